@@ -1,0 +1,1 @@
+"""Private. The command line: thin commands, and how their results are drawn."""

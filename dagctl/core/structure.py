@@ -1,0 +1,133 @@
+"""A DAG as plain data: all that the scheduler ever knows of a file.
+
+A runtime builds these, with `compat` already applied, and the store keeps them as JSON. So they
+are part of the store's format: a new field needs a default, and none may change its meaning.
+Times are plain `datetime`s in UTC, and durations are seconds.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+DEFAULT_POOL = "default_pool"
+DEFAULT_QUEUE = "default"
+
+
+class Spec(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Span(Spec):
+    """A length of time: elapsed `seconds`, or the keyword arguments of a calendar `relativedelta`.
+
+    In `calendar`, a weekday is given as the two integers `weekday` (Monday is 0) and `weekday_n`.
+    """
+
+    seconds: float = 0
+    calendar: dict[str, int] = {}
+
+
+class Schedule(Spec):
+    """`windows` kinds run as each window closes; `trigger` kinds fire at their time."""
+
+    kind: Literal[
+        "none", "once", "events", "cron_windows", "cron_trigger", "delta_windows", "delta_trigger"
+    ] = "none"
+    crons: tuple[str, ...] = ()
+    # An IANA name, or a fixed offset such as "+05:30". Empty means the DAG's own zone.
+    timezone: str = ""
+    delta: Span = Span()
+    # How far back from its time a trigger's window reaches.
+    interval: Span = Span()
+    # With no start_date: whether the last time that has passed gets a run, or within how many seconds.
+    run_immediately: bool | float = False
+    events: tuple[datetime, ...] = ()
+    restrict_to_events: bool = False
+
+
+class AssetCondition(Spec):
+    """One asset, by its name or URI, or `all` or `any` of other conditions."""
+
+    kind: Literal["asset", "all", "any"]
+    asset: str = ""
+    of: "tuple[AssetCondition, ...]" = ()
+
+
+class Length(Spec):
+    """How many cells a mapped task has: `count` of a literal, the length of what a `task` returned,
+    or a combination `of` those: `product` for expand, `min` or `max` for zip, and `sum` for concat."""
+
+    kind: Literal["literal", "task", "product", "min", "max", "sum"]
+    count: int = 0
+    task: str = ""
+    of: "tuple[Length, ...]" = ()
+
+
+class ParamSpec(Spec):
+    schema: dict[str, Any] = {}
+    required: bool = False
+
+
+class TaskSpec(Spec):
+    task_id: str
+    upstream: tuple[str, ...] = ()
+    operator: str = ""
+    trigger_rule: str = "all_success"
+    # Also true where only wait_for_downstream was given.
+    depends_on_past: bool = False
+    wait_for_downstream: bool = False
+    ignore_first_depends_on_past: bool = True
+    wait_for_past_depends_before_skipping: bool = False
+    retries: int = 0
+    retry_delay: float = 300
+    # The factor by which each delay grows; 0 for none.
+    retry_backoff: float = 0
+    max_retry_delay: float | None = None
+    execution_timeout: float | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    pool: str = DEFAULT_POOL
+    pool_slots: int = 1
+    priority_weight: int = 1
+    weight_rule: Literal["downstream", "upstream", "absolute"] = "downstream"
+    queue: str = DEFAULT_QUEUE
+    max_active_tis_per_dag: int | None = None
+    max_active_tis_per_dagrun: int | None = None
+    is_setup: bool = False
+    is_teardown: bool = False
+    on_failure_fail_dagrun: bool = False
+    # For a task in a mapped group this is the group's length, and `mapped_group` is the group's id.
+    length: Length | None = None
+    mapped_group: str | None = None
+    # The ids of the task groups that it lies in, outermost first.
+    groups: tuple[str, ...] = ()
+    # The name and the URI of each asset that it updates.
+    outlets: tuple[tuple[str, str], ...] = ()
+    # It has a failure or retry callback or email, which must be sent for it if its worker dies.
+    notifies: bool = False
+
+
+class DagSpec(Spec):
+    dag_id: str
+    # In the order that they were declared.
+    tasks: tuple[TaskSpec, ...] = ()
+    schedule: Schedule = Schedule()
+    assets: AssetCondition | None = None
+    timezone: str = "UTC"
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    # start_date is computed from the clock, so it differs from one load to the next.
+    start_date_moves: bool = False
+    catchup: bool = False
+    only_leaves_fail_run: bool = False
+    max_active_runs: int = 16
+    max_active_tasks: int = 16
+    dagrun_timeout: float | None = None
+    max_consecutive_failed_dag_runs: int = 0
+    paused_at_first: bool = False
+    params: dict[str, ParamSpec] = {}
+    has_success_callback: bool = False
+    has_failure_callback: bool = False
+    description: str = ""
+    tags: tuple[str, ...] = ()

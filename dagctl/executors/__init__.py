@@ -1,0 +1,1 @@
+"""Private. Where a try runs."""

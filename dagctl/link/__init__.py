@@ -1,0 +1,1 @@
+"""Private. The one narrow way from a worker to the store."""

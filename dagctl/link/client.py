@@ -1,0 +1,183 @@
+"""The worker's end of the link: all that a runtime may ask of the store."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+import msgspec
+
+from dagctl.clock import Clock
+from dagctl.core import masking
+from dagctl.core.connections import ConnectionInfo, parse_connection
+from dagctl.core.states import State
+from dagctl.link import messages as m
+from dagctl.settings import Settings
+
+_LONGEST_MESSAGE = 4000
+
+
+class Transport(Protocol):
+    def exchange(self, request: m.AnyRequest) -> m.Answer:
+        """Safe to call from several threads, and from a process that the task forked."""
+
+
+class LinkRefused(Exception):
+    """The request was not granted. The message is for the task's author."""
+
+
+class Link:
+    """While a file loads, only the clock, Variables and Connections are served."""
+
+    def __init__(self, transport: Transport, settings: Settings, clock: Clock) -> None:
+        self.transport = transport
+        self.settings = settings
+        self.clock = clock
+        self.clock_jumps = False
+        self.secrets = masking.environment_secrets(os.environ)
+        self.on_new_secrets: Callable[[set[str]], None] = lambda secrets: None
+        self.before_finish: Callable[[], None] = lambda: None
+
+    def now(self) -> datetime:
+        return self.clock.now()
+
+    def sleep(self, seconds: float) -> None:
+        """Waits on dagctl's clock, which under `tick --until` takes no real time."""
+        if self.clock_jumps:
+            until = self.now() + timedelta(seconds=seconds)
+            self.clock.set(self._ask(m.Sleep(until), datetime))
+            seconds = (until - self.now()).total_seconds()
+        time.sleep(max(seconds, 0))
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Masks these values in the log, the error and the rendered fields from now on."""
+        if new := masking.spellings(secrets) - self.secrets:
+            self.secrets |= new
+            self.on_new_secrets(new)
+
+    def mask(self, text: str) -> str:
+        return masking.mask(text, self.secrets).encode(errors="backslashreplace").decode()
+
+    def start(self, request: m.Start) -> m.Assignment | None:
+        assignment: m.Assignment | None = self._ask(request, m.Assignment | None)
+        return assignment
+
+    def finish(self, outcome: m.Outcome) -> State | None:
+        """Returns the state that was recorded, or None if the cell was cleared or marked meanwhile,
+        in which case no callback may be called."""
+        if problem := self._too_much(outcome):
+            print(problem)
+            outcome = m.Outcome("failed", problem)
+        outcome = msgspec.structs.replace(outcome, message=self.mask(outcome.message)[:_LONGEST_MESSAGE])
+        self.before_finish()
+        state: State | None = self._ask(m.Finish(outcome), State | None)
+        return state
+
+    def record_rendered(self, fields: dict[str, str]) -> None:
+        """Keeps a try's template fields for `show`. It costs a write, so skip it when none changed."""
+        rendered = {name: self.mask(text)[:_LONGEST_MESSAGE] for name, text in fields.items()}
+        self._ask(m.Describe(rendered=rendered), None)
+
+    def record_watch(self, watch: m.Watch) -> None:
+        """Tells `why` what a sensor that keeps its worker is waiting for."""
+        self._ask(m.Describe(watch=msgspec.structs.replace(watch, what=self.mask(watch.what))), None)
+
+    def push_xcom(self, key: str, value: str | None) -> None:
+        if problem := self._oversized(value):
+            raise LinkRefused(problem)
+        self._ask(m.PushXCom(key, value), None)
+
+    def pull_xcoms(self, request: m.PullXComs) -> list[str]:
+        """Oldest run first, then by map index. Cells that are `removed` are left out."""
+        values: list[str] = self._ask(request, list[str])
+        return values
+
+    def variable(self, key: str) -> str | None:
+        value: str | None = os.environ.get(f"AIRFLOW_VAR_{key.upper()}")
+        if value is None:
+            value = self._ask(m.GetVariable(key), str | None)
+        self.hide(masking.variable_secrets(key, value or ""))
+        return value
+
+    def set_variable(self, key: str, value: str | None) -> None:
+        self.hide(masking.variable_secrets(key, value or ""))
+        self._ask(m.SetVariable(key, value), None)
+
+    def connection(self, conn_id: str) -> ConnectionInfo | None:
+        name = f"AIRFLOW_CONN_{conn_id.upper()}"
+        try:
+            found: ConnectionInfo | None = (
+                parse_connection(os.environ[name])
+                if name in os.environ
+                else self._ask(m.GetConnection(conn_id), ConnectionInfo | None)
+            )
+        except ValueError as error:
+            raise LinkRefused(f"{name} cannot be read: {error}") from None
+        if found:
+            self.hide(masking.connection_secrets(found))
+        return found
+
+    def dag(self, dag_id: str) -> m.DagInfo | None:
+        found: m.DagInfo | None = self._ask(m.GetDag(dag_id), m.DagInfo | None)
+        return found
+
+    def runs(self, request: m.GetRuns) -> list[m.RunInfo]:
+        """The runs with any of the ids or dates, or all of the DAG's if none is given. Oldest first."""
+        found: list[m.RunInfo] = self._ask(request, list[m.RunInfo])
+        return found
+
+    def cells(self, request: m.GetCells) -> list[m.CellInfo]:
+        """The cells of the runs that `runs` would give, of the tasks named or else of all."""
+        found: list[m.CellInfo] = self._ask(request, list[m.CellInfo])
+        return found
+
+    def previous_run(self, request: m.GetPreviousRun) -> m.RunInfo | None:
+        found: m.RunInfo | None = self._ask(request, m.RunInfo | None)
+        return found
+
+    def asset_events(self, name_or_uri: str) -> list[m.AssetEvent]:
+        found: list[m.AssetEvent] = self._ask(m.GetAssetEvents(name_or_uri), list[m.AssetEvent])
+        return found
+
+    def trigger_run(self, request: m.TriggerRun) -> str | None:
+        """Returns the id of the run created or reset, or None if one has that id or date already."""
+        run_id: str | None = self._ask(request, str | None)
+        return run_id
+
+    def _ask(self, request: m.AnyRequest, kind: Any) -> Any:
+        answer = self.transport.exchange(request)
+        if answer.refusal is not None:
+            raise LinkRefused(answer.refusal)
+        return _decoder(kind).decode(answer.value)
+
+    def _too_much(self, outcome: m.Outcome) -> str | None:
+        if (outcome.length or 0) > self.settings.max_map_length:
+            return (
+                f"The task returned {outcome.length:,} items to map over, and the limit is "
+                f"{self.settings.max_map_length:,}. Return batches, or raise the setting max_map_length."
+            )
+        return self._oversized(outcome.result)
+
+    def _oversized(self, value: str | None) -> str | None:
+        if value is not None and (size := len(value.encode())) > self.settings.max_xcom_bytes:
+            return (
+                f"An XCom of {size:,} bytes is over the limit of {self.settings.max_xcom_bytes:,}. "
+                "Write the data to a file and pass its path, or raise the setting max_xcom_bytes."
+            )
+        return None
+
+
+_decoders: dict[Any, msgspec.json.Decoder[Any]] = {}
+
+
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    if kind not in _decoders:
+        _decoders[kind] = msgspec.json.Decoder(kind)
+    return _decoders[kind]
+
+
+def warm_up() -> None:
+    """Builds, before any fork, the decoders that nearly every try needs."""
+    for kind in (m.Assignment | None, State | None, list[str], None):
+        _decoder(kind)

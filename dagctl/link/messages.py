@@ -1,0 +1,220 @@
+"""What crosses the link. All of it travels as JSON, and times are plain `datetime`s in UTC.
+
+An XCom's value is JSON text that only a runtime reads. Any request may be sent twice, when the
+first answer was lost with its tick, so each must be harmless to repeat.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+RETURN_KEY = "return_value"
+Callback = Literal["dag_success", "dag_failure", "task_failure", "task_retry"]
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class RunInfo(Message):
+    dag_id: str
+    run_id: str
+    run_type: str
+    state: str
+    run_after: datetime
+    logical_date: datetime | None = None
+    data_interval_start: datetime | None = None
+    data_interval_end: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    conf: dict[str, Any] = {}
+
+
+class CellInfo(Message):
+    dag_id: str
+    task_id: str
+    run_id: str
+    map_index: int
+    state: str
+    try_number: int
+    logical_date: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+
+
+class DagInfo(Message):
+    paused: bool
+    # Each task's id, with the ids of the groups that it lies in.
+    tasks: dict[str, tuple[str, ...]]
+
+
+class AssetUpdate(Message):
+    name: str
+    uri: str
+    extra: dict[str, Any] = {}
+
+
+class AssetEvent(Message):
+    asset: AssetUpdate
+    time: datetime
+    source_run: RunInfo
+    source_task_id: str
+    source_map_index: int
+
+
+class Watch(Message):
+    """What a sensor waits for, so that `why` can say so and follow it into another DAG."""
+
+    # Completes "it waits for ...".
+    what: str
+    dag_id: str | None = None
+    # Empty means the whole run.
+    task_ids: tuple[str, ...] = ()
+    logical_dates: tuple[datetime, ...] = ()
+    run_ids: tuple[str, ...] = ()
+
+
+class Assignment(Message):
+    """The work that a worker has been granted: one try, or with `callback`, only telling someone."""
+
+    run: RunInfo
+    started_at: datetime
+    # Where its output goes, relative to the store's folder.
+    log: str
+    # Empty for a DAG's callback.
+    task_id: str = ""
+    map_index: int = -1
+    try_number: int = 0
+    # The try number after which a failure is final.
+    last_try: int = 0
+    execution_timeout: float | None = None
+    # For the next poke of a rescheduled try: when its first began, and its `Outcome.resume`.
+    first_poke_at: datetime | None = None
+    resume: str | None = None
+    # When the run after this one falls due, by the schedule.
+    next_run_after: datetime | None = None
+    triggering_events: tuple[AssetEvent, ...] = ()
+    callback: Callback | None = None
+    # For a callback: the dead try's error, or why the run ended.
+    reason: str = ""
+
+
+class Outcome(Message):
+    """How a try ended. `error` is retried if tries are left; `failed` never is."""
+
+    kind: Literal["success", "error", "failed", "skipped", "reschedule"]
+    # One line or a few, such as "ValueError: bad row". The traceback belongs in the log.
+    message: str = ""
+    # The XCom under RETURN_KEY, and how many items it has if it can be mapped over.
+    result: str | None = None
+    length: int | None = None
+    # The tasks that a branch or a short circuit rules out.
+    skips: tuple[str, ...] = ()
+    assets: tuple[AssetUpdate, ...] = ()
+    # When a rescheduled try goes on, or a retry that has a delay of its own.
+    again_at: datetime | None = None
+    resume: str | None = None
+    watch: Watch | None = None
+
+
+class Request(Message, tag=True):
+    pass
+
+
+class Start(Request):
+    """Claims a hand-off. Only a request with the same `claim` is granted it again."""
+
+    claim: str
+    pid: int
+    host: str
+
+
+class Finish(Request):
+    outcome: Outcome
+
+
+class Describe(Request):
+    rendered: dict[str, str] | None = None
+    watch: Watch | None = None
+
+
+class PushXCom(Request):
+    key: str
+    # None deletes it.
+    value: str | None
+
+
+class PullXComs(Request):
+    dag_id: str
+    run_id: str
+    task_id: str
+    key: str
+    map_index: int | None = None
+    include_prior_dates: bool = False
+
+
+class GetVariable(Request):
+    key: str
+
+
+class SetVariable(Request):
+    key: str
+    # None deletes it.
+    value: str | None
+
+
+class GetConnection(Request):
+    conn_id: str
+
+
+class GetDag(Request):
+    dag_id: str
+
+
+class GetRuns(Request):
+    dag_id: str
+    run_ids: tuple[str, ...] = ()
+    logical_dates: tuple[datetime, ...] = ()
+
+
+class GetCells(Request):
+    dag_id: str
+    run_ids: tuple[str, ...] = ()
+    logical_dates: tuple[datetime, ...] = ()
+    task_ids: tuple[str, ...] = ()
+
+
+class GetPreviousRun(Request):
+    dag_id: str
+    before: datetime
+    state: str | None = None
+
+
+class GetAssetEvents(Request):
+    asset: str
+
+
+class TriggerRun(Request):
+    dag_id: str
+    run_id: str
+    logical_date: datetime | None = None
+    conf: dict[str, Any] = {}
+    reset: bool = False
+
+
+class Sleep(Request):
+    """Under a clock that jumps, is answered with the time once the clock has reached `until`."""
+
+    until: datetime
+
+
+AnyRequest = (
+    Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
+    | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep
+)  # fmt: skip
+
+
+class Answer(Message):
+    value: Raw = Raw(b"null")
+    refusal: str | None = None

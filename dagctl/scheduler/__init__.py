@@ -1,0 +1,1 @@
+"""Private. The tick, and the changes that people and workers ask for."""

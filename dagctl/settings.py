@@ -1,0 +1,30 @@
+"""The settings of `dagctl.toml`, each of which is also `DAGCTL_<NAME>` in the environment."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+Compat = Literal["none", "airflow2", "airflow3"]
+RuntimeName = Literal["builtin", "airflow"]
+
+
+class Settings(Struct, frozen=True):
+    # Absolute paths, once the command line has resolved them.
+    home: str = ""
+    dags: str = ""
+    workers: Count = 32
+    compat: Compat = "none"
+    runtime: Literal["auto", "builtin", "airflow"] = "auto"
+    executor: Literal["local", "celery"] = "local"
+    broker_url: str = ""
+    # The id of the Connection that failure and retry emails are sent through.
+    smtp_connection: str = "smtp_default"
+    import_timeout: Seconds = 30
+    # How long a try has between being asked to stop and being killed.
+    stop_grace: Seconds = 5
+    max_tasks: Count = 20_000
+    max_backfill_runs: Count = 100_000
+    max_map_length: Count = 10_000
+    max_xcom_bytes: Count = 64 * 1024 * 1024

@@ -1,0 +1,1 @@
+"""Private. The SQLite file, and the only SQL."""
