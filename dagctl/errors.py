@@ -2,9 +2,15 @@
 
 from collections.abc import Iterable
 
+from dagctl.core.commands import Command
+
 
 class DagctlError(Exception):
     exit_code = 2
+
+    def __init__(self, message: str, instead: Command | None = None) -> None:
+        super().__init__(message)
+        self.instead = instead
 
 
 class Refused(DagctlError):

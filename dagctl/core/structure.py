@@ -18,7 +18,7 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Span(Spec):
+class Span(Spec, frozen=True):
     """A length of time: elapsed `seconds`, or the keyword arguments of a calendar `relativedelta`.
 
     In `calendar`, a weekday is given as the two integers `weekday` (Monday is 0) and `weekday_n`.
@@ -28,7 +28,7 @@ class Span(Spec):
     calendar: dict[str, int] = {}
 
 
-class Schedule(Spec):
+class Schedule(Spec, frozen=True):
     """`windows` kinds run as each window closes; `trigger` kinds fire at their time."""
 
     kind: Literal[
@@ -46,7 +46,7 @@ class Schedule(Spec):
     restrict_to_events: bool = False
 
 
-class AssetCondition(Spec):
+class AssetCondition(Spec, frozen=True):
     """One asset, by its name or URI, or `all` or `any` of other conditions."""
 
     kind: Literal["asset", "all", "any"]
@@ -54,7 +54,7 @@ class AssetCondition(Spec):
     of: "tuple[AssetCondition, ...]" = ()
 
 
-class Length(Spec):
+class Length(Spec, frozen=True):
     """How many cells a mapped task has: `count` of a literal, the length of what a `task` returned,
     or a combination `of` those: `product` for expand, `min` or `max` for zip, and `sum` for concat."""
 
@@ -64,12 +64,12 @@ class Length(Spec):
     of: "tuple[Length, ...]" = ()
 
 
-class ParamSpec(Spec):
+class ParamSpec(Spec, frozen=True):
     schema: dict[str, Any] = {}
     required: bool = False
 
 
-class TaskSpec(Spec):
+class TaskSpec(Spec, frozen=True):
     task_id: str
     upstream: tuple[str, ...] = ()
     operator: str = ""
@@ -108,7 +108,7 @@ class TaskSpec(Spec):
     notifies: bool = False
 
 
-class DagSpec(Spec):
+class DagSpec(Spec, frozen=True):
     dag_id: str
     # In the order that they were declared.
     tasks: tuple[TaskSpec, ...] = ()

@@ -17,7 +17,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class RunInfo(Message):
+class RunInfo(Message, frozen=True):
     dag_id: str
     run_id: str
     run_type: str
@@ -31,7 +31,7 @@ class RunInfo(Message):
     conf: dict[str, Any] = {}
 
 
-class CellInfo(Message):
+class CellInfo(Message, frozen=True):
     dag_id: str
     task_id: str
     run_id: str
@@ -43,19 +43,19 @@ class CellInfo(Message):
     end_date: datetime | None = None
 
 
-class DagInfo(Message):
+class DagInfo(Message, frozen=True):
     paused: bool
     # Each task's id, with the ids of the groups that it lies in.
     tasks: dict[str, tuple[str, ...]]
 
 
-class AssetUpdate(Message):
+class AssetUpdate(Message, frozen=True):
     name: str
     uri: str
     extra: dict[str, Any] = {}
 
 
-class AssetEvent(Message):
+class AssetEvent(Message, frozen=True):
     asset: AssetUpdate
     time: datetime
     source_run: RunInfo
@@ -63,7 +63,7 @@ class AssetEvent(Message):
     source_map_index: int
 
 
-class Watch(Message):
+class Watch(Message, frozen=True):
     """What a sensor waits for, so that `why` can say so and follow it into another DAG."""
 
     # Completes "it waits for ...".
@@ -75,7 +75,7 @@ class Watch(Message):
     run_ids: tuple[str, ...] = ()
 
 
-class Assignment(Message):
+class Assignment(Message, frozen=True):
     """The work that a worker has been granted: one try, or with `callback`, only telling someone."""
 
     run: RunInfo
@@ -100,7 +100,7 @@ class Assignment(Message):
     reason: str = ""
 
 
-class Outcome(Message):
+class Outcome(Message, frozen=True):
     """How a try ended. `error` is retried if tries are left; `failed` never is."""
 
     kind: Literal["success", "error", "failed", "skipped", "reschedule"]
@@ -118,11 +118,11 @@ class Outcome(Message):
     watch: Watch | None = None
 
 
-class Request(Message, tag=True):
+class Request(Message, frozen=True, tag=True):
     pass
 
 
-class Start(Request):
+class Start(Request, frozen=True):
     """Claims a hand-off. Only a request with the same `claim` is granted it again."""
 
     claim: str
@@ -130,22 +130,22 @@ class Start(Request):
     host: str
 
 
-class Finish(Request):
+class Finish(Request, frozen=True):
     outcome: Outcome
 
 
-class Describe(Request):
+class Describe(Request, frozen=True):
     rendered: dict[str, str] | None = None
     watch: Watch | None = None
 
 
-class PushXCom(Request):
+class PushXCom(Request, frozen=True):
     key: str
     # None deletes it.
     value: str | None
 
 
-class PullXComs(Request):
+class PullXComs(Request, frozen=True):
     dag_id: str
     run_id: str
     task_id: str
@@ -154,48 +154,48 @@ class PullXComs(Request):
     include_prior_dates: bool = False
 
 
-class GetVariable(Request):
+class GetVariable(Request, frozen=True):
     key: str
 
 
-class SetVariable(Request):
+class SetVariable(Request, frozen=True):
     key: str
     # None deletes it.
     value: str | None
 
 
-class GetConnection(Request):
+class GetConnection(Request, frozen=True):
     conn_id: str
 
 
-class GetDag(Request):
+class GetDag(Request, frozen=True):
     dag_id: str
 
 
-class GetRuns(Request):
+class GetRuns(Request, frozen=True):
     dag_id: str
     run_ids: tuple[str, ...] = ()
     logical_dates: tuple[datetime, ...] = ()
 
 
-class GetCells(Request):
+class GetCells(Request, frozen=True):
     dag_id: str
     run_ids: tuple[str, ...] = ()
     logical_dates: tuple[datetime, ...] = ()
     task_ids: tuple[str, ...] = ()
 
 
-class GetPreviousRun(Request):
+class GetPreviousRun(Request, frozen=True):
     dag_id: str
     before: datetime
     state: str | None = None
 
 
-class GetAssetEvents(Request):
+class GetAssetEvents(Request, frozen=True):
     asset: str
 
 
-class TriggerRun(Request):
+class TriggerRun(Request, frozen=True):
     dag_id: str
     run_id: str
     logical_date: datetime | None = None
@@ -203,7 +203,7 @@ class TriggerRun(Request):
     reset: bool = False
 
 
-class Sleep(Request):
+class Sleep(Request, frozen=True):
     """Under a clock that jumps, is answered with the time once the clock has reached `until`."""
 
     until: datetime
@@ -215,6 +215,6 @@ AnyRequest = (
 )  # fmt: skip
 
 
-class Answer(Message):
+class Answer(Message, frozen=True):
     value: Raw = Raw(b"null")
     refusal: str | None = None

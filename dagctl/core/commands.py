@@ -1,0 +1,21 @@
+"""A command for a person to run, kept as words so that it is quoted in one place."""
+
+import shlex
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+
+class Command(Struct, frozen=True):
+    name: str
+    arguments: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+    def render(self, common: Sequence[str] = ()) -> str:
+        """`common` holds the options that make it find the same store and files."""
+        options = [*self.options, *common]
+        if any(argument.startswith("-") for argument in self.arguments):
+            words = [*options, "--", *self.arguments]
+        else:
+            words = [*self.arguments, *options]
+        return shlex.join(["dagctl", *self.name.split(), *words])

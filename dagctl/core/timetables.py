@@ -1,0 +1,209 @@
+"""Which windows a schedule has, and which of them comes next."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from dagctl.core.beats import AnyOf, Beats, Cron, Every, Listed, Step, offset_at, zone_named
+from dagctl.core.structure import DagSpec
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Window(NamedTuple):
+    """Its start is the run's logical date, and its end the time at which the run falls due."""
+
+    start: datetime
+    end: datetime
+
+
+class Timetable:
+    """The base is a DAG with no schedule. `last` is always the newest window that the schedule has had."""
+
+    has_windows = False
+
+    def __init__(self, spec: DagSpec) -> None:
+        self.schedule = spec.schedule
+        self.catchup = spec.catchup
+        self.zone = zone_named(spec.schedule.timezone or spec.timezone)
+        starts = [task.start_date for task in spec.tasks] + [spec.start_date]
+        self.earliest = min(filter(None, starts), default=None)
+        task_ends = [task.end_date for task in spec.tasks if task.end_date]
+        every_task_ends = task_ends and len(task_ends) == len(spec.tasks)
+        self.latest = spec.end_date or (max(task_ends) if every_task_ends else None)
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        return None
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        """The windows whose logical dates lie in the range, whatever start_date and end_date say.
+
+        A schedule that only counts intervals counts them from `anchor`, the end of any of its windows.
+        """
+        return iter(())
+
+    def following(self, window: Window) -> Window | None:
+        return None
+
+    def manual(self, moment: datetime) -> Window:
+        return Window(moment, moment)
+
+    def _too_late(self, moment: datetime) -> bool:
+        return self.latest is not None and moment > self.latest
+
+
+class Once(Timetable):
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        moment = self.earliest or now.replace(microsecond=0)
+        return None if last or self._too_late(moment) else Window(moment, moment)
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        if self.earliest and first <= self.earliest <= final:
+            yield Window(self.earliest, self.earliest)
+
+
+class Repeating(Timetable):
+    def __init__(self, spec: DagSpec) -> None:
+        super().__init__(spec)
+        self.step: Step | None = None
+        if self.schedule.kind == "events":
+            self._fixed: Beats = Listed(self.schedule.events)
+        elif self.schedule.kind.startswith("cron"):
+            self._fixed = AnyOf([Cron(cron, self.zone) for cron in self.schedule.crons])
+        else:
+            self.step = Step(self.schedule.delta, self.zone)
+            moment = self.earliest or _EPOCH
+            if self.step.move(self.step.move(moment)) <= self.step.move(moment):
+                raise ValueError("the schedule's interval must be longer than zero")
+
+    def beats(self, anchor: datetime | None) -> Beats:
+        return Every(self.step, anchor or self.earliest or _EPOCH) if self.step else self._fixed
+
+
+class Windows(Repeating):
+    """Each window reaches from one beat to the next."""
+
+    has_windows = True
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        beats = self.beats(last.end if last else None)
+        starts = []
+        if last:
+            starts.append(beats.at_or_after(last.end) if last.start < last.end else beats.after(last.end))
+        if self.earliest:
+            starts.append(beats.at_or_after(self.earliest))
+        if not self.catchup or not starts:
+            if not last and self.step and self.step.elapsed:
+                # As in Airflow, a first window that is not caught up to lies on round times.
+                beats = self.beats(_EPOCH)
+            if closed := _last_closed(beats, now):
+                starts.append(closed.start)
+            elif not starts:
+                starts.append(beats.at_or_before(now) or beats.after(now))
+        if None in starts or self._too_late(start := max(filter(None, starts))):
+            return None
+        end = self.beats(start).after(start)
+        return Window(start, end) if end else None
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        beats = self.beats(anchor)
+        start = beats.at_or_after(first)
+        while start and start <= final and (end := beats.after(start)):
+            yield Window(start, end)
+            start = end
+
+    def following(self, window: Window) -> Window | None:
+        end = self.beats(window.end).after(window.end)
+        return Window(window.end, end) if end else None
+
+    def manual(self, moment: datetime) -> Window:
+        if self.step and not self.step.names_a_day:
+            return Window(self.step.move(moment, -1), moment)
+        return _last_closed(self.beats(None), moment) or Window(moment, moment)
+
+
+class Triggers(Repeating):
+    """Each beat is a run, whose window reaches back by `interval`: usually not at all."""
+
+    def __init__(self, spec: DagSpec) -> None:
+        super().__init__(spec)
+        self.interval = Step(self.schedule.interval, self.zone)
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        beats = self.beats(last.end if last else None)
+        times = []
+        if last:
+            times.append(beats.after(last.end))
+        if self.earliest:
+            times.append(beats.at_or_after(self.earliest))
+        if self.schedule.kind == "events":
+            times.append(beats.at_or_after(_EPOCH if self.catchup else first_seen))
+        elif not times:
+            times.append(self._first_time(beats, first_seen))
+        # Without catchup, a bare interval has no beats of its own to fall back to: it fires now.
+        if not self.catchup and (
+            past := now.replace(microsecond=0) if self.step else beats.at_or_before(now)
+        ):
+            times.append(past)
+        if None in times or self._too_late(time := max(filter(None, times))):
+            return None
+        return self._window(time, beats)
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        beats = self.beats(anchor if self.catchup else self.earliest or anchor)
+        time = beats.at_or_after(first)
+        while time and (window := self._window(time, beats)).start <= final:
+            if window.start >= first:
+                yield window
+            time = beats.after(time)
+
+    def following(self, window: Window) -> Window | None:
+        beats = self.beats(window.end)
+        time = beats.after(window.end)
+        return self._window(time, beats) if time else None
+
+    def manual(self, moment: datetime) -> Window:
+        if self.schedule.restrict_to_events:
+            moment = self._fixed.at_or_before(moment) or self._fixed.after(moment) or moment
+        return Window(self.interval.move(moment, -1), moment)
+
+    def _window(self, time: datetime, beats: Beats) -> Window:
+        start = self.interval.move(time, -1)
+        if time - start >= timedelta(days=1) and (previous := beats.before(time)):
+            # A day is not 24 hours when the clocks change, and windows must still meet end to start.
+            shift = abs(offset_at(time, self.zone) - offset_at(start - timedelta(days=1), self.zone))
+            if abs(previous - start) <= shift:
+                start = previous
+        return Window(start, time)
+
+    def _first_time(self, beats: Beats, first_seen: datetime) -> datetime | None:
+        """With no start_date, the beat just before the DAG was first seen counts if it was recent."""
+        if self.step:
+            return first_seen.replace(microsecond=0)
+        past, coming = beats.at_or_before(first_seen), beats.after(first_seen)
+        allowed = self.schedule.run_immediately
+        if past is None or coming is None or allowed is True:
+            return past or coming
+        usual = max((coming - past) / 10, timedelta(minutes=5))
+        return (
+            past
+            if first_seen - past <= (usual if allowed is False else timedelta(seconds=allowed))
+            else coming
+        )
+
+
+def _last_closed(beats: Beats, moment: datetime) -> Window | None:
+    end = beats.at_or_before(moment)
+    start = end and beats.before(end)
+    return Window(start, end) if start and end else None
+
+
+def timetable_for(spec: DagSpec) -> Timetable:
+    """Raises ValueError for a schedule or a zone that cannot be."""
+    kinds: dict[str, type[Timetable]] = {
+        "none": Timetable,
+        "once": Once,
+        "cron_windows": Windows,
+        "delta_windows": Windows,
+    }
+    return kinds.get(spec.schedule.kind, Triggers)(spec)

@@ -1,0 +1,34 @@
+"""Updates of assets, and their delivery to the DAGs that are scheduled on them."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from dagctl.core.model import Dag, Run
+from dagctl.link.messages import AssetEvent
+from dagctl.store.database import Store
+
+
+def record(store: Store, event: AssetEvent, readers: Iterable[Dag]) -> None:
+    text = msgspec.json.encode(event).decode()
+    fields = {"name": event.asset.name, "uri": event.asset.uri, "time": event.time, "event": text}
+    key = store.insert("asset_event", dict(fields))
+    for dag in readers:
+        store.insert("asset_delivery", {"event": key, "dag_id": dag.dag_id})
+
+
+def deliver(store: Store, run: Run) -> None:
+    store.update("asset_delivery", {"run": run.id}, "run IS NULL AND dag_id = ?", run.dag.dag_id)
+
+
+def delivered_to(store: Store, run: Run) -> list[AssetEvent]:
+    return _events(store, "id IN (SELECT event FROM asset_delivery WHERE run = ?)", run.id)
+
+
+def events_of(store: Store, name_or_uri: str) -> list[AssetEvent]:
+    return _events(store, "name = ?1 OR uri = ?1", name_or_uri)
+
+
+def _events(store: Store, where: str, value: object) -> list[AssetEvent]:
+    texts = store.column(f"SELECT event FROM asset_event WHERE {where} ORDER BY id", value)
+    return [msgspec.json.decode(text, type=AssetEvent) for text in texts]

@@ -1,0 +1,85 @@
+"""Questions about the past that need no snapshot."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from dagctl.core.model import Dag, Run
+from dagctl.store.database import Store, moment
+from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
+
+
+class Event(NamedTuple):
+    time: str
+    dag_id: str
+    run_id: str
+    task_id: str | None
+    map_index: int | None
+    try_number: int | None
+    old: str | None
+    new: str
+    actor: str
+    note: str | None
+
+
+def events(
+    store: Store, dag: Dag | None, run: Run | None, task_ids: list[str] | None, index: int | None, newest: int | None
+) -> list[Event]:
+    filters: dict[str, object] = {
+        "run.dag_id = ?": dag and dag.dag_id,
+        "event.run = ?": run and run.id,
+        "instr(?, ' ' || task_id || ' ')": None if task_ids is None else f" {' '.join(task_ids)} ",
+        "map_index = ?": index,
+    }
+    given = {clause: value for clause, value in filters.items() if value is not None}
+    rows = store.rows(
+        f"""SELECT time, run.dag_id, run_id, task_id, map_index, event.try_number, old, new, actor, event.note
+        FROM event JOIN run ON run.id = event.run LEFT JOIN cell ON cell.id = event.cell
+        WHERE {" AND ".join(given) or 1} ORDER BY event.id DESC LIMIT ?""",
+        *given.values(),
+        newest or -1,
+    )
+    return [Event(*row) for row in reversed(rows)]
+
+
+def uncovered(store: Store, dag: Dag, since: datetime | None = None) -> list[tuple[datetime, datetime]]:
+    """Each stretch from where a run on schedule left off to the next one's date, if that is later."""
+    rows = store.rows(
+        f"""SELECT reached, logical_date FROM (
+            SELECT logical_date, max(covers_until) OVER (
+                ORDER BY logical_date ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            ) AS reached FROM run WHERE dag_id = ? AND logical_date >= ? AND {ON_SCHEDULE}
+        ) WHERE reached < logical_date""",
+        dag.dag_id,
+        since or "",
+    )
+    return [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in rows]
+
+
+def previous_run(reader: Reader, dag: Dag, before: datetime, state: str | None) -> Run | None:
+    runs = reader.select(
+        "WHERE dag_id = ?1 AND logical_date < ?2 AND state = coalesce(?3, state) ORDER BY logical_date DESC LIMIT 1",
+        dag.dag_id,
+        before,
+        state,
+    )
+    return runs[0] if runs else None
+
+
+def latest_states(store: Store, dag: Dag, count: int) -> list[str]:
+    return store.column(f"SELECT state FROM run WHERE dag_id = ? ORDER BY {DATE} DESC LIMIT ?", dag.dag_id, count)
+
+
+def run_ids(store: Store, dag: Dag, count: int) -> list[str]:
+    return store.column(f"SELECT run_id FROM run WHERE dag_id = ? ORDER BY {DATE} DESC LIMIT ?", dag.dag_id, count)
+
+
+def dags_with_live_runs(store: Store) -> set[str]:
+    return set(store.column(f"SELECT DISTINCT dag_id FROM run INDEXED BY run_live WHERE {LIVE}"))
+
+
+def backfill_size(store: Store, key: int) -> int:
+    return int(store.value("SELECT size FROM backfill WHERE id = ?", key))
+
+
+def pruned_before(store: Store, dag: Dag) -> datetime | None:
+    return moment(store.value("SELECT pruned_before FROM dag WHERE dag_id = ?", dag.dag_id))
