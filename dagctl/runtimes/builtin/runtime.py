@@ -1,0 +1,79 @@
+"""Reads a DAG file with dagctl's own SDK, and keeps its DAGs for the tries that follow."""
+
+from collections.abc import Callable
+from types import ModuleType
+
+from dagctl.core.structure import DagSpec
+from dagctl.link.client import Link
+from dagctl.link.messages import Assignment
+from dagctl.runtimes.builtin import import_hook, review
+from dagctl.runtimes.builtin.describe import InvalidDag, describe
+from dagctl.runtimes.builtin.moving_start import start_date_moves
+from dagctl.sdk import ambient
+from dagctl.sdk.authoring.dag import DAG
+from dagctl.sdk.missing import NotProvided
+from dagctl.settings import Settings
+
+
+class BuiltinRuntime:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._dags: dict[str, tuple[DAG, DagSpec]] = {}
+        self._do: Callable[[Assignment, DAG, DagSpec, Link], None] | None = None
+
+    def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
+        self._dags = {}
+        ambient.link = link
+        ambient.file = file = ambient.DagFile()
+        file.loading = True
+        try:
+            dags = _dags_of(execute())
+        except NotProvided as error:
+            raise import_hook.needs_airflow(error.what).with_traceback(error.__traceback__) from None
+        finally:
+            file.loading = False
+            written_for_airflow = import_hook.forget_modules()
+        review.check_later_imports(dags, airflow_may_be_used=self._settings.runtime == "auto")
+        for dag in dags:
+            if dag.dag_id in self._dags:
+                first = self._dags[dag.dag_id][0].origin.line
+                raise InvalidDag(
+                    f"the DAGs on lines {first} and {dag.origin.line} both have the id {dag.dag_id!r}"
+                )
+            review.complete_edges(dag)
+            try:
+                spec = describe(dag, start_date_moves(dag))
+            except (TypeError, ValueError) as error:
+                raise InvalidDag(f"DAG {dag.dag_id} (line {dag.origin.line}): {error}") from None
+            review.warn_of_schedule(dag, spec, written_for_airflow)
+            review.warn_of_unused_defaults(dag)
+            self._dags[dag.dag_id] = dag, spec
+        return [spec for _, spec in self._dags.values()], list(file.warnings)
+
+    def warm_up(self) -> None:
+        from dagctl.runtimes.builtin.attempt import do_assignment
+        from dagctl.runtimes.builtin.warming import warm_up
+
+        warm_up([dag for dag, _ in self._dags.values()])
+        self._do = do_assignment
+
+    def run(self, assignment: Assignment, link: Link) -> None:
+        if self._do is None:
+            self.warm_up()
+        assert self._do is not None
+        if assignment.run.dag_id not in self._dags:
+            raise LookupError(f"the file no longer has a DAG {assignment.run.dag_id!r}")
+        ambient.link = link
+        self._do(assignment, *self._dags[assignment.run.dag_id], link)
+
+
+def _dags_of(module: ModuleType) -> list[DAG]:
+    """Those that the file entered with `with` or `@dag`, and those that it holds in a global name.
+
+    Importing another DAG file, say for a constant, does not make that file's DAGs this one's.
+    """
+    entered = [
+        dag for dag in ambient.file.entered_dags if dag.auto_register and dag.fileloc == module.__file__
+    ]
+    named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
+    return list(dict.fromkeys(entered + named))

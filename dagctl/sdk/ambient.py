@@ -1,0 +1,67 @@
+"""What the SDK knows without being told: the file being read, the link, and the task that is running.
+
+The runtime sets these. Outside it, as when a user's own tests import a DAG file, there is no link.
+"""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from dagctl.sdk.exceptions import AirflowException
+
+if TYPE_CHECKING:
+    from dagctl.link.client import Link
+    from dagctl.sdk.authoring.callables import Parameters
+    from dagctl.sdk.authoring.dag import DAG
+    from dagctl.sdk.authoring.operator import BaseOperator
+    from dagctl.sdk.authoring.task_group import TaskGroup
+    from dagctl.sdk.running.context import Context
+
+
+class DagFile:
+    """Everything that reading one file leaves behind, so that the next can start afresh."""
+
+    def __init__(self) -> None:
+        self.loading = False
+        self.entered_dags: dict[DAG, None] = {}
+        self.warnings: dict[str, None] = {}
+        self.clock_readings: set[datetime] = set()
+        self.quotes_outputs = False
+        self.parameters: dict[int, Parameters] = {}
+        # The `with` blocks that are open, innermost last. A DAG's block opens its root group.
+        self.open_groups: list[TaskGroup] = []
+        self.open_scopes: list[list[BaseOperator]] = []
+
+
+file = DagFile()
+link: Link | None = None
+context: Context | None = None
+
+
+def require_link() -> Link:
+    if link is None:
+        raise AirflowException("This works only under dagctl. To run one task, use `dagctl test DAG TASK`.")
+    return link
+
+
+def now() -> datetime:
+    return link.now() if link else datetime.now(UTC)
+
+
+def warn(message: str) -> None:
+    if context is None:
+        file.warnings[message] = None
+    elif message not in file.warnings:
+        print(f"Warning: {message}")
+
+
+def warn_unsupported(owner: str, argument: str, consequence: str) -> None:
+    warn(f"{owner}: {argument} is not supported, so {consequence}.")
+
+
+def get_current_context() -> Context:
+    """The context of the task that is running, for code that was not handed it."""
+    if context is None:
+        raise AirflowException("There is no context, since no task is running. Call this inside a task.")
+    return context

@@ -1,0 +1,85 @@
+"""Checks the arguments of DAGs and operators, so that none is ignored in silence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from dagctl.errors import suggestion
+from dagctl.sdk import ambient
+
+Callbacks: TypeAlias = Callable[..., object] | Iterable[Callable[..., object]] | None
+
+WEB_ONLY_FOR_DAGS = frozenset(
+    {
+        "access_control",
+        "default_view",
+        "disable_bundle_versioning",
+        "full_filepath",
+        "orientation",
+        "owner_links",
+        "rerun_with_latest_version",
+    }
+)
+# Each argument, with what happens instead.
+UNSUPPORTED_FOR_DAGS = {
+    "allowed_run_types": "runs of every type are allowed",
+    "deadline": "nobody is told of a late run; dagrun_timeout fails one",
+    "fail_fast": "the other tasks go on after one fails",
+    "fail_stop": "the other tasks go on after one fails",
+    "sla_miss_callback": "it is never called",
+}
+# These only affect web pages, or ask for what always happens.
+HARMLESS_FOR_TASKS = frozenset(
+    {"allow_nested_operators", "doc_json", "doc_rst", "doc_yaml", "logger_name", "provide_context"}
+)
+UNSUPPORTED_FOR_TASKS = {
+    "executor": "the task runs wherever the setting executor says",
+    "executor_config": "the task runs like any other",
+    "resources": "nothing is reserved for the task; a pool limits how many run at once",
+    "run_as_user": "the task runs as the user who runs dagctl",
+    "sla": "nobody is told of a late task; execution_timeout fails one",
+}
+
+
+def settle_other_arguments(
+    owner: str, given: Mapping[str, Any], cls: type, harmless: Collection[str], unsupported: Mapping[str, str]
+) -> None:
+    for name, value in given.items():
+        if name in unsupported:
+            if value:
+                ambient.warn_unsupported(owner, name, unsupported[name])
+        elif name not in harmless:
+            raise TypeError(f"{owner} has no argument {name!r}.{suggestion(name, argument_names(cls))}")
+
+
+def parameter_names(function: Any) -> tuple[str, ...]:
+    """Those of a method, after `self`. This is far cheaper than `inspect.signature`."""
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    code = getattr(function, "__code__", None)
+    return code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+
+
+def argument_names(cls: type) -> set[str]:
+    return {name for base in cls.__mro__ for name in parameter_names(vars(base).get("__init__"))}
+
+
+def whole_number(value: Any, what: str, least: int | None = 0) -> int:
+    try:
+        number = int(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"{what} must be a whole number, not {value!r}") from None
+    if least is not None and number < least:
+        raise ValueError(f"{what} must be at least {least}, not {number}")
+    return number
+
+
+def callback_list(callbacks: Callbacks, what: str = "a callback") -> list[Callable[..., object]]:
+    if not callbacks:
+        return []
+    listed: list[Any] = list(callbacks) if isinstance(callbacks, list | tuple | set) else [callbacks]
+    listed = [callback for callback in listed if callback is not None]
+    if not all(map(callable, listed)):
+        raise TypeError(f"{what} must be a function or a list of functions, not {callbacks!r}")
+    return listed

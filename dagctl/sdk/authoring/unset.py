@@ -1,0 +1,11 @@
+"""The default of an argument for which None is a value like any other."""
+
+from enum import Enum
+from typing import Any
+
+
+class _Unset(Enum):
+    UNSET = "unset"
+
+
+UNSET: Any = _Unset.UNSET

@@ -1,0 +1,115 @@
+"""Connections, from the store or from AIRFLOW_CONN_<ID>, and the base class of hooks."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from msgspec.structs import asdict
+
+from dagctl.core.connections import parse_connection
+from dagctl.sdk import ambient
+from dagctl.sdk.exceptions import AirflowNotFoundException
+from dagctl.sdk.logs import LoggingMixin
+
+
+class Connection:
+    def __init__(
+        self,
+        conn_id: str | None = None,
+        conn_type: str | None = None,
+        description: str | None = None,
+        host: str | None = None,
+        login: str | None = None,
+        password: str | None = None,
+        schema: str | None = None,
+        port: int | None = None,
+        extra: str | dict[str, Any] | None = None,
+        uri: str | None = None,
+    ) -> None:
+        self.conn_id = conn_id
+        self.conn_type = conn_type
+        self.description = description
+        self.host = host
+        self.login = login
+        self.password = password
+        self.schema = schema
+        self.port = port
+        self.extra = json.dumps(extra) if isinstance(extra, dict) else extra
+        if uri:
+            vars(self).update(asdict(parse_connection(uri)), description=description)
+
+    def __repr__(self) -> str:
+        return f"Connection({self.conn_id!r})"
+
+    @classmethod
+    def get(cls, conn_id: str) -> Connection:
+        name = f"AIRFLOW_CONN_{conn_id.upper()}"
+        if ambient.link is None and name in os.environ:
+            return cls(conn_id, uri=os.environ[name])
+        found = ambient.link.connection(conn_id) if ambient.link else None
+        if found is None:
+            raise AirflowNotFoundException(
+                f"There is no Connection {conn_id!r}. Set it with `dagctl connections set {conn_id} URI`, "
+                f"or as {name} in the environment."
+            )
+        return cls(conn_id, **asdict(found))
+
+    get_connection_from_secrets = get
+
+    @classmethod
+    def from_json(cls, value: str, conn_id: str | None = None) -> Connection:
+        return cls(conn_id, **asdict(parse_connection(value)))
+
+    @property
+    def extra_dejson(self) -> dict[str, Any]:
+        try:
+            extra: dict[str, Any] = json.loads(self.extra or "{}")
+        except ValueError:
+            ambient.warn(f"The extra of Connection {self.conn_id!r} is not JSON, so it reads as empty.")
+            return {}
+        return extra
+
+    def get_extra(self) -> str | None:
+        return self.extra
+
+    def get_password(self) -> str | None:
+        return self.password
+
+    def as_json(self) -> str:
+        fields = {name: value for name, value in vars(self).items() if value is not None}
+        fields.pop("conn_id", None)
+        return json.dumps(fields | ({"extra": self.extra_dejson} if self.extra else {}))
+
+    def get_uri(self) -> str:
+        protocol, separator, host = (self.host or "").rpartition("://")
+        uri = f"{(self.conn_type or '').lower().replace('_', '-')}://{protocol}{separator}"
+        if self.login is not None or self.password is not None:
+            password = "" if self.password is None else f":{quote(self.password, safe='')}"
+            uri += f"{quote(self.login or '', safe='')}{password}@"
+        uri += quote(host, safe="")
+        if self.port:
+            uri += f":{self.port}"
+        if self.schema:
+            uri += f"/{quote(self.schema, safe='')}"
+        if self.extra:
+            extra = self.extra_dejson
+            flat = extra and all(isinstance(value, str) for value in extra.values())
+            uri += ("?" if self.schema else "/?") + urlencode(extra if flat else {"__extra__": self.extra})
+        return uri
+
+
+class BaseHook(LoggingMixin):
+    """The base of a class that talks to an outside system through a Connection."""
+
+    def __init__(self, logger_name: str | None = None, source: object = None) -> None:
+        super().__init__()
+
+    @classmethod
+    def get_connection(cls, conn_id: str) -> Connection:
+        return Connection.get(conn_id)
+
+    def get_conn(self) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define get_conn()")

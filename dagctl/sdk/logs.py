@@ -1,0 +1,38 @@
+"""Logging from tasks, and keeping secrets out of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from dagctl.core.masking import looks_secret
+from dagctl.sdk import ambient
+
+if TYPE_CHECKING:
+    import logging
+
+
+class LoggingMixin:
+    @property
+    def log(self) -> logging.Logger:
+        import logging
+
+        logger: logging.Logger | None = vars(self).get("_log")
+        return logger or logging.getLogger(type(self).__name__)
+
+    @log.setter
+    def log(self, logger: logging.Logger) -> None:
+        self._log = logger
+
+
+def mask_secret(secret: object, name: str | None = None) -> None:
+    """Hides a value in this try's log. Under a name, as in a dict, only if the name looks secret."""
+    if isinstance(secret, Mapping):
+        for key, value in secret.items():
+            mask_secret(value, str(key))
+    elif isinstance(secret, str):
+        if ambient.link and (name is None or looks_secret(name)):
+            ambient.link.hide([secret])
+    elif isinstance(secret, Iterable):
+        for value in secret:
+            mask_secret(value, name)

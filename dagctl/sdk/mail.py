@@ -1,0 +1,88 @@
+"""Sends email through an SMTP Connection."""
+
+from __future__ import annotations
+
+import mimetypes
+import smtplib
+import ssl
+from collections.abc import Iterable, Mapping
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+from pathlib import Path
+from typing import Any
+
+from dagctl.sdk import ambient
+from dagctl.sdk.connections import Connection
+from dagctl.sdk.exceptions import AirflowException
+
+Addresses = str | Iterable[str] | None
+
+
+def send_email(
+    to: Addresses,
+    subject: str,
+    html_content: str,
+    files: Iterable[str] | None = None,
+    dryrun: bool = False,
+    cc: Addresses = None,
+    bcc: Addresses = None,
+    mime_subtype: str = "mixed",
+    mime_charset: str = "utf-8",
+    conn_id: str | None = None,
+    custom_headers: Mapping[str, Any] | None = None,
+    from_email: str | None = None,
+) -> None:
+    """Sends through `conn_id`, or else the Connection that the setting smtp_connection names."""
+    connection = Connection.get(conn_id or ambient.require_link().settings.smtp_connection)
+    message = EmailMessage()
+    message["Subject"] = " ".join(subject.split())
+    message["From"] = from_email or connection.extra_dejson.get("from_email") or _sender(connection)
+    message["Date"] = formatdate()
+    message["Message-ID"] = make_msgid(domain="dagctl")
+    for header, addresses in (("To", to), ("Cc", cc), ("Bcc", bcc)):
+        if addresses:
+            message[header] = (addresses if isinstance(addresses, str) else ", ".join(addresses)).replace(
+                ";", ","
+            )
+    for header, value in (custom_headers or {}).items():
+        del message[header]
+        message[header] = value
+    message.set_content(html_content, subtype="html", charset=mime_charset)
+    for path in map(Path, files or ()):
+        maintype, subtype = (mimetypes.guess_type(path)[0] or "application/octet-stream").split("/")
+        message.add_attachment(path.read_bytes(), maintype=maintype, subtype=subtype, filename=path.name)
+    if message.is_multipart():
+        message.set_type(f"multipart/{mime_subtype}")
+    if not dryrun:
+        _deliver(message, connection)
+
+
+def _sender(connection: Connection) -> str:
+    return connection.login if connection.login and "@" in connection.login else "dagctl@localhost"
+
+
+def _deliver(message: EmailMessage, connection: Connection) -> None:
+    extra = connection.extra_dejson
+    no_ssl, no_tls = (
+        str(extra.get(name)).lower() in ("1", "true") for name in ("disable_ssl", "disable_tls")
+    )
+    host, timeout = connection.host or "localhost", float(extra.get("timeout", 30))
+    port = connection.port or (smtplib.SMTP_PORT if no_ssl else smtplib.SMTP_SSL_PORT)
+    encrypted = port == smtplib.SMTP_SSL_PORT and not no_ssl
+    with (
+        smtplib.SMTP_SSL(host, port, timeout=timeout, context=ssl.create_default_context())
+        if encrypted
+        else smtplib.SMTP(host, port, timeout=timeout)
+    ) as server:
+        server.ehlo()
+        if not encrypted and not no_tls and server.has_extn("starttls"):
+            server.starttls(context=ssl.create_default_context())
+            encrypted = True
+        if connection.login and connection.password:
+            if not encrypted and not no_tls:
+                raise AirflowException(
+                    f"{host}:{port} offers no encryption, so the password was not sent. To send it "
+                    f"anyway, set disable_tls in the extra of Connection {connection.conn_id!r}."
+                )
+            server.login(connection.login, connection.password)
+        server.send_message(message)

@@ -1,0 +1,153 @@
+"""Tasks that call a function in another Python interpreter.
+
+Only the function's source goes there, so it must import what it needs. Its arguments and its
+result travel as JSON, like XComs.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from dagctl.sdk import ambient
+from dagctl.sdk.authoring.callables import Parameters
+from dagctl.sdk.exceptions import AirflowException
+from dagctl.sdk.operators.branch import BranchMixIn
+from dagctl.sdk.operators.python import PythonOperator
+from dagctl.sdk.running import context_keys
+
+if TYPE_CHECKING:
+    from dagctl.sdk.running.context import Context
+
+_PLAIN_CONTEXT_KEYS = (
+    *context_keys.DATED,
+    *context_keys.AIRFLOW_2_DATED,
+    *(key for key in context_keys.ALWAYS if key.startswith("prev_")),
+    "params",
+    "run_id",
+    "task_instance_key_str",
+    "templates_dict",
+    "test_mode",
+)
+_SCRIPT = """\
+from __future__ import annotations
+
+{source}
+
+
+def _call_for_dagctl(function):
+    import inspect, pathlib, runpy, sys
+
+    codec = runpy.run_path(sys.argv[1])
+    given = codec["loads"](pathlib.Path(sys.argv[2]).read_text())
+    globals()["virtualenv_string_args"] = given["string_args"]
+    result = function(*given["args"], **given["kwargs"])
+    if inspect.iscoroutine(result):
+        import asyncio
+
+        result = asyncio.run(result)
+    pathlib.Path(sys.argv[3]).write_text(codec["dumps"](result if given["wants_result"] else None))
+
+
+if __name__ == "__main__":
+    _call_for_dagctl({name})
+"""
+
+
+class OtherInterpreterOperator(PythonOperator):
+    def __init__(
+        self,
+        *,
+        string_args: Iterable[str] | None = None,
+        skip_on_exit_code: int | Container[int] | None = None,
+        env_vars: Mapping[str, str] | None = None,
+        inherit_env: bool = True,
+        serializer: str | None = None,
+        use_dill: bool = False,
+        expect_airflow: bool = True,
+        expect_pendulum: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if getattr(self.python_callable, "__name__", "<lambda>") == "<lambda>":
+            raise TypeError(f"{self.task_type} needs a function made with def, since it sends its source")
+        if serializer or use_dill:
+            ambient.warn_unsupported(
+                f"Task {self.task_id!r}",
+                "serializer" if serializer else "use_dill",
+                "its arguments and its result travel as JSON",
+            )
+        self.string_args = list(string_args or ())
+        self.skip_on_exit_code = skip_on_exit_code
+        self.env_vars = env_vars
+        self.inherit_env = inherit_env
+
+    def interpreter(self) -> AbstractContextManager[str]:
+        """The path of the Python to use, which stays valid within the block."""
+        raise NotImplementedError
+
+    def execute_callable(self) -> Any:
+        from pathlib import Path
+        from tempfile import TemporaryDirectory
+
+        from dagctl.sdk.operators.process import run_process, task_environment
+        from dagctl.sdk.running import xcom_json
+
+        parameters = Parameters.of(self.python_callable)
+        for name in parameters.required[len(self.op_args) :]:
+            if name in self._context and name not in _PLAIN_CONTEXT_KEYS and name not in self.op_kwargs:
+                raise TypeError(f"{name} cannot be sent to another interpreter. Pass what is needed of it.")
+        plain = {key: self._context[key] for key in _PLAIN_CONTEXT_KEYS if key in self._context}
+        given = {
+            "args": list(self.op_args),
+            "kwargs": parameters.keywords(plain, self.op_args, self.op_kwargs),
+            "string_args": [str(argument) for argument in self.string_args],
+            "wants_result": self.do_xcom_push or isinstance(self, BranchMixIn),
+        }
+        with TemporaryDirectory(prefix="dagctl-") as folder, self.interpreter() as python:
+            script, arguments, result = (Path(folder, name) for name in ("dagctl_task.py", "in", "out"))
+            source = _undecorated_source(self.python_callable)
+            script.write_text(_SCRIPT.format(source=source, name=self.python_callable.__name__), "utf-8")
+            arguments.write_text(xcom_json.dumps(given))
+            command = [python, "-u", *map(str, (script, xcom_json.__file__, arguments, result))]
+            ended = run_process(command, task_environment(self.env_vars, self.inherit_env), os.getcwd())
+            ended.check("The function", self.skip_on_exit_code)
+            return xcom_json.loads(result.read_text()) if result.exists() else None
+
+
+class ExternalPythonOperator(OtherInterpreterOperator):
+    template_fields: Sequence[str] = (*PythonOperator.template_fields, "python")
+
+    def __init__(self, *, python: str = sys.executable, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.python = python
+
+    @contextmanager
+    def interpreter(self) -> Iterator[str]:
+        found = shutil.which(os.fspath(self.python))
+        if found is None:
+            raise AirflowException(f"python must be the path of an interpreter, and {self.python} is not")
+        yield found
+
+
+class BranchExternalPythonOperator(ExternalPythonOperator, BranchMixIn):
+    def execute(self, context: Context) -> Any:
+        return self.do_branch(context, super().execute(context))
+
+
+def _undecorated_source(function: Callable[..., Any]) -> str:
+    import ast
+    import inspect
+
+    # Nesting it, unlike removing its indentation, leaves the text of long strings as it is.
+    source = inspect.getsource(function)
+    tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
+    definition = next(
+        node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    )
+    definition.decorator_list = []
+    return ast.unparse(definition)

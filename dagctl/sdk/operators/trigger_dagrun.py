@@ -1,0 +1,139 @@
+"""A task that starts a run of another DAG."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from dagctl.link.messages import GetRuns, TriggerRun, Watch
+from dagctl.sdk import ambient, dates
+from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.authoring.unset import UNSET
+from dagctl.sdk.enums import DagRunState
+from dagctl.sdk.exceptions import (
+    AirflowException,
+    AirflowRescheduleException,
+    AirflowSkipException,
+    DagNotFound,
+    DagRunAlreadyExists,
+)
+
+if TYPE_CHECKING:
+    from dagctl.sdk.running.context import Context
+
+
+class TriggerDagRunOperator(BaseOperator):
+    """With `wait_for_completion` it ends as that run does; with `deferrable` too, it waits off a worker."""
+
+    template_fields: Sequence[str] = (
+        "trigger_dag_id",
+        "trigger_run_id",
+        "logical_date",
+        "conf",
+        "wait_for_completion",
+        "skip_when_already_exists",
+    )
+
+    def __init__(
+        self,
+        *,
+        trigger_dag_id: str,
+        trigger_run_id: str | None = None,
+        conf: Any = None,
+        logical_date: datetime | str | None = UNSET,
+        reset_dag_run: bool = False,
+        wait_for_completion: bool = False,
+        poke_interval: timedelta | float = 60,
+        allowed_states: Iterable[str] | None = None,
+        failed_states: Iterable[str] | None = None,
+        skip_when_already_exists: bool = False,
+        fail_when_dag_is_paused: bool = False,
+        deferrable: bool = False,
+        execution_date: datetime | str | None = None,
+        run_after: datetime | str | None = None,
+        note: str | None = None,
+        openlineage_inject_parent_info: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.trigger_dag_id = trigger_dag_id
+        self.trigger_run_id = trigger_run_id
+        self.conf = conf
+        self.logical_date = execution_date or logical_date
+        self.reset_dag_run = reset_dag_run
+        self.wait_for_completion = wait_for_completion
+        self.poke_interval = dates.duration(poke_interval, "poke_interval").total_seconds()
+        self.allowed_states = [DagRunState(state) for state in allowed_states or ["success"]]
+        self.failed_states = [
+            DagRunState(state) for state in (["failed"] if failed_states is None else failed_states)
+        ]
+        if failed_states is None and DagRunState.FAILED in self.allowed_states:
+            self.failed_states = []
+        self.skip_when_already_exists = skip_when_already_exists
+        self.fail_when_dag_is_paused = fail_when_dag_is_paused
+        self.deferrable = deferrable
+        if run_after:
+            ambient.warn_unsupported(f"Task {self.task_id!r}", "run_after", "the run may start at once")
+
+    def execute(self, context: Context) -> None:
+        run_id = context["ti"].assignment.resume
+        if run_id is None:
+            run_id = self._trigger()
+            context["ti"].xcom_push("trigger_run_id", run_id)
+        if _is_on(self.wait_for_completion):
+            self._wait_for(run_id)
+
+    def _trigger(self) -> str:
+        link, dag_id = ambient.require_link(), self.trigger_dag_id
+        target = link.dag(dag_id)
+        if target is None:
+            raise DagNotFound(f"There is no DAG {dag_id!r} to trigger. `dagctl dags` lists them.")
+        if target.paused and self.fail_when_dag_is_paused:
+            raise AirflowException(f"DAG {dag_id!r} is paused. Run `dagctl unpause {dag_id}`.")
+        now = link.now()
+        given = now if self.logical_date is UNSET else self.logical_date
+        logical_date = dates.plain_utc(dates.aware(given, "logical_date")) if given else None
+        wanted = str(self.trigger_run_id or f"manual__{(logical_date or now).isoformat()}")
+        run_id = link.trigger_run(TriggerRun(dag_id, wanted, logical_date, self._conf(), self.reset_dag_run))
+        if run_id is None:
+            problem = f"DAG {dag_id!r} already has a run with the id {wanted!r} or with that logical date."
+            if _is_on(self.skip_when_already_exists):
+                raise AirflowSkipException(problem)
+            raise DagRunAlreadyExists(f"{problem} Set reset_dag_run or skip_when_already_exists.")
+        print(f"Triggered run {run_id} of {dag_id}")
+        return run_id
+
+    def _conf(self) -> dict[str, Any]:
+        try:
+            conf = json.loads(self.conf if isinstance(self.conf, str) else json.dumps(self.conf or {}))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"conf must be a dict of JSON values: {error}") from None
+        if not isinstance(conf, dict):
+            raise ValueError(f"conf must be a dict, not {conf!r}")
+        return conf
+
+    def _wait_for(self, run_id: str) -> None:
+        link, dag_id = ambient.require_link(), self.trigger_dag_id
+        watch = Watch(f"run {run_id} of {dag_id} to end", dag_id, run_ids=(run_id,))
+        if not self.deferrable:
+            link.record_watch(watch)
+        while True:
+            runs = link.runs(GetRuns(dag_id, (run_id,)))
+            if not runs:
+                raise AirflowException(f"Run {run_id} of {dag_id} no longer exists")
+            state = runs[0].state
+            if state in self.allowed_states and state not in self.failed_states:
+                return
+            if state in self.failed_states:
+                raise AirflowException(f"Run {run_id} of {dag_id} ended as {state}")
+            if self.deferrable:
+                again_at = link.now() + timedelta(seconds=self.poke_interval)
+                raise AirflowRescheduleException(again_at, watch=watch, resume=run_id)
+            link.sleep(self.poke_interval)
+
+
+def _is_on(switch: object) -> bool:
+    """A template renders a switch as text."""
+    return switch.strip().lower() in ("1", "true", "yes") if isinstance(switch, str) else bool(switch)

@@ -1,0 +1,63 @@
+"""The context of a running task. Each value is worked out when it is first asked for."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, MutableMapping
+from typing import TYPE_CHECKING, Any
+
+from dagctl.sdk.authoring.unset import UNSET
+from dagctl.sdk.running import context_keys
+
+if TYPE_CHECKING:
+    from dagctl.sdk.running.context_values import ContextValues
+
+
+class Context(MutableMapping[str, Any]):
+    def __init__(self, source: ContextValues | None = None, /, **values: Any) -> None:
+        self.source = source
+        self._values = dict.fromkeys(source.names(), UNSET) | values if source else values
+        # Values that came from another task, and so must never be taken for templates.
+        self.verbatim: list[Any] = []
+
+    def __getitem__(self, key: str) -> Any:
+        value = self._values[key]
+        if value is UNSET:
+            value = self._values[key] = getattr(self.source, key)
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._values[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._values[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def __or__(self, other: dict[str, Any]) -> dict[str, Any]:
+        return {**self, **other}
+
+    def copy(self) -> Context:
+        duplicate = copy.copy(self)
+        duplicate._values = dict(self._values)
+        return duplicate
+
+    def why_missing(self, key: str) -> str:
+        """A sentence on a name that other contexts have and this one lacks, or nothing."""
+        if key in self or self.source is None:
+            return ""
+        if key in context_keys.AIRFLOW_2 + context_keys.AIRFLOW_2_DATED and not self.source.airflow_2_names:
+            return f" Airflow 3 removed {key}, so it is absent while the setting compat is airflow3."
+        if key in context_keys.DATED + context_keys.AIRFLOW_2_DATED:
+            return f" This run has no logical date, so it has no {key}."
+        return ""

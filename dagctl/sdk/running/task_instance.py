@@ -1,0 +1,236 @@
+"""A cell, as tasks and callbacks see it: `ti`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from dagctl.link.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs
+from dagctl.sdk import ambient, dates
+from dagctl.sdk.authoring.unset import UNSET
+from dagctl.sdk.enums import TaskInstanceState
+from dagctl.sdk.exceptions import AirflowException
+from dagctl.sdk.logs import LoggingMixin
+from dagctl.sdk.running import xcom_json
+from dagctl.sdk.running.dag_run import DagRun
+
+if TYPE_CHECKING:
+    from dagctl.sdk.authoring.operator import BaseOperator
+    from dagctl.sdk.running.context import Context
+
+
+class TaskInstance(LoggingMixin):
+    """Any cell. The one that is running is a RunningTask."""
+
+    def __init__(self, cell: CellInfo) -> None:
+        self.dag_id = cell.dag_id
+        self.task_id = cell.task_id
+        self.run_id = cell.run_id
+        self.map_index = cell.map_index
+        self.try_number = cell.try_number
+        self.start_date = cell.start_date
+        self.end_date = cell.end_date
+        self.state = None if cell.state == "none" else TaskInstanceState(cell.state)
+        self._logical_date = cell.logical_date
+        self._task: BaseOperator | None = None
+
+    def __repr__(self) -> str:
+        index = f"[{self.map_index}]" if self.map_index >= 0 else ""
+        return f"<TaskInstance: {self.dag_id}.{self.task_id}{index} {self.run_id} [{self.state}]>"
+
+    @property
+    def task(self) -> BaseOperator:
+        if self._task is None:
+            dag = ambient.get_current_context()["dag"]
+            if dag.dag_id != self.dag_id:
+                raise AttributeError(f"The operator of {self!r} is in another DAG, so it is not loaded")
+            self._task = dag.get_task(self.task_id)
+        return self._task
+
+    @task.setter
+    def task(self, task: BaseOperator) -> None:
+        self._task = task
+
+    @property
+    def logical_date(self) -> datetime | None:
+        return dates.as_pendulum(self._logical_date)
+
+    @property
+    def execution_date(self) -> datetime | None:
+        return self.logical_date
+
+    @property
+    def duration(self) -> float | None:
+        return (
+            (self.end_date - self.start_date).total_seconds() if self.start_date and self.end_date else None
+        )
+
+    @property
+    def operator(self) -> str:
+        return self.task.task_type
+
+    @property
+    def max_tries(self) -> int:
+        return self.task.retries
+
+    @property
+    def hostname(self) -> str:
+        return os.uname().nodename
+
+    @property
+    def log_url(self) -> str:
+        """There is no web server, so this is the command that shows the log."""
+        import shlex
+
+        index = ["--map-index", str(self.map_index)] if self.map_index >= 0 else []
+        return shlex.join(["dagctl", "logs", self.dag_id, self.task_id, self.run_id, *index])
+
+    @property
+    def dag_run(self) -> DagRun:
+        return DagRun.find(self.dag_id, self.run_id)[0]
+
+    def get_dagrun(self) -> DagRun:
+        return self.dag_run
+
+    def current_state(self) -> TaskInstanceState | None:
+        current = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
+        return current.state if current else None
+
+    def get_previous_dagrun(self, state: str | None = None) -> DagRun | None:
+        return self.dag_run.get_previous_dagrun(state)
+
+    def get_previous_ti(self, state: str | None = None) -> TaskInstance | None:
+        """This task in the latest earlier run, or in the latest where it has the given state."""
+        run = self.get_previous_dagrun()
+        while run is not None:
+            previous = run.get_task_instance(self.task_id, map_index=self.map_index)
+            if state is None or (previous and previous.state == state):
+                return previous
+            run = run.get_previous_dagrun()
+        return None
+
+    @staticmethod
+    def get_dagrun_state(dag_id: str, run_id: str) -> str | None:
+        runs = ambient.require_link().runs(GetRuns(dag_id, (run_id,)))
+        return runs[0].state if runs else None
+
+    @staticmethod
+    def get_task_states(
+        dag_id: str,
+        *,
+        task_ids: Iterable[str] | None = None,
+        logical_dates: Iterable[datetime] | None = None,
+        run_ids: Iterable[str] | None = None,
+    ) -> dict[str, dict[str, str | None]]:
+        """By run id and then by task id, to which a mapped cell adds an underscore and its index."""
+        moments = tuple(map(dates.plain_utc, logical_dates or ()))
+        states: dict[str, dict[str, str | None]] = {}
+        request = GetCells(dag_id, tuple(run_ids or ()), moments, tuple(task_ids or ()))
+        for ti in map(TaskInstance, ambient.require_link().cells(request)):
+            name = ti.task_id if ti.map_index < 0 else f"{ti.task_id}_{ti.map_index}"
+            states.setdefault(ti.run_id, {})[name] = ti.state
+        return states
+
+    def xcom_push(self, key: str, value: Any) -> None:
+        raise AirflowException(f"Only the task that is running can push an XCom, and {self!r} is not it")
+
+    def xcom_pull(
+        self,
+        task_ids: str | Iterable[str] | None = None,
+        dag_id: str | None = None,
+        key: str | None = RETURN_KEY,
+        include_prior_dates: bool = False,
+        *,
+        map_indexes: int | Iterable[int] | None = UNSET,
+        default: Any = None,
+        run_id: str | None = None,
+    ) -> Any:
+        """One value for one task, and a list for a list of tasks or of map indexes, or a mapped task."""
+
+        def pull(task_id: str, map_index: int | None = None) -> list[str]:
+            request = PullXComs(
+                dag_id or self.dag_id,
+                run_id or self.run_id,
+                task_id,
+                key or RETURN_KEY,
+                map_index,
+                include_prior_dates,
+            )
+            return ambient.require_link().pull_xcoms(request)
+
+        dag = ambient.get_current_context()["dag"]
+        as_airflow_2 = dag.compat == "airflow2"
+        if task_ids is None and as_airflow_2:
+            # Airflow 2 looks in every task, where Airflow 3 looks only in this one.
+            found = next(filter(None, map(pull, reversed(dag.task_ids))), None)
+            return xcom_json.loads(found[-1]) if found else default
+        one_task = task_ids is None or isinstance(task_ids, str)
+        tasks = [task_ids or self.task_id] if task_ids is None or isinstance(task_ids, str) else task_ids
+        values = []
+        if map_indexes is UNSET:
+            missing = default if as_airflow_2 else None
+            for task_id in tasks:
+                values += [xcom_json.loads(text) for text in pull(task_id)] or [missing]
+            if one_task and as_airflow_2 and include_prior_dates:
+                return values[-1]
+            return values[0] if one_task and len(values) == 1 else values
+        indexes = list(map_indexes) if isinstance(map_indexes, Iterable) else [map_indexes]
+        for task_id in tasks:
+            for index in indexes:
+                texts = pull(task_id, -1 if index is None else index)
+                values.append(xcom_json.loads(texts[-1]) if texts else default)
+        return values[0] if one_task and not isinstance(map_indexes, Iterable) else values
+
+    def xcom_request(self, task_id: str, key: str, map_index: int | None = None) -> PullXComs:
+        return PullXComs(self.dag_id, self.run_id, task_id, key, map_index)
+
+    def xcom_values(self, task_id: str, key: str, map_index: int | None = None) -> list[Any]:
+        texts = ambient.require_link().pull_xcoms(self.xcom_request(task_id, key, map_index))
+        return [xcom_json.loads(text) for text in texts]
+
+
+class RunningTask(TaskInstance):
+    def __init__(self, assignment: Assignment, task: BaseOperator) -> None:
+        run = assignment.run
+        super().__init__(
+            CellInfo(
+                run.dag_id,
+                assignment.task_id,
+                run.run_id,
+                assignment.map_index,
+                "running",
+                assignment.try_number,
+                run.logical_date,
+                assignment.started_at,
+            )
+        )
+        self.task = task
+        self.assignment = assignment
+        # The tasks that this one has ruled out, and its template fields where rendering changed them.
+        self.skips: set[str] = set()
+        self.rendered: dict[str, str] = {}
+
+    @property
+    def max_tries(self) -> int:
+        return self.assignment.last_try - 1
+
+    @property
+    def dag_run(self) -> DagRun:
+        return DagRun(self.assignment.run)
+
+    @property
+    def log_filepath(self) -> str:
+        return os.path.join(ambient.require_link().settings.home, self.assignment.log)
+
+    def is_eligible_to_retry(self) -> bool:
+        return self.try_number < self.assignment.last_try
+
+    def get_template_context(self) -> Context:
+        return ambient.get_current_context()
+
+    def xcom_push(self, key: str, value: Any) -> None:
+        if not isinstance(key, str) or not key:
+            raise TypeError(f"The key of an XCom must be text, not {key!r}")
+        ambient.require_link().push_xcom(key, xcom_json.dumps(value))

@@ -1,0 +1,72 @@
+"""Reads single items of what a task returned, without decoding the others."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Protocol
+
+import msgspec
+
+from dagctl.link.messages import PullXComs
+from dagctl.sdk import ambient
+from dagctl.sdk.running import xcom_json
+
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Items(Protocol):
+    def count(self) -> int: ...
+
+    def at(self, index: int) -> Any: ...
+
+
+class ListItems:
+    """The items of the list, or the pairs of the dict, that one cell returned."""
+
+    def __init__(self, request: PullXComs) -> None:
+        texts = ambient.require_link().pull_xcoms(request)
+        self._task_id = request.task_id
+        self._items: list[Any]
+        if texts and texts[0].startswith("["):
+            self._items = _split_list(texts[0])
+            return
+        value = xcom_json.loads(texts[0]) if texts else None
+        if not is_mappable(value):
+            raise TypeError(f"Task {request.task_id!r} returned {value!r}, which is not a list or a dict")
+        self._items = list(value.items() if isinstance(value, dict) else value)  # type: ignore[arg-type]
+
+    def count(self) -> int:
+        return len(self._items)
+
+    def at(self, index: int) -> Any:
+        if index >= len(self._items):
+            raise IndexError(_no_such_item(self._task_id, index))
+        item = self._items[index]
+        return xcom_json.loads(bytes(item)) if isinstance(item, msgspec.Raw) else item
+
+
+class CellValues:
+    """What the cells of a mapped task returned, leaving out those that returned nothing."""
+
+    def __init__(self, request: PullXComs) -> None:
+        self._request = request
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return ambient.require_link().pull_xcoms(self._request)
+
+    def count(self) -> int:
+        return len(self._texts)
+
+    def at(self, index: int) -> Any:
+        if index >= len(self._texts):
+            raise IndexError(_no_such_item(self._request.task_id, index))
+        return xcom_json.loads(self._texts[index])
+
+
+def is_mappable(value: object) -> bool:
+    return isinstance(value, list | tuple | dict | set | frozenset)
+
+
+def _no_such_item(task_id: str, index: int) -> str:
+    return f"The output of {task_id!r} no longer has an item {index}. Clear that task with --downstream."

@@ -1,0 +1,157 @@
+"""BaseSensorOperator: looks for something again and again, on dagctl's clock, until it is there."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from dagctl.link.messages import Watch
+from dagctl.sdk import ambient, dates
+from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.exceptions import (
+    AirflowFailException,
+    AirflowRescheduleException,
+    AirflowSensorTimeout,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+)
+from dagctl.sdk.operators.branch import SkipMixin
+
+if TYPE_CHECKING:
+    from dagctl.sdk.running.context import Context
+
+
+class PokeReturnValue:
+    """What `poke` returns in order to pass a value on as well."""
+
+    def __init__(self, is_done: bool, xcom_value: Any = None) -> None:
+        self.is_done = is_done
+        self.xcom_value = xcom_value
+
+    def __bool__(self) -> bool:
+        return bool(self.is_done)
+
+
+class BaseSensorOperator(BaseOperator, SkipMixin):
+    """Subclass it, and define `poke(context)`. In mode "reschedule" it frees its worker between pokes."""
+
+    def __init__(
+        self,
+        *,
+        poke_interval: timedelta | float = 60,
+        timeout: timedelta | float | None = None,
+        mode: str = "poke",
+        soft_fail: bool = False,
+        silent_fail: bool = False,
+        never_fail: bool = False,
+        exponential_backoff: bool = False,
+        max_wait: timedelta | float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if mode not in ("poke", "reschedule"):
+            raise ValueError(f"A sensor's mode is 'poke' or 'reschedule', not {mode!r}")
+        self.poke_interval = dates.duration(poke_interval, "poke_interval").total_seconds()
+        self.timeout = dates.duration(
+            timedelta(days=7) if timeout is None else timeout, "timeout"
+        ).total_seconds()
+        self.mode = mode
+        self.soft_fail = soft_fail
+        self.silent_fail = silent_fail
+        self.never_fail = never_fail
+        self.exponential_backoff = exponential_backoff
+        self.max_wait = None if max_wait is None else dates.duration(max_wait, "max_wait")
+
+    @property
+    def reschedule(self) -> bool:
+        return self.mode == "reschedule"
+
+    def poke(self, context: Context) -> Any:
+        """Returns something true once the wait is over."""
+        raise NotImplementedError(f"{self.task_type} must define poke(context)")
+
+    def waits_for(self, context: Context) -> Watch:
+        """What `dagctl why` says of this sensor."""
+        return Watch(f"its {self.task_type} to find what it looks for")
+
+    def execute(self, context: Context) -> Any:
+        link = ambient.require_link()
+        began = context["ti"].assignment.first_poke_at or link.now()
+        watch = None
+        while not (found := self._look(context)):
+            waited = (link.now() - began).total_seconds()
+            if watch is None:
+                watch = self.waits_for(context)
+                print(f"Waiting for {watch.what}", flush=True)
+                if not self.reschedule:
+                    link.record_watch(watch)
+            if waited > self.timeout:
+                problem = (
+                    f"Gave up after {waited:.0f} s (timeout {self.timeout:g} s) waiting for {watch.what}"
+                )
+                lenient = self.soft_fail or self.never_fail
+                raise AirflowSkipException(problem) if lenient else AirflowSensorTimeout(problem)
+            pause = self._pause(context, waited)
+            if self.reschedule:
+                raise AirflowRescheduleException(link.now() + timedelta(seconds=pause), watch=watch)
+            link.sleep(pause)
+        return found.xcom_value if isinstance(found, PokeReturnValue) else None
+
+    def _look(self, context: Context) -> Any:
+        try:
+            return self.poke(context)
+        except (AirflowSkipException, AirflowRescheduleException):
+            raise
+        except (AirflowSensorTimeout, AirflowTaskTimeout, AirflowFailException) as error:
+            if self.soft_fail or self.never_fail:
+                raise AirflowSkipException(str(error)) from error
+            raise
+        except Exception as error:
+            if self.silent_fail:
+                self.log.exception("The poke failed, and silent_fail is set")
+                return False
+            if self.never_fail:
+                raise AirflowSkipException(f"The poke failed, and never_fail is set: {error}") from error
+            raise
+
+    def _pause(self, context: Context, waited: float) -> float:
+        if not self.exponential_backoff:
+            return self.poke_interval
+        # Pausing for as long again as it has waited doubles each pause, with nothing to remember.
+        pause = min(waited + self.poke_interval, max(self.timeout - waited, 1))
+        return min(pause, self.max_wait.total_seconds()) if self.max_wait else pause
+
+
+class DeferrableSensor(BaseSensorOperator):
+    """There is no triggerer: `deferrable` frees the worker by rescheduling."""
+
+    def __init__(
+        self,
+        *,
+        deferrable: bool = False,
+        start_from_trigger: bool = False,
+        end_from_trigger: bool = False,
+        trigger_kwargs: object = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.deferrable = deferrable or start_from_trigger
+        if self.deferrable:
+            self.mode = "reschedule"
+
+
+class ClockSensor(DeferrableSensor):
+    def target(self, context: Context) -> datetime:
+        raise NotImplementedError
+
+    def poke(self, context: Context) -> bool:
+        return ambient.now() >= self.target(context)
+
+    def waits_for(self, context: Context) -> Watch:
+        return Watch(f"the clock to reach {dates.plain_utc(self.target(context)):%Y-%m-%d %H:%M:%S} UTC")
+
+    def _pause(self, context: Context, waited: float) -> float:
+        if not self.deferrable:
+            return super()._pause(context, waited)
+        left = (dates.plain_utc(self.target(context)) - ambient.now()).total_seconds()
+        return max(min(left, self.timeout - waited), 0)

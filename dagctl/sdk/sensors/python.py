@@ -1,0 +1,45 @@
+"""A sensor that calls a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from dagctl.link.messages import Watch
+from dagctl.sdk.authoring.callables import call_with_context
+from dagctl.sdk.sensors.base import DeferrableSensor
+
+if TYPE_CHECKING:
+    from dagctl.sdk.running.context import Context
+
+
+class PythonSensor(DeferrableSensor):
+    """Waits until the function returns something true."""
+
+    template_fields: Sequence[str] = ("templates_dict", "op_args", "op_kwargs")
+
+    def __init__(
+        self,
+        *,
+        python_callable: Callable[..., Any],
+        op_args: Sequence[Any] | None = None,
+        op_kwargs: Mapping[str, Any] | None = None,
+        templates_dict: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if not callable(python_callable):
+            raise TypeError(
+                f"python_callable must be a function, not {python_callable!r}. Pass it without calling it."
+            )
+        self.python_callable = python_callable
+        self.op_args = op_args or ()
+        self.op_kwargs = op_kwargs or {}
+        self.templates_dict = templates_dict
+
+    def poke(self, context: Context) -> Any:
+        context["templates_dict"] = self.templates_dict
+        return call_with_context(self.python_callable, context, self.op_args, self.op_kwargs)
+
+    def waits_for(self, context: Context) -> Watch:
+        return Watch(f"{getattr(self.python_callable, '__name__', 'its function')}() to return true")
