@@ -88,6 +88,8 @@ class _Attempt:
     def _execute(self) -> Any:
         task, context = self.declared, self.context
         _export_context(self.assignment, task)
+        if self.assignment.map_index < 0 and (task.is_mapped or task.mapped_group):
+            raise exceptions.AirflowFailException("The task is mapped. Choose a cell with --map-index.")
         if isinstance(task, MappedOperator):
             task = self.ti.task = context["task"] = task.unmap(context)
         if task.params:
@@ -100,12 +102,7 @@ class _Attempt:
         task.pre_execute(context)
         if task.on_execute_callback:
             call_back(task.on_execute_callback, context)
-        try:
-            result = task.execute(context)
-        except SystemExit as exit:
-            if exit.code:
-                raise
-            result = None
+        result = task.execute(context)
         if task.post_execute_hook:
             task.post_execute_hook(context, result)
         task.post_execute(context, result)
@@ -160,7 +157,9 @@ class _Attempt:
             watch = error.watch and msgspec.structs.replace(
                 error.watch, what=self.link.mask(error.watch.what)
             )
-            return Outcome("reschedule", again_at=again_at, resume=error.resume, watch=watch)
+            return Outcome(
+                "reschedule", again_at=again_at, resume=self.ti.next_resume(error.resume), watch=watch
+            )
         if isinstance(error, exceptions.AirflowSkipException):
             print(f"Skipped: {error}")
             return Outcome("skipped", str(error))

@@ -1,9 +1,8 @@
 """Turns a DAG into the plain structure that the scheduler works from."""
 
+import json
 from datetime import datetime
 from typing import Any
-
-import msgspec
 
 from dagctl.core.structure import AssetCondition, DagSpec, ParamSpec, Schedule, TaskSpec
 from dagctl.sdk import dates
@@ -89,7 +88,7 @@ def _params(dag: DAG, runs_by_itself: bool) -> dict[str, ParamSpec]:
             why = "" if param.value is not UNSET else ", and a scheduled run has no conf to give it one"
             raise InvalidDag(f"param {name!r}: {problem}{why}")
         try:
-            specs[name] = ParamSpec(msgspec.to_builtins(param.schema, str_keys=True), required=bool(problem))
+            specs[name] = ParamSpec(json.loads(json.dumps(param.schema)), required=bool(problem))
         except TypeError as error:
             raise InvalidDag(f"param {name!r}: its schema must be JSON: {error}") from None
     return specs

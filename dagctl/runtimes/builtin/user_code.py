@@ -29,7 +29,9 @@ def functions_of(dags: Iterable[DAG]) -> list[CodeType]:
             classes.add(operator_class(task))
             if isinstance(function := python_callable(task), FunctionType):
                 pending.append(function.__code__)
-    for cls in {base for each in classes for base in each.__mro__ if not base.__module__.startswith("dagctl.")}:
+    for cls in {
+        base for each in classes for base in each.__mro__ if not base.__module__.startswith("dagctl.")
+    }:
         pending += [each.__code__ for each in vars(cls).values() if isinstance(each, FunctionType)]
     found: dict[int, CodeType] = {}
     while pending:

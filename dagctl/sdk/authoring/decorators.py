@@ -45,7 +45,7 @@ class TaskFunction:
     def __repr__(self) -> str:
         return f"<{self.operator_name} {self.settings['task_id']}>"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> XComArg:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> XComArg:
         kwargs = self.fixed_arguments | kwargs
         Parameters.of(self.function).check_call(args, kwargs)
         return self._finish(self.operator_class(**self._arguments(), op_args=args, op_kwargs=kwargs))
@@ -54,11 +54,11 @@ class TaskFunction:
         """The same function with other settings, such as another task_id."""
         return self._but(settings=self.settings | settings)
 
-    def partial(self, **kwargs: Any) -> Self:
+    def partial(self, /, **kwargs: Any) -> Self:
         """Fixes the arguments that every cell of `expand` shares."""
         return self._but(fixed_arguments=self.fixed_arguments | kwargs)
 
-    def expand(self, **lists: Any) -> XComArg:
+    def expand(self, /, **lists: Any) -> XComArg:
         """One cell for each combination of the items of these arguments."""
         from dagctl.sdk.authoring.expansion import EachCombination
 

@@ -36,8 +36,10 @@ class SetupScope:
             around += task.upstream_list if task.is_teardown else task.downstream_list
         setups = [task for task in around if task.is_setup]
         teardowns = [task for task in around if task.is_teardown]
-        connect(setups, first_among(self._inside))
-        connect(last_among(self._inside), teardowns)
+        # Only tasks that do work are joined: an inner setup or teardown keeps the edges that it was given.
+        work = _work(self._inside)
+        connect(setups, _work(first_among(self._inside)) or work[:1])
+        connect(_work(last_among(self._inside)) or work[-1:], teardowns)
         if scopes:
             scopes[-1] += self._inside
 
@@ -51,3 +53,7 @@ class OpensScope(Node):
 
     def __exit__(self, *exception: object) -> None:
         self._scope.__exit__()
+
+
+def _work(tasks: list[BaseOperator]) -> list[BaseOperator]:
+    return [task for task in tasks if not task.is_setup and not task.is_teardown]

@@ -78,8 +78,8 @@ class TriggerDagRunOperator(BaseOperator):
             ambient.warn_unsupported(f"Task {self.task_id!r}", "run_after", "the run may start at once")
 
     def execute(self, context: Context) -> None:
-        run_id = context["ti"].assignment.resume
-        if run_id is None:
+        run_id = context["ti"].resume
+        if not run_id:
             run_id = self._trigger()
             context["ti"].xcom_push("trigger_run_id", run_id)
         if _is_on(self.wait_for_completion):

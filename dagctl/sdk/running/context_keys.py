@@ -4,7 +4,8 @@ ALWAYS = (
     "conn", "dag", "dag_run", "expanded_ti_count", "inlet_events", "inlets", "macros", "map_index_template",
     "outlet_events", "outlets", "params", "prev_data_interval_end_success",
     "prev_data_interval_start_success", "prev_end_date_success", "prev_start_date_success", "run_id", "task",
-    "task_instance", "task_instance_key_str", "test_mode", "ti", "triggering_asset_events", "var",
+    "task_instance", "task_instance_key_str", "task_reschedule_count", "test_mode", "ti",
+    "triggering_asset_events", "var",
 )  # fmt: skip
 DATED = (
     "data_interval_end", "data_interval_start", "ds", "ds_nodash", "logical_date", "ts", "ts_nodash",

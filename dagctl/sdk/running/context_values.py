@@ -43,7 +43,6 @@ class ContextValues:
     macros = macros
     conf = conf
     conn = ConnectionAccessor()
-    test_mode = False
 
     def __init__(self, assignment: Assignment, dag: DAG, spec: DagSpec, ti: TaskInstance | None) -> None:
         """`ti` is None only for the callback of a DAG that has no tasks."""
@@ -51,6 +50,8 @@ class ContextValues:
         self.dag = dag
         self.ti = self.task_instance = ti
         self.run_id = assignment.run.run_id
+        # Only `dagctl test` keeps no log.
+        self.test_mode = not assignment.log
         self.airflow_2_names = dag.compat != "airflow3"
         self._run = assignment.run
         self._spec = spec
@@ -89,6 +90,7 @@ class ContextValues:
     tomorrow_ds = property(lambda self: stamps.ds(self._logical_date + _DAY))
     tomorrow_ds_nodash = property(lambda self: stamps.ds_nodash(self._logical_date + _DAY))
 
+    task_reschedule_count = property(lambda self: getattr(self.ti, "reschedule_count", 0))
     inlets = property(lambda self: self.task.inlets)
     outlets = property(lambda self: self.task.outlets)
     map_index_template = property(lambda self: self.task.map_index_template)

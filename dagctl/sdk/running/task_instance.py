@@ -211,6 +211,12 @@ class RunningTask(TaskInstance):
         # The tasks that this one has ruled out, and its template fields where rendering changed them.
         self.skips: set[str] = set()
         self.rendered: dict[str, str] = {}
+        # What a rescheduled try carries to its next poke: how many it has had, and its operator's own note.
+        count, _, self.resume = (assignment.resume or "0 ").partition(" ")
+        self.reschedule_count = int(count) if count.isdecimal() else 0
+
+    def next_resume(self, note: str | None) -> str:
+        return f"{self.reschedule_count + 1} {note or ''}"
 
     @property
     def max_tries(self) -> int:
