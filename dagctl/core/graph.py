@@ -1,7 +1,7 @@
 """What follows from a DAG's structure: order, neighbours, priorities. Nothing here recurses."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import tzinfo
 from functools import cached_property, lru_cache
 
@@ -9,7 +9,7 @@ import msgspec
 
 from dagctl.core.beats import zone_named
 from dagctl.core.structure import DagSpec, Length, TaskSpec
-from dagctl.core.timetables import Timetable, timetable_for
+from dagctl.core.timetables import Timetable, Window, timetable_for
 
 NOBODY: frozenset[str] = frozenset()
 
@@ -99,6 +99,11 @@ class Graph:
             task.task_id: task.priority_weight + sums.get(task.weight_rule, {}).get(task.task_id, 0)
             for task in self.spec.tasks
         }
+
+    @cached_property
+    def following(self) -> Callable[[Window], Window | None]:
+        """The timetable's, remembered: every try of a run asks about the same window."""
+        return lru_cache(maxsize=256)(self.timetable.following)
 
     def below(self, task_ids: Iterable[str]) -> set[str]:
         return _reach(self.tasks, task_ids, downwards=True)

@@ -121,7 +121,9 @@ def limit_objections(cell: Cell, view: Snapshot) -> Iterator[Wait]:
         size, pool = limit.capacity(view.pools), str(limit.scope[0])
         if limit.need <= size:
             name = f"pool {pool}" if limit.rule == "pool" else limit.rule
-            yield Wait(limit.rule, f"{name} is full ({view.usage.taken(limit)} of {size})", limit=limit)
+            yield Wait(
+                limit.rule, f"{name} is full ({view.usage.taken(limit)} of {size}), taken by", limit=limit
+            )
         elif limit.rule == "pool":
             problem = f"has {count(size, 'slot')}, and it needs {limit.need}"
             message = f"pool {pool} {problem if pool in view.pools else 'does not exist'}"
@@ -157,4 +159,5 @@ def queue_objection(cell: Cell, task: Task, view: Snapshot) -> Wait | None:
     if free_workers(view) > 0:
         return None
     busy = tuple(other for other in view.usage.cells() if other.token or other.state is State.RUNNING)
-    return Wait("workers", f"no worker is free (workers is {view.workers}); one runs", cells=busy)
+    taken = "they are taken by" if busy else "they are calling callbacks"
+    return Wait("workers", f"no worker is free (workers is {view.workers}): {taken}", holders=busy)

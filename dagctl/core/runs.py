@@ -1,7 +1,7 @@
 """The rules for whole runs: when one is created, when it starts, and how it ends."""
 
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import islice, takewhile
 
 from dagctl.core.commands import Command
 from dagctl.core.graph import Task
@@ -25,7 +25,9 @@ def dag_objection(dag: Dag) -> Wait | None:
 
 
 def next_window(dag: Dag, now: datetime) -> Window | None:
-    return dag.graph.timetable.next(dag.last_window, dag.first_seen, now) if dag.spec.tasks else None
+    return (
+        dag.graph.timetable.next(dag.last_window, min(dag.first_seen, now), now) if dag.spec.tasks else None
+    )
 
 
 def creation_objection(dag: Dag, view: Snapshot, now: datetime) -> Wait | None:
@@ -82,6 +84,12 @@ def next_to_start(dag: Dag, view: Snapshot, now: datetime) -> Run | None:
         if head and not start_objection(head, view, now):
             heads.append(head)
     return min(heads, key=rank, default=None)
+
+
+def first_dated_ahead(dag: Dag, view: Snapshot, now: datetime) -> Run | None:
+    """The queued manual run whose time comes next."""
+    lane = view.live(dag).lanes.get(None, [])
+    return min(takewhile(lambda run: run.run_after > now, reversed(lane)), key=rank, default=None)
 
 
 def _queued_ahead(run: Run, view: Snapshot) -> tuple[Run, ...]:

@@ -25,6 +25,17 @@ class Source(Protocol):
 
     def runs_named(self, dag: Dag, run_ids: tuple[str, ...], dates: tuple[datetime, ...]) -> list[Run]: ...
 
+    def runs_between(
+        self,
+        dag: Dag,
+        first: datetime | None = None,
+        final: datetime | None = None,
+        newest: int | None = None,
+    ) -> list[Run]: ...
+
+    def runs_of_note(self, dag: Dag) -> list[Run]:
+        """Those with a cell that failed, could not run, was marked or is stale."""
+
     def runs_holding_slots(self) -> list[Run]: ...
 
     def along_chain(

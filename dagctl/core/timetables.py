@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from dagctl.core.beats import AnyOf, Beats, Cron, Every, Listed, Step, offset_at, zone_named
+from dagctl.core.beats import INSTANT, AnyOf, Beats, Cron, Every, Listed, Step, offset_at, zone_named
 from dagctl.core.structure import DagSpec
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,6 +40,10 @@ class Timetable:
 
         A schedule that only counts intervals counts them from `anchor`, the end of any of its windows.
         """
+        return iter(())
+
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        """The windows that a stretch with no runs is owed, from one logical date up to another."""
         return iter(())
 
     def following(self, window: Window) -> Window | None:
@@ -112,6 +116,14 @@ class Windows(Repeating):
             yield Window(start, end)
             start = end
 
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        """After a change of schedule, the first and the last may be shorter than the rest."""
+        beats = self.beats(start)
+        while start < end:
+            stop = min(beats.after(start) or end, end)
+            yield Window(start, stop)
+            start = stop
+
     def following(self, window: Window) -> Window | None:
         end = self.beats(window.end).after(window.end)
         return Window(window.end, end) if end else None
@@ -150,12 +162,12 @@ class Triggers(Repeating):
         return self._window(time, beats)
 
     def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
-        beats = self.beats(anchor if self.catchup else self.earliest or anchor)
-        time = beats.at_or_after(first)
-        while time and (window := self._window(time, beats)).start <= final:
-            if window.start >= first:
-                yield window
-            time = beats.after(time)
+        return self._between(first, final, self.beats(anchor if self.catchup else self.earliest or anchor))
+
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        # An interval that fires late has missed nothing until it is late by a whole interval.
+        final = self.step.move(end, -1) if self.step else end - INSTANT
+        return self._between(start, final, self.beats(self.interval.move(start)))
 
     def following(self, window: Window) -> Window | None:
         beats = self.beats(window.end)
@@ -166,6 +178,13 @@ class Triggers(Repeating):
         if self.schedule.restrict_to_events:
             moment = self._fixed.at_or_before(moment) or self._fixed.after(moment) or moment
         return Window(self.interval.move(moment, -1), moment)
+
+    def _between(self, first: datetime, final: datetime, beats: Beats) -> Iterator[Window]:
+        time = beats.at_or_after(first)
+        while time and (window := self._window(time, beats)).start <= final:
+            if window.start >= first:
+                yield window
+            time = beats.after(time)
 
     def _window(self, time: datetime, beats: Beats) -> Window:
         start = self.interval.move(time, -1)

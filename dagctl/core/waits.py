@@ -22,11 +22,15 @@ class Wait(Struct, frozen=True):
     accepted: frozenset[State] = FINAL
     # Or on any one of those who hold a limit, or of these runs, to make room.
     limit: Limit | None = None
-    holders: tuple[Run, ...] = ()
+    holders: tuple[Run | Cell, ...] = ()
     # Or for a time, or for a person.
     until: datetime | None = None
     needs_person: bool = False
     fix: Command | None = None
+
+    @property
+    def ends_with_any(self) -> bool:
+        return bool(self.limit or self.holders)
 
     def blockers(self) -> list[Cell]:
         cells = list(self.cells)

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
+from dagctl.core.watch import Watch as Watch
+
 RETURN_KEY = "return_value"
 Callback = Literal["dag_success", "dag_failure", "task_failure", "task_retry"]
 
@@ -61,18 +63,6 @@ class AssetEvent(Message, frozen=True):
     source_run: RunInfo
     source_task_id: str
     source_map_index: int
-
-
-class Watch(Message, frozen=True):
-    """What a sensor waits for, so that `why` can say so and follow it into another DAG."""
-
-    # Completes "it waits for ...".
-    what: str
-    dag_id: str | None = None
-    # Empty means the whole run.
-    task_ids: tuple[str, ...] = ()
-    logical_dates: tuple[datetime, ...] = ()
-    run_ids: tuple[str, ...] = ()
 
 
 class Assignment(Message, frozen=True):

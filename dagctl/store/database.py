@@ -35,7 +35,7 @@ class Store:
         self._turn: int | None = None
         self._version_seen = -1
         self._durable = True
-        with self._explained():
+        with self.explained():
             if first_meta is not None and not self.path.exists():
                 self._create(first_meta)
             self.db = _connect(self.path, "rw")
@@ -54,13 +54,13 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[None]:
-        with self._explained(), self._transaction("BEGIN"):
+        with self.explained(), self._transaction("BEGIN"):
             yield
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[None]:
         """A commit that is not `durable` reaches the disk with the next one that is."""
-        with self._explained(), self._my_turn():
+        with self.explained(), self._my_turn():
             if durable != self._durable:
                 self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
@@ -69,13 +69,13 @@ class Store:
 
     def changed_elsewhere(self) -> bool:
         """Whether another process has committed since this was last asked."""
-        with self._explained():
+        with self.explained():
             version = self.value("PRAGMA data_version")
         changed, self._version_seen = version != self._version_seen, version
         return bool(changed)
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
-        return self.db.conn.execute(sql, values)  # type: ignore[no-any-return]
+        return self.db.conn.execute(sql, values)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self.execute(sql, values).fetchall()
@@ -120,7 +120,9 @@ class Store:
             with closing(_connect(draft, "rw")) as db:
                 with db.atomic():
                     migrations.apply(db)
-                    db.table("meta").insert_all({"key": key, "value": text} for key, text in first_meta.items())
+                    db.table("meta").insert_all(
+                        {"key": key, "value": text} for key, text in first_meta.items()
+                    )
                 db.enable_wal()
             draft.rename(self.path)
             folder = os.open(self.home, os.O_RDONLY)
@@ -171,7 +173,7 @@ class Store:
             fcntl.flock(self._turn, fcntl.LOCK_UN)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.ProgrammingError, BrokenPipeError):
@@ -189,7 +191,9 @@ class Store:
         if code == sqlite3.SQLITE_BUSY:
             return self._locked()
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return f"{self.path} cannot be written ({error}). Is the disk full? Free some space, and try again."
+            return (
+                f"{self.path} cannot be written ({error}). Is the disk full? Free some space, and try again."
+            )
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
             return f"{self.path} or its folder is read-only or out of reach ({error}). Check the permissions."
         return f"{self.path} is damaged ({error}). {_RESTORE}"

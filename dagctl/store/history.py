@@ -22,7 +22,12 @@ class Event(NamedTuple):
 
 
 def events(
-    store: Store, dag: Dag | None, run: Run | None, task_ids: list[str] | None, index: int | None, newest: int | None
+    store: Store,
+    dag: Dag | None,
+    run: Run | None,
+    task_ids: list[str] | None,
+    index: int | None,
+    newest: int | None,
 ) -> list[Event]:
     filters: dict[str, object] = {
         "run.dag_id = ?": dag and dag.dag_id,
@@ -41,16 +46,19 @@ def events(
     return [Event(*row) for row in reversed(rows)]
 
 
-def uncovered(store: Store, dag: Dag, since: datetime | None = None) -> list[tuple[datetime, datetime]]:
+def uncovered(
+    store: Store, dag: Dag, since: datetime | None = None, until: datetime | None = None
+) -> list[tuple[datetime, datetime]]:
     """Each stretch from where a run on schedule left off to the next one's date, if that is later."""
     rows = store.rows(
         f"""SELECT reached, logical_date FROM (
             SELECT logical_date, max(covers_until) OVER (
                 ORDER BY logical_date ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-            ) AS reached FROM run WHERE dag_id = ? AND logical_date >= ? AND {ON_SCHEDULE}
+            ) AS reached FROM run WHERE dag_id = ? AND logical_date BETWEEN ? AND ? AND {ON_SCHEDULE}
         ) WHERE reached < logical_date""",
         dag.dag_id,
         since or "",
+        until or "~",
     )
     return [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in rows]
 
@@ -65,12 +73,23 @@ def previous_run(reader: Reader, dag: Dag, before: datetime, state: str | None) 
     return runs[0] if runs else None
 
 
+def run_after(reader: Reader, dag: Dag, date: datetime) -> Run | None:
+    runs = reader.select(
+        "WHERE dag_id = ? AND logical_date > ? ORDER BY logical_date LIMIT 1", dag.dag_id, date
+    )
+    return runs[0] if runs else None
+
+
 def latest_states(store: Store, dag: Dag, count: int) -> list[str]:
-    return store.column(f"SELECT state FROM run WHERE dag_id = ? ORDER BY {DATE} DESC LIMIT ?", dag.dag_id, count)
+    return store.column(
+        f"SELECT state FROM run WHERE dag_id = ? ORDER BY {DATE} DESC LIMIT ?", dag.dag_id, count
+    )
 
 
 def run_ids(store: Store, dag: Dag, count: int) -> list[str]:
-    return store.column(f"SELECT run_id FROM run WHERE dag_id = ? ORDER BY {DATE} DESC LIMIT ?", dag.dag_id, count)
+    return store.column(
+        f"SELECT run_id FROM run WHERE dag_id = ? ORDER BY {DATE} DESC LIMIT ?", dag.dag_id, count
+    )
 
 
 def dags_with_live_runs(store: Store) -> set[str]:

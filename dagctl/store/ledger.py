@@ -20,6 +20,8 @@ class Change(NamedTuple):
     # None at creation.
     old: str | None
     new: str
+    actor: Actor
+    reason: str | None
 
 
 class Ledger:
@@ -32,6 +34,7 @@ class Ledger:
         self.reader = Reader(store, settings)
         self.view = self.reader.view
         self.changes: list[Change] = []
+        self.cells_deleted = 0
 
     def move(self, cell: Cell, to: State, actor: Actor, *, reason: str | None = None, **fields: Any) -> None:
         """Any move but the start of a try takes the cell's token away, so a late report changes nothing."""
@@ -42,7 +45,12 @@ class Ledger:
         if token and to is not State.RUNNING:
             fields["token"] = None
             self._release(token, reported=actor is Actor.WORKER and to is not State.NONE)
-        if self.store.update("cell", _columns(fields), "id = ? AND state = ? AND token IS ?", cell.id, old, token) != 1:
+        if (
+            self.store.update(
+                "cell", _columns(fields), "id = ? AND state = ? AND token IS ?", cell.id, old, token
+            )
+            != 1
+        ):
             raise IllegalMove(f"{cell!r} is not as it was read")
         self.view.change_cell(cell, fields)
         self._record(cell.run, cell, old, to, actor, reason)
@@ -52,7 +60,9 @@ class Ledger:
         self.store.update("cell", _columns(fields), "id = ?", cell.id)
         self.view.change_cell(cell, fields)
 
-    def move_run(self, run: Run, to: RunState, actor: Actor, *, reason: str | None = None, **fields: Any) -> None:
+    def move_run(
+        self, run: Run, to: RunState, actor: Actor, *, reason: str | None = None, **fields: Any
+    ) -> None:
         old = run.state
         if (actor, old, to) not in RUN_MOVES:
             raise IllegalMove(f"a {actor} may not move {run!r} to {to}")
@@ -67,7 +77,13 @@ class Ledger:
         self.view.change_run(run, fields)
 
     def create_run(self, dag: Dag, run_type: RunType, actor: Actor, **fields: Any) -> Run:
-        fields = {"conf": "{}", **fields, "run_type": run_type, "state": RunState.QUEUED, "digest": dag.digest}
+        fields = {
+            "conf": "{}",
+            **fields,
+            "run_type": run_type,
+            "state": RunState.QUEUED,
+            "digest": dag.digest,
+        }
         key = self.store.insert("run", {"dag_id": dag.dag_id, **_columns(fields)})
         run = self.reader.runs[key] = Run(dag=dag, read_cells=self.reader.read_cells, id=key, **fields)
         run.cells = Cells(())
@@ -93,6 +109,7 @@ class Ledger:
         if any(cell.try_number or cell.token for cell in run.cells):
             raise IllegalMove(f"{run!r} has history")
         self.view.change_run(run, {"state": RunState.FAILED})
+        self.cells_deleted += sum(run.cells.counts.values())
         self.store.execute("DELETE FROM run WHERE id = ?", [run.id])
 
     def create_backfill(self, max_active_runs: int, backwards: bool, size: int) -> Backfill:
@@ -110,7 +127,9 @@ class Ledger:
 
     def set_last_window(self, dag: Dag, window: Window) -> None:
         dag.last_window = window
-        self.store.update("dag", {"last_start": window.start, "last_end": window.end}, "dag_id = ?", dag.dag_id)
+        self.store.update(
+            "dag", {"last_start": window.start, "last_end": window.end}, "dag_id = ?", dag.dag_id
+        )
 
     def set_next_due(self, dag: Dag, due: datetime | None) -> None:
         if due != dag.next_due:
@@ -118,7 +137,8 @@ class Ledger:
             self.store.update("dag", {"next_due": due}, "dag_id = ?", dag.dag_id)
 
     def hand_off(self, run: Run, cell: Cell | None, notice: int | None, executor: str, owner: str) -> Handoff:
-        handoff = Handoff(os.urandom(12).hex(), run.dag.dag_id, run.id, cell and cell.id, notice, executor, owner)
+        token = os.urandom(12).hex()
+        handoff = Handoff(token, run.dag.dag_id, run.id, cell.id if cell else None, notice, executor, owner)
         self.store.execute(
             "INSERT INTO handoff VALUES (?, ?, ?, ?, ?, ?, ?, 'sent', NULL, NULL, NULL)",
             (handoff.token, handoff.dag_id, run.id, handoff.cell, notice, executor, owner),
@@ -149,12 +169,14 @@ class Ledger:
         elif handoff:
             self.amend_handoff(handoff, phase="reported" if reported else "revoked")
 
-    def _record(self, run: Run, cell: Cell | None, old: str | None, new: str, actor: Actor, note: str | None) -> None:
+    def _record(
+        self, run: Run, cell: Cell | None, old: str | None, new: str, actor: Actor, note: str | None
+    ) -> None:
         self.store.execute(
             "INSERT INTO event (run, cell, time, try_number, old, new, actor, note) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (run.id, cell and cell.id, self.now, cell and cell.try_number, old, new, actor, note),
         )
-        self.changes.append(Change(run, cell, old, new))
+        self.changes.append(Change(run, cell, old, new, actor, note))
 
 
 def _columns(fields: dict[str, Any]) -> dict[str, Any]:

@@ -51,7 +51,9 @@ class Reader:
         return self.runs.get(key) or self.select("WHERE id = ?", key)[0]
 
     def cell(self, key: int) -> Cell | None:
-        for run, task_id, index in self.store.rows("SELECT run, task_id, map_index FROM cell WHERE id = ?", key):
+        for run, task_id, index in self.store.rows(
+            "SELECT run, task_id, map_index FROM cell WHERE id = ?", key
+        ):
             return self.run(run).cells.get(task_id, index)
         return None
 
@@ -69,11 +71,17 @@ class Reader:
 
     def runs_named(self, dag: Dag, run_ids: tuple[str, ...], dates: tuple[datetime, ...]) -> list[Run]:
         wanted = [*(("run_id", run_id) for run_id in run_ids), *(("logical_date", date) for date in dates)]
-        found = (self.select(f"WHERE dag_id = ? AND {column} = ?", dag.dag_id, value) for column, value in wanted)
+        found = (
+            self.select(f"WHERE dag_id = ? AND {column} = ?", dag.dag_id, value) for column, value in wanted
+        )
         return list(dict.fromkeys(run for runs in found for run in runs))
 
     def runs_between(
-        self, dag: Dag, first: datetime | None = None, final: datetime | None = None, newest: int | None = None
+        self,
+        dag: Dag,
+        first: datetime | None = None,
+        final: datetime | None = None,
+        newest: int | None = None,
     ) -> list[Run]:
         """Oldest first. A run with no logical date goes by when it was triggered."""
         return self.select(
@@ -89,12 +97,13 @@ class Reader:
         return self.select(f"WHERE id IN ({holding})")
 
     def runs_of_note(self, dag: Dag) -> list[Run]:
-        """Those with a cell that failed, could not run, was marked or is stale."""
         of_note = """SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
             AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL)"""
         return sorted(self.select(f"WHERE id IN ({of_note})", dag.dag_id), key=lambda run: run.date)
 
-    def along_chain(self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool) -> Run | None:
+    def along_chain(
+        self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
+    ) -> Run | None:
         if cell.run.logical_date is None:
             return None
         beyond, nearest, order = (">", "min", "ASC") if later else ("<", "max", "DESC")
@@ -158,7 +167,9 @@ class Reader:
 
     def _backfill(self, key: int) -> Backfill:
         if key not in self._backfills:
-            [(limit, backwards)] = self.store.rows("SELECT max_active_runs, backwards FROM backfill WHERE id = ?", key)
+            [(limit, backwards)] = self.store.rows(
+                "SELECT max_active_runs, backwards FROM backfill WHERE id = ?", key
+            )
             self._backfills[key] = Backfill(key, limit, bool(backwards))
         return self._backfills[key]
 

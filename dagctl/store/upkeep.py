@@ -61,11 +61,15 @@ def backup(store: Store, target: Path) -> None:
 
 def damage(store: Store) -> list[str]:
     found = [line for line in store.column("PRAGMA integrity_check") if line != "ok"]
-    return found or [f"a row of {row[0]} has lost its {row[2]}" for row in store.rows("PRAGMA foreign_key_check")]
+    return found or [
+        f"a row of {row[0]} has lost its {row[2]}" for row in store.rows("PRAGMA foreign_key_check")
+    ]
 
 
 def broken_invariants(store: Store) -> list[str]:
-    return [f"{cell} {fault}" for fault, sql in _INVARIANTS.items() for cell in store.column(f"{sql} LIMIT 20")]
+    return [
+        f"{cell} {fault}" for fault, sql in _INVARIANTS.items() for cell in store.column(f"{sql} LIMIT 20")
+    ]
 
 
 def prune(store: Store, dag: Dag, before: datetime) -> Pruned:
@@ -93,10 +97,13 @@ def prune(store: Store, dag: Dag, before: datetime) -> Pruned:
     dated = store.column(f"DELETE FROM run WHERE id IN ({runs}) RETURNING logical_date", *values)
     if any(dated):
         store.execute(
-            "UPDATE dag SET pruned_before = max(coalesce(pruned_before, ''), ?) WHERE dag_id = ?", (anchor, dag.dag_id)
+            "UPDATE dag SET pruned_before = max(coalesce(pruned_before, ''), ?) WHERE dag_id = ?",
+            (anchor, dag.dag_id),
         )
     return Pruned(len(dated), len(logs), logs)
 
 
 def prune_asset_events(store: Store, before: datetime) -> None:
-    store.db.table("asset_event").delete_where("time < ? AND id NOT IN (SELECT event FROM asset_delivery)", [before])
+    store.db.table("asset_event").delete_where(
+        "time < ? AND id NOT IN (SELECT event FROM asset_delivery)", [before]
+    )

@@ -1,0 +1,3 @@
+from dagctl.cli.main import main
+
+main()

@@ -1,0 +1,117 @@
+from typing import Annotated, Literal
+
+from dagctl.cli import output, selecting
+from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
+from dagctl.cli.render import shapes
+from dagctl.cli.session import Session
+from dagctl.cli.times import parse_range
+from dagctl.core.model import Run
+from dagctl.core.naming import count, run_name
+from dagctl.errors import Refused
+from dagctl.scheduler import backfill as backfilling
+from dagctl.store.ledger import Ledger
+
+_MOST_LISTED = 12
+
+
+def backfill(
+    session: Session,
+    dag: DagArgument,
+    first: From = None,
+    final: To = None,
+    reprocess: Annotated[
+        Literal["none", "failed", "completed"],
+        option(
+            "--reprocess", "--reprocess-behavior", help="Which windows that have a run are run again (none)."
+        ),
+    ] = "none",
+    max_active_runs: Annotated[
+        int,
+        option(
+            "--max-active-runs", metavar="N", min=1, max=10**9, help="At most N of its runs at once (10)."
+        ),
+    ] = 10,
+    backwards: Annotated[bool, option("--backwards", "--run-backwards", help="Newest first.")] = False,
+    conf: Conf = None,
+    ignore_past: Annotated[
+        bool, option("--ignore-past", help="Its first run does not wait on the past.")
+    ] = False,
+    mark_success: Annotated[
+        bool, option("--mark-success", help="Record the range as done elsewhere.")
+    ] = False,
+    gaps: Annotated[
+        bool, option("--gaps", help="Only fill what `holes` finds missing, to the minute.")
+    ] = False,
+    cancel: Annotated[bool, option("--cancel", help="Cancel the unfinished backfill runs.")] = False,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Create the runs of a range of logical dates.
+
+    Examples:
+      dagctl backfill nightly_orders --from 2026-03-01 --to 2026-03-08 --tick
+      dagctl backfill nightly_orders --cancel
+    """
+    values = selecting.parse_conf(conf)
+
+    def create(ledger: Ledger) -> tuple[dict[str, list[Run]], dict[str, int]]:
+        target = session.dag(ledger.reader, dag)
+        start, end = parse_range(first, final, target.graph.zone)
+        if cancel:
+            deleted, failed = backfilling.cancel(ledger, target, start, end)
+            return {"deleted": deleted, "failed": failed}, {}
+        if start is None or end is None:
+            raise Refused("A backfill needs both --from and --to.")
+        result = backfilling.backfill(
+            ledger,
+            backfilling.Request(
+                target,
+                start,
+                end,
+                reprocess,
+                max_active_runs,
+                backwards,
+                values,
+                ignore_past,
+                mark_success,
+                gaps,
+            ),
+        )
+        return {"created": result.created, "repeated": result.repeated}, result.left
+
+    def report(ledger: Ledger, result: tuple[dict[str, list[Run]], dict[str, int]], made: bool) -> None:
+        changed, left = result
+        if session.flags.json:
+            runs = [
+                shapes.run(run) | {"action": action} for action, group in changed.items() for run in group
+            ]
+            output.document({"dry_run": not made, "dag_id": dag, "runs": runs, "left_alone": left})
+            return
+        for action, group in changed.items():
+            if group:
+                _list(action, group, made, " as done elsewhere" * (mark_success and not cancel))
+        for reason, number in left.items():
+            output.say(f"Left alone: {count(number, 'window')} ({reason}).")
+        if not any(changed.values()):
+            nothing = (
+                "no backfill run is unfinished"
+                if cancel
+                else "no window needs a run"
+                if left
+                else "no window begins in that range"
+            )
+            output.say(f"Nothing to do: {nothing}.")
+        elif made and ledger.view.dags[dag].paused and not cancel:
+            output.warn(f"{dag} is paused, so these runs wait until it is unpaused.")
+
+    session.change(create, report, dry_run=dry_run, yes=yes)
+
+
+def _list(action: str, runs: list[Run], made: bool, how: str) -> None:
+    names = [run_name(run) for run in runs]
+    if made and len(names) > _MOST_LISTED:
+        names = [*names[:2], "...", names[-1]]
+    output.say(
+        f"{count(len(runs), 'run')} {action if made else f'would be {action}'}{how}:",
+        *(f"\n  {name}" for name in names),
+    )

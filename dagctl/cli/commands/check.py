@@ -1,0 +1,119 @@
+import sys
+from typing import Annotated
+
+from dagctl.cli import output, selecting
+from dagctl.cli.options import DagArgument, MapIndex, TaskArgument, argument
+from dagctl.cli.session import Session
+from dagctl.cli.times import parse_time
+from dagctl.core.graph import graph_of
+from dagctl.core.model import Dag
+from dagctl.core.naming import count, some, when
+from dagctl.core.states import State
+from dagctl.errors import Refused, suggestion
+from dagctl.executors.interface import Job
+from dagctl.scheduler.files import Reading, Refresh
+from dagctl.scheduler.link_server import state_of
+from dagctl.scheduler.rehearsal import Rehearsal
+
+
+def check(session: Session) -> int:
+    """Load every DAG file, and give each a verdict.
+
+    It changes no store, and exits 1 if a file does not load.
+
+    Example:
+      dagctl check --dags sample_dags
+    """
+    reports = _read_files(session)[1].reports
+    loaded = {path: report for path, report in sorted(reports.items()) if report.runtime}
+    helpers = sorted(reports.keys() - loaded.keys())
+    if session.flags.json:
+        files = [
+            {
+                "path": path,
+                "ok": not report.errors,
+                "dags": list(report.dags),
+                "errors": report.errors,
+                "warnings": report.warnings,
+                "runtime": report.runtime,
+            }
+            for path, report in loaded.items()
+        ]
+        output.document({"files": files, "not_loaded": helpers})
+    else:
+        for path, report in loaded.items():
+            verdict = ("failed", "FAIL") if report.errors else ("success", "ok  ")
+            holds = (
+                ""
+                if report.error
+                else f": {some(list(report.dags), 6) or 'no DAGs'} ({report.runtime} runtime)"
+            )
+            output.say(output.state_word(*verdict), f"  {path}{holds}")
+            for label, texts in (("error", report.errors), ("warning", report.warnings)):
+                for text in texts:
+                    output.say(f"      {label}: {text}")
+        if helpers:
+            output.say(
+                f"Not loaded, since they do not mention both airflow (or dagctl) and a DAG: {some(helpers, 8)}."
+            )
+        output.say(
+            f"{count(len(loaded), 'file')} checked, {sum(bool(one.errors) for one in loaded.values())} with errors."
+        )
+    return int(any(report.errors for report in loaded.values()))
+
+
+def test(
+    session: Session,
+    dag: DagArgument,
+    task: TaskArgument,
+    time: Annotated[str | None, argument("[TIME]", "The logical date (now).")] = None,
+    map_index: MapIndex = None,
+) -> int:
+    """Run one task in the foreground, and store nothing.
+
+    The task's own side effects are real. It exits 1 if the task fails.
+
+    Example:
+      dagctl test nightly_orders extract 2026-03-09
+    """
+    rehearsal, reading = _read_files(session)
+    homes = {dag_id: path for path, report in reading.reports.items() for dag_id in report.dags}
+    if dag not in homes:
+        errors = "".join(
+            f"\nA file does not load: {one.error}" for one in reading.reports.values() if one.error
+        )
+        raise Refused(f"There is no DAG {dag}.{suggestion(dag, homes)}{errors}")
+    report = reading.reports[homes[dag]]
+    graph, runtime = graph_of(reading.specs[report.dags[dag]]), report.runtime or "builtin"
+    found = Dag(dag, homes[dag], runtime, reading.specs[report.dags[dag]], "", session.clock.now())
+    task_ids = selecting.find_tasks(found, task)
+    if len(task_ids) != 1:
+        raise Refused(f"{task} matches {some(task_ids) or 'no task'}. Name one.")
+    index = -1 if graph.tasks[task_ids[0]].spec.length is None else max(map_index or 0, 0)
+    assignment = rehearsal.assignment(
+        graph, task_ids[0], index, None if time is None else parse_time(time, graph.zone)
+    )
+    stream = sys.stderr if session.flags.json else sys.stdout
+    outcome = rehearsal.perform(Job("test", homes[dag], runtime, "", ""), assignment, stream.fileno())
+    state, date = state_of(outcome), assignment.run.logical_date
+    if session.flags.json:
+        shape = {"dag_id": dag, "task_id": task_ids[0], "map_index": index, "logical_date": date}
+        output.document(shape | {"state": state, "error": outcome.message or None})
+    else:
+        returned = outcome.message or (outcome.result and f"returned {output.one_line(outcome.result)}")
+        output.say(
+            output.state_word(state),
+            f" {dag} {task_ids[0]} {when(date, found) if date else ''}",
+            f": {returned}" if returned else "",
+        )
+    return int(state is State.FAILED)
+
+
+def _read_files(session: Session) -> tuple[Rehearsal, Reading]:
+    """A store that exists is read, for its DAG folder, Variables and Connections."""
+    store = session.existing_store()
+    session.require_dag_files()
+    rehearsal = Rehearsal(store, session.nurseries, session.clock)
+    return rehearsal, Refresh(None, session.settings, afresh=True).run(
+        session.nurseries, session.clock, rehearsal.read
+    )

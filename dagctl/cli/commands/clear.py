@@ -1,0 +1,170 @@
+from itertools import islice
+from typing import Annotated, Literal
+
+from dagctl.cli import output, selecting
+from dagctl.cli.options import (
+    DagArgument,
+    DryRun,
+    From,
+    MapIndex,
+    MaybeRun,
+    MaybeTask,
+    RunOption,
+    TaskArgument,
+    To,
+    Yes,
+    argument,
+    option,
+)
+from dagctl.cli.render.changes import report_changes
+from dagctl.cli.session import Session
+from dagctl.cli.times import parse_range
+from dagctl.core.commands import Command
+from dagctl.core.model import Cell
+from dagctl.core.naming import cell_name, count, some
+from dagctl.core.staleness import built_on
+from dagctl.core.states import PASSED, State
+from dagctl.errors import Refused
+from dagctl.scheduler import clearing
+from dagctl.store.ledger import Ledger
+
+OnlyFailed = Annotated[bool, option("--only-failed", "-f", help="Only failed and upstream_failed cells.")]
+AllRuns = Annotated[bool, option("--all-runs", help="In every run.")]
+Downstream = Annotated[bool, option("--downstream", "-d", help="Also every task below.")]
+Upstream = Annotated[bool, option("--upstream", "-u", help="Also every task above.")]
+_MOST_COUNTED = 100
+
+
+def clear(
+    session: Session,
+    dag: DagArgument,
+    task: MaybeTask = None,
+    run: MaybeRun = None,
+    run_option: RunOption = None,
+    map_index: MapIndex = None,
+    first: From = None,
+    final: To = None,
+    only_failed: OnlyFailed = False,
+    all_runs: AllRuns = False,
+    downstream: Downstream = False,
+    upstream: Upstream = False,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Make cells new again, so that they run again.
+
+    Choose runs by RUN, --from and --to, --only-failed or --all-runs. A running try is stopped.
+
+    Examples:
+      dagctl clear inventory_rollup rollup "2026-11-10 01:00"
+      dagctl clear inventory_rollup --only-failed --tick
+    """
+    runs = selecting.either_run(run, run_option), first, final, all_runs
+
+    def action(ledger: Ledger) -> list[str]:
+        selection = _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
+        clearing.clear(ledger, selection)
+        return _left_stale(ledger)
+
+    session.change(action, lambda *done: _report(session, dag, "clear", *done), dry_run=dry_run, yes=yes)
+
+
+def mark(
+    session: Session,
+    state: Annotated[
+        Literal["success", "failed", "skipped"], argument("success|failed|skipped", "The state to set.")
+    ],
+    dag: DagArgument,
+    task: TaskArgument,
+    run: MaybeRun = None,
+    run_option: RunOption = None,
+    map_index: MapIndex = None,
+    first: From = None,
+    final: To = None,
+    only_failed: OnlyFailed = False,
+    all_runs: AllRuns = False,
+    downstream: Downstream = False,
+    upstream: Upstream = False,
+    note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `holes` shows it.")] = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Set the final state of cells by hand.
+
+    It selects as `clear` does. A running try is stopped.
+
+    Example:
+      dagctl mark success inventory_rollup rollup "2026-11-10 01:00" --note "loaded by hand"
+    """
+    runs = selecting.either_run(run, run_option), first, final, all_runs
+
+    def action(ledger: Ledger) -> list[str]:
+        selection = _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
+        clearing.mark(ledger, selection, State(state), note)
+        return _left_holes(ledger)
+
+    session.change(action, lambda *done: _report(session, dag, "mark", *done), dry_run=dry_run, yes=yes)
+
+
+def _select(
+    session: Session,
+    ledger: Ledger,
+    dag_id: str,
+    task: str | None,
+    selectors: tuple[str | None, str | None, str | None, bool],
+    map_index: int | None,
+    downstream: bool,
+    upstream: bool,
+    only_failed: bool,
+) -> clearing.Selection:
+    reader, dag = ledger.reader, session.dag(ledger.reader, dag_id)
+    run_text, first, final, all_runs = selectors
+    start, end = parse_range(first, final, dag.graph.zone)
+    if run_text is not None:
+        runs = [selecting.find_run(reader, dag, run_text)]
+    elif only_failed:
+        runs = reader.runs_of_note(dag)
+    elif start or end or all_runs:
+        runs = reader.runs_between(dag, start, end)
+    else:
+        if task is not None:
+            selecting.find_tasks(dag, task)
+        raise Refused("Say which runs: give RUN (or --run), --from and --to, --only-failed or --all-runs.")
+    runs = [run for run in runs if (start or run.date) <= run.date <= (end or run.date)]
+    task_ids = None if task is None else selecting.find_tasks(dag, task, runs)
+    return clearing.Selection(dag, runs, task_ids, map_index, downstream, upstream, only_failed)
+
+
+def _moved(ledger: Ledger, states: set[State] | frozenset[State]) -> list[Cell]:
+    return [change.cell for change in ledger.changes if change.cell and change.new in states]
+
+
+def _names(cells: list[Cell]) -> str:
+    names = [cell_name(cell, cell.run.dag) for cell in cells]
+    return some(names, 2) if len(names) < _MOST_COUNTED else f"{', '.join(names[:2])} and many more"
+
+
+def _left_stale(ledger: Ledger) -> list[str]:
+    stale = list(islice(built_on(_moved(ledger, {State.NONE}), ledger.view), _MOST_COUNTED))
+    return [f"This leaves stale, once it has run again: {_names(stale)}."] if stale else []
+
+
+def _left_holes(ledger: Ledger) -> list[str]:
+    from dagctl.core.holes import overtaken_by
+
+    marked = _moved(ledger, PASSED)
+    passed = list(
+        islice(
+            dict.fromkeys(cell for one in marked for cell in overtaken_by(one, ledger.view)), _MOST_COUNTED
+        )
+    )
+    holes = [f"This leaves a hole: {count(len(marked), 'cell')} marked, not run."] if marked else []
+    return holes + [f"It overtakes, in its chain: {_names(passed)}."] * bool(passed)
+
+
+def _report(session: Session, dag: str, verb: str, ledger: Ledger, leaves: list[str], made: bool) -> None:
+    report_changes(session, ledger, verb, made, {"leaves": leaves})
+    if leaves and not session.flags.json:
+        output.say(
+            "\n".join(leaves), f"\n`{session.shell(Command('holes', (dag,)))}` lists it, with the repair."
+        )

@@ -1,0 +1,125 @@
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from dagctl.cli import options, output
+from dagctl.cli.options import DryRun, Yes, argument, option
+from dagctl.cli.session import Session
+from dagctl.cli.times import parse_time
+from dagctl.core.naming import count
+from dagctl.errors import Refused, StoreError
+from dagctl.store import upkeep
+from dagctl.store.database import Store
+from dagctl.store.ledger import Ledger
+
+
+def _describe() -> None:
+    """Back up, check and prune the store.
+
+    Example:
+      dagctl db check
+    """
+
+
+def backup(session: Session, file: Annotated[str, argument("FILE", "Where the copy goes.")]) -> None:
+    """Copy the store. It is safe during a tick.
+
+    To restore, stop all ticks, delete dagctl.db*, and put the copy there as dagctl.db.
+
+    Example:
+      dagctl db backup nightly.db
+    """
+    store, target = _store(session), Path(file)
+    session.require_outside_store(target)
+    with store.explained():
+        upkeep.backup(store, target)
+    if session.flags.json:
+        output.document({"path": str(target.absolute())})
+    else:
+        output.say(f"Copied the store to {target}.")
+
+
+def check(session: Session) -> int:
+    """Check SQLite's integrity and dagctl's own invariants.
+
+    It exits 3 if the file is damaged, and 1 if an invariant is broken.
+
+    Example:
+      dagctl db check
+    """
+    store = _store(session)
+    with store.read():
+        if damage := upkeep.damage(store):
+            raise StoreError(
+                f"{store.path} is damaged: {damage[0]}. Put a copy made by `dagctl db backup` in its place."
+            )
+        problems = upkeep.broken_invariants(store)
+    if session.flags.json:
+        output.document({"ok": not problems, "problems": problems})
+    else:
+        output.say("\n".join(problems) or "The store is sound.")
+    return int(bool(problems))
+
+
+def prune(
+    session: Session,
+    before: Annotated[str, option("--before", metavar="TIME", help="Delete what is older than this.")],
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Delete old runs, tries and logs.
+
+    Unfinished runs stay, as does every run that the schedule or a chain still looks back to.
+
+    Example:
+      dagctl db prune --before 2026-01-01
+    """
+    _store(session)
+    everywhere = parse_time(before)
+
+    def action(ledger: Ledger) -> list[upkeep.Pruned]:
+        pruned = [
+            upkeep.prune(ledger.store, dag, parse_time(before, dag.graph.zone))
+            for dag in ledger.view.dags.values()
+        ]
+        upkeep.prune_asset_events(ledger.store, everywhere)
+        ledger.cells_deleted = sum(one.runs + one.tries for one in pruned)
+        return pruned
+
+    def report(ledger: Ledger, pruned: list[upkeep.Pruned], made: bool) -> None:
+        runs, tries = sum(one.runs for one in pruned), sum(one.tries for one in pruned)
+        for log in (log for one in pruned for log in one.logs) if made else ():
+            _remove_log(session.home, log)
+        if session.flags.json:
+            output.document({"dry_run": not made, "runs": runs, "tries": tries})
+        else:
+            what = f"{count(runs, 'run')}, and {tries:,} {'try' if tries == 1 else 'tries'} with their logs"
+            output.say(
+                f"{'Deleted' if made else 'Would delete'} {what}."
+                if runs or tries
+                else "Nothing is old enough to prune."
+            )
+
+    session.change(action, report, dry_run=dry_run, yes=yes)
+
+
+def _remove_log(home: Path, log: str) -> None:
+    path = home / log
+    with suppress(OSError):
+        path.unlink(missing_ok=True)
+        if [other.name for other in path.parent.iterdir()] == ["callbacks.log"]:
+            (path.parent / "callbacks.log").unlink()
+        path.parent.rmdir()
+
+
+def _store(session: Session) -> Store:
+    if session.existing_store() is None:
+        raise Refused(
+            f"There is no store in {session.home}. Run dagctl in a project's folder, or give --home."
+        )
+    return session.store
+
+
+db = options.new_app(_describe)
+for _command in (backup, check, prune):
+    options.add_command(db, _command.__name__, _command)

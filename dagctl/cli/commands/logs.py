@@ -1,0 +1,108 @@
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, BinaryIO
+
+from dagctl.cli import output, selecting
+from dagctl.cli.options import DagArgument, MapIndex, MaybeRun, RunOption, TaskArgument, option
+from dagctl.cli.render import shapes
+from dagctl.cli.session import Session
+from dagctl.core.masking import mask
+from dagctl.core.model import Cell
+from dagctl.core.naming import cell_name, standing
+from dagctl.core.states import FINAL
+from dagctl.errors import Refused
+from dagctl.store import named, tries
+from dagctl.store.reader import Reader
+
+_POLL_SECONDS = 0.1
+_CHUNK = 1 << 20
+
+
+def logs(
+    session: Session,
+    dag: DagArgument,
+    task: TaskArgument,
+    run: MaybeRun = None,
+    run_option: RunOption = None,
+    map_index: MapIndex = None,
+    try_number: Annotated[
+        int | None, option("--try", metavar="N", min=1, help="This try, not the last.")
+    ] = None,
+    follow: Annotated[bool, option("--follow", "-f", help="Go on printing until the try ends.")] = False,
+) -> None:
+    """Print the output of a try.
+
+    Example:
+      dagctl logs inventory_rollup rollup latest --follow
+    """
+    with session.reading() as reader:
+        found = selecting.required_run(reader, session.dag(reader, dag), run, run_option)
+        cell = selecting.find_cell(found, task, map_index)
+        secrets = named.all_secrets(reader.store)
+    log = _Log(session, cell, try_number)
+    log.look()
+    if follow and log.attempt is None and cell.state not in FINAL:
+        output.note(f"Waiting for {cell_name(cell)} to start.")
+        while log.attempt is None and log.look():
+            time.sleep(_POLL_SECONDS)
+    if log.attempt is None and try_number:
+        raise Refused(
+            f"There is no try {try_number} of {cell_name(cell)}: its try number is {cell.try_number}."
+        )
+    texts = (mask(chunk.decode(errors="surrogateescape"), secrets) for chunk in log.chunks(follow=follow))
+    if session.flags.json:
+        text = "".join(texts).encode(errors="surrogateescape").decode(errors="replace")
+        output.document(
+            shapes.cell_name(cell) | {"try_number": log.attempt.number if log.attempt else 0, "log": text}
+        )
+    elif log.attempt is None:
+        output.note(f"There is no log: {cell_name(cell)} {standing(cell)}, with no try.")
+    else:
+        for text in texts:
+            output.raw(text)
+            if output.reader_has_gone():
+                break
+
+
+class _Log:
+    def __init__(self, session: Session, cell: Cell, try_number: int | None) -> None:
+        self._session, self._cell, self._number = session, cell, try_number
+        self.attempt: tries.Try | None = None
+
+    def look(self) -> bool:
+        """Returns whether more may be written."""
+        store = self._session.store
+        with store.read():
+            view = Reader(store, self._session.settings).view
+            cell = view.source.cell(self._cell.id)
+            wanted = [one for one in tries.tries_of(store, self._cell) if self._number in (None, one.number)]
+        if not wanted:
+            return cell is not None and cell.state not in FINAL
+        self.attempt, self._number = wanted[-1], wanted[-1].number
+        current = cell is not None and cell.try_number == self._number
+        alive = any(
+            one.cell == self._cell.id and not self._session.has_died(one) for one in view.handoffs.values()
+        )
+        return current and (alive or bool(cell and cell.first_poke_at and not cell.token))
+
+    def chunks(self, *, follow: bool) -> Iterator[bytes]:
+        if self.attempt is None:
+            return
+        path = self._session.home / self.attempt.log
+        while follow and not path.exists() and self.look():
+            time.sleep(_POLL_SECONDS)
+        try:
+            with path.open("rb") as file:
+                while follow and self.look():
+                    yield from _whole_lines(file)
+                    time.sleep(_POLL_SECONDS)
+                yield from _whole_lines(file)
+        except OSError as error:
+            output.warn(f"The log {path} cannot be read: {error.strerror}.")
+
+
+def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
+    """Chunks end at a line's end where they can, so that a secret is not cut in two."""
+    for chunk in iter(partial(file.read, _CHUNK), b""):
+        yield chunk + file.readline(_CHUNK)

@@ -1,0 +1,53 @@
+from typing import Annotated
+
+from dagctl.cli import output, selecting
+from dagctl.cli.options import Conf, DagArgument, DryRun, Yes, option
+from dagctl.cli.render import shapes
+from dagctl.cli.session import Session
+from dagctl.cli.times import parse_time
+from dagctl.core.commands import Command
+from dagctl.core.model import Run
+from dagctl.core.states import Actor
+from dagctl.errors import Refused
+from dagctl.scheduler import trigger as triggering
+from dagctl.store.ledger import Ledger
+
+
+def trigger(
+    session: Session,
+    dag: DagArgument,
+    logical_date: Annotated[
+        str | None, option("--logical-date", "-l", metavar="TIME", help="Its date (now).")
+    ] = None,
+    undated: Annotated[bool, option("--no-logical-date", help="A run outside every chain.")] = False,
+    run_id: Annotated[str | None, option("--run-id", "-r", metavar="ID", help="Its id.")] = None,
+    conf: Conf = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Create a manual run, and print its id.
+
+    Example:
+      dagctl trigger nightly_orders --conf '{"region": "north"}' --tick
+    """
+    values = selecting.parse_conf(conf) or {}
+    if undated and logical_date is not None:
+        raise Refused("--logical-date and --no-logical-date cannot be combined. Give one.")
+
+    def action(ledger: Ledger) -> Run:
+        target = session.dag(ledger.reader, dag)
+        if logical_date is not None:
+            date = parse_time(logical_date, target.graph.zone)
+        else:
+            date = None if undated else triggering.free_date_now(ledger, target)
+        return triggering.trigger(ledger, target, date, run_id, values, Actor.PERSON)
+
+    def report(ledger: Ledger, run: Run, made: bool) -> None:
+        if session.flags.json:
+            output.document({"dry_run": not made, "dag_id": dag} | shapes.run(run))
+        else:
+            output.say(run.run_id if made else f"Would create {run.run_id}.")
+        if run.dag.paused:
+            output.warn(f"{dag} is paused, so the run waits for:", session.shell(Command("unpause", (dag,))))
+
+    session.change(action, report, dry_run=dry_run)

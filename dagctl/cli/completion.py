@@ -1,0 +1,29 @@
+"""Shell completion of DAG and task ids, from the store as it is. It imports no DAG file."""
+
+from contextlib import suppress
+
+import typer
+
+from dagctl.cli.session import Flags, Session
+from dagctl.core.model import Dag
+from dagctl.errors import DagctlError
+from dagctl.store.reader import read_dags
+
+
+def dag_ids(context: typer.Context, incomplete: str) -> list[str]:
+    return [dag.dag_id for dag in _known_dags(context) if dag.dag_id.startswith(incomplete)]
+
+
+def task_ids(context: typer.Context, incomplete: str) -> list[str]:
+    typed = {context.params.get("dag"), *context.args}
+    dags = [dag for dag in _known_dags(context) if dag.dag_id in typed]
+    return [task_id for dag in dags for task_id in dag.graph.tasks if task_id.startswith(incomplete)]
+
+
+def _known_dags(context: typer.Context) -> list[Dag]:
+    with suppress(DagctlError):
+        session = Session(Flags(home=context.params.get("home") or context.find_root().params.get("home")))
+        if store := session.existing_store():
+            with store.read():
+                return read_dags(store)
+    return []

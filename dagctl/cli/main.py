@@ -1,0 +1,72 @@
+"""The entry point. It builds only the command that was asked for, since start-up is most of the cost."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import typer
+
+# Each command and its module in `commands`, in the order of --help.
+COMMANDS = {
+    "tick": "tick",
+    "grid": "grid",
+    "why": "why",
+    "clear": "clear",
+    "mark": "clear",
+    "holes": "holes",
+    "backfill": "backfill",
+    "trigger": "trigger",
+    "pause": "pause",
+    "unpause": "pause",
+    "state": "state",
+    "show": "show",
+    "logs": "logs",
+    "events": "events",
+    "dags": "lists",
+    "runs": "lists",
+    "check": "check",
+    "test": "check",
+    "pools": "named",
+    "variables": "named",
+    "connections": "named",
+    "db": "db",
+}
+_TAKE_A_VALUE = ("--dags", "--home", "--now")
+
+
+def build_app(only: str | None = None) -> "typer.Typer":
+    import typer
+
+    from dagctl.cli import options
+
+    app = options.new_app(options.root, completion=only is None)
+    for name in [only] if only else COMMANDS:
+        command = getattr(import_module(f"dagctl.cli.commands.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            options.add_command(app, name, command)
+    return app
+
+
+def _command_named(arguments: Sequence[str]) -> str | None:
+    words = iter(arguments)
+    for word in words:
+        if word in _TAKE_A_VALUE:
+            next(words, None)
+        elif word not in ("--json", "--tick") and not word.startswith(_TAKE_A_VALUE):
+            return word if word in COMMANDS else None
+    return None
+
+
+def main() -> None:
+    # Importing makes many objects and no garbage.
+    gc.disable()
+    app = build_app(_command_named(sys.argv[1:]))
+    try:
+        app(prog_name="dagctl")
+    finally:
+        gc.freeze()

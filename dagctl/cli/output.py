@@ -1,0 +1,121 @@
+"""All printing. Text is made harmless to the terminal here, unless it has been styled here."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TextIO
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+STATE_COLOURS = {
+    "success": "green",
+    "failed": "red",
+    "upstream_failed": "yellow",
+    "up_for_retry": "yellow",
+    "up_for_reschedule": "cyan",
+    "running": "cyan",
+    "skipped": "magenta",
+}
+_write_failed = False
+
+
+class Styled(str):
+    """Text that is safe as it is."""
+
+
+def clean(text: str) -> str:
+    return text if isinstance(text, Styled) else _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str, most: int = 200) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def style(text: str, look: str | None, stream: TextIO | None = None) -> Styled:
+    coloured = look and text and is_terminal(stream or sys.stdout) and not os.environ.get("NO_COLOR")
+    return Styled(f"\x1b[{_CODES[look]}m{clean(text)}\x1b[0m" if coloured and look else clean(text))
+
+
+def state_word(state: str, text: str | None = None, stream: TextIO | None = None) -> Styled:
+    return style(state if text is None else text, STATE_COLOURS.get(state), stream)
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def width() -> int:
+    return max(shutil.get_terminal_size().columns, 30)
+
+
+def say(*parts: str, stream: TextIO | None = None) -> None:
+    write("".join(map(clean, parts)) + "\n", stream or sys.stdout)
+
+
+def note(*parts: str) -> None:
+    say(*parts, stream=sys.stderr)
+
+
+def warn(message: str, command: str | None = None) -> None:
+    note(style("warning: ", "yellow", sys.stderr), message, f"\n  {command}" if command else "")
+
+
+def error(message: str, command: str | None = None) -> None:
+    note(style("error: ", "red", sys.stderr), message, f"\n  {command}" if command else "")
+
+
+def document(value: object) -> None:
+    import msgspec
+
+    text = json.dumps(value, default=datetime.isoformat)
+    write(f"{msgspec.json.format(text, indent=2)}\n", sys.stdout)
+
+
+def table(rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: str = "") -> Styled:
+    from tabulate import tabulate
+
+    cells = [
+        [cell if isinstance(cell, Styled) else clean(re.sub(r"[\t\n]", " ", cell)) for cell in row]
+        for row in rows
+    ]
+    heads = [style(header, "dim") for header in headers]
+    # The heading is passed as a row, since tabulate would make each column two wider than its heading.
+    text = tabulate(
+        [heads, *cells] if heads else cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True
+    )
+    return Styled("\n".join(indent + line.rstrip() for line in text.split("\n")))
+
+
+def write(data: str | bytes, stream: TextIO | None) -> None:
+    """A reader that has gone, as with `| head`, must not stop a command half way."""
+    global _write_failed
+    if stream is None:
+        return
+    try:
+        stream.buffer.write(
+            data if isinstance(data, bytes) else data.encode(stream.encoding, "backslashreplace")
+        )
+        stream.buffer.flush()
+    except OSError as problem:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(problem, BrokenPipeError) and stream is sys.stdout:
+            _write_failed = True
+            error(f"The output cannot be written: {problem.strerror}.")
+
+
+def raw(text: str) -> None:
+    """Byte for byte into a file or a pipe, and harmless on a terminal."""
+    write(clean(text) if sys.stdout.isatty() else text.encode(errors="surrogateescape"), sys.stdout)
+
+
+def reader_has_gone() -> bool:
+    return os.path.samestat(os.fstat(sys.stdout.fileno()), os.stat(os.devnull))
+
+
+def exit_code() -> int:
+    return 3 if _write_failed else 0

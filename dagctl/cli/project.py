@@ -1,0 +1,73 @@
+"""Finds the project, and reads its settings: flag beats environment beats file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dagctl.errors import Refused, suggestion
+from dagctl.settings import Settings
+
+FILE_NAME = "dagctl.toml"
+
+
+def find_project(*given_paths: str | None) -> Path:
+    """From a folder that is in no project, as under cron, --home or --dags may lead to one."""
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        raise Refused("The current folder has been deleted. Change to the project's folder.") from None
+    for folder in (here, *here.parents):
+        if any(os.path.isdir(folder / name) for name in (".dagctl", "dags")) or os.path.isfile(
+            folder / FILE_NAME
+        ):
+            return folder
+    beside = (Path(os.path.abspath(os.path.expanduser(path))).parent for path in given_paths if path)
+    return next((folder for folder in beside if os.path.isfile(folder / FILE_NAME)), here)
+
+
+def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
+    """`dags` is left empty if nothing names it, since the store may remember it."""
+    file = project / FILE_NAME
+    given = [(str(file), name, value, project) for name, value in _read_file(file).items()]
+    for name in Settings.__struct_fields__:
+        if value := os.environ.get(variable := f"DAGCTL_{name.upper()}", "").strip():
+            given.append((variable, name, value, Path()))
+    given += [(f"--{name}", name, value, Path()) for name, value in flags.items() if value]
+    values: dict[str, Any] = {"home": str(project / ".dagctl")}
+    for source, name, value, base in given:
+        values[name] = _checked(source, name, value)
+        if name in ("home", "dags"):
+            values[name] = os.path.abspath(base / os.path.expanduser(values[name]))
+    return Settings(**values)
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    if not os.path.exists(file):
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise Refused(f"{file} cannot be read: {error}. It must be TOML, saved as UTF-8.") from None
+
+
+def _checked(source: str, name: str, value: object) -> Any:
+    if name not in Settings.__struct_fields__:
+        hint = (
+            suggestion(name, Settings.__struct_fields__)
+            or f" The settings are {', '.join(Settings.__struct_fields__)}."
+        )
+        section = (
+            " Settings stand at the top of the file, in no [section]." if isinstance(value, dict) else ""
+        )
+        raise Refused(f"{source}: there is no setting {name}.{section or hint}")
+    kind = Settings.__annotations__[name]
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        choices = [choice for choice in getattr(kind, "__args__", ()) if isinstance(choice, str)]
+        remedy = f"Use {', '.join(choices[:-1])} or {choices[-1]}" if choices else str(error).replace("`", "")
+        raise Refused(f"{source}: {name} cannot be {value!r}. {remedy}.") from None

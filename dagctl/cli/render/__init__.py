@@ -1,0 +1,1 @@
+"""Private. Draws results for people and for JSON."""

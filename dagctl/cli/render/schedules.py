@@ -1,0 +1,23 @@
+"""A schedule in a few words."""
+
+from datetime import timedelta
+
+from dagctl.core.naming import count, some, span
+from dagctl.core.runs import assets_named
+from dagctl.core.structure import DagSpec
+
+
+def describe_schedule(spec: DagSpec) -> str:
+    schedule, parts = spec.schedule, []
+    if schedule.crons:
+        parts.append(", ".join(schedule.crons))
+    elif schedule.kind.startswith("delta"):
+        calendar = " ".join(f"{name}={value}" for name, value in schedule.delta.calendar.items())
+        parts.append(f"every {calendar or span(timedelta(seconds=schedule.delta.seconds))}")
+    elif schedule.kind == "events":
+        parts.append(count(len(schedule.events), "event"))
+    elif schedule.kind == "once":
+        parts.append("@once")
+    if spec.assets:
+        parts.append(f"on {some(sorted(assets_named(spec.assets)), 2)}")
+    return " or ".join(parts) or "when triggered"

@@ -1,0 +1,318 @@
+"""What one command works with: the project, the store, the clock and the DAG files."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from dagctl.cli import output
+from dagctl.cli.project import find_project, read_settings
+from dagctl.cli.times import parse_time
+from dagctl.clock import Clock
+from dagctl.core.commands import Command
+from dagctl.core.due import work_is_due
+from dagctl.core.model import Dag, Handoff
+from dagctl.core.naming import count, when
+from dagctl.errors import Refused, suggestion
+from dagctl.link import liveness
+from dagctl.runtimes.files import may_hold_dags
+from dagctl.scheduler.files import FileReport, Refresh, list_files
+from dagctl.store import history
+from dagctl.store.database import FILE_NAME, Store, moment
+from dagctl.store.ledger import Ledger
+from dagctl.store.reader import Reader
+
+if TYPE_CHECKING:
+    from dagctl.executors.interface import Executor
+    from dagctl.runtimes.nursery import Nurseries
+
+Result = TypeVar("Result")
+# `--now "$(date -u +%FT%T)"` from a machine whose clock is a little ahead is not the future.
+_CLOCK_SLACK = timedelta(seconds=5)
+
+
+class Flags(msgspec.Struct):
+    dags: str | None = None
+    home: str | None = None
+    now: str | None = None
+    json: bool = False
+    tick: bool = False
+
+
+class _RollBack(Exception):
+    pass
+
+
+class Session:
+    def __init__(self, flags: Flags) -> None:
+        self.flags = flags
+        paths = (flags.home, flags.dags, os.environ.get("DAGCTL_HOME"), os.environ.get("DAGCTL_DAGS"))
+        self.project = find_project(*paths)
+        self.settings = read_settings(self.project, {"home": flags.home, "dags": flags.dags})
+        self.home = Path(self.settings.home)
+        self._dags_named = bool(self.settings.dags)
+        if not self._dags_named:
+            self._use_dags(str(self.project / "dags"))
+        self._now = (flags.now or os.environ.get("DAGCTL_NOW", "")).strip()
+        self.clock = Clock()
+        if self._now and self._now != "real":
+            self.clock.set(parse_time(self._now))
+        self.simulated = self._now not in ("", "real")
+        self.reports: dict[str, FileReport] = {}
+        self._store: Store | None = None
+        self._about: set[str] = set()
+
+    def close(self) -> None:
+        if "nurseries" in vars(self):
+            self.nurseries.close()
+        if self._store:
+            self._store.close()
+
+    @cached_property
+    def nurseries(self) -> "Nurseries":
+        from dagctl.runtimes.nursery import Nurseries
+
+        return Nurseries(self.settings, str(self.project))
+
+    def executor(self, name: str, *, clock_jumps: bool = False) -> "Executor":
+        from dagctl.executors.choice import open_executor
+
+        stand_in = "dagctl.scheduler.stand_in"
+        return open_executor(name, self.nurseries, self.clock, stand_in=stand_in, clock_jumps=clock_jumps)
+
+    def existing_store(self) -> Store | None:
+        if self._store is None and _may_exist(self.home / FILE_NAME):
+            self._store = Store(self.home)
+            with self._store.read():
+                remembered = self._store.meta("dags")
+            if remembered and not self._dags_named:
+                self._use_dags(os.path.normpath(self.home / remembered))
+        return self._store
+
+    @cached_property
+    def store(self) -> Store:
+        store = self.existing_store() or self._create_store()
+        self.require_named_dags()
+        self._set_clock(store)
+        return store
+
+    def require_named_dags(self) -> None:
+        if self._dags_named and not os.path.exists(self.settings.dags):
+            raise Refused(
+                f"There is no {self.settings.dags}. Give --dags a folder of DAG files, or one file."
+            )
+
+    def require_dag_files(self) -> None:
+        self.require_named_dags()
+        if not any(may_hold_dags(self.settings.dags, path) for path in list_files(self.settings)):
+            raise Refused(
+                f"There are no DAG files in {self.settings.dags}, so nothing was done or created. "
+                "Run dagctl in a project's folder, or give --dags and --home."
+            )
+
+    def writable_store(self) -> Store:
+        store = self.store
+        if not self.simulated and self.clock.offset > _CLOCK_SLACK:
+            raise Refused(
+                f"--now {self._now} lies in the future, and this store follows the real clock: windows would "
+                "run before they have closed. To try things out, give another --home."
+            )
+        return store
+
+    def refresh(self, *, afresh: bool = False) -> None:
+        store = self.store
+        with store.read():
+            refresh = Refresh(store, self.settings, afresh=afresh)
+        self.reports = refresh.known
+        if not os.path.exists(self.settings.dags):
+            output.warn(f"The DAG folder, {self.settings.dags}, is not there. Put it back, or give --dags.")
+        if refresh.needed:
+            ahead = not self.simulated and self.clock.offset > _CLOCK_SLACK
+            self.reports = refresh.run(self.nurseries, Clock() if ahead else self.clock).reports
+            for path, report in self.reports.items():
+                shown = refresh.known[path].warnings if path in refresh.known else ()
+                for warning in report.warnings:
+                    if warning not in shown:
+                        output.warn(f"{path}: {warning}")
+
+    def load_errors(self) -> dict[str, str]:
+        return {
+            path: "; ".join(report.errors) for path, report in sorted(self.reports.items()) if report.errors
+        }
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        self.tick_if_asked()
+        if not self.flags.tick:
+            self.refresh()
+        with self.store.read():
+            reader = Reader(self.store, self.settings)
+            yield reader
+            self._mention_due_work(reader)
+
+    def change(
+        self,
+        action: Callable[[Ledger], Result],
+        report: Callable[[Ledger, Result, bool], None],
+        *,
+        dry_run: bool = False,
+        yes: bool = True,
+    ) -> None:
+        """`report` is told whether the change was made, or is only being shown."""
+        store = self.writable_store()
+        self.refresh()
+        ask = (
+            not yes
+            and not self.flags.json
+            and sys.stdin is not None
+            and sys.stdin.isatty()
+            and sys.stdout.isatty()
+        )
+        ledger, result, made = self._attempt(
+            action, keep=lambda cells: not dry_run and not (ask and cells > 1)
+        )
+        if not made:
+            with store.read():
+                report(ledger, result, False)
+            if dry_run or not _agreed():
+                return
+            ledger, result, _ = self._attempt(action, keep=lambda cells: True)
+        self._stop_revoked(ledger)
+        with store.read():
+            report(ledger, result, True)
+            if not self.flags.tick:
+                self._mention_due_work(Reader(store, self.settings))
+        self.tick_if_asked()
+
+    def tick_if_asked(self) -> None:
+        if self.flags.tick:
+            from dagctl.cli.ticking import run_tick
+            from dagctl.scheduler.tick import Options
+
+            run_tick(self, Options(), aside=True)
+
+    def dag(self, reader: Reader, dag_id: str) -> Dag:
+        if dag := reader.view.dags.get(dag_id):
+            self._about.add(dag_id)
+            return dag
+        broken = "".join(
+            f"\nA file does not load: {error}" for error in list(self.load_errors().values())[:3]
+        )
+        hint = suggestion(dag_id, reader.view.dags) or " `dagctl dags` lists them."
+        raise Refused(f"There is no DAG {dag_id}.{hint}{broken}")
+
+    def dags(self, reader: Reader, dag_id: str | None) -> list[Dag]:
+        return list(reader.view.dags.values()) if dag_id is None else [self.dag(reader, dag_id)]
+
+    def shell(self, command: Command) -> str:
+        """The command as it must be typed in this folder to reach the same store and files."""
+        given = (("--home", self.flags.home), ("--dags", self.flags.dags))
+        return command.render([word for name, path in given if path for word in (name, path)])
+
+    def has_died(self, handoff: Handoff) -> bool:
+        """Whether a started try on this machine is gone, though no tick has seen it yet."""
+        local = handoff.executor == "local" and handoff.phase != "sent"
+        return local and not liveness.is_held(liveness.lock_path(self.settings.home, handoff.token))
+
+    def require_outside_store(self, path: Path) -> None:
+        if path.resolve().parent == self.home.resolve() and path.resolve().name.startswith(
+            (FILE_NAME, "write.lock")
+        ):
+            raise Refused(f"{path} is the store's own file. Choose another name.")
+
+    def last_tick(self) -> datetime | None:
+        return moment(self.store.meta("last_tick"))
+
+    def _attempt(
+        self, action: Callable[[Ledger], Result], keep: Callable[[int], bool]
+    ) -> tuple[Ledger, Result, bool]:
+        try:
+            with self.store.write():
+                ledger = Ledger(self.store, self.settings, self.clock.now())
+                result = action(ledger)
+                if not keep(
+                    len({change.cell for change in ledger.changes if change.cell}) + ledger.cells_deleted
+                ):
+                    raise _RollBack
+                if self.simulated:
+                    self.store.set_meta("clock", ledger.now.isoformat())
+        except _RollBack:
+            return ledger, result, False
+        return ledger, result, True
+
+    def _stop_revoked(self, ledger: Ledger) -> None:
+        for name in {
+            handoff.executor for handoff in ledger.view.handoffs.values() if handoff.phase == "revoked"
+        }:
+            from dagctl.scheduler.stopping import stop_revoked
+
+            executor = self.executor(name)
+            try:
+                if left := stop_revoked(self.store, ledger, executor):
+                    output.warn(
+                        f"{count(left, 'worker')} told to stop and not gone yet. Its DAG waits for that."
+                    )
+            finally:
+                executor.close()
+
+    def _mention_due_work(self, reader: Reader) -> None:
+        view = reader.view
+        if self.flags.tick or any(handoff.phase == "sent" for handoff in view.handoffs.values()):
+            return
+        live, now = history.dags_with_live_runs(self.store), self.clock.now()
+        dags = (view.dags[dag_id] for dag_id in self._about or view.dags)
+        if any(work_is_due(dag, view, now, has_live_runs=dag.dag_id in live) for dag in dags):
+            output.note(f"Work is due: `{self.shell(Command('tick'))}` will do it.")
+
+    def _use_dags(self, path: str) -> None:
+        self.settings = msgspec.structs.replace(self.settings, dags=path)
+
+    def _create_store(self) -> Store:
+        self.require_dag_files()
+        # Kept relative inside a project, so that the project can be moved.
+        inside = Path(self.settings.dags).is_relative_to(self.home.parent) and not self.home.is_symlink()
+        meta = {"dags": os.path.relpath(self.settings.dags, self.home) if inside else self.settings.dags}
+        if self.simulated:
+            meta["clock"] = self.clock.now().isoformat()
+        self._store = Store(self.home, meta)
+        return self._store
+
+    def _set_clock(self, store: Store) -> None:
+        with store.read():
+            last = moment(store.meta("clock"))
+        self.simulated = last is not None and self._now != "real"
+        if last and self._now == "real":
+            with store.write():
+                store.set_meta("clock", None)
+            ahead = f" Its runs reach to {when(last)} UTC, so no window is due before then."
+            output.note(f"This store now follows the real clock.{ahead if last > datetime.now(UTC) else ''}")
+        elif last and not self._now:
+            self.clock.set(last)
+            output.note(
+                f"Simulated clock: going on from {when(last)} UTC. `--now real` moves to the real one."
+            )
+
+
+def _may_exist(path: Path) -> bool:
+    """A store that cannot be looked at must be reported, not replaced."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        return True
+    return True
+
+
+def _agreed() -> bool:
+    import typer
+
+    if not (agreed := typer.confirm("Go ahead?", err=True)):
+        output.note("Nothing was changed.")
+    return agreed

@@ -1,0 +1,216 @@
+"""Runs a tick for a command, and tells what it did."""
+
+import signal
+import sys
+import time
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from dagctl.cli import output
+from dagctl.cli.render import shapes
+from dagctl.cli.render.held import held_lines
+from dagctl.cli.session import Session
+from dagctl.core.commands import Command
+from dagctl.core.naming import count, run_name, span, task_name, when
+from dagctl.core.snapshot import Snapshot
+from dagctl.core.states import FINAL, Actor, State
+from dagctl.core.why import Explainer, rank_causes, waiting_cells
+from dagctl.scheduler.tick import Options, Tick
+from dagctl.scheduler.watcher import FileWatcher
+from dagctl.store import history
+from dagctl.store.ledger import Change
+from dagctl.store.reader import Reader
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_REDRAW_SECONDS = 0.1
+_BAR = 20
+
+
+def run_tick(
+    session: Session, options: Options, *, aside: bool = False, quiet: bool = False, check: bool = False
+) -> int:
+    """`aside` is for --tick: stdout belongs to the other command."""
+    store = session.writable_store()
+    session.refresh(afresh=True)
+    if options.dag_ids:
+        with store.read():
+            reader = Reader(store, session.settings)
+            for dag_id in options.dag_ids:
+                session.dag(reader, dag_id)
+    report = _Report(session, aside=aside, quiet=quiet)
+    report.tell_load_errors(session.load_errors())
+    with store.explained():
+        executor = session.executor(session.settings.executor, clock_jumps=options.until is not None)
+    tick = Tick(
+        store,
+        session.settings,
+        session.clock,
+        executor,
+        options._replace(simulated=session.simulated),
+        report,
+    )
+    report.watcher = FileWatcher(session.nurseries, session.clock, reimport=options.forever)
+    before = [
+        signal.signal(one, lambda got, _: tick.signals.append(signal.Signals(got))) for one in _STOP_SIGNALS
+    ]
+    try:
+        tick.run()
+    finally:
+        report.erase_progress()
+        for one, handler in zip(_STOP_SIGNALS, before, strict=True):
+            signal.signal(one, handler)
+        report.watcher.close(patience=0.2 if tick.signals else None)
+        executor.close()
+    report.finish(options, tick.loop.planner.next_wake_up())
+    if len(tick.signals) > 1:
+        return 128 + tick.signals[-1]
+    return 1 if check and (report.ended[State.FAILED] or report.load_errors) else 0
+
+
+class _Report:
+    def __init__(self, session: Session, *, aside: bool, quiet: bool) -> None:
+        self._session, self._quiet, self._aside = session, quiet, aside
+        self._json = session.flags.json and not aside
+        self._stream = sys.stderr if aside or self._json else sys.stdout
+        self._live = output.is_terminal(sys.stderr) and not quiet
+        self._drawn, self._began, self._last_drawn = False, time.monotonic(), 0.0
+        self._backfill_sizes: dict[int, int] = {}
+        self._view: Snapshot | None = None
+        self.watcher: FileWatcher | None = None
+        self.ended: Counter[str] = Counter()
+        self.created = 0
+        self.load_errors: dict[str, str] = {}
+        self._document: dict[str, list[Any]] = {"runs": [], "cells": [], "warnings": []}
+
+    def tell_load_errors(self, errors: dict[str, str]) -> None:
+        for message in dict.fromkeys(
+            text for path, text in errors.items() if self.load_errors.get(path) != text
+        ):
+            self.erase_progress()
+            output.error(message)
+        self.load_errors |= errors
+
+    def warn(self, message: str, command: Command | None) -> None:
+        shell = self._session.shell(command) if command else None
+        self.erase_progress()
+        output.warn(message, shell)
+        if self._json:
+            self._document["warnings"].append({"message": message, "fix": shell})
+
+    def changed(self, changes: list[Change], view: Snapshot) -> None:
+        if view is not self._view:
+            self._view = view
+            self._look_at_files()
+        for change in changes:
+            if change.cell is None and change.old is None:
+                self.created += 1
+                self._document["runs"] += [shapes.run_name(change.run)] if self._json else []
+            elif change.cell and (change.new in FINAL or change.new == State.UP_FOR_RETRY):
+                self._tell_ended(change)
+        if self._live and time.monotonic() - self._last_drawn > _REDRAW_SECONDS:
+            self._draw_progress(view)
+
+    def finish(self, options: Options, wake_up: datetime | None) -> None:
+        session, now = self._session, self._session.clock.now()
+        if self._quiet and not self._json:
+            return
+        with session.store.read():
+            view = Reader(session.store, session.settings).view
+            live = history.dags_with_live_runs(session.store) & set(options.dag_ids or view.dags)
+            cells = waiting_cells(run for dag_id in sorted(live) for run in view.live(view.dags[dag_id]))
+            held = [
+                (cause, behind)
+                for cause, behind in rank_causes(Explainer(view, now), cells)
+                if cause.needs_person
+            ]
+            if self._json:
+                output.document(
+                    self._document
+                    | {
+                        "held": [
+                            shapes.cause(cause, session) | {"cells": len(behind)} for cause, behind in held
+                        ],
+                        "load_errors": [
+                            {"path": path, "error": text} for path, text in self.load_errors.items()
+                        ],
+                        "next_wake_up": wake_up,
+                    }
+                )
+                return
+            ended = ", ".join(f"{number:,} {state}" for state, number in self.ended.most_common())
+            did = [f"{count(self.created, 'run')} created"] * bool(self.created) + [f"cells: {ended}"] * bool(
+                ended
+            )
+            self._say(f"{'; '.join(did).capitalize() or 'Nothing to do'}.")
+            for line in held_lines(held, session):
+                self._say(line)
+        if wake_up:
+            self._say(f"Next wake-up: {when(wake_up)} UTC, in {span(wake_up - now)}.")
+
+    def erase_progress(self) -> None:
+        if self._drawn:
+            output.write("\r\x1b[K", sys.stderr)
+            self._drawn = False
+
+    def _say(self, *parts: str) -> None:
+        self.erase_progress()
+        output.say(*parts, stream=self._stream)
+
+    def _look_at_files(self) -> None:
+        from dagctl.scheduler.files import stored_reports
+
+        if self.watcher and self.watcher.error:
+            self.warn(str(self.watcher.error), None)
+            self.watcher.error = None
+        with self._session.store.read():
+            self._session.reports = stored_reports(self._session.store)
+        self.tell_load_errors(self._session.load_errors())
+
+    def _tell_ended(self, change: Change) -> None:
+        cell, state = change.cell, change.new
+        assert cell is not None
+        self.ended[state] += 1
+        if self._json:
+            details = {"state": state, "try_number": cell.try_number, "error": change.reason}
+            self._document["cells"].append(shapes.cell_name(cell) | details)
+        if self._json or (self._quiet and state != State.FAILED):
+            return
+        ran = change.old == State.RUNNING and cell.started_at and cell.ended_at
+        notes = [span(cell.ended_at - cell.started_at)] if ran and cell.started_at and cell.ended_at else []
+        notes += (
+            [f"try {cell.try_number}"]
+            if ran and (cell.try_number > 1 or change.actor is not Actor.WORKER)
+            else []
+        )
+        self._say(
+            output.state_word(state, f"{state:<8}", self._stream),
+            f" {cell.run.dag.dag_id} {task_name(cell)} {run_name(cell.run)}",
+            output.style(f"  ({', '.join(notes)})" if notes else "", "dim", self._stream),
+            f"  {output.one_line(change.reason)}" if change.reason else "",
+        )
+
+    def _draw_progress(self, view: Snapshot) -> None:
+        elapsed = time.monotonic() - self._began
+        if elapsed < 3 * _REDRAW_SECONDS:
+            return
+        active = view.usage.cells()
+        running = [cell for cell in active if cell.state is State.RUNNING]
+        parts = self._backfill_bars(view, active)
+        parts.append(
+            f"{self.ended.total():,} ended, {len(running)} running, {len(active) - len(running)} queued"
+        )
+        parts += [", ".join(task_name(cell) for cell in running[:8])] if running else []
+        line = output.clean(f"[{int(elapsed) // 60}:{int(elapsed) % 60:02}] {' | '.join(parts)}")
+        output.write(f"\r{line[: output.width() - 1]}\x1b[K", sys.stderr)
+        self._drawn, self._last_drawn = True, time.monotonic()
+
+    def _backfill_bars(self, view: Snapshot, active: list[Any]) -> list[str]:
+        bars = []
+        for key, dag in {cell.run.backfill.id: cell.run.dag for cell in active if cell.run.backfill}.items():
+            if key not in self._backfill_sizes:
+                self._backfill_sizes[key] = history.backfill_size(self._session.store, key)
+            live, size = view.live(dag), self._backfill_sizes[key]
+            done = size - live.running_by_backfill[key] - len(live.lanes.get(key, ()))
+            bars.append(f"backfill [{'#' * (_BAR * done // size):.<{_BAR}}] {done:,}/{size:,} runs")
+        return bars

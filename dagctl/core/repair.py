@@ -1,0 +1,94 @@
+"""The fewest commands that fill a DAG's holes and redo, in order, all that was built on them."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from dagctl.core.commands import Command
+from dagctl.core.gaps import fill_gaps
+from dagctl.core.holes import Hole
+from dagctl.core.model import Cell, Dag, Run
+from dagctl.core.naming import command_on
+from dagctl.core.reach import broken_above
+from dagctl.core.snapshot import Snapshot
+from dagctl.core.states import FINAL, State
+from dagctl.core.why import Explainer
+
+
+def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[Command]:
+    gaps = [hole.gap for hole in holes if hole.gap]
+    commands = [gap.fill for gap in gaps] if len(gaps) < 2 else [fill_gaps(dag, gaps[0].start, gaps[-1].end)]
+    seeds = _seeds(dag, holes, view, now)
+    # For each task: the runs in which it is redone, and the date from which it is redone in every run.
+    redone_in: dict[str, set[Run]] = {}
+    redone_from: dict[str, datetime | None] = {}
+    clears = []
+    for task in dag.graph.tasks.values():
+        runs = set().union(*(redone_in[above] for above in task.upstream))
+        start = min(filter(None, (redone_from[above] for above in task.upstream)), default=None)
+        own = seeds.get(task.id, {})
+        options = ("--downstream",) if task.downstream else ()
+        if task.spec.depends_on_past:
+            dates = [run.logical_date for run in (*runs, *own)] + [gap.start for gap in gaps[:1]]
+            first = min(filter(None, dates), default=None)
+            if first and (start is None or first < start):
+                start = first
+                clears.append(
+                    Command("clear", (dag.dag_id, task.id), ("--from", first.isoformat(), *options))
+                )
+        left = {
+            run: cells for run, cells in own.items() if run not in runs and not (start and run.date >= start)
+        }
+        clears += _clear_runs(dag, task.id, left, options, view)
+        redone_in[task.id], redone_from[task.id] = runs | left.keys(), start
+    if len(clears) > 1 and len(starts := set(redone_from.values())) == 1 and (start := starts.pop()):
+        whole = Command("clear", (dag.dag_id,), ("--from", start.isoformat()))
+        clears = [command for command in clears if command.options[:2] != whole.options] + [whole]
+    return commands + clears
+
+
+def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> dict[str, dict[Run, list[Cell]]]:
+    """The holes, and the failures that would keep them from running once cleared."""
+    explainer = Explainer(view, now)
+    found: dict[Cell, None] = {}
+    frontier = [hole.cell for hole in holes if hole.cell]
+    while frontier:
+        cell = frontier.pop()
+        if cell not in found and cell.run.dag is dag:
+            found[cell] = None
+            frontier += broken_above(cell)
+            if cell.state not in FINAL:
+                frontier += [
+                    cause.cell
+                    for cause in explainer.causes(cell)
+                    if cause.cell and cause.cell.state is State.FAILED
+                ]
+    seeds: dict[str, dict[Run, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    for cell in found:
+        seeds[cell.task_id][cell.run].append(cell)
+    return seeds
+
+
+def _clear_runs(
+    dag: Dag, task_id: str, cells: dict[Run, list[Cell]], options: tuple[str, ...], view: Snapshot
+) -> list[Command]:
+    """One command for each unbroken stretch of runs."""
+    if not cells:
+        return []
+    stretches: list[list[Run]] = [[]]
+    dates = [run.date for run in cells]
+    for run in view.source.runs_between(dag, min(dates), max(dates)):
+        if run in cells:
+            stretches[-1].append(run)
+        elif stretches[-1]:
+            stretches.append([])
+    commands = []
+    for stretch in filter(None, stretches):
+        first, final = stretch[0], stretch[-1]
+        if len(stretch) > 1:
+            span = ("--from", first.date.isoformat(), "--to", final.date.isoformat())
+            commands.append(Command("clear", (dag.dag_id, task_id), (*span, *options)))
+        elif len(cells[first]) == 1:
+            commands.append(command_on("clear", cells[first][0], *options))
+        else:
+            commands.append(Command("clear", (dag.dag_id, task_id, first.run_id), options))
+    return commands

@@ -1,0 +1,58 @@
+"""JSON messages, and the odd file descriptor, over a Unix socket."""
+
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+import msgspec
+
+Incoming = TypeVar("Incoming")
+_HEADER = 8
+
+
+class Channel(Generic[Incoming]):
+    def __init__(self, end: socket.socket, decoder: msgspec.json.Decoder[Incoming]) -> None:
+        self.socket = end
+        self._decoder = decoder
+        # Those that came with the last message. The receiver must close them.
+        self.descriptors: list[int] = []
+
+    def fileno(self) -> int:
+        return self.socket.fileno()
+
+    def send(self, message: object, descriptors: Sequence[int] = ()) -> None:
+        """Says nothing if the other end has gone, which the next `receive` shows."""
+        body = msgspec.json.encode(message)
+        frame = len(body).to_bytes(_HEADER) + body
+        with suppress(OSError):
+            sent = socket.send_fds(self.socket, [frame], descriptors) if descriptors else 0
+            if sent < len(frame):
+                self.socket.sendall(memoryview(frame)[sent:], getattr(socket, "MSG_NOSIGNAL", 0))
+
+    def receive(self, descriptors: int = 0) -> Incoming | None:
+        """None once the other end has gone."""
+        try:
+            header = b""
+            if descriptors:
+                header, self.descriptors, _, _ = socket.recv_fds(self.socket, _HEADER, descriptors)
+                for descriptor in self.descriptors:
+                    os.set_inheritable(descriptor, False)
+            body = self._read(int.from_bytes(header + self._read(_HEADER - len(header))))
+        except (ConnectionError, EOFError):
+            return None
+        return self._decoder.decode(body)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.socket.close()
+
+    def _read(self, size: int) -> bytes:
+        parts = []
+        while size:
+            parts.append(self.socket.recv(size, socket.MSG_WAITALL))
+            if not parts[-1]:
+                raise EOFError
+            size -= len(parts[-1])
+        return b"".join(parts)

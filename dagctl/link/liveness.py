@@ -1,0 +1,39 @@
+"""Whether a process is alive, known from a lock that the kernel drops when it dies."""
+
+import fcntl
+import os
+from contextlib import suppress
+
+
+def lock_path(home: str, name: str) -> str:
+    return os.path.join(home, "live", name)
+
+
+def hold(path: str) -> int:
+    """Returns the descriptor, which exec closes, and which a forked child must close."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        return hold(path)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    return descriptor
+
+
+def is_held(path: str) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)

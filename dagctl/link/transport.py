@@ -1,0 +1,68 @@
+"""Carries a worker's requests to its tick, or to a stand-in once the tick has gone."""
+
+import os
+import threading
+from typing import Any
+
+import msgspec
+
+from dagctl.link.channel import Channel
+from dagctl.link.client import LinkRefused
+from dagctl.link.messages import Answer, AnyRequest
+from dagctl.link.spawn import spawn
+from dagctl.settings import Settings
+
+_ANSWERS = msgspec.json.Decoder(Answer)
+
+
+class StandIn(msgspec.Struct, frozen=True):
+    """All that a process needs to serve one try from the store. So a worker never opens SQLite itself,
+    and nothing that a task does, such as forking or copying the file, can harm it."""
+
+    module: str
+    settings: Settings
+    token: str
+    clock_offset: float
+
+
+class SocketTransport:
+    def __init__(self, channel: Channel[Any]) -> None:
+        self.stand_in: StandIn | None = None
+        self._channel: Channel[Any] | None = channel
+        self._lock = threading.Lock()
+
+    def forget_channel(self) -> None:
+        """In a process that the task forked, which would otherwise steal its parent's answers."""
+        self._lock = threading.Lock()
+        if self._channel:
+            self._channel.close()
+        self._channel = None
+
+    def exchange(self, request: AnyRequest) -> Answer:
+        with self._lock:
+            for _ in range(3):
+                if answer := self._attempt(request):
+                    return answer
+        raise LinkRefused("The store cannot be reached.")
+
+    def _attempt(self, request: AnyRequest) -> Answer | None:
+        if self._channel is None and self.stand_in:
+            environment = {name: value for name, value in os.environ.items() if name != "DAGCTL_TRY"}
+            self._channel = Channel(spawn(self.stand_in.module, environment, "/")[1], _ANSWERS)
+            self._channel.send(self.stand_in)
+        answer = None
+        if channel := self._channel:
+            try:
+                channel.send(request)
+                answer = channel.receive()
+            except OSError as error:
+                # The task closed our descriptor, and its number may be in use again.
+                if error.errno is None:
+                    raise
+                channel.socket.detach()
+            finally:
+                # Also when a timeout or a signal cut in: the late answer must not meet the next request.
+                if answer is None:
+                    channel.close()
+                    self._channel = None
+        return answer

@@ -1,0 +1,148 @@
+"""Runs a DAG file as a module, and leaves the process as it was for the next file."""
+
+import os
+import re
+import sys
+import traceback
+import zlib
+from importlib.machinery import (
+    BYTECODE_SUFFIXES,
+    EXTENSION_SUFFIXES,
+    SOURCE_SUFFIXES,
+    ExtensionFileLoader,
+    FileFinder,
+    SourceFileLoader,
+    SourcelessFileLoader,
+)
+from importlib.util import module_from_spec, spec_from_file_location
+from types import CodeType, ModuleType
+
+import msgspec
+
+from dagctl.core.structure import DagSpec
+from dagctl.core.validation import validate
+from dagctl.link.client import Link
+from dagctl.runtimes.files import folder_of, import_folders, stamp
+from dagctl.runtimes.interface import NeedsAirflow, Runtime
+from dagctl.runtimes.orders import Loaded
+from dagctl.settings import Settings
+
+_stamps: dict[str, str] = {}
+_compiled: dict[tuple[str, str], CodeType] = {}
+
+
+class _FreshLoader(SourceFileLoader):
+    """Uses no .pyc: those go by whole seconds, and would miss a quick edit that keeps the size."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        _stamps[self.path] = stamp(self.path)
+        key = self.path, _stamps[self.path]
+        if key not in _compiled:
+            _compiled[key] = compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        return _compiled[key]
+
+
+class Importer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._folder = folder_of(settings.dags)
+        folders = import_folders(settings.dags)
+        self._local = tuple(os.path.join(folder, "") for folder in folders)
+        sys.path += folders
+        sys.path_hooks.insert(0, self._finder)
+        self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
+        self._raw_environment = _raw_environment()
+        self._module_count = len(sys.modules)
+
+    def load(self, path: str, runtime: Runtime, link: Link) -> Loaded:
+        _stamps.clear()
+        self._module_count = len(sys.modules)
+        try:
+            specs, warnings = runtime.read(lambda: self._execute(path), link)
+            dags = {spec.dag_id: self._checked(spec) for spec in specs}
+        except BaseException as error:
+            problem = link.mask(self._describe(path, error))[:2000]
+            return Loaded(error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=_stamps)
+        return Loaded(dags, warnings=tuple(map(link.mask, warnings)), stamps=_stamps)
+
+    def forget(self) -> None:
+        """Local modules go too: a file may change what it imports, such as shared default_args."""
+        for name in list(sys.modules)[self._module_count :]:
+            spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")
+            namespace = (
+                spec and spec.origin is None and getattr(spec.submodule_search_locations, "_path", None)
+            )
+            if spec and (
+                isinstance(spec.loader, _FreshLoader) or (namespace and self._is_local(namespace[0]))
+            ):
+                del sys.modules[name]
+        sys.path[:] = self._path
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        os.chdir(self._directory)
+        if _raw_environment() != self._raw_environment:
+            os.environ.clear()
+            os.environ.update(self._environment)
+
+    def _execute(self, path: str) -> ModuleType:
+        file = os.path.join(self._folder, path)
+        name = f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_" + re.sub(
+            r"\W", "_", os.path.basename(path)[:-3]
+        )
+        loader = _FreshLoader(name, file)
+        spec = spec_from_file_location(name, file, loader=loader)
+        assert spec is not None
+        module = sys.modules[name] = module_from_spec(spec)
+        loader.exec_module(module)
+        return module
+
+    def _checked(self, spec: DagSpec) -> str:
+        try:
+            text = msgspec.json.encode(spec)
+            # Decoding is what checks the types, and the scheduler must be able to.
+            validate(_SPECS.decode(text), self._settings.max_tasks, self._settings.max_map_length)
+        except (ValueError, TypeError, OverflowError, msgspec.MsgspecError) as error:
+            raise _Invalid(f"DAG {spec.dag_id}: {error}") from None
+        return text.decode()
+
+    def _is_local(self, path: str) -> bool:
+        return os.path.join(path, "").startswith(self._local) and "site-packages" not in path
+
+    def _finder(self, folder: str) -> FileFinder:
+        if not self._is_local(folder) or not os.path.isdir(folder):
+            raise ImportError
+        return FileFinder(
+            folder,
+            (ExtensionFileLoader, EXTENSION_SUFFIXES),
+            (_FreshLoader, SOURCE_SUFFIXES),
+            (SourcelessFileLoader, BYTECODE_SUFFIXES),
+        )
+
+    def _describe(self, path: str, error: BaseException) -> str:
+        """The file's own line first, then the local module's if the fault lies there, then the cause."""
+        places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, SyntaxError):
+            places += [(error.filename, error.lineno)] if error.filename and error.lineno else []
+            cause = f"{type(error).__name__}: {error.msg}"
+        elif isinstance(error, SystemExit):
+            cause = f"it called exit({error.code!r}) while loading"
+        elif isinstance(error, _Invalid | NeedsAirflow):
+            cause = str(error)
+        local = [(os.path.relpath(file, self._folder), line) for file, line in places if self._is_local(file)]
+        own = [line for file, line in local if file == path]
+        where = f"{path}, line {own[-1]}" if own else path
+        if local and local[-1][0] != path:
+            where += f" (in {local[-1][0]}, line {local[-1][1]})"
+        return f"{where}: {cause}"
+
+
+class _Invalid(Exception):
+    pass
+
+
+_SPECS = msgspec.json.Decoder(DagSpec)
+
+
+def _raw_environment() -> dict[bytes, bytes]:
+    """Much cheaper to compare, once for each of a thousand files, than the decoded one."""
+    return dict(vars(os.environ)["_data"])

@@ -1,0 +1,120 @@
+"""The process of one try: claims its hand-off, opens its log, and lets the runtime run it."""
+
+import atexit
+import faulthandler
+import os
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from dagctl.link import liveness
+from dagctl.link.channel import Channel
+from dagctl.link.client import Link
+from dagctl.link.messages import Assignment, Outcome, Start
+from dagctl.link.transport import SocketTransport
+from dagctl.runtimes.child.log_filter import LogFilter
+from dagctl.runtimes.interface import Runtime
+from dagctl.runtimes.orders import FROM_COMMAND, Work
+
+
+class _Worker:
+    def __init__(self, runtime: Runtime, link: Link) -> None:
+        self.runtime = runtime
+        self.link = link
+        self.host = socket.gethostname()
+        self.transport: SocketTransport | None = None
+        self.lock: int | None = None
+        self.log_filter: LogFilter | None = None
+        self.watchdog = False
+        self.finished = False
+
+    def work(self, descriptors: list[int]) -> None:
+        channel = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND)
+        order = channel.receive(descriptors=1)
+        if not isinstance(order, Work):
+            return
+        link, pid = self.link, os.getpid()
+        link.transport = self.transport = SocketTransport(channel)
+        self.transport.stand_in = order.stand_in
+        link.clock.offset, link.clock_jumps = timedelta(seconds=order.clock_offset), order.clock_jumps
+        if order.lock:
+            self.lock = liveness.hold(order.lock)
+        # Every process that the task starts inherits this, so that even one in another session is found.
+        os.environ["DAGCTL_TRY"] = order.token
+        assignment = link.start(Start(os.urandom(8).hex(), pid, self.host))
+        if assignment is None:
+            if order.lock:
+                liveness.remove(order.lock)
+            return
+        try:
+            self._open_log(assignment, channel.descriptors)
+            self._run(assignment)
+        except BaseException as error:
+            if os.getpid() != pid:
+                raise
+            with suppress(OSError):
+                traceback.print_exc()
+            if not self.finished and not assignment.callback:
+                link.finish(Outcome("error", f"{type(error).__name__}: {error}"))
+        atexit._run_exitfuncs()
+        if self.log_filter:
+            self.log_filter.catch_up()
+
+    def in_forked_child(self) -> None:
+        """A child that kept the lock would make a dead try look alive."""
+        if self.lock is not None:
+            os.close(self.lock)
+            self.lock = None
+        if self.transport:
+            self.transport.forget_channel()
+
+    def _open_log(self, assignment: Assignment, given: list[int]) -> None:
+        log = given[0] if given else _create(os.path.join(self.link.settings.home, assignment.log))
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        self.link.on_new_secrets = self._hide
+        if self.link.secrets:
+            self._hide(self.link.secrets)
+
+    def _run(self, assignment: Assignment) -> None:
+        atexit._clear()
+        if numpy_random := sys.modules.get("numpy.random"):
+            # Unlike Python's own generator, it would give every try of a file the same numbers.
+            numpy_random.seed()
+        self.link.before_finish = self._before_finish
+        if assignment.execution_timeout is not None and not assignment.callback:
+            # A watchdog in C, for a task that is deaf to its timeout. It logs where the task was stuck.
+            self.watchdog = True
+            limit = assignment.execution_timeout + self.link.settings.stop_grace
+            faulthandler.dump_traceback_later(limit, exit=True, file=2)
+        self.runtime.run(assignment, self.link)
+
+    def _hide(self, secrets: set[str]) -> None:
+        self.log_filter = self.log_filter or LogFilter()
+        self.log_filter.hide(secrets)
+
+    def _before_finish(self) -> None:
+        self.finished = True
+        if self.watchdog:
+            faulthandler.cancel_dump_traceback_later()
+        if self.log_filter:
+            self.log_filter.catch_up()
+
+
+def _create(path: str) -> int:
+    try:
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        return _create(path)
+
+
+def prepare(runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
+    """In the host: returns what each forked worker is to do."""
+    worker = _Worker(runtime, link)
+    os.register_at_fork(after_in_child=worker.in_forked_child)
+    return worker.work

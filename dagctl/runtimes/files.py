@@ -1,0 +1,114 @@
+"""Finds the DAG files, and tells when one has changed."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from dagctl.errors import Refused
+
+Ignores = list[tuple[str, Callable[[str], bool | None]]]
+_IMPORTS = re.compile(rb"^(?:from|import)\s+(\w+)", re.MULTILINE)
+
+
+def folder_of(dags: str) -> str:
+    """`dags` may name one file."""
+    return os.path.dirname(dags) if os.path.isfile(dags) else dags
+
+
+def import_folders(dags: str) -> list[str]:
+    """Where DAG files may import local modules from."""
+    folder = folder_of(dags)
+    plugins = (os.path.join(parent, "plugins") for parent in (folder, os.path.dirname(folder)))
+    return [folder, *filter(os.path.isdir, plugins)]
+
+
+def stamp(path: str) -> str:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def python_files(dags: str, *, regexp_ignores: bool = False) -> list[str]:
+    """Relative to the DAG folder. A file or folder that links lead to twice is listed once."""
+    if os.path.isfile(dags):
+        return [os.path.basename(dags)]
+    return list(_walk(dags, "", [], set(), regexp_ignores)) if os.path.isdir(dags) else []
+
+
+def may_hold_dags(dags: str, path: str) -> bool:
+    """Other files are helpers or scripts, and are not run. Like Airflow, this goes by two words."""
+    folder = folder_of(dags)
+    try:
+        with open(os.path.join(folder, path), "rb") as file:
+            source = file.read()
+    except OSError:
+        return True
+    text = source.lower().replace(b"\0", b"")
+    if folder != dags:
+        return True
+    if b"dag" not in text and b"asset" not in text:
+        return False
+    if b"airflow" in text or b"dagctl" in text:
+        return True
+    # A file may leave all mention of Airflow to a factory in a local module.
+    modules = (
+        os.path.join(place, name.decode())
+        for name in _IMPORTS.findall(source)
+        for place in import_folders(dags)
+    )
+    return b"__main__" not in text and any(
+        os.path.isdir(path) or os.path.isfile(f"{path}.py") for path in modules
+    )
+
+
+def _walk(root: str, prefix: str, ignores: Ignores, seen: set[str], regexp: bool) -> Iterator[str]:
+    folder = os.path.realpath(os.path.join(root, prefix))
+    if folder in seen:
+        return
+    seen.add(folder)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: (entry.is_symlink(), entry.name))
+    except OSError as error:
+        raise Refused(f"The folder {error.filename} cannot be read: {error.strerror}.") from error
+    names = {entry.name for entry in entries}
+    if "pyvenv.cfg" in names:
+        return
+    if ".airflowignore" in names:
+        ignores = [*ignores, (prefix, _read_ignores(os.path.join(folder, ".airflowignore"), regexp))]
+    for entry in entries:
+        is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+        path = prefix + entry.name + ("/" if is_folder else "")
+        if entry.name.startswith(".") or entry.name == "__pycache__" or _ignored(path, ignores):
+            continue
+        if is_folder:
+            yield from _walk(root, path, ignores, seen, regexp)
+        elif entry.name.endswith(".py"):
+            real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            if real not in seen:
+                seen.add(real)
+                yield path
+
+
+def _ignored(path: str, ignores: Ignores) -> bool:
+    verdicts = (matches(path.removeprefix(prefix)) for prefix, matches in reversed(ignores))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _read_ignores(path: str, regexp: bool) -> Callable[[str], bool | None]:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            lines = [line for raw in file if (line := re.sub(r"#.*", "", raw).strip())]
+        if regexp:
+            patterns = [re.compile(line) for line in lines]
+            return lambda name: any(pattern.search(name) for pattern in patterns) or None
+        spec = GitIgnoreSpec.from_lines(lines)
+    except (OSError, ValueError, re.error) as error:
+        syntax = "regular expression" if regexp else "glob"
+        raise Refused(
+            f"{path} cannot be read: {error}. It must be UTF-8, with one {syntax} a line."
+        ) from error
+    return lambda name: spec.check_file(name).include

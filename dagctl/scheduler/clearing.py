@@ -1,0 +1,144 @@
+"""`clear` and `mark`: the changes that override the scheduler."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dagctl.core import reach
+from dagctl.core.mapping import first_indexes
+from dagctl.core.model import UNMAPPED, Cell, Dag, Run
+from dagctl.core.runs import outcome, tasks_in
+from dagctl.core.staleness import inherited
+from dagctl.core.states import BROKEN, LIVE_RUNS, Actor, RunState, State
+from dagctl.scheduler.creation import match_structure
+from dagctl.scheduler.endings import cut_short
+from dagctl.store.ledger import Ledger
+
+
+class Selection(NamedTuple):
+    dag: Dag
+    runs: list[Run]
+    # None for all.
+    task_ids: list[str] | None = None
+    map_index: int | None = None
+    downstream: bool = False
+    upstream: bool = False
+    only_failed: bool = False
+
+
+def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> None:
+    cells = _chosen(ledger, selection, actor, with_setups=True)
+    never_ran = reach.blocked_below(
+        (cell for cell in cells if cell.state in BROKEN), frozenset({State.UPSTREAM_FAILED})
+    )
+    _reset(ledger, [*cells, *never_ran], actor)
+
+
+def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -> None:
+    cells = [
+        cell
+        for cell in _chosen(ledger, selection, Actor.PERSON, with_setups=False)
+        if cell.state is not state
+    ]
+    for cell in cells:
+        fields = cut_short(ledger, cell, f"it was marked {state}")
+        stale = inherited(cell, ledger.view) if state is State.SUCCESS else None
+        ledger.move(cell, state, Actor.PERSON, reason=note, marked=True, note=note, stale=stale, **fields)
+    if state is not State.FAILED:
+        marked = set(cells)
+        _reset(
+            ledger, [cell for cell in reach.blocked_below(cells, BROKEN) if cell not in marked], Actor.PERSON
+        )
+    for run in dict.fromkeys(cell.run for cell in cells):
+        conclude(ledger, run)
+
+
+def conclude(ledger: Ledger, run: Run) -> None:
+    """Gives a run that a person has changed the state that its cells imply. No callback is owed for it."""
+    state = outcome(run)
+    if state is None:
+        _reopen(ledger, run, Actor.PERSON)
+    elif state is not run.state:
+        ended = run.ended_at or ledger.now
+        ledger.move_run(run, state, Actor.PERSON, ended_at=ended, timer_since=None, note=None)
+
+
+def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: bool) -> list[Cell]:
+    graph, named = selection.dag.graph, selection.task_ids
+    reached: set[str] | None = None
+    if named is not None:
+        reached = reach.tasks_reached(
+            graph, named, downstream=selection.downstream, upstream=selection.upstream
+        )
+        reached = (reach.with_setups(graph, reached) if with_setups else reached) | set(named)
+    chosen = []
+    for run in selection.runs:
+        if not selection.only_failed and selection.map_index is None and run.digest != run.dag.digest:
+            _add_cells_of_new_tasks(ledger, run, reached, actor)
+        cells = [cell for cell in run.cells if reached is None or cell.task_id in reached]
+        if selection.map_index is not None:
+            cells = _at_index(run, cells, named, selection.map_index)
+        cells.sort(key=lambda cell: (graph.position.get(cell.task_id, -1), cell.map_index))
+        chosen += [cell for cell in cells if cell.state in BROKEN or not selection.only_failed]
+    # A task that has left its file can never run again, so its history is left as it is.
+    return [cell for cell in chosen if cell.task or not with_setups]
+
+
+def _at_index(run: Run, cells: list[Cell], named: list[str] | None, index: int) -> list[Cell]:
+    """The index narrows the tasks that were named, and the rest of their mapped groups."""
+    anchors = [cell for cell in cells if cell.map_index == index and (named is None or cell.task_id in named)]
+    if not anchors or named is None:
+        return anchors
+    others = {cell.task_id for cell in cells} - set(named)
+    wanted = {*anchors, *(cell for task_id in others for cell in run.cells.paired_with(anchors[0], task_id))}
+    return [cell for cell in cells if cell in wanted]
+
+
+def _add_cells_of_new_tasks(ledger: Ledger, run: Run, task_ids: set[str] | None, actor: Actor) -> None:
+    new = [
+        task for task in tasks_in(run.dag, run.run_type, run.logical_date) if task.id not in run.cells.by_task
+    ]
+    wanted = [task for task in new if task_ids is None or task.id in task_ids]
+    ledger.add_cells(run, [(task.id, index) for task in wanted for index in first_indexes(task)], actor)
+
+
+def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
+    unique = dict.fromkeys(cells)
+    if not unique:
+        return
+    number = ledger.next_clear_number()
+    changed: dict[Run, None] = {}
+    for cell in unique:
+        if cell.state is State.NONE and cell.try_number == cell.retry_base:
+            ledger.amend(cell, cleared=number)
+            continue
+        if (
+            cell.map_index == UNMAPPED
+            and cell.state is State.REMOVED
+            and len(cell.run.cells.of(cell.task_id)) > 1
+        ):
+            continue
+        fields = cut_short(ledger, cell, "it was cleared")
+        fields |= dict.fromkeys(("queued_at", "started_at", "ended_at", "note", "stale"))
+        ledger.move(
+            cell,
+            State.NONE,
+            actor,
+            retry_base=cell.try_number,
+            cleared=number,
+            marked=False,
+            skips=frozenset(),
+            **fields,
+        )
+        changed[cell.run] = None
+    for run in changed:
+        ledger.amend_run(run, cleared=True, ignore_past=False, timer_since=None, timer_seconds=0)
+    for run in dict.fromkeys(cell.run for cell in unique):
+        if outcome(run) is None:
+            _reopen(ledger, run, actor)
+
+
+def _reopen(ledger: Ledger, run: Run, actor: Actor) -> None:
+    if run.state not in LIVE_RUNS:
+        fields = dict.fromkeys(("started_at", "ended_at", "note"))
+        ledger.move_run(run, RunState.QUEUED, actor, cleared=True, displaced=False, timer_seconds=0, **fields)
+        match_structure(ledger, run, actor)

@@ -1,0 +1,105 @@
+"""Creates runs with their cells, and keeps an unfinished run's cells in step with its file."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from dagctl.core.commands import Command
+from dagctl.core.gaps import gaps_in
+from dagctl.core.mapping import first_indexes
+from dagctl.core.model import UNMAPPED, Dag, Run
+from dagctl.core.naming import when
+from dagctl.core.runs import assets_satisfy, creation_objection, next_window, tasks_in, window_objection
+from dagctl.core.states import Actor, RunType
+from dagctl.core.timetables import Window
+from dagctl.store import assets, history
+from dagctl.store.ledger import Ledger
+
+Warn = Callable[[str, Command | None], None]
+
+
+def create_run(ledger: Ledger, dag: Dag, run_type: RunType, actor: Actor, **fields: Any) -> Run:
+    run = ledger.create_run(dag, run_type, actor, **fields)
+    _add_missing_cells(ledger, run, actor)
+    return run
+
+
+def window_fields(dag: Dag, window: Window) -> dict[str, datetime | None]:
+    following = dag.graph.following(window)
+    return {
+        "logical_date": window.start,
+        "interval_start": window.start,
+        "interval_end": window.end,
+        "run_after": window.end,
+        "covers_until": following and following.start,
+    }
+
+
+def match_structure(ledger: Ledger, run: Run, actor: Actor) -> None:
+    """Gives new tasks their cells. The cells of tasks that have gone are removed by a rule."""
+    if run.digest != run.dag.digest:
+        _add_missing_cells(ledger, run, actor)
+        ledger.amend_run(run, digest=run.dag.digest)
+
+
+def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
+    now = ledger.now
+    while (window := next_window(dag, now)) and window.end <= now:
+        taken = ledger.reader.runs_named(dag, (), (window.start,))
+        if not taken and tasks_in(dag, RunType.SCHEDULED, window.start):
+            if window_objection(dag, ledger.view, now):
+                break
+            run_id = f"scheduled__{window.start.isoformat()}"
+            create_run(
+                ledger, dag, RunType.SCHEDULED, Actor.SCHEDULER, run_id=run_id, **window_fields(dag, window)
+            )
+            _warn_of_gap(ledger, dag, window, warn)
+        elif taken and taken[0].interval_end != window.end:
+            message = f"{dag.dag_id}: the window of {when(window.start, dag)} gets no run: {taken[0].run_id} has its date."
+            warn(message, Command("holes", (dag.dag_id,)))
+        ledger.set_last_window(dag, window)
+    ledger.set_next_due(dag, window and window.end)
+
+
+def create_asset_run(ledger: Ledger, dag: Dag) -> None:
+    condition = dag.spec.assets
+    if (
+        condition is None
+        or not dag.spec.tasks
+        or not assets_satisfy(condition, ledger.reader.undelivered_assets(dag))
+    ):
+        return
+    if not creation_objection(dag, ledger.view, ledger.now):
+        run_id = unused_run_id(
+            ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
+        )
+        run = create_run(
+            ledger, dag, RunType.ASSET_TRIGGERED, Actor.SCHEDULER, run_id=run_id, run_after=ledger.now
+        )
+        assets.deliver(ledger.store, run)
+
+
+def unused_run_id(ledger: Ledger, dag: Dag, wanted: str) -> str:
+    run_id, number = wanted, 1
+    while ledger.reader.runs_named(dag, (run_id,), ()):
+        number += 1
+        run_id = f"{wanted}_{number}"
+    return run_id
+
+
+def _add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:
+    keys = []
+    for task in tasks_in(run.dag, run.run_type, run.logical_date):
+        have = run.cells.by_task.get(task.id, {})
+        wanted = first_indexes(task)
+        if not have or not task.spec.length or (UNMAPPED not in have and wanted != [UNMAPPED]):
+            keys += [(task.id, index) for index in wanted if index not in have]
+    ledger.add_cells(run, keys, actor)
+
+
+def _warn_of_gap(ledger: Ledger, dag: Dag, window: Window, warn: Warn) -> None:
+    before = dag.graph.chains and ledger.reader.run_before(dag, window.start, on_schedule=True)
+    if not before or not before.covers_until or before.covers_until >= window.start:
+        return
+    for gap in gaps_in(dag, history.uncovered(ledger.store, dag, before.logical_date)):
+        warn(f"{dag.dag_id} depends on the past, and {gap.message}.", gap.fill)

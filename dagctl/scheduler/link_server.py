@@ -1,0 +1,233 @@
+"""The store's end of the link. Each request is handled inside the caller's write transaction."""
+
+import zlib
+from urllib.parse import quote
+
+import msgspec
+
+from dagctl.core import staleness
+from dagctl.core.fates import fate
+from dagctl.core.masking import mask
+from dagctl.core.model import Cell, Dag, Handoff, Run
+from dagctl.core.retries import last_try, retry_at
+from dagctl.core.rules import objections
+from dagctl.core.runs import assets_named
+from dagctl.core.states import Actor, RunType, State
+from dagctl.core.timetables import Window
+from dagctl.errors import Refused, suggestion
+from dagctl.link import messages as m
+from dagctl.scheduler.clearing import Selection, clear
+from dagctl.scheduler.endings import end_try
+from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.scheduler.trigger import trigger
+from dagctl.store import assets, named, tries
+from dagctl.store.ledger import Ledger
+
+WORKER = Actor.WORKER
+# The requests whose effect must be on disk before they are answered.
+DURABLE = (m.Start, m.Finish, m.SetVariable, m.TriggerRun)
+
+
+def state_of(outcome: m.Outcome) -> State:
+    """Before retries are considered."""
+    states = {"success": State.SUCCESS, "skipped": State.SKIPPED, "reschedule": State.UP_FOR_RESCHEDULE}
+    return states.get(outcome.kind, State.FAILED)
+
+
+class LinkServer:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.store, self.view = ledger, ledger.store, ledger.view
+        # The DAGs that have been given an asset event, for the planner to take.
+        self.woken: set[Dag] = set()
+
+    def handle(self, token: str | None, request: m.AnyRequest) -> m.Answer:
+        if token is None:
+            return answer_while_loading(self.store, request)
+        handoff = self.view.handoffs.get(token)
+        if isinstance(request, m.Start):
+            return granted(handoff and self._start(handoff, request))
+        if isinstance(request, m.Finish):
+            return granted(handoff and self._finish(handoff, request.outcome))
+        if isinstance(request, m.Sleep):
+            return granted(self.ledger.now)
+        if handoff is None or handoff.phase in ("sent", "revoked"):
+            return m.Answer(refusal="This try has been stopped: its cell was cleared, marked or timed out.")
+        if isinstance(request, LOOKUPS):
+            return look_up(self.ledger.reader, request)
+        try:
+            return granted(self._change(handoff, request))
+        except Refused as refusal:
+            instead = f" {refusal.instead.render()}" if refusal.instead else ""
+            return m.Answer(refusal=f"{refusal}{instead}")
+
+    def _change(self, handoff: Handoff, request: m.AnyRequest) -> str | None:
+        cell = self.ledger.reader.cell(handoff.cell) if handoff.cell else None
+        match request:
+            case m.SetVariable(key, value):
+                named.put(self.store, "variable", key, value)
+            case m.TriggerRun():
+                return self._trigger(handoff, request)
+            case m.PushXCom(key, value) if cell:
+                tries.set_xcom(self.store, cell, key, value)
+                if key == m.RETURN_KEY:
+                    self.ledger.amend(cell, returned=value is not None)
+            case m.Describe(rendered, watch) if cell:
+                if rendered is not None:
+                    tries.amend_try(self.store, cell, rendered=_json(rendered))
+                if watch and cell.token == handoff.token:
+                    self.ledger.amend(cell, watch=_json(watch))
+            case _:
+                raise Refused("Only a task can do this, not a callback that runs apart from it.")
+        return None
+
+    def _start(self, handoff: Handoff, request: m.Start) -> m.Assignment | None:
+        cell = self.ledger.cell_of(handoff)
+        if handoff.phase == "sent" and (cell is None or self._may_still_start(cell)):
+            self.ledger.amend_handoff(
+                handoff, phase="started", claim=request.claim, pid=request.pid, host=request.host
+            )
+            if cell:
+                self._begin(cell, request.host)
+        if handoff.phase != "started" or handoff.claim != request.claim:
+            return None
+        return self._try_assignment(cell) if cell else self._callback_assignment(handoff)
+
+    def _may_still_start(self, cell: Cell) -> bool:
+        """The rules are asked once more, since a person may have acted after the hand-off."""
+        task = cell.task
+        wait = next(objections(cell, task, self.view, self.ledger.now), None) if task else None
+        if wait or fate(cell, self.view):
+            reason = f"held by {wait.rule}" if wait else None
+            self.ledger.move(cell, State.NONE, Actor.SCHEDULER, reason=reason, queued_at=None)
+        return cell.state is State.QUEUED
+
+    def _begin(self, cell: Cell, host: str) -> None:
+        ledger = self.ledger
+        if cell.first_poke_at:
+            ledger.move(cell, State.RUNNING, WORKER, due_at=None, ended_at=None)
+            tries.amend_try(self.store, cell, ended_at=None, outcome=None)
+            return
+        if cell.try_number:
+            tries.drop_xcoms(self.store, cell)
+        for built in list(staleness.built_on([cell], self.view)):
+            ledger.amend(built, stale=cell.id)
+        ledger.move(
+            cell,
+            State.RUNNING,
+            WORKER,
+            try_number=cell.try_number + 1,
+            started_at=ledger.now,
+            stale=staleness.inherited(cell, self.view),
+            returned=False,
+            length=None,
+            due_at=None,
+            ended_at=None,
+        )
+        tries.begin_try(self.store, cell, host, log_path(cell.run, cell, cell.try_number))
+
+    def _try_assignment(self, cell: Cell) -> m.Assignment:
+        return msgspec.structs.replace(
+            self._assignment(cell.run, cell, cell.try_number),
+            execution_timeout=cell.task.spec.execution_timeout if cell.task else None,
+            first_poke_at=cell.first_poke_at,
+            resume=tries.tries_of(self.store, cell)[-1].resume if cell.first_poke_at else None,
+        )
+
+    def _callback_assignment(self, handoff: Handoff) -> m.Assignment | None:
+        for notice in tries.notices(self.store):
+            if notice.id == handoff.notice:
+                cell = self.ledger.reader.cell(notice.cell) if notice.cell else None
+                assignment = self._assignment(self.ledger.reader.run(notice.run), cell, notice.try_number)
+                return msgspec.structs.replace(assignment, callback=notice.callback, reason=notice.reason)
+        return None
+
+    def _assignment(self, run: Run, cell: Cell | None, try_number: int) -> m.Assignment:
+        following = None
+        if run.interval_start and run.interval_end:
+            following = run.dag.graph.following(Window(run.interval_start, run.interval_end))
+        events = assets.delivered_to(self.store, run) if run.run_type is RunType.ASSET_TRIGGERED else []
+        return m.Assignment(
+            run=run_info(run),
+            started_at=self.ledger.now,
+            log=log_path(run, cell, try_number),
+            task_id=cell.task_id if cell else "",
+            map_index=cell.map_index if cell else -1,
+            try_number=try_number,
+            last_try=last_try(cell) if cell else 0,
+            next_run_after=following and following.end,
+            triggering_events=tuple(events),
+        )
+
+    def _finish(self, handoff: Handoff, outcome: m.Outcome) -> str | None:
+        cell = self.ledger.cell_of(handoff)
+        if cell is None or cell.state is not State.RUNNING:
+            repeated = (
+                self.ledger.reader.cell(handoff.cell)
+                if handoff.cell and handoff.phase == "reported"
+                else None
+            )
+            return tries.tries_of(self.store, repeated)[-1].outcome if repeated else None
+        state = state_of(outcome)
+        fields: dict[str, object] = {}
+        if outcome.kind == "error" and (due := retry_at(cell, self.ledger.now)):
+            state, fields = State.UP_FOR_RETRY, {"due_at": outcome.again_at or due}
+        elif state is State.UP_FOR_RESCHEDULE:
+            tries.amend_try(self.store, cell, resume=outcome.resume)
+            fields = {
+                "due_at": outcome.again_at or self.ledger.now,
+                "first_poke_at": cell.first_poke_at or cell.started_at,
+                "watch": _json(outcome.watch) if outcome.watch else None,
+            }
+        elif state is State.SUCCESS:
+            fields = {"length": outcome.length, "skips": frozenset(outcome.skips)}
+            for update in outcome.assets:
+                self._update_asset(cell, update)
+        if outcome.result is not None:
+            tries.set_xcom(self.store, cell, m.RETURN_KEY, outcome.result)
+            fields["returned"] = True
+        # The worker knows only the secrets that it asked for; one may also have reached it in an XCom.
+        message = mask(outcome.message, named.all_secrets(self.store)) if outcome.message else None
+        end_try(self.ledger, cell, state, WORKER, message, **fields)
+        return state
+
+    def _update_asset(self, cell: Cell, update: m.AssetUpdate) -> None:
+        names = {update.name, update.uri}
+        awake = (dag for dag in self.view.dags.values() if not dag.paused and not dag.gone)
+        readers = [dag for dag in awake if not names.isdisjoint(assets_named(dag.spec.assets))]
+        event = m.AssetEvent(update, self.ledger.now, run_info(cell.run), cell.task_id, cell.map_index)
+        assets.record(self.store, event, readers)
+        self.woken.update(readers)
+
+    def _trigger(self, handoff: Handoff, request: m.TriggerRun) -> str | None:
+        dag, date = self.view.dags.get(request.dag_id), request.logical_date
+        if dag is None:
+            raise Refused(f"There is no DAG {request.dag_id}.{suggestion(request.dag_id, self.view.dags)}")
+        origin = f"{handoff.token} {zlib.crc32(msgspec.json.encode(request))}"
+        existing = self.ledger.reader.runs_named(dag, (request.run_id,), (date,) if date else ())
+        if not existing:
+            run = trigger(self.ledger, dag, date, request.run_id, request.conf, WORKER)
+        elif tries.triggered_by(self.store, run := existing[0]) != origin:
+            if not request.reset:
+                return None
+            clear(self.ledger, Selection(dag, [run]), WORKER)
+        tries.set_triggered_by(self.store, run, origin)
+        return run.run_id
+
+
+def log_path(run: Run, cell: Cell | None, try_number: int) -> str:
+    name = "callbacks"
+    if cell:
+        index = f"@{cell.map_index}" if cell.map_index >= 0 else ""
+        name = f"{_file_name(cell.task_id)}{index}.try{try_number}"
+    return f"logs/{_file_name(run.dag.dag_id)}/{_file_name(run.run_id)}/{name}.log"
+
+
+def _file_name(text: str) -> str:
+    """Whatever an id holds, it stays one ordinary name."""
+    name = quote(text, safe=":+")
+    name = f"%2E{name[1:]}" if name.startswith(".") else name
+    return name if len(name) <= 200 else f"{name[:190]}~{zlib.crc32(name.encode()):08x}"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,101 @@
+"""Answers the requests over the link that only read."""
+
+import json
+
+import msgspec
+
+from dagctl.core.model import Cell, Run
+from dagctl.link import messages as m
+from dagctl.store import assets, history, named, tries
+from dagctl.store.database import Store
+from dagctl.store.reader import Reader
+
+LOOKUPS = (
+    m.GetVariable, m.GetConnection, m.PullXComs, m.GetDag, m.GetRuns, m.GetCells, m.GetPreviousRun,
+    m.GetAssetEvents,
+)  # fmt: skip
+
+
+def granted(value: object) -> m.Answer:
+    return m.Answer(msgspec.Raw(msgspec.json.encode(value)))
+
+
+def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_write: bool = True) -> m.Answer:
+    match request:
+        case m.GetVariable(key):
+            return granted(store and named.get(store, "variable", key))
+        case m.GetConnection(conn_id):
+            return granted(store and named.connection(store, conn_id))
+        case m.SetVariable(key, value):
+            if store and may_write:
+                named.put(store, "variable", key, value)
+            return granted(None)
+    return m.Answer(refusal="While a file loads, only Variables and Connections can be used.")
+
+
+def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
+    store, dag = reader.store, reader.view.dags.get(getattr(request, "dag_id", ""))
+    match request:
+        case m.PullXComs():
+            return granted(tries.pull_xcoms(store, request))
+        case m.GetAssetEvents(asset):
+            return granted(assets.events_of(store, asset))
+        case m.GetDag():
+            if dag is None or dag.gone:
+                return granted(None)
+            return granted(m.DagInfo(dag.paused, {task.task_id: task.groups for task in dag.spec.tasks}))
+        case m.GetPreviousRun(_, before, state):
+            run = history.previous_run(reader, dag, before, state) if dag else None
+            return granted(run and run_info(run))
+        case m.GetRuns():
+            return granted([run_info(run) for run in _runs(reader, request)])
+        case m.GetCells(task_ids=task_ids):
+            return granted(
+                [
+                    _cell_info(cell)
+                    for run in _runs(reader, request)
+                    for task_id in task_ids or run.cells.by_task
+                    for cell in run.cells.of(task_id)
+                ]
+            )
+    return answer_while_loading(store, request, may_write=False)
+
+
+def run_info(run: Run) -> m.RunInfo:
+    return m.RunInfo(
+        run.dag.dag_id,
+        run.run_id,
+        run.run_type,
+        run.state,
+        run.run_after,
+        run.logical_date,
+        run.interval_start,
+        run.interval_end,
+        run.started_at,
+        run.ended_at,
+        json.loads(run.conf),
+    )
+
+
+def _cell_info(cell: Cell) -> m.CellInfo:
+    run = cell.run
+    return m.CellInfo(
+        run.dag.dag_id,
+        cell.task_id,
+        run.run_id,
+        cell.map_index,
+        cell.state,
+        cell.try_number,
+        run.logical_date,
+        cell.started_at,
+        cell.ended_at,
+    )
+
+
+def _runs(reader: Reader, request: m.GetRuns | m.GetCells) -> list[Run]:
+    dag = reader.view.dags.get(request.dag_id)
+    if dag is None:
+        return []
+    if not request.run_ids and not request.logical_dates:
+        return reader.runs_between(dag)
+    return sorted(reader.runs_named(dag, request.run_ids, request.logical_dates), key=lambda run: run.date)

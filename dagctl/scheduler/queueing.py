@@ -1,0 +1,89 @@
+"""Lets scheduled cells into their pools, and gives queued ones to workers, best first."""
+
+import heapq
+import itertools
+from collections.abc import Collection
+
+from dagctl.core.limits import Limit, limits_of
+from dagctl.core.model import Cell, Dag, Handoff
+from dagctl.core.rules import free_workers, handoff_objection
+from dagctl.core.states import RELEASED, Actor, State
+from dagctl.core.structure import DEFAULT_QUEUE
+from dagctl.store import tries
+from dagctl.store.ledger import Ledger
+
+Entry = tuple[tuple[int, float, int, int, int], Cell]
+
+
+class Queue:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._view = ledger, ledger.view
+        # Cells under the same limits share a lane, so a full limit is checked once and not once for each.
+        self._lanes: dict[tuple[Limit, ...], list[Entry]] = {}
+        self._queued: list[Entry] = []
+        self._serial = itertools.count()
+
+    def add(self, cell: Cell) -> None:
+        if cell.state in RELEASED and cell.task:
+            priority = cell.run.dag.graph.priorities[cell.task_id]
+            entry = (-priority, cell.run.date.timestamp(), cell.map_index, cell.id, next(self._serial)), cell
+            lane = self._queued if cell.state is State.QUEUED else self._lanes.setdefault(limits_of(cell), [])
+            heapq.heappush(lane, entry)
+
+    def has_work(self) -> bool:
+        return bool(self._lanes or self._queued)
+
+    def admit(self) -> bool:
+        """Returns whether any cell was queued."""
+        admitted = False
+        heads = [(lane[0], limits) for limits, lane in self._lanes.items()]
+        heapq.heapify(heads)
+        while heads:
+            (_, cell), limits = heapq.heappop(heads)
+            if cell.state is State.SCHEDULED:
+                if not all(self._view.usage.has_room(limit, self._view.pools) for limit in limits):
+                    continue
+                self._ledger.move(cell, State.QUEUED, Actor.SCHEDULER, queued_at=self._ledger.now)
+                admitted = True
+            lane = self._lanes[limits]
+            heapq.heappop(lane)
+            if lane:
+                heapq.heappush(heads, (lane[0], limits))
+            else:
+                del self._lanes[limits]
+        return admitted
+
+    def hand_out(self, dags: Collection[Dag], executor: str, owner: str) -> list[tuple[Handoff, str]]:
+        """Returns each hand-off with its queue. Callbacks go first."""
+        view, held = self._view, []
+        given: list[tuple[Handoff, str]] = []
+        free = free_workers(view)
+        if free <= 0:
+            return []
+        for notice in tries.notices(self._ledger.store):
+            run = view.source.run(notice.run)
+            cell = view.source.cell(notice.cell) if notice.cell else None
+            queue = self._callback_queue(run.dag, cell)
+            taken = any(handoff.notice == notice.id for handoff in view.handoffs.values())
+            possible = (
+                run.dag in dags and not run.dag.problem and not handoff_objection(run.dag, None, queue, view)
+            )
+            if len(given) < free and possible and not taken:
+                given.append((self._ledger.hand_off(run, None, notice.id, executor, owner), queue))
+        while len(given) < free and self._queued:
+            entry = heapq.heappop(self._queued)
+            cell, task = entry[1], entry[1].task
+            if cell.state is not State.QUEUED or cell.token or task is None:
+                continue
+            if handoff_objection(cell.run.dag, cell, task.spec.queue, view):
+                held.append(entry)
+            else:
+                given.append((self._ledger.hand_off(cell.run, cell, None, executor, owner), task.spec.queue))
+        for entry in held:
+            heapq.heappush(self._queued, entry)
+        return given
+
+    @staticmethod
+    def _callback_queue(dag: Dag, cell: Cell | None) -> str:
+        task = cell.task if cell else next(iter(dag.graph.tasks.values()), None)
+        return task.spec.queue if task else DEFAULT_QUEUE

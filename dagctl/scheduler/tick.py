@@ -1,0 +1,165 @@
+"""A tick: loops until nothing more can start and its own tries have ended, sleeping in between."""
+
+import signal
+import time
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from dagctl.clock import Clock
+from dagctl.core.commands import Command
+from dagctl.core.snapshot import Snapshot
+from dagctl.core.states import Actor
+from dagctl.executors.interface import Call, Executor, News
+from dagctl.link.messages import Sleep
+from dagctl.scheduler.loop import Loop, Mode
+from dagctl.scheduler.stopping import Stopper
+from dagctl.settings import Settings
+from dagctl.store.database import Store
+from dagctl.store.ledger import Change
+
+_GLANCE_SECONDS = 1.0
+_STOPPING_GLANCE_SECONDS = 0.05
+_HEARTBEAT_SECONDS = 60
+
+
+class Options(NamedTuple):
+    dag_ids: Collection[str] = ()
+    loops: int | None = None
+    wait: bool = False
+    until: datetime | None = None
+    forever: bool = False
+    simulated: bool = False
+
+
+class Observer(Protocol):
+    def changed(self, changes: list[Change], view: Snapshot) -> None:
+        """Called after every loop, and about once a second in between."""
+
+    def warn(self, message: str, command: Command | None) -> None: ...
+
+
+class Tick:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        clock: Clock,
+        executor: Executor,
+        options: Options,
+        observer: Observer,
+    ) -> None:
+        self._clock, self._executor, self._options, self._observer = clock, executor, options, observer
+        self.loop = Loop(store, settings, executor, observer.warn, options.dag_ids)
+        self.loop.keeps_clock = options.simulated
+        self._stopper = Stopper(executor, settings.stop_grace)
+        self._loops = 0
+        self._last_heartbeat = -float("inf")
+        self._sleepers: list[tuple[datetime, Call]] = []
+        self._signals_seen = 0
+        # Each SIGINT or SIGTERM so far. The first starts nothing new; the second stops the tries.
+        self.signals: list[signal.Signals] = []
+
+    def run(self) -> None:
+        news: list[News] = []
+        while True:
+            changes = self._loop(news) if news or self._something_to_do() else []
+            self._observer.changed(changes, self.loop.ledger.view)
+            stopping = self._stopper.press(self.loop.ledger.view.handoffs.values())
+            if self._jump():
+                news = self._set_sleepers_aside([])
+                continue
+            if not (stopping or self._executor.watching() or self._stays()):
+                break
+            if self._options.forever and changes and not self._executor.watching():
+                # A tick that stays up for months must not keep every run that it has seen.
+                self.loop.forget()
+            if self._options.forever and not self._executor.watching():
+                self._executor.rest()
+            news = self._set_sleepers_aside(self._executor.wait(self._patience(stopping)))
+        if self._options.simulated or time.monotonic() - self._last_heartbeat > 1:
+            self._last_heartbeat = -float("inf")
+            self._observer.changed(self._loop([], closing=True), self.loop.ledger.view)
+
+    @property
+    def _starting(self) -> bool:
+        return not self.signals and (self._options.loops is None or self._loops < self._options.loops)
+
+    def _loop(self, news: list[News], *, closing: bool = False) -> list[Change]:
+        now = self._clock.now()
+        if time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
+            self._last_heartbeat = time.monotonic()
+            self.loop.notes["last_tick"] = now.isoformat()
+            if self._options.simulated:
+                self.loop.notes["clock"] = now.isoformat()
+        signals = self.signals[:]
+        if signals and not self._signals_seen:
+            self._observer.warn(
+                "Starting nothing new, and waiting for running tries. Once more stops them.", None
+            )
+        self._signals_seen = len(signals)
+        abort = f"Stopped: its tick was sent {signals[-1].name} twice." if len(signals) > 1 else None
+        changes = self.loop.run(news, now, Mode(self._starting and not closing, not signals, abort))
+        # Answering a worker is not a loop, in the sense of --loops, unless the scheduler then moved something.
+        if not self._loops or any(change.actor is Actor.SCHEDULER for change in changes):
+            self._loops += 1
+        return changes
+
+    def _something_to_do(self) -> bool:
+        if (
+            not self.loop.is_current()
+            or len(self.signals) > self._signals_seen
+            or self.loop.others_handoffs()
+        ):
+            return True
+        if self._executor.served_queues() != self.loop.ledger.view.served_queues:
+            return True
+        wake_up = self.loop.planner.next_wake_up()
+        return (
+            bool(wake_up and wake_up <= self._clock.now())
+            or time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS
+        )
+
+    def _stays(self) -> bool:
+        options = self._options
+        if not self._starting:
+            return False
+        dags = {dag.dag_id for dag in self.loop.planner.dags}
+        others = any(handoff.dag_id in dags for handoff in self.loop.others_handoffs())
+        waits_for_workers = bool(self.loop.others_handoffs()) and self.loop.planner.queue.has_work()
+        if (options.wait or options.until) and (others or waits_for_workers):
+            return True
+        return options.forever or (options.wait and not options.until and self.loop.planner.cells_pending())
+
+    def _patience(self, stopping: bool) -> float:
+        wake_up = self.loop.planner.next_wake_up()
+        seconds = _STOPPING_GLANCE_SECONDS if stopping else _GLANCE_SECONDS
+        return max(min(seconds, (wake_up - self._clock.now()).total_seconds()), 0) if wake_up else seconds
+
+    def _jump(self) -> bool:
+        """Under --until, sets the clock to the next wake-up once no try has anything to do but wait."""
+        until, now = self._options.until, self._clock.now()
+        if until is None or now >= until or not self._starting:
+            return False
+        asleep = {call.token for _, call in self._sleepers}
+        if any(token not in asleep for token in self.loop.ledger.view.handoffs):
+            return False
+        times = [until, self.loop.planner.next_wake_up(), *(wake_up for wake_up, _ in self._sleepers)]
+        self._clock.set(max(min(filter(None, times)), now))
+        return True
+
+    def _set_sleepers_aside(self, news: list[News]) -> list[News]:
+        """A sensor's sleep is answered when the clock has jumped that far, or can jump no further."""
+        until, now = self._options.until, self._clock.now()
+        if until is None:
+            return news
+        awake: list[News] = []
+        for item in news:
+            if isinstance(item, Call) and isinstance(item.request, Sleep):
+                self._sleepers.append((item.request.until, item))
+            else:
+                awake.append(item)
+        over = now >= until or not self._starting
+        awake += [call for wake_up, call in self._sleepers if over or wake_up <= now]
+        self._sleepers = [(wake_up, call) for wake_up, call in self._sleepers if not over and wake_up > now]
+        return awake
