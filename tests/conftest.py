@@ -1,6 +1,12 @@
+import os
+
 import pytest
 
 from tests.project import Project
+
+# Commands run as users run them: compiled once, and with their output buffered.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.pop("PYTHONUNBUFFERED", None)
 
 
 @pytest.fixture

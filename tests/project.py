@@ -44,7 +44,9 @@ class Project:
         self.folder = folder
         self.home = folder / ".dagctl"
         (folder / "dags").mkdir(parents=True)
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("DAGCTL_", "AIRFLOW"))}
+        inherited = {
+            key: value for key, value in os.environ.items() if not key.startswith(("DAGCTL_", "AIRFLOW"))
+        }
         path = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
         # Every process of this project inherits TEST_PROJECT, which is how `processes` finds them.
         self.env = inherited | {"PATH": path, "COLUMNS": "110", "TEST_PROJECT": str(folder)}
