@@ -15,7 +15,7 @@ import psutil
 ROOT = Path(__file__).parent.parent
 SCRIPTS = Path(sys.executable).parent
 PATIENCE = 120
-# What every DAG file written by `Project.dag` starts with. `note` leaves evidence, and `until` waits for a flag.
+# How every file of `Project.dag` starts. `note` leaves evidence, and `until` waits for a flag.
 PRELUDE = """\
 import os, time
 from datetime import datetime, timedelta

@@ -79,7 +79,7 @@ def document(value: object) -> None:
 def table(rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: str = "") -> Styled:
     from tabulate import tabulate
 
-    cells = [
+    cells: list[Sequence[str]] = [
         [cell if isinstance(cell, Styled) else clean(re.sub(r"[\t\n]", " ", cell)) for cell in row]
         for row in rows
     ]

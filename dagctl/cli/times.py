@@ -9,7 +9,8 @@ from dagctl.errors import Refused
 _FORMS = "Write it as 2026-11-10, 2026-11-10 01:00 or 2026-11-10T01:00+01:00."
 _TIME = re.compile(
     r"""(?P<year>\d{4}) (?: [-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?) | (?P<month_>\d\d)(?P<day_>\d\d) )
-    (?: (?:T|_|\s+) (?P<clock>\d[\d:.,]*) \s* (?P<offset>Z|UTC|[+-][\d:]+)? | \s* (?P<date_offset>Z|UTC) )?""",
+    (?: (?:T|_|\s+) (?P<clock>\d[\d:.,]*) \s* (?P<offset>Z|UTC|[+-][\d:]+)?
+      | \s* (?P<date_offset>Z|UTC) )?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 

@@ -55,5 +55,6 @@ def _task_problem(task: TaskSpec, known: set[str], max_map_length: int) -> str |
     if not all(0 <= (delay or 0) <= _CENTURY for delay in (task.retry_delay, task.execution_timeout)):
         return "retry_delay and execution_timeout must lie between zero and 100 years"
     if task.length and (length := literal_length(task.length) or 0) > max_map_length:
-        return f"it is mapped over {length:,} items, and the limit is {max_map_length:,} (the setting max_map_length)"
+        limit = f"the limit is {max_map_length:,} (the setting max_map_length)"
+        return f"it is mapped over {length:,} items, and {limit}"
     return None

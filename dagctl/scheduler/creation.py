@@ -55,8 +55,8 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
             )
             _warn_of_gap(ledger, dag, window, warn)
         elif taken and taken[0].interval_end != window.end:
-            message = f"{dag.dag_id}: the window of {when(window.start, dag)} gets no run: {taken[0].run_id} has its date."
-            warn(message, Command("holes", (dag.dag_id,)))
+            lost = f"the window of {when(window.start, dag)} gets no run: {taken[0].run_id} has its date"
+            warn(f"{dag.dag_id}: {lost}.", Command("holes", (dag.dag_id,)))
         ledger.set_last_window(dag, window)
     ledger.set_next_due(dag, window and window.end)
 

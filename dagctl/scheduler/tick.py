@@ -100,7 +100,7 @@ class Tick:
         self._signals_seen = len(signals)
         abort = f"Stopped: its tick was sent {signals[-1].name} twice." if len(signals) > 1 else None
         changes = self.loop.run(news, now, Mode(self._starting and not closing, not signals, abort))
-        # Answering a worker is not a loop, in the sense of --loops, unless the scheduler then moved something.
+        # Answering a worker counts for --loops only if the scheduler then moved something.
         if not self._loops or any(change.actor is Actor.SCHEDULER for change in changes):
             self._loops += 1
         return changes

@@ -137,7 +137,7 @@ class Store:
             known = {migration.name for migration in migrations.pending(blank)}
         if unknown := applied - known:
             raise StoreError(
-                f"{self.path} was written by a newer dagctl (it has the format {max(unknown)}). Upgrade dagctl."
+                f"{self.path} was written by a newer dagctl (format {max(unknown)}). Upgrade dagctl."
             )
 
     @contextmanager

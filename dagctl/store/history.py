@@ -65,7 +65,8 @@ def uncovered(
 
 def previous_run(reader: Reader, dag: Dag, before: datetime, state: str | None) -> Run | None:
     runs = reader.select(
-        "WHERE dag_id = ?1 AND logical_date < ?2 AND state = coalesce(?3, state) ORDER BY logical_date DESC LIMIT 1",
+        """WHERE dag_id = ?1 AND logical_date < ?2 AND state = coalesce(?3, state)
+        ORDER BY logical_date DESC LIMIT 1""",
         dag.dag_id,
         before,
         state,

@@ -173,7 +173,8 @@ class Ledger:
         self, run: Run, cell: Cell | None, old: str | None, new: str, actor: Actor, note: str | None
     ) -> None:
         self.store.execute(
-            "INSERT INTO event (run, cell, time, try_number, old, new, actor, note) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            """INSERT INTO event (run, cell, time, try_number, old, new, actor, note)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             (run.id, cell and cell.id, self.now, cell and cell.try_number, old, new, actor, note),
         )
         self.changes.append(Change(run, cell, old, new, actor, note))

@@ -62,8 +62,8 @@ class Reader:
 
     def run_before(self, dag: Dag, date: datetime, *, on_schedule: bool = False) -> Run | None:
         key = self.store.value(
-            f"""SELECT id FROM run WHERE dag_id = ? AND logical_date < ? AND {ON_SCHEDULE if on_schedule else 1}
-            ORDER BY logical_date DESC LIMIT 1""",
+            f"""SELECT id FROM run WHERE dag_id = ? AND logical_date < ?
+            AND {ON_SCHEDULE if on_schedule else 1} ORDER BY logical_date DESC LIMIT 1""",
             dag.dag_id,
             date,
         )
@@ -111,7 +111,8 @@ class Reader:
         key = self.store.value(
             f"""SELECT cell.run FROM cell INDEXED BY cell_in_chain JOIN run ON run.id = cell.run
             WHERE cell.dag_id = ?1 AND task_id = ?2 AND cell.logical_date {beyond}= (
-                SELECT {nearest}(logical_date) FROM run WHERE dag_id = ?1 AND logical_date {beyond} ?3 AND {kind}
+                SELECT {nearest}(logical_date) FROM run
+                WHERE dag_id = ?1 AND logical_date {beyond} ?3 AND {kind}
             ) AND (cell.state = 'success' OR cell.state = 'skipped' OR cell.state = 'running')
             AND instr(?4, cell.state) AND {kind} ORDER BY cell.logical_date {order} LIMIT 1""",
             cell.run.dag.dag_id,

@@ -20,7 +20,8 @@ _INVARIANTS = {
         WHERE last.new IS NOT cell.state""",
     "has an event that does not follow from the one before": f"""{_NAMED} WHERE cell.id IN (
         SELECT cell FROM (
-            SELECT cell, old, try_number, lag(new) OVER in_order AS before, lag(try_number) OVER in_order AS tries
+            SELECT cell, old, try_number,
+                lag(new) OVER in_order AS before, lag(try_number) OVER in_order AS tries
             FROM event WHERE cell IS NOT NULL WINDOW in_order AS (PARTITION BY cell ORDER BY id)
         ) WHERE old IS NOT before OR try_number < tries)""",
     "has a try number that is not that of its last try": f"""{_NAMED}

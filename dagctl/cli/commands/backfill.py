@@ -39,9 +39,7 @@ def backfill(
     mark_success: Annotated[
         bool, option("--mark-success", help="Record the range as done elsewhere.")
     ] = False,
-    gaps: Annotated[
-        bool, option("--gaps", help="Only fill what `holes` finds missing, to the minute.")
-    ] = False,
+    gaps: Annotated[bool, option("--gaps", help="Fill exactly what `holes` finds missing.")] = False,
     cancel: Annotated[bool, option("--cancel", help="Cancel the unfinished backfill runs.")] = False,
     yes: Yes = False,
     dry_run: DryRun = False,

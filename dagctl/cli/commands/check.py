@@ -53,12 +53,9 @@ def check(session: Session) -> int:
                 for text in texts:
                     output.say(f"      {label}: {text}")
         if helpers:
-            output.say(
-                f"Not loaded, since they do not mention both airflow (or dagctl) and a DAG: {some(helpers, 8)}."
-            )
-        output.say(
-            f"{count(len(loaded), 'file')} checked, {sum(bool(one.errors) for one in loaded.values())} with errors."
-        )
+            output.say(f"Not loaded, as they mention no DAG of Airflow or dagctl: {some(helpers, 8)}.")
+        broken = sum(bool(one.errors) for one in loaded.values())
+        output.say(f"{count(len(loaded), 'file')} checked, {broken} with errors.")
     return int(any(report.errors for report in loaded.values()))
 
 

@@ -13,7 +13,7 @@ from dagctl.cli.times import parse_range
 from dagctl.core.commands import Command
 from dagctl.core.gaps import gaps_in
 from dagctl.core.model import Dag, Run
-from dagctl.core.naming import cell_name, count, run_name
+from dagctl.core.naming import cell_name, count, run_name, standing
 from dagctl.core.runs import dag_objection
 from dagctl.core.why import Explainer
 from dagctl.errors import Refused
@@ -113,7 +113,8 @@ def _held(dags: list[Dag], reader: Reader, explainer: Explainer, session: Sessio
     for dag in dags:
         for task_id, waiting, failed in held_chains(dag, reader.view, explainer):
             chain = task_id if len(dags) == 1 else f"{dag.dag_id} {task_id}"
-            yield f"Held: {chain}, {count(waiting, 'cell')} behind {cell_name(failed, dag)}, which failed."
+            oldest = f"{cell_name(failed, dag)}, which {standing(failed)}"
+            yield f"Held: {chain}, {count(waiting, 'cell')} behind {oldest}."
 
 
 def _write_page(

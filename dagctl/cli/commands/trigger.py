@@ -36,10 +36,9 @@ def trigger(
 
     def action(ledger: Ledger) -> Run:
         target = session.dag(ledger.reader, dag)
+        date = None if undated else triggering.free_date_now(ledger, target)
         if logical_date is not None:
             date = parse_time(logical_date, target.graph.zone)
-        else:
-            date = None if undated else triggering.free_date_now(ledger, target)
         return triggering.trigger(ledger, target, date, run_id, values, Actor.PERSON)
 
     def report(ledger: Ledger, run: Run, made: bool) -> None:

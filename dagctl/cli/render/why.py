@@ -26,18 +26,10 @@ def settled(cell: Cell, explainer: Explainer, session: Session) -> str:
     took = span(cell.ended_at - cell.started_at) if cell.started_at and cell.ended_at else None
     if cell.marked or cell.note:
         return f"{name} {standing(cell)}" + (f": {cell.note}" if cell.note else "")
-    if cell.state is State.SKIPPED and took is None:
-        above = (
-            [
-                other
-                for task_id in sorted(cell.task.upstream)
-                for other in cell.run.cells.paired_with(cell, task_id)
-            ]
-            if cell.task
-            else []
-        )
+    if cell.state is State.SKIPPED and took is None and (task := cell.task):
+        above = [other for up in sorted(task.upstream) for other in cell.run.cells.paired_with(cell, up)]
         states = ", ".join(f"{task_name(other)} {standing(other)}" for other in above[:_MOST_REASONS])
-        return f"{name} was skipped by its trigger rule, {cell.task.spec.trigger_rule if cell.task else 'unknown'}: {states}"
+        return f"{name} was skipped by its trigger rule, {task.spec.trigger_rule}: {states}"
     if cell.state is State.SKIPPED:
         return f"{name} skipped itself: {explainer.last_error(cell) or 'its code said so'}"
     stale = (
@@ -76,7 +68,8 @@ def run_summary(run: Run, session: Session) -> str:
         return f"{name} {'succeeded' if run.state is RunState.SUCCESS else 'failed'}{ended}" + (
             f": {run.note}" if run.note else ""
         )
-    done = f"{sum(number for state, number in counts.items() if state in FINAL)} of {count(sum(counts.values()), 'cell')} ended"
+    over = sum(number for state, number in counts.items() if state in FINAL)
+    done = f"{over} of {count(sum(counts.values()), 'cell')} ended"
     working = [cell for cell in run.cells if cell.state is State.RUNNING and not cell.watch]
     if not working:
         return f"{name} is waiting, not slow: nothing in it is working ({done})"
@@ -100,9 +93,8 @@ def _causes(
         )
     for needs_person, left in room.items():
         if left < 0:
-            yield (
-                f"\nAnd {-left:,} more that {'need a person' if needs_person else 'end by themselves'}; --json lists all.",
-            )
+            kind = "need a person" if needs_person else "end by themselves"
+            yield (f"\nAnd {-left:,} more that {kind}; --json lists all.",)
 
 
 def _cause(cause: Cause, held: int | None, session: Session, chain: str = "") -> Iterator[Line]:
