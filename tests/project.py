@@ -74,6 +74,10 @@ class Project:
         path = self.folder / "notes"
         return path.read_text().splitlines() if path.exists() else []
 
+    def await_notes(self, count):
+        eventually(lambda: len(self.notes()) >= count)
+        return self.notes()
+
     def run(self, *words, code=0, **options):
         """Runs dagctl, and checks its exit code unless `code` is None."""
         return self._finish(["dagctl", *map(str, words)], code, options)
