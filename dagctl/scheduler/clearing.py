@@ -129,12 +129,21 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
             skips=frozenset(),
             **fields,
         )
+        _forget_distant_skips(ledger, cell)
         changed[cell.run] = None
     for run in changed:
         ledger.amend_run(run, cleared=True, ignore_past=False, timer_since=None, timer_seconds=0)
     for run in dict.fromkeys(cell.run for cell in unique):
         if outcome(run) is None:
             _reopen(ledger, run, actor)
+
+
+def _forget_distant_skips(ledger: Ledger, cell: Cell) -> None:
+    """A cleared cell is skipped again only by a branch or a short circuit directly above it."""
+    for skipper in list(cell.run.cells.skippers):
+        distant = cell.task is not None and skipper.task_id not in cell.task.upstream
+        if distant and cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):
+            ledger.amend(skipper, skips=skipper.skips - {cell.task_id})
 
 
 def _reopen(ledger: Ledger, run: Run, actor: Actor) -> None:

@@ -97,7 +97,9 @@ def test_a_start_decades_back_is_not_walked_from(monkeypatch):
     real = Cron._nearest
     monkeypatch.setattr(Cron, "_nearest", lambda *given: steps.append(1) or real(*given))
     schedule = Schedule("cron_windows", ("* * * * *",))
-    timetable = timetable_for(DagSpec("d", (TaskSpec("t"),), schedule, start_date=datetime(1980, 1, 1, tzinfo=UTC)))
+    timetable = timetable_for(
+        DagSpec("d", (TaskSpec("t"),), schedule, start_date=datetime(1980, 1, 1, tzinfo=UTC))
+    )
     now = datetime(2026, 5, 1, 12, 0, 30, tzinfo=UTC)
     assert timetable.next(None, now, now).start == datetime(2026, 5, 1, 11, 59, tzinfo=UTC)
     assert len(steps) < 10
