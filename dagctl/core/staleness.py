@@ -24,6 +24,9 @@ def inherited(cell: Cell, view: Snapshot) -> int | None:
     if task.spec.depends_on_past:
         for on_schedule in (False, True):
             before = view.source.along_chain(cell, _BUILT, later=False, on_schedule=on_schedule)
+            if before and State.RUNNING in before.cells.states(task.itself):
+                # A skip, a mark or --ignore-past has let it start beside the cell that it follows.
+                return next(one.id for one in before.cells.of(task.id) if one.state is State.RUNNING)
             inputs += before.cells.of(task.id) if before and before.cells.any_stale else []
             if before is None or before.on_schedule:
                 break

@@ -18,6 +18,7 @@ from dagctl.core.waits import Wait
 
 Node = Cell | Run | Wait
 _MOST_NAMED = 20
+_MOST_ROUNDS = 20
 
 
 class Reason(NamedTuple):
@@ -64,16 +65,21 @@ class Explainer:
         """Each once. None for a cell that has passed."""
         # Depth first, with a stack of our own: a chain may be 10,000 long.
         stack: list[tuple[Node, list[Node] | None]] = [(cell, None)]
-        open_nodes = set()
+        open_nodes, closed, circular = set(), [], False
         while stack:
             node, children = stack.pop()
             if children is not None:
                 self._causes[node] = self._combine(node, children)
-            elif node not in self._causes and node not in open_nodes:
+                closed.append((node, children))
+            elif node not in self._causes and node in open_nodes:
+                circular = True
+            elif node not in self._causes:
                 open_nodes.add(node)
                 children = self._children_of(node)
                 stack.append((node, children))
                 stack += [(child, None) for child in children if child not in self._causes]
+        if circular:
+            self._go_round(closed)
         return self._causes[cell] or (() if cell.state in FINAL else (_CIRCLE,))
 
     def path(self, cell: Cell, cause: Cause) -> list[Cell]:
@@ -89,6 +95,17 @@ class Explainer:
             onward = (child for child in self._children_of(node) if child not in seen)
             node = next((child for child in onward if cause in self._causes.get(child, ())), None)
         return path
+
+    def _go_round(self, nodes: list[tuple[Node, list[Node]]]) -> None:
+        """A queued run waits for the slot of a run that waits on it. Each has the other's causes too."""
+        for _ in range(_MOST_ROUNDS):
+            settled = True
+            for node, children in nodes:
+                causes = self._combine(node, children)
+                if causes is not self._causes[node] and set(causes) != set(self._causes[node]):
+                    self._causes[node], settled = causes, False
+            if settled:
+                return
 
     def _find_waits(self, cell: Cell) -> list[Wait]:
         view, task = self._view, cell.task

@@ -1,0 +1,162 @@
+"""The real loop, store and commands, with a clock and workers that do only what they are told."""
+
+import gc
+import io
+import json
+import shlex
+from contextlib import redirect_stderr, redirect_stdout
+from datetime import UTC, datetime
+from functools import cache
+from unittest.mock import patch
+
+import msgspec
+import typer
+
+from dagctl.cli import options
+from dagctl.cli.main import build_app
+from dagctl.cli.session import Session
+from dagctl.executors.interface import Call, Ended
+from dagctl.link.messages import Assignment, Finish, Start
+from dagctl.scheduler.loop import Loop, Mode
+from dagctl.settings import Settings
+from dagctl.store import catalog
+from dagctl.store.database import Store
+from dagctl.store.reader import Reader
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+class QuickStore(Store):
+    """Nothing here loses power, so nothing waits for the disk."""
+
+    def write(self, *, durable=True):
+        return super().write(durable=False)
+
+
+class Workers:
+    """An executor whose jobs begin and end when the history says so."""
+
+    name, owner = "local", "the tick"
+
+    def __init__(self):
+        self.sent = []
+        self.running = {}
+
+    def submit(self, job):
+        self.sent.append(job.token)
+
+    def is_over(self, handoff):
+        return handoff.token not in self.running
+
+    def stop(self, handoff, force):
+        self.running.pop(handoff.token, None)
+
+    def served_queues(self):
+        return None
+
+    def clean_up(self, handoff, thorough):
+        pass
+
+    def close(self):
+        pass
+
+
+class Person(Session):
+    """A command's session, with a connection of its own and no DAG files to read."""
+
+    def __init__(self, world, flags):
+        self.flags, self.settings, self.clock, self.store = flags, world.settings, world, world.store
+        self.simulated, self.reports, self._about, self._workers = True, {}, set(), world.workers
+
+    def executor(self, name):
+        return self._workers
+
+    def has_died(self, handoff):
+        return False
+
+    def refresh(self):
+        pass
+
+    def close(self):
+        pass
+
+
+@cache
+def command_line():
+    return typer.main.get_command(build_app())
+
+
+class World:
+    def __init__(self, home, workers):
+        self.time = START
+        self.settings = Settings(home=str(home), workers=workers)
+        self.store = QuickStore(home, {})
+        self._tick_store = QuickStore(home)
+        self.workers = Workers()
+        self.story = []
+        self.new_tick()
+
+    def now(self):
+        return self.time
+
+    def close(self):
+        self.store.close()
+        self._tick_store.close()
+
+    def deploy(self, spec):
+        text = msgspec.json.encode(spec).decode()
+        self.story.append(f"deploy {text}")
+        with self.store.write():
+            if spec.dag_id not in self.view().dags:
+                catalog.add_dag(self.store, spec.dag_id, self.time, paused=False)
+            catalog.set_structure(self.store, spec.dag_id, text)
+            catalog.describe_dag(self.store, spec.dag_id, runtime="builtin", digest=str(len(self.story)))
+
+    def view(self):
+        return Reader(self.store, self.settings).view
+
+    def new_tick(self):
+        self._loop = Loop(self._tick_store, self.settings, self.workers, lambda *warning: None)
+
+    def loop(self, *news):
+        self._loop.run(list(news), self.time, Mode())
+
+    def start(self, token):
+        """Returns the assignment, if the try was granted."""
+        self.workers.sent.remove(token)
+        assignment = msgspec.json.decode(self._ask(token, Start("claim", 1, "here")), type=Assignment | None)
+        if assignment:
+            self.workers.running[token] = assignment
+            self.story.append(f"start {name_of(assignment)}")
+        else:
+            self.loop(Ended(token, "exited"))
+        return assignment
+
+    def end(self, token, outcome):
+        """With no outcome, the worker dies."""
+        self.story.append(f"end {name_of(self.workers.running.pop(token))} {outcome}")
+        if outcome:
+            self._ask(token, Finish(outcome))
+        self.loop(Ended(token, "exited"))
+
+    def command(self, line):
+        """Returns its JSON, or None if it was refused."""
+        self.story.append(f"{self.time:%m-%d %H:%M} {line}")
+        printed = io.TextIOWrapper(io.BytesIO())
+        with (
+            patch.object(options, "Session", lambda flags: Person(self, flags)),
+            patch.object(gc, "freeze", lambda: None),
+            redirect_stdout(printed),
+            redirect_stderr(io.TextIOWrapper(io.BytesIO())),
+        ):
+            code = command_line().main(["--json", *shlex.split(line)[1:]], standalone_mode=False)
+        return None if code else json.loads(printed.buffer.getvalue())
+
+    def _ask(self, token, request):
+        answers = []
+        self.loop(Call(token, request, answers.append))
+        return answers[0].value
+
+
+def name_of(assignment):
+    return f"{assignment.run.dag_id} {assignment.task_id}[{assignment.map_index}] {assignment.run.run_id}"
