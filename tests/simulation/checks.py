@@ -112,7 +112,8 @@ class Lineage:
     def nothing_is_built_on_old_data(self, spec):
         for cell, name in self._store.rows(
             """SELECT cell.id, task_id || ' ' || run_id FROM cell JOIN run ON run.id = cell.run
-            WHERE cell.dag_id = ? AND cell.state = 'success' AND cell.note IS NULL AND run_type != 'manual'""",
+            WHERE cell.dag_id = ? AND cell.state = 'success' AND cell.note IS NULL
+            AND run_type != 'manual'""",
             spec.dag_id,
         ):
             inputs = self._inputs(spec, cell)
@@ -129,5 +130,6 @@ class Lineage:
         sources = [(run, above) for above in task.upstream if task.trigger_rule != "one_success"]
         if task.depends_on_past:
             sources += [(before, task_id) for before in previous_runs(self._store, spec.dag_id, date)[-1:]]
-        sql = "SELECT id, try_number FROM cell WHERE run = ? AND task_id = ? AND state = 'success' AND note IS NULL"
+        sql = """SELECT id, try_number FROM cell
+            WHERE run = ? AND task_id = ? AND state = 'success' AND note IS NULL"""
         return {row for source in sources for row in self._store.rows(sql, *source)}
