@@ -5,9 +5,21 @@ from datetime import datetime
 
 from dagctl.core.model import Dag, Run
 from dagctl.core.rules import PAST_RULES, objections
-from dagctl.core.runs import under_way
 from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import FINAL, RunState
+from dagctl.core.states import FINAL, PENDING, UNFINISHED, WAITING, RunState
+
+_MOVING = UNFINISHED - WAITING
+
+
+def under_way(run: Run, view: Snapshot, now: datetime) -> bool:
+    """Whether some cell is running, or will without anything else having to end first."""
+    if not _MOVING.isdisjoint(run.cells.counts):
+        return True
+    return not PENDING.isdisjoint(run.cells.counts) and any(
+        all(wait.until for wait in objections(cell, cell.task, view, now))
+        for cell in run.cells
+        if cell.state in PENDING and cell.task
+    )
 
 
 def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
@@ -16,7 +28,9 @@ def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
     if not dag.graph.chains or not live.lanes:
         return None
     for stuck in sorted(live.running, key=lambda run: run.date, reverse=True):
-        if under_way(stuck) or not any(_could_replace(stuck, lane, view) for lane in live.lanes.values()):
+        if under_way(stuck, view, now) or not any(
+            _could_replace(stuck, lane, view) for lane in live.lanes.values()
+        ):
             continue
         awaited = [run for run in _awaited(stuck, view, now) if run.state is RunState.QUEUED]
         oldest = min(awaited, key=lambda run: run.date, default=None)

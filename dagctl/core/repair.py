@@ -9,15 +9,39 @@ from dagctl.core.holes import Hole
 from dagctl.core.model import Cell, Dag, Run
 from dagctl.core.naming import command_on
 from dagctl.core.reach import broken_above
+from dagctl.core.runs import tasks_in
 from dagctl.core.snapshot import Snapshot
 from dagctl.core.states import FINAL, State
 from dagctl.core.why import Explainer
+
+# The cells to be redone, by task and run.
+Seeds = dict[str, dict[Run, list[Cell]]]
 
 
 def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[Command]:
     gaps = [hole.gap for hole in holes if hole.gap]
     commands = [gap.fill for gap in gaps] if len(gaps) < 2 else [fill_gaps(dag, gaps[0].start, gaps[-1].end)]
-    seeds = _seeds(dag, holes, view, now)
+    seeds, filled_from = _seeds(dag, holes, view, now), gaps[0].start if gaps else None
+    while True:
+        clears, reopened = _clears(dag, seeds, filled_from, view)
+        # A reopened run gains cells for the tasks added since, whose chains must then be redone too.
+        gained = [
+            (task.id, run)
+            for run in reopened
+            if run.digest != dag.digest and run.logical_date
+            for task in tasks_in(dag, run.run_type, run.logical_date)
+            if task.spec.depends_on_past and task.id not in run.cells.by_task and run not in seeds[task.id]
+        ]
+        if not gained:
+            return commands + clears
+        for task_id, run in gained:
+            seeds[task_id][run] = []
+
+
+def _clears(
+    dag: Dag, seeds: Seeds, filled_from: datetime | None, view: Snapshot
+) -> tuple[list[Command], set[Run]]:
+    """The commands that redo the seeds and all that is built on them, and the runs that they reopen."""
     # For each task: the runs in which it is redone, and the date from which it is redone in every run.
     redone_in: dict[str, set[Run]] = {}
     redone_from: dict[str, datetime | None] = {}
@@ -28,7 +52,7 @@ def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[C
         own = seeds.get(task.id, {})
         options = ("--downstream",) if task.downstream else ()
         if task.spec.depends_on_past:
-            dates = [run.logical_date for run in (*runs, *own)] + [gap.start for gap in gaps[:1]]
+            dates = [run.logical_date for run in (*runs, *own)] + [filled_from]
             first = min(filter(None, dates), default=None)
             if first and (start is None or first < start):
                 start = first
@@ -43,10 +67,11 @@ def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[C
     if len(clears) > 1 and len(starts := set(redone_from.values())) == 1 and (start := starts.pop()):
         whole = Command("clear", (dag.dag_id,), ("--from", start.isoformat()))
         clears = [command for command in clears if command.options[:2] != whole.options] + [whole]
-    return commands + clears
+    earliest = min(filter(None, redone_from.values()), default=None)
+    return clears, set(view.source.runs_between(dag, earliest) if earliest else ()).union(*redone_in.values())
 
 
-def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> dict[str, dict[Run, list[Cell]]]:
+def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
     """The holes, and the failures that would keep them from running once cleared."""
     explainer = Explainer(view, now)
     found: dict[Cell, None] = {}
@@ -62,7 +87,7 @@ def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> dict[s
                     for cause in explainer.causes(cell)
                     if cause.cell and cause.cell.state is State.FAILED
                 ]
-    seeds: dict[str, dict[Run, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    seeds: Seeds = defaultdict(lambda: defaultdict(list))
     for cell in found:
         seeds[cell.task_id][cell.run].append(cell)
     return seeds

@@ -7,12 +7,10 @@ from dagctl.core.commands import Command
 from dagctl.core.graph import Task
 from dagctl.core.model import Dag, Run
 from dagctl.core.snapshot import Snapshot, rank
-from dagctl.core.states import BROKEN, FINAL, UNFINISHED, RunState, RunType, State
+from dagctl.core.states import BROKEN, FINAL, RunState, RunType
 from dagctl.core.structure import AssetCondition
 from dagctl.core.timetables import Window
 from dagctl.core.waits import Wait
-
-_UNDER_WAY = UNFINISHED - {State.NONE}
 
 
 def dag_objection(dag: Dag) -> Wait | None:
@@ -103,11 +101,6 @@ def _full(limit: str, holders: tuple[Run, ...]) -> Wait:
     if not holders:
         return Wait("max_active_runs", limit, needs_person=True)
     return Wait("max_active_runs", f"{limit}, taken by", holders=holders)
-
-
-def under_way(run: Run) -> bool:
-    """Whether some cell is running, or will without anything else having to end first."""
-    return not _UNDER_WAY.isdisjoint(run.cells.counts)
 
 
 def outcome(run: Run) -> RunState | None:

@@ -231,7 +231,7 @@ class Planner:
         if (state := runs.outcome(run)) and not run.dag.problem:
             endings.end_run(self.ledger, run, state, self._warn)
             return
-        moving = runs.under_way(run)
+        moving = deadlock.under_way(run, self.view, self.ledger.now)
         if run.dag.spec.dagrun_timeout is not None:
             endings.keep_time(self.ledger, run, counting=moving and not runs.dag_objection(run.dag))
             if (deadline := runs.deadline(run)) and deadline <= self.ledger.now:

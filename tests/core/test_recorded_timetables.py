@@ -12,7 +12,7 @@ from tests.project import ROOT, Project
 LINES = (ROOT / "tests/conformance/timetables.jsonl").read_text().splitlines()
 ROWS = {row["name"]: row for row in map(json.loads, LINES)}
 IMPOSSIBLE = "february_30_bare"
-# Where Airflow went wrong: the logical dates in UTC, worked out from the calendar. The last is the next run's.
+# Where Airflow went wrong: the logical dates in UTC, from the calendar. The last is the next run's.
 CORRECTED = {
     "lord_howe_gap_hourly_windows": "10-04T12:30 13:30 14:30 15:30 16:00 17:00 18:00 19:00",
     "lord_howe_fold_hourly_windows": "04-05T12:00 13:00 14:00 15:30 16:30 17:30 18:30",

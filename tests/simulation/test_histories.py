@@ -6,7 +6,7 @@ from dagctl.core import deadlock, rules, runs, staleness
 from tests.simulation.history import History
 
 # Each of these once found a fault.
-REGRESSIONS = [53, 196, 197, 235]
+REGRESSIONS = [53, 96, 196, 197, 235, 399, 963, 985]
 
 
 @pytest.mark.parametrize("seed", [*range(30), *REGRESSIONS])
