@@ -16,6 +16,10 @@ class NeedsAirflow(BaseException):
     """
 
 
+class InvalidDag(ValueError):
+    """The file ran, and a DAG of it cannot be scheduled."""
+
+
 class Runtime(Protocol):
     def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
         """Calls `execute`, which runs one DAG file, and returns the file's DAGs and warnings.

@@ -11,8 +11,8 @@ from dagctl.core.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.builtin.interrupts import Interrupts
-from dagctl.runtimes.builtin.notify import call_back, tell_of_task
-from dagctl.runtimes.builtin.tracebacks import one_line, print_traceback
+from dagctl.runtimes.common.notify import call_back, tell_of_task
+from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk import ambient, dates, exceptions
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.mapped import MappedOperator

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from dagctl.runtimes.builtin.airflow_names import ELSEWHERE, MODULES
+from dagctl.runtimes.common.airflow_names import ELSEWHERE, MODULES
 from dagctl.runtimes.interface import NeedsAirflow
 from dagctl.sdk import ambient
 from dagctl.sdk.missing import NotProvided, not_provided

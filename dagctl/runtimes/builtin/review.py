@@ -2,7 +2,6 @@
 
 from importlib.machinery import PathFinder
 
-from dagctl.core.structure import DagSpec
 from dagctl.errors import suggestion
 from dagctl.runtimes.builtin import user_code
 from dagctl.runtimes.builtin.import_hook import needs_airflow
@@ -30,19 +29,7 @@ def complete_edges(dag: DAG) -> None:
             task.set_upstream([dag.task_dict[each] for each in quoted - ordered if each in dag.task_dict])
 
 
-def warn_of_schedule(dag: DAG, spec: DagSpec, written_for_airflow: bool) -> None:
-    if spec.start_date_moves:
-        ambient.warn(
-            f"DAG {dag.dag_id!r}: its start_date comes from the clock, so it moves each time the file is "
-            "read. Give it a fixed date."
-        )
-    is_bare = spec.schedule.kind.endswith("_windows") and not hasattr(dag.schedule, "schedule")
-    if is_bare and dag.compat == "none" and written_for_airflow:
-        ambient.warn(
-            f"DAG {dag.dag_id!r}: a run of the schedule {str(dag.schedule)!r} is dated by the start of the "
-            "window that has just closed, as in Airflow 2, where Airflow 3 dates it by the time that it "
-            "fires. Set compat to airflow2 or airflow3 to say which is meant, or name a timetable."
-        )
+def warn_of_missing_schedule(dag: DAG) -> None:
     if dag.compat == "airflow2" and not dag.schedule_given:
         ambient.warn(
             f"DAG {dag.dag_id!r}: it has no schedule, so it runs only when triggered, where Airflow 2 would "

@@ -7,10 +7,12 @@ from dagctl.core.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.builtin import import_hook, review
-from dagctl.runtimes.builtin.describe import InvalidDag, describe
-from dagctl.runtimes.builtin.moving_start import start_date_moves
+from dagctl.runtimes.common.describe import Shape, Terms, describe_all
 from dagctl.sdk import ambient
+from dagctl.sdk.authoring.assets import Asset
 from dagctl.sdk.authoring.dag import DAG
+from dagctl.sdk.authoring.mapped import MappedOperator
+from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.missing import NotProvided
 from dagctl.settings import Settings
 
@@ -35,19 +37,10 @@ class BuiltinRuntime:
             written_for_airflow = import_hook.forget_modules()
         review.check_later_imports(dags, airflow_may_be_used=self._settings.runtime == "auto")
         for dag in dags:
-            if dag.dag_id in self._dags:
-                first = self._dags[dag.dag_id][0].origin.line
-                raise InvalidDag(
-                    f"the DAGs on lines {first} and {dag.origin.line} both have the id {dag.dag_id!r}"
-                )
             review.complete_edges(dag)
-            try:
-                spec = describe(dag, start_date_moves(dag))
-            except (TypeError, ValueError) as error:
-                raise InvalidDag(f"DAG {dag.dag_id} (line {dag.origin.line}): {error}") from None
-            review.warn_of_schedule(dag, spec, written_for_airflow)
+            review.warn_of_missing_schedule(dag)
             review.warn_of_unused_defaults(dag)
-            self._dags[dag.dag_id] = dag, spec
+        self._dags = describe_all(dags, _terms_of, _shape_of, written_for_airflow)
         return [spec for _, spec in self._dags.values()], list(file.warnings)
 
     def warm_up(self) -> None:
@@ -77,3 +70,18 @@ def _dags_of(module: ModuleType) -> list[DAG]:
     ]
     named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
     return list(dict.fromkeys(entered + named))
+
+
+def _terms_of(dag: DAG) -> Terms:
+    return Terms(dag.compat, dag.schedule, dag.timezone_name, dag.params.declared)
+
+
+def _shape_of(task: BaseOperator) -> Shape:
+    group = task.mapped_group
+    expansion = task.expansion if isinstance(task, MappedOperator) else group.expansion if group else None
+    return Shape(
+        expansion.length if expansion else None,
+        group.group_id if group else None,
+        tuple(str(each.group_id) for each in task.task_group.lineage) if task.task_group else (),
+        tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, Asset)),
+    )

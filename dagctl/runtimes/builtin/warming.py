@@ -1,10 +1,10 @@
 """Does once, before any fork, what each try of a file would otherwise do for itself."""
 
-import logging
 import sys
 from importlib import import_module
 
 from dagctl.runtimes.builtin import user_code
+from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.sdk.authoring.callables import Parameters
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -19,16 +19,8 @@ _STARTS_PROCESSES = tuple(
 )
 
 
-class _LogHandler(logging.StreamHandler):  # type: ignore[type-arg]
-    def emit(self, record: logging.LogRecord) -> None:
-        self.stream = sys.stderr
-        super().emit(record)
-
-
 def warm_up(dags: list[DAG]) -> None:
-    logging.basicConfig(
-        level=logging.INFO, format="%(levelname)s %(name)s: %(message)s", handlers=[_LogHandler()], force=True
-    )
+    log_to_stderr()
     modules = {module for dag in dags for task in dag.tasks for module in _likely_imports(task)}
     if any("get_current_context" in code.co_names for code in user_code.functions_of(dags)):
         modules.add("pendulum")

@@ -23,7 +23,7 @@ from dagctl.core.structure import DagSpec
 from dagctl.core.validation import validate
 from dagctl.link.client import Link
 from dagctl.runtimes.files import folder_of, import_folders, stamp
-from dagctl.runtimes.interface import NeedsAirflow, Runtime
+from dagctl.runtimes.interface import InvalidDag, NeedsAirflow, Runtime
 from dagctl.runtimes.orders import Loaded
 from dagctl.settings import Settings
 
@@ -54,12 +54,14 @@ class Importer:
         self._raw_environment = _raw_environment()
         self._module_count = len(sys.modules)
 
-    def load(self, path: str, runtime: Runtime, link: Link) -> Loaded:
+    def load(self, path: str, runtime: Runtime, link: Link, *, warm: bool) -> Loaded:
         _stamps.clear()
         self._module_count = len(sys.modules)
         try:
             specs, warnings = runtime.read(lambda: self._execute(path), link)
             dags = {spec.dag_id: self._checked(spec) for spec in specs}
+            if warm:
+                runtime.warm_up()
         except BaseException as error:
             problem = link.mask(self._describe(path, error))[:2000]
             return Loaded(error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=_stamps)
@@ -101,7 +103,7 @@ class Importer:
             # Decoding is what checks the types, and the scheduler must be able to.
             validate(_SPECS.decode(text), self._settings.max_tasks, self._settings.max_map_length)
         except (ValueError, TypeError, OverflowError, msgspec.MsgspecError) as error:
-            raise _Invalid(f"DAG {spec.dag_id}: {error}") from None
+            raise InvalidDag(f"DAG {spec.dag_id}: {error}") from None
         return text.decode()
 
     def _is_local(self, path: str) -> bool:
@@ -126,7 +128,7 @@ class Importer:
             cause = f"{type(error).__name__}: {error.msg}"
         elif isinstance(error, SystemExit):
             cause = f"it called exit({error.code!r}) while loading"
-        elif isinstance(error, _Invalid | NeedsAirflow):
+        elif isinstance(error, InvalidDag | NeedsAirflow):
             cause = str(error)
         local = [(os.path.relpath(file, self._folder), line) for file, line in places if self._is_local(file)]
         own = [line for file, line in local if file == path]
@@ -134,10 +136,6 @@ class Importer:
         if local and local[-1][0] != path:
             where += f" (in {local[-1][0]}, line {local[-1][1]})"
         return f"{where}: {cause}"
-
-
-class _Invalid(Exception):
-    pass
 
 
 _SPECS = msgspec.json.Decoder(DagSpec)

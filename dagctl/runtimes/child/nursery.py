@@ -52,13 +52,11 @@ def _reader(runtime: Runtime | str, settings: Settings, descriptors: list[int]) 
         link.clock.offset = timedelta(seconds=order.clock_offset)
         # A watchdog in C, which needs neither the interpreter nor the command to be alive.
         faulthandler.dump_traceback_later(settings.import_timeout, exit=True, file=dump)
-        loaded = importer.load(order.path, runtime, link)
-        if order.then_host and not loaded.error:
-            runtime.warm_up()
-            client.warm_up()
+        loaded = importer.load(order.path, runtime, link, warm=order.then_host)
         faulthandler.cancel_dump_traceback_later()
         channel.send(loaded)
         if order.then_host and not loaded.error:
+            client.warm_up()
             faulthandler.enable(2)
             os.close(dump)
             serve_forks(channel, worker.prepare(runtime, link))

@@ -18,13 +18,13 @@ class Origin(NamedTuple):
     line: int
 
 
-def find_origin() -> Origin:
+def find_origin(libraries: tuple[str, ...] = (PACKAGE_FOLDER,)) -> Origin:
     codes: list[CodeType] = []
     line = 0
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if not code.co_filename.startswith(PACKAGE_FOLDER):
+        if not code.co_filename.startswith(libraries):
             codes.append(code)
             line = line or frame.f_lineno
             if code.co_name == "<module>":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dagctl.runtimes.builtin.tracebacks import one_line, print_traceback
+from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.authoring.arguments import Callbacks, callback_list
 from dagctl.sdk.running.context import Context
 

@@ -1,47 +1,99 @@
 """Turns a DAG into the plain structure that the scheduler works from."""
 
 import json
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from dagctl.core.structure import AssetCondition, DagSpec, ParamSpec, Schedule, TaskSpec
-from dagctl.sdk import dates
-from dagctl.sdk.authoring.assets import Asset, AssetAll, BaseAsset
+from dagctl.core.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
+from dagctl.runtimes.common.moving_start import start_date_moves
+from dagctl.runtimes.interface import InvalidDag
+from dagctl.sdk import ambient, dates
+from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
 from dagctl.sdk.authoring.dag import DAG
-from dagctl.sdk.authoring.expansion import Expansion
-from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.authoring.params import Param
 from dagctl.sdk.authoring.timetables import AssetOrTimeSchedule, Timetable, is_delta, span
 from dagctl.sdk.authoring.unset import UNSET
+from dagctl.settings import Compat
 
 _TRIGGER_RULE_ALIASES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
 _WEIGHT_RULES = ("downstream", "upstream", "absolute")
 
 
-class InvalidDag(ValueError):
-    pass
+class Terms(NamedTuple):
+    """What the two SDKs hold differently of a DAG, in the terms of our own."""
+
+    compat: Compat
+    schedule: object
+    timezone: str
+    params: Mapping[str, Param]
 
 
-def describe(dag: DAG, start_date_moves: bool) -> DagSpec:
-    schedule, assets = _schedule(dag, dag.schedule)
+class Shape(NamedTuple):
+    """The same of a task."""
+
+    length: Length | None
+    mapped_group: str | None
+    groups: tuple[str, ...]
+    outlets: tuple[tuple[str, str], ...]
+
+
+def describe_all(
+    dags: Iterable[DAG], terms_of: Callable[[Any], Terms], shape_of: Callable[[Any], Shape], for_airflow: bool
+) -> dict[str, tuple[DAG, DagSpec]]:
+    """`for_airflow` says that the file imports from `airflow`, so its author expects Airflow's dates."""
+    described: dict[str, tuple[DAG, DagSpec]] = {}
+    for dag in dags:
+        line = dag.origin.line
+        if dag.dag_id in described:
+            first = described[dag.dag_id][0].origin.line
+            raise InvalidDag(f"the DAGs on lines {first} and {line} both have the id {dag.dag_id!r}")
+        try:
+            terms = terms_of(dag)
+            spec = _describe(dag, terms, shape_of)
+        except (TypeError, ValueError) as error:
+            raise InvalidDag(f"DAG {dag.dag_id} (line {line}): {error}") from None
+        _warn_of_schedule(terms, spec, for_airflow)
+        described[dag.dag_id] = dag, spec
+    return described
+
+
+def _warn_of_schedule(terms: Terms, spec: DagSpec, for_airflow: bool) -> None:
+    if spec.start_date_moves:
+        ambient.warn(
+            f"DAG {spec.dag_id!r}: its start_date comes from the clock, so it moves each time the file is "
+            "read. Give it a fixed date."
+        )
+    is_bare = spec.schedule.kind.endswith("_windows") and not isinstance(terms.schedule, Timetable)
+    if is_bare and terms.compat == "none" and for_airflow:
+        ambient.warn(
+            f"DAG {spec.dag_id!r}: a run of the schedule {str(terms.schedule)!r} is dated by the start of "
+            "the window that has just closed, as in Airflow 2, where Airflow 3 dates it by the time that it "
+            "fires. Set compat to airflow2 or airflow3 to say which is meant, or name a timetable."
+        )
+
+
+def _describe(dag: DAG, terms: Terms, shape_of: Callable[[Any], Shape]) -> DagSpec:
+    schedule, assets = _schedule(terms.compat, terms.schedule)
     start_date, end_date = _moment(dag.start_date, "start_date"), _moment(dag.end_date, "end_date")
     return DagSpec(
         dag_id=dag.dag_id,
-        tasks=tuple(_task(task, start_date, end_date) for task in dag.tasks),
+        tasks=tuple(_task(task, shape_of(task), start_date, end_date) for task in dag.tasks),
         schedule=schedule,
         assets=assets,
-        timezone=dag.timezone_name,
+        timezone=terms.timezone,
         start_date=start_date,
         end_date=end_date,
-        start_date_moves=start_date_moves,
+        start_date_moves=start_date_moves(dag),
         catchup=dag.catchup,
-        only_leaves_fail_run=dag.compat != "none",
+        only_leaves_fail_run=terms.compat != "none",
         max_active_runs=dag.max_active_runs,
         max_active_tasks=dag.max_active_tasks,
         dagrun_timeout=_seconds(dag.dagrun_timeout, "dagrun_timeout"),
         max_consecutive_failed_dag_runs=dag.max_consecutive_failed_dag_runs,
         paused_at_first=bool(dag.is_paused_upon_creation),
-        params=_params(dag, runs_by_itself=schedule.kind != "none" or assets is not None),
+        params=_params(terms.params, runs_by_itself=schedule.kind != "none" or assets is not None),
         has_success_callback=bool(dag.on_success_callback),
         has_failure_callback=bool(dag.on_failure_callback),
         description=str(dag.description or ""),
@@ -49,8 +101,8 @@ def describe(dag: DAG, start_date_moves: bool) -> DagSpec:
     )
 
 
-def _schedule(dag: DAG, given: Any) -> tuple[Schedule, AssetCondition | None]:
-    fires_at_its_time = dag.compat == "airflow3"
+def _schedule(compat: Compat, given: Any) -> tuple[Schedule, AssetCondition | None]:
+    fires_at_its_time = compat == "airflow3"
     if given is None:
         return Schedule(), None
     if isinstance(given, str):
@@ -66,7 +118,7 @@ def _schedule(dag: DAG, given: Any) -> tuple[Schedule, AssetCondition | None]:
     if isinstance(given, list | tuple | set):
         return Schedule(), AssetAll(*given).condition() if given else None
     if isinstance(given, AssetOrTimeSchedule):
-        return _schedule(dag, given.timetable)[0], _schedule(dag, given.assets)[1]
+        return _schedule(compat, given.timetable)[0], _schedule(compat, given.assets)[1]
     if hasattr(given, "next_dagrun_info") or hasattr(given, "infer_manual_data_interval"):
         raise InvalidDag(
             f"{type(given).__name__} is a timetable with code of its own, and no user code runs in the "
@@ -80,9 +132,9 @@ def _schedule(dag: DAG, given: Any) -> tuple[Schedule, AssetCondition | None]:
     )
 
 
-def _params(dag: DAG, runs_by_itself: bool) -> dict[str, ParamSpec]:
+def _params(params: Mapping[str, Param], runs_by_itself: bool) -> dict[str, ParamSpec]:
     specs = {}
-    for name, param in dag.params.declared.items():
+    for name, param in params.items():
         problem = param.problem()
         if problem and (runs_by_itself or param.has_value):
             why = "" if param.value is not UNSET else ", and a scheduled run has no conf to give it one"
@@ -94,25 +146,22 @@ def _params(dag: DAG, runs_by_itself: bool) -> dict[str, ParamSpec]:
     return specs
 
 
-def _task(task: BaseOperator, dag_start: datetime | None, dag_end: datetime | None) -> TaskSpec:
-    if task.weight_rule not in _WEIGHT_RULES:
+def _task(task: BaseOperator, shape: Shape, dag_start: datetime | None, dag_end: datetime | None) -> TaskSpec:
+    weight_rule: Any = getattr(task.weight_rule, "value", task.weight_rule)
+    trigger_rule = str(getattr(task.trigger_rule, "value", task.trigger_rule))
+    if weight_rule not in _WEIGHT_RULES:
         raise InvalidDag(f"task {task.task_id}: weight_rule must be one of {', '.join(_WEIGHT_RULES)}")
     start_date, end_date = _moment(task.start_date, "start_date"), _moment(task.end_date, "end_date")
-    group = task.mapped_group
-    expansion: Expansion | None = (
-        task.expansion if isinstance(task, MappedOperator) else group.expansion if group else None
-    )
-    weight_rule: Any = str(task.weight_rule)
     return TaskSpec(
         task_id=task.task_id,
         upstream=tuple(sorted(task.upstream_task_ids)),
         operator=task.operator_name,
-        trigger_rule=_TRIGGER_RULE_ALIASES.get(task.trigger_rule) or str(task.trigger_rule),
+        trigger_rule=_TRIGGER_RULE_ALIASES.get(trigger_rule, trigger_rule),
         depends_on_past=bool(task.depends_on_past or task.wait_for_downstream),
         wait_for_downstream=bool(task.wait_for_downstream),
         ignore_first_depends_on_past=bool(task.ignore_first_depends_on_past),
         wait_for_past_depends_before_skipping=bool(task.wait_for_past_depends_before_skipping),
-        retries=task.retries,
+        retries=task.retries or 0,
         retry_delay=_seconds(task.retry_delay, "retry_delay") or 0,
         retry_backoff=2 if task.retry_exponential_backoff is True else task.retry_exponential_backoff or 0,
         max_retry_delay=_seconds(task.max_retry_delay, "max_retry_delay"),
@@ -130,10 +179,10 @@ def _task(task: BaseOperator, dag_start: datetime | None, dag_end: datetime | No
         is_setup=task.is_setup,
         is_teardown=task.is_teardown,
         on_failure_fail_dagrun=task.on_failure_fail_dagrun,
-        length=expansion.length if expansion else None,
-        mapped_group=group.group_id if group else None,
-        groups=tuple(str(each.group_id) for each in task.task_group.lineage) if task.task_group else (),
-        outlets=tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, Asset)),
+        length=shape.length,
+        mapped_group=shape.mapped_group,
+        groups=shape.groups,
+        outlets=shape.outlets,
         notifies=bool(
             task.on_failure_callback
             or task.on_retry_callback

@@ -1,4 +1,4 @@
-"""Every `airflow.*` name that the builtin runtime answers for. This is data; `import_hook` serves it.
+"""Every `airflow.*` name that dagctl answers for. This is data: `builtin/import_hook.py` serves it.
 
 Each module lists its names. A name means the one that `dagctl.sdk` exports, unless ELSEWHERE has it.
 """

@@ -5,6 +5,8 @@ import traceback
 
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER
 
+hidden_folders: tuple[str, ...] = (PACKAGE_FOLDER,)
+
 
 def one_line(error: BaseException) -> str:
     try:
@@ -19,6 +21,6 @@ def print_traceback(error: BaseException) -> None:
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link is not None:
-        link.stack[:] = [frame for frame in link.stack if not frame.filename.startswith(PACKAGE_FOLDER)]
+        link.stack[:] = [frame for frame in link.stack if not frame.filename.startswith(hidden_folders)]
         link = link.__cause__ or link.__context__
     print("".join(report.format()), end="", file=sys.stderr, flush=True)
