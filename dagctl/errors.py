@@ -18,7 +18,7 @@ class Refused(DagctlError):
 
 
 class StoreError(DagctlError):
-    """The store cannot be used."""
+    """The store, or the broker, cannot be used."""
 
     exit_code = 3
 

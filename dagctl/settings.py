@@ -19,6 +19,8 @@ class Settings(Struct, frozen=True):
     runtime: Literal["auto", "builtin", "airflow"] = "auto"
     executor: Literal["local", "celery"] = "local"
     broker_url: str = ""
+    # How long a remote worker may be silent before its try counts as dead.
+    worker_lease: Annotated[float, Meta(ge=1, le=86400)] = 30
     # The id of the Connection that failure and retry emails are sent through.
     smtp_connection: str = "smtp_default"
     import_timeout: Seconds = 30

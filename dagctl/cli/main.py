@@ -33,6 +33,7 @@ COMMANDS = {
     "variables": "named",
     "connections": "named",
     "db": "db",
+    "worker": "worker",
 }
 _TAKE_A_VALUE = ("--dags", "--home", "--now")
 

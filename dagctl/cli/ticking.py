@@ -16,6 +16,7 @@ from dagctl.core.naming import count, run_name, span, task_name, when
 from dagctl.core.snapshot import Snapshot
 from dagctl.core.states import FINAL, Actor, State
 from dagctl.core.why import Explainer, rank_causes, waiting_cells
+from dagctl.errors import StoreError
 from dagctl.scheduler.tick import Options, Tick
 from dagctl.scheduler.watcher import FileWatcher
 from dagctl.store import history
@@ -62,6 +63,8 @@ def run_tick(
             signal.signal(one, handler)
         report.watcher.close(patience=0.2 if tick.signals else None)
         executor.close()
+    if executor.trouble and not options.forever:
+        raise StoreError(f"{executor.trouble} Nothing is lost: the next tick goes on from here.")
     report.finish(options, tick.loop.planner.next_wake_up())
     if len(tick.signals) > 1:
         return 128 + tick.signals[-1]

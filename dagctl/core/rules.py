@@ -146,7 +146,9 @@ def handoff_objection(dag: Dag, cell: Cell | None, queue: str, view: Snapshot) -
             return Wait("stopping", "the process of its last try has not ended yet")
     if view.served_queues is not None and queue not in view.served_queues:
         fix = Command("worker", options=("--queues", queue))
-        return Wait("queue", f"no worker serves the queue {queue}", needs_person=True, fix=fix)
+        return Wait(
+            "queue", f"the last tick found no worker on the queue {queue}", needs_person=True, fix=fix
+        )
     return None
 
 

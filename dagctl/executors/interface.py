@@ -17,6 +17,8 @@ class Job(NamedTuple):
     # Changes whenever a warm import of the file is no longer good.
     version: str
     queue: str
+    # The file and the local modules that it imports, as absolute paths.
+    files: tuple[str, ...] = ()
 
 
 class Call(NamedTuple):
@@ -50,6 +52,8 @@ class Executor(Protocol):
     name: str
     # Names this tick in the hand-offs that it makes.
     owner: str
+    # Why tries cannot be handed out or heard from just now.
+    trouble: str | None
 
     def submit(self, job: Job) -> None:
         """Called once the hand-off is in the store."""

@@ -41,6 +41,7 @@ class _Worker:
 
 class LocalExecutor:
     name = "local"
+    trouble: str | None = None
 
     def __init__(
         self, nurseries: Nurseries, clock: Clock, stand_in: str | None = None, output: int | None = None

@@ -10,8 +10,11 @@ _MOST_ROUNDS = 20
 
 def kill_strays(token: str, group: int | None, lock: str) -> None:
     """Finds them by the token in their environment, and by the try's process group."""
-    if group is not None and not _still_ours(group, lock):
-        group = None
+    kill_family(token, group if group is not None and _still_ours(group, lock) else None)
+
+
+def kill_family(token: str, group: int | None) -> None:
+    """For a try that is known to own the group, as while its own process lives."""
     for _ in range(_MOST_ROUNDS):
         strays = [process for process in psutil.process_iter() if _belongs(process, token, group)]
         if not strays:

@@ -20,6 +20,16 @@ def hold(path: str) -> int:
     return descriptor
 
 
+def try_to_hold(path: str) -> int | None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
 def is_held(path: str) -> bool:
     try:
         descriptor = os.open(path, os.O_RDONLY)

@@ -57,6 +57,12 @@ def stored_reports(store: Store) -> dict[str, FileReport]:
     return {path: _REPORTS.decode(text) for path, text in catalog.file_reports(store).items()}
 
 
+def version_of(store: Store, path: str) -> tuple[str, tuple[str, ...]]:
+    """What changes whenever the file must be imported again, and the local files that went into it."""
+    report = catalog.file_report(store, path)
+    return _digest(report or ""), tuple(_REPORTS.decode(report).stamps) if report else ()
+
+
 def list_files(settings: Settings) -> list[str]:
     syntax = os.environ.get("AIRFLOW__CORE__DAG_IGNORE_FILE_SYNTAX")
     regexp = syntax == "regexp" if syntax else settings.compat == "airflow2"

@@ -1,7 +1,6 @@
 """One loop of the scheduler: one write transaction, and never a wait."""
 
 import json
-import zlib
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple, cast
@@ -17,7 +16,6 @@ from dagctl.scheduler.link_server import DURABLE, LinkServer
 from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.planner import Planner
 from dagctl.settings import RuntimeName, Settings
-from dagctl.store import catalog
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change, Ledger
 
@@ -43,7 +41,7 @@ class Loop:
         self._warn, self._dag_ids = warn, dag_ids
         self._current = False
         self._false_starts: dict[int, int] = {}
-        self._versions: dict[str, str] = {}
+        self._versions: dict[str, tuple[str, tuple[str, ...]]] = {}
         self.ledger: Ledger
         self.planner: Planner
         self._server: LinkServer
@@ -156,9 +154,7 @@ class Loop:
         ):
             dag = self.ledger.view.dags[handoff.dag_id]
             if dag.path not in self._versions:
-                report = catalog.file_report(self._store, dag.path) or ""
-                self._versions[dag.path] = f"{zlib.crc32(report.encode()):08x}"
-            jobs.append(
-                Job(handoff.token, dag.path, cast(RuntimeName, dag.runtime), self._versions[dag.path], queue)
-            )
+                self._versions[dag.path] = files.version_of(self._store, dag.path)
+            version, sources = self._versions[dag.path]
+            jobs.append(Job(handoff.token, dag.path, cast(RuntimeName, dag.runtime), version, queue, sources))
         return jobs

@@ -57,6 +57,7 @@ class Tick:
         self._last_heartbeat = -float("inf")
         self._sleepers: list[tuple[datetime, Call]] = []
         self._signals_seen = 0
+        self._in_trouble = False
         # Each SIGINT or SIGTERM so far. The first starts nothing new; the second stops the tries.
         self.signals: list[signal.Signals] = []
 
@@ -66,6 +67,7 @@ class Tick:
             changes = self._loop(news) if news or self._something_to_do() else []
             self._observer.changed(changes, self.loop.ledger.view)
             stopping = self._stopper.press(self.loop.ledger.view.handoffs.values())
+            self._mention_trouble()
             if self._jump():
                 news = self._set_sleepers_aside([])
                 continue
@@ -105,6 +107,13 @@ class Tick:
             self._loops += 1
         return changes
 
+    def _mention_trouble(self) -> None:
+        """A tick that is about to end leaves this to its caller."""
+        trouble = self._executor.trouble
+        if trouble and not self._in_trouble and (self._options.forever or self._executor.watching()):
+            self._observer.warn(trouble, None)
+        self._in_trouble = bool(trouble)
+
     def _something_to_do(self) -> bool:
         if (
             not self.loop.is_current()
@@ -122,7 +131,7 @@ class Tick:
 
     def _stays(self) -> bool:
         options = self._options
-        if not self._starting:
+        if not self._starting or (self._executor.trouble and not options.forever):
             return False
         dags = {dag.dag_id for dag in self.loop.planner.dags}
         others = any(handoff.dag_id in dags for handoff in self.loop.others_handoffs())

@@ -57,9 +57,10 @@ def _replace(module: str, **names: object) -> None:
     vars(import_module(module)).update(names)
 
 
-def _in_this_session(*args: Any, **kwargs: Any) -> "subprocess.Popen[bytes]":
+def _in_this_session(*args: Any, **kwargs: Any) -> object:
     """A command in a session of its own, with an `env` of its own, could not be found if its try died."""
-    return subprocess.Popen(*args, **kwargs | {"start_new_session": False, "process_group": 0})
+    kwargs.update(start_new_session=False, process_group=0)
+    return subprocess.Popen(*args, **kwargs)
 
 
 def _as_record(logger: object, level: str, event: Any) -> tuple[tuple[str], dict[str, Any]]:

@@ -1,0 +1,35 @@
+import os
+from typing import Annotated
+
+from dagctl.cli import output
+from dagctl.cli.options import option
+from dagctl.cli.session import Session
+from dagctl.core.structure import DEFAULT_QUEUE
+from dagctl.errors import Refused
+from dagctl.executors.choice import require_broker
+
+
+def worker(
+    session: Session,
+    queues: Annotated[
+        str, option("--queues", "-q", metavar="A,B", help="The queues to serve (default).")
+    ] = DEFAULT_QUEUE,
+    concurrency: Annotated[
+        int | None, option("--concurrency", "-c", metavar="N", min=1, help="Tries at once (one per core).")
+    ] = None,
+) -> None:
+    """Run tries on this machine for a tick elsewhere, as a Celery worker.
+
+    It needs the DAG files and the setting broker_url, and never opens a store.
+
+    Example:
+      dagctl worker --queues default,reports --concurrency 4
+    """
+    require_broker(session.settings)
+    session.require_dag_files()
+    names = list(dict.fromkeys(filter(None, map(str.strip, queues.split(",")))))
+    if not names:
+        raise Refused("--queues names no queue. Give names with commas between, such as default,reports.")
+    from dagctl.executors.celery.serving import serve
+
+    serve(session.settings, str(session.project), names, concurrency or os.cpu_count() or 1, output.note)

@@ -1,0 +1,31 @@
+"""Celery, set up only to deliver. Retries, results and cancelling are dagctl's own."""
+
+from typing import Any
+
+from celery import Celery
+
+from dagctl.settings import Settings
+
+TASK_NAME = "dagctl.run"
+
+
+def celery_app(settings: Settings) -> Any:
+    app = Celery("dagctl", broker=settings.broker_url, set_as_current=False)
+    app.conf.update(
+        task_ignore_result=True,
+        task_publish_retry=False,
+        # A message is acknowledged as its job begins. Late, a long job would be delivered again.
+        task_acks_late=False,
+        worker_disable_prefetch=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "visibility_timeout": settings.worker_lease,
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+        },
+    )
+    return app

@@ -1,0 +1,257 @@
+"""The tick's side: sends jobs, serves their links from the broker, and tells when one is over."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dagctl.clock import Clock
+from dagctl.core.model import Handoff
+from dagctl.errors import StoreError
+from dagctl.executors.celery.broker import Broker, RedisError
+from dagctl.executors.celery.messages import Ask, Order, Output, Over, fingerprint
+from dagctl.executors.interface import Call, Ended, Job, News
+from dagctl.link import liveness
+from dagctl.link.messages import Answer, Start
+from dagctl.runtimes.files import folder_of
+from dagctl.settings import Settings
+
+_LOOK_SECONDS = 0.5
+# A tick stays for another's try only while that keeps asking, so that ticks do not pile up.
+_QUIET_SECONDS = 1.0
+_FROM_THE_START = "0"
+
+
+class _Served:
+    def __init__(self, *, job: Job | None, started: bool, lock: int | None = None) -> None:
+        self.job, self.started = job, started
+        # Held for a try taken over from a dead tick, so that no third serves it too.
+        self.lock = lock
+        self.awaited = not started
+        self.cursor = _FROM_THE_START
+        self.last_heard = time.monotonic()
+
+
+class CeleryExecutor:
+    name = "celery"
+
+    def __init__(self, settings: Settings, clock: Clock, *, clock_jumps: bool) -> None:
+        self.owner = f"tick-{os.urandom(8).hex()}"
+        self.trouble: str | None = None
+        self._settings, self._clock, self._clock_jumps = settings, clock, clock_jumps
+        self._broker = Broker(settings)
+        self._presence = liveness.hold(self._lock(self.owner))
+        self._served: dict[str, _Served] = {}
+        self._ours: set[str] = set()
+        self._sources: dict[tuple[str, str], dict[str, str]] = {}
+        self._queues: frozenset[str] = frozenset()
+        self._young = True
+        self._last_reached = time.monotonic()
+        self._queues_read = self._last_look = -float("inf")
+
+    def submit(self, job: Job) -> None:
+        self._served[job.token] = _Served(job=job, started=False)
+        self._ours.add(job.token)
+        with self._reaching():
+            self._broker.offer(job.token)
+            self._send(job)
+
+    def watching(self) -> bool:
+        now = time.monotonic()
+        if self.trouble and now - self._last_reached > self._settings.worker_lease:
+            return False
+        return any(one.awaited or now - one.last_heard < _QUIET_SECONDS for one in self._served.values())
+
+    def wait(self, seconds: float) -> list[News]:
+        news: list[News] = []
+        seconds = min(seconds, _LOOK_SECONDS)
+        if self._served:
+            with self._reaching():
+                self._hear(news, seconds)
+                if not news and time.monotonic() - self._last_look > _LOOK_SECONDS:
+                    self._look_for_the_lost(news)
+        if not news and (self.trouble or not self._served):
+            time.sleep(seconds)
+        return news
+
+    def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
+        """Takes over those whose tick has died. They end through `wait`, once their posts have been read."""
+        ended = []
+        for handoff in handoffs:
+            if handoff.token in self._served or liveness.is_held(self._lock(handoff.owner)):
+                continue
+            if (lock := liveness.try_to_hold(self._lock(handoff.token))) is None:
+                continue
+            liveness.remove(self._lock(handoff.owner))
+            self._served[handoff.token] = _Served(job=None, started=handoff.phase != "sent", lock=lock)
+            self._ours.add(handoff.token)
+            with self._reaching():
+                if self._broker.withdraw(handoff.token):
+                    ended.append(self._end(handoff.token, "was never sent"))
+        return ended
+
+    def stop(self, handoff: Handoff, *, force: bool) -> None:
+        with self._reaching():
+            self._broker.ask_to_stop(handoff.token, signal.SIGKILL if force else signal.SIGTERM)
+
+    def is_over(self, handoff: Handoff) -> bool:
+        with self._reaching():
+            if self._broker.standings([handoff.token])[handoff.token].leased:
+                return False
+            posts = self._broker.read({handoff.token: _FROM_THE_START}, 0)
+            return any(isinstance(post, Over) for *_, post in posts) or not self._broker.is_young()
+        return False
+
+    def clean_up(self, handoff: Handoff, *, thorough: bool) -> None:
+        token = handoff.token
+        served_elsewhere = token not in self._ours and (
+            liveness.is_held(self._lock(handoff.owner)) or liveness.is_held(self._lock(token))
+        )
+        if served_elsewhere:
+            return
+        with self._reaching():
+            if token not in self._ours:
+                for *_, post in self._broker.read({token: _FROM_THE_START}, 0):
+                    if isinstance(post, Output):
+                        self._write(post)
+            self._broker.forget(token)
+        self._ours.discard(token)
+        liveness.remove(self._lock(token))
+
+    def served_queues(self) -> frozenset[str]:
+        if time.monotonic() - self._queues_read > _LOOK_SECONDS:
+            self._queues_read, before, self._queues = time.monotonic(), self._queues, frozenset()
+            with self._reaching():
+                self._young = self._broker.is_young()
+                # After a restart, the workers need a moment to say again that they are there.
+                self._queues = self._broker.served_queues() or (before if self._young else frozenset())
+            if self.trouble and self.watching():
+                self._queues = before
+        return self._queues
+
+    def rest(self) -> None:
+        self._sources.clear()
+
+    def close(self) -> None:
+        for token in list(self._served):
+            self._end(token, "")
+        if "_app" in vars(self):
+            self._app.close()
+        self._broker.close()
+        liveness.remove(self._lock(self.owner))
+        os.close(self._presence)
+
+    @cached_property
+    def _app(self) -> Any:
+        from dagctl.executors.celery.app import celery_app
+
+        return celery_app(self._settings)
+
+    def _lock(self, name: str) -> str:
+        return liveness.lock_path(self._settings.home, name)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """What could not be said is made up for later: a lost job is sent again, a post is read again."""
+        try:
+            yield
+        except RedisError as error:
+            self.trouble = self._broker.trouble(error)
+            for served in self._served.values():
+                served.cursor = _FROM_THE_START
+        else:
+            self.trouble, self._last_reached = None, time.monotonic()
+
+    def _send(self, job: Job) -> None:
+        from kombu.exceptions import OperationalError
+
+        from dagctl.executors.celery.app import TASK_NAME
+
+        folder = folder_of(self._settings.dags)
+        if (job.path, job.version) not in self._sources:
+            paths = (os.path.relpath(file, folder) for file in job.files)
+            self._sources[job.path, job.version] = {path: fingerprint(folder, path) for path in paths}
+        order = Order(
+            job.token,
+            job.path,
+            job.runtime,
+            # Each tick has the file imported afresh, as it would be on its own machine.
+            f"{self.owner} {job.version}",
+            self._sources[job.path, job.version],
+            msgspec.structs.replace(self._settings, home="", dags="", broker_url=""),
+            self._clock.offset.total_seconds(),
+            self._clock_jumps,
+        )
+        try:
+            self._app.send_task(TASK_NAME, [msgspec.json.encode(order).decode()], queue=job.queue)
+        except OperationalError as error:
+            raise RedisError(str(error)) from error
+
+    def _hear(self, news: list[News], seconds: float) -> None:
+        cursors = {token: served.cursor for token, served in self._served.items()}
+        for token, cursor, post in self._broker.read(cursors, seconds):
+            if (served := self._served.get(token)) is None:
+                continue
+            served.cursor = cursor
+            if isinstance(post, Ask):
+                served.last_heard = time.monotonic()
+                served.started |= isinstance(post.request, Start)
+                answer = partial(self._answer, token, cursor, post.id)
+                news.append(Call(None if post.while_loading else token, post.request, answer))
+            elif isinstance(post, Output):
+                self._write(post)
+                self._broker.settle(token, cursor)
+            else:
+                news.append(self._end(token, post.how))
+
+    def _answer(self, token: str, cursor: str, ask_id: str, answer: Answer) -> None:
+        with self._reaching():
+            self._broker.settle(token, cursor, (ask_id, answer) if token in self._served else None)
+
+    def _write(self, output: Output) -> None:
+        logs = Path(self._settings.home, "logs")
+        path = Path(os.path.normpath(logs.parent / output.log))
+        if not path.is_relative_to(logs):
+            return
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with open(path, "ab", opener=partial(os.open, mode=0o600)) as file:
+                file.write(output.data)
+        except OSError as error:
+            raise StoreError(f"The log {path} cannot be written: {error.strerror}.") from error
+
+    def _look_for_the_lost(self, news: list[News]) -> None:
+        now = self._last_look = time.monotonic()
+        for token, standing in self._broker.standings(list(self._served)).items():
+            served = self._served[token]
+            if standing.unclaimed:
+                self._see_to_unclaimed(token, served, now, news)
+            elif standing.leased or (standing.posts and self._broker.read({token: served.cursor}, 0)):
+                continue
+            elif not served.started:
+                news.append(self._end(token, "never began"))
+            elif not self._broker.is_young():
+                news.append(
+                    self._end(token, "let its lease run out (it was killed, or cut off from the broker)")
+                )
+
+    def _see_to_unclaimed(self, token: str, served: _Served, now: float, news: list[News]) -> None:
+        job = served.job
+        if job is None or job.queue not in self.served_queues():
+            if self._broker.withdraw(token):
+                news.append(self._end(token, "left its queue"))
+        elif now - served.last_heard > self._settings.worker_lease and self._broker.queue_is_empty(job.queue):
+            # A worker took the message and died before it could claim it.
+            served.last_heard = now
+            self._send(job)
+
+    def _end(self, token: str, how: str) -> Ended:
+        if (lock := self._served.pop(token).lock) is not None:
+            os.close(lock)
+        return Ended(token, how)

@@ -1,0 +1,48 @@
+"""Kills a try whose lease is about to run out, or whose worker has died.
+
+It is a process of its own, so that it does so even if the worker is stuck or was killed outright.
+"""
+
+import select
+import time
+
+import msgspec
+
+from dagctl.executors.strays import kill_family
+from dagctl.link.channel import Channel
+from dagctl.link.spawn import parent_socket, spawn
+
+
+class Guard(msgspec.Struct, frozen=True):
+    token: str
+    pid: int
+    # By time.monotonic(), which all processes of a machine share.
+    until: float
+
+
+_GUARDS: msgspec.json.Decoder[Guard | None] = msgspec.json.Decoder(Guard | None)
+_STAND_DOWN = Guard("", 0, 0)
+
+
+class Fence:
+    def __init__(self) -> None:
+        self.process, end = spawn(__name__, folder="/")
+        self._channel = Channel(end, _GUARDS)
+
+    def guard(self, token: str, pid: int, until: float) -> None:
+        self._channel.send(Guard(token, pid, until))
+
+    def stand_down(self) -> None:
+        self._channel.send(_STAND_DOWN)
+
+
+def main() -> None:
+    channel, guard = Channel(parent_socket(), _GUARDS), _STAND_DOWN
+    while True:
+        patience = max(guard.until - time.monotonic(), 0) if guard.pid else None
+        heard = channel.receive() if select.select([channel], [], [], patience)[0] else False
+        if not heard and guard.pid:
+            kill_family(guard.token, guard.pid)
+        if heard is None:
+            return
+        guard = heard if isinstance(heard, Guard) else _STAND_DOWN

@@ -1,0 +1,140 @@
+"""A worker's hold on one job: renews its lease, sends its log, and carries its requests."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from dagctl.executors.celery.broker import Broker, RedisError
+from dagctl.executors.celery.fence import Fence
+from dagctl.executors.celery.messages import Ask, Output, Over
+from dagctl.executors.strays import kill_family
+from dagctl.link.messages import Answer, AnyRequest
+
+_BEAT_SECONDS = 0.25
+# The try is killed after this share of a lease without a renewal, so it is gone before the lease is.
+_SAFE_SHARE = 2 / 3
+_CHUNK = 1 << 18
+# With no tick reading, the rest of a log waits on the worker's disk, and not in Redis's memory.
+_MOST_UNREAD = 16
+
+
+class Lease:
+    def __init__(self, broker: Broker, fence: Fence, token: str, seconds: float, claimed_at: float) -> None:
+        self._broker, self._fence, self._token, self._seconds = broker, fence, token, seconds
+        self._safe_until = claimed_at + seconds * _SAFE_SHARE
+        self._pid: int | None = None
+        self._log: tuple[str, str] | None = None
+        self._sent = self._unread = 0
+        # Rises whenever Redis may have lost what was posted.
+        self._upsets = 0
+        self.stopped_with: int | None = None
+        self._turn = threading.RLock()
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._keep, daemon=True)
+        self._thread.start()
+
+    @property
+    def lost(self) -> bool:
+        """Once true, it stays so: a lease that ran out is never renewed."""
+        return time.monotonic() > self._safe_until
+
+    def guard(self, pid: int | None) -> None:
+        with self._turn:
+            self._pid = pid
+            if pid:
+                self._fence.guard(self._token, pid, self._safe_until)
+            else:
+                self._fence.stand_down()
+
+    def follow(self, file: str, log: str) -> None:
+        self._log = file, log
+
+    def ask(
+        self, request: AnyRequest, *, while_loading: bool, patience: float = float("inf")
+    ) -> Answer | None:
+        """Waits for a tick. None if the lease is lost, the try is stopped, or patience runs out."""
+        ask, posted = Ask(os.urandom(8).hex(), request, while_loading), None
+        give_up = time.monotonic() + patience
+        while not self.lost and not self.stopped_with and time.monotonic() < give_up:
+            try:
+                if posted != self._upsets:
+                    # The log comes first, so that it is whole by the time that a result shows.
+                    if not self._send_log():
+                        self._wait_for_room()
+                        continue
+                    posted = self._upsets
+                    self._broker.post(self._token, ask)
+                if answer := self._broker.await_answer(ask.id, _BEAT_SECONDS):
+                    return answer
+            except RedisError:
+                posted = None
+                time.sleep(_BEAT_SECONDS)
+        return None
+
+    def end(self, how: str | None) -> None:
+        """With no `how`, the job never began, and leaves nothing behind."""
+        give_up = None
+        while give_up is None or time.monotonic() < give_up:
+            try:
+                if how and not self._send_log() and not (self.lost or self.stopped_with):
+                    self._wait_for_room()
+                    continue
+                self._done.set()
+                self._thread.join()
+                if how:
+                    self._broker.post(self._token, Over(how))
+                else:
+                    self._broker.forget(self._token)
+                self._broker.release(self._token)
+                break
+            except RedisError:
+                give_up = give_up or time.monotonic() + self._seconds
+                time.sleep(_BEAT_SECONDS)
+        self._done.set()
+
+    def _keep(self) -> None:
+        while not self._done.wait(min(_BEAT_SECONDS, self._seconds / 6)) and not self.lost:
+            with suppress(RedisError):
+                self._renew()
+                self._send_log()
+
+    def _wait_for_room(self) -> None:
+        time.sleep(0.01)
+        self._renew()
+
+    def _renew(self) -> None:
+        with self._turn:
+            began = time.monotonic()
+            held, stop, self._unread = self._broker.renew(self._token)
+            if self.lost:
+                return
+            self._safe_until = began + self._seconds * _SAFE_SHARE
+            self._upsets += not held
+            if self._pid:
+                self._fence.guard(self._token, self._pid, self._safe_until)
+            if stop and stop != self.stopped_with:
+                self.stopped_with = stop
+                self._signal(stop)
+
+    def _signal(self, number: int) -> None:
+        if self._pid and number == signal.SIGKILL:
+            kill_family(self._token, self._pid)
+        elif self._pid:
+            with suppress(ProcessLookupError):
+                os.killpg(self._pid, number)
+
+    def _send_log(self) -> bool:
+        """Returns whether all that has been written so far has gone."""
+        if self._log is None:
+            return True
+        with self._turn, suppress(FileNotFoundError), open(self._log[0], "rb") as file:
+            file.seek(self._sent)
+            while data := file.read(_CHUNK):
+                if self._unread >= _MOST_UNREAD:
+                    return False
+                self._broker.post(self._token, Output(self._log[1], data))
+                self._sent += len(data)
+                self._unread += 1
+        return True

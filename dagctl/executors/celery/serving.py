@@ -1,0 +1,74 @@
+"""Runs a Celery worker until it is told to stop."""
+
+import logging
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+import msgspec
+from celery import signals
+
+from dagctl.errors import StoreError
+from dagctl.executors.celery.app import TASK_NAME, celery_app
+from dagctl.executors.celery.broker import Broker, RedisError
+from dagctl.executors.celery.messages import Order
+from dagctl.executors.celery.relay import Relay
+from dagctl.settings import Settings
+
+_ANNOUNCE_SECONDS = 1
+
+
+def serve(
+    settings: Settings, folder: str, queues: list[str], concurrency: int, say: Callable[[str], None]
+) -> None:
+    broker, name = Broker(settings), f"{socket.gethostname()}-{os.getpid()}"
+    try:
+        broker.is_young()
+    except RedisError as error:
+        raise StoreError(broker.trouble(error)) from None
+    leaving = threading.Event()
+
+    def announce() -> None:
+        while not leaving.is_set():
+            with suppress(RedisError):
+                broker.is_young()
+                broker.announce(name, queues)
+            leaving.wait(_ANNOUNCE_SECONDS)
+        with suppress(RedisError):
+            broker.retire(name, queues)
+
+    announcer = threading.Thread(target=announce, daemon=True)
+
+    def ready(**_: object) -> None:
+        broker.announce(name, queues)
+        announcer.start()
+        say(f"Serving {', '.join(queues)} from {broker.address}, {concurrency} at a time.")
+
+    signals.worker_ready.connect(ready, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: leaving.set(), weak=False)
+    signals.setup_logging.connect(lambda **_: logging.basicConfig(format="%(message)s"), weak=False)
+    # Celery warns of root for the sake of pickle, which is never used here.
+    os.environ.setdefault("C_FORCE_ROOT", "1")
+    with tempfile.TemporaryDirectory(prefix="dagctl-worker-", ignore_cleanup_errors=True) as scratch:
+        app = celery_app(settings)
+        # Made in each pool process, at its first job.
+        relay = cache(lambda: Relay(msgspec.structs.replace(settings, home=scratch), folder))
+
+        def run(order: str) -> None:
+            try:
+                relay().run(msgspec.json.decode(order, type=Order))
+            except RedisError as error:
+                say(broker.trouble(error))
+
+        app.task(name=TASK_NAME)(run)
+        quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
+        try:
+            app.Worker(hostname=name, queues=queues, concurrency=concurrency, **quiet).start()
+        finally:
+            leaving.set()
+            if announcer.is_alive():
+                announcer.join(5)

@@ -1,0 +1,36 @@
+"""Carries the requests of a process that a remote task has forked, which cannot share the try's socket."""
+
+import os
+
+import msgspec
+
+from dagctl.executors.celery.broker import Broker, RedisError
+from dagctl.executors.celery.messages import Ask
+from dagctl.link.channel import Channel
+from dagctl.link.messages import Answer, AnyRequest, Start
+from dagctl.link.spawn import parent_socket
+from dagctl.link.transport import StandIn
+
+
+def main() -> None:
+    end = parent_socket()
+    order = Channel(end, msgspec.json.Decoder(StandIn)).receive()
+    if order is None:
+        return
+    channel: Channel[AnyRequest] = Channel(end, msgspec.json.Decoder(AnyRequest))
+    broker = Broker(order.settings)
+    while request := channel.receive():
+        # A try must not begin unless its relay holds the lease.
+        channel.send(Answer() if isinstance(request, Start) else _carry(broker, order.token, request))
+
+
+def _carry(broker: Broker, token: str, request: AnyRequest) -> Answer:
+    ask = Ask(os.urandom(8).hex(), request)
+    try:
+        broker.post(token, ask)
+        while broker.standings([token])[token].leased:
+            if answer := broker.await_answer(ask.id, 1):
+                return answer
+    except RedisError as error:
+        return Answer(refusal=broker.trouble(error))
+    return Answer(refusal="This try has been stopped.")

@@ -1,0 +1,155 @@
+"""Tries on Celery workers behave as they do on the tick's own machine."""
+
+import json
+import signal
+
+import pytest
+
+from tests.project import ROOT, eventually
+from tests.test_stories import true_stock
+
+pytestmark = pytest.mark.integration
+ONCE = 'with DAG("d", schedule="@once", start_date=START):'
+
+
+def test_an_outage_drains_in_order_across_two_workers(project, cluster, tmp_path):
+    file = project.sample("inventory_rollup")
+    # The workers share the warehouse's database, here a folder, and nothing of dagctl's.
+    data = tmp_path / "warehouse"
+    data.mkdir()
+    text = file.read_text().replace('Path("sample_data")', f"Path({str(data)!r})")
+    file.write_text(text.replace("print(count)", "open('notes', 'a').write(ts_nodash + '\\n')"))
+    workers = [cluster.add_worker(), cluster.add_worker()]
+    project.tick("2026-11-10 01:00", "--until", "2026-11-10 02:10")
+    (data / "stock_is_down").touch()
+    project.tick(None, "--until", "2026-11-10 09:00")
+    assert project.rows("inventory_rollup")["rollup"] == ["success"] * 2 + ["failed"] + ["none"] * 6
+    (data / "stock_is_down").unlink()
+    [fix] = {cause["fix"] for cell in project.json("why")["cells"] for cause in cell["root_causes"]}
+    project.shell(f"{fix} --tick")
+    assert json.loads((data / "stock/20261110T080000.json").read_text()) == true_stock(range(9))
+    assert sum(len(worker.notes()) for worker in workers) == 9
+    assert all(worker.notes() and not worker.home.exists() for worker in workers)
+
+
+@pytest.mark.parametrize("pattern", ["life-retr*", "map-over-*", "*trigger*", "*callback*", "*reschedule*"])
+def test_conformance_sample(project, cluster, pattern):
+    cases = sorted((ROOT / "tests/conformance/cases").glob(pattern))[:3]
+    assert cases
+    for case in cases:
+        project.shell(f"python '{ROOT}/tests/conformance/run' -v --with-worker {case.name}")
+
+
+def test_the_link_and_the_log_go_through_the_broker_and_no_secret_stays_there(project, cluster):
+    project.dag(f"""
+        import multiprocessing
+        from airflow.sdk import BaseHook, Variable
+        REGION = Variable.get("region")
+        {ONCE}
+            @task
+            def first(ti=None):
+                print("the password is", BaseHook.get_connection("db").password, flush=True)
+                child = multiprocessing.Process(target=Variable.set, args=("seen", REGION))
+                child.start()
+                child.join()
+                until("go")
+                print("x" * 9_000_000)
+                return 41
+            task(lambda number: number + 1, task_id="second")(first())
+    """)
+    project.run("variables", "set", "region", "north")
+    project.run("connections", "set", "db", "postgres://app:hunter2hunter2@db/sales")
+    worker = cluster.add_worker()
+    tick = project.start("tick")
+    eventually(lambda: project.runs("d"))
+    follower = project.start("logs", "d", "first", "latest", "--follow")
+    assert follower.stdout.readline() == "the password is ***\n"
+    worker.set("go")
+    assert follower.stdout.read().count("x") == 9_000_000
+    assert tick.wait() == 0
+    assert "42" in project.out("logs", "d", "second", "latest")
+    assert project.out("variables", "get", "seen") == "north\n"
+    client = cluster.redis.client()
+    assert not [
+        key for key in client.keys("dagctl:*") if not key.startswith((b"dagctl:since", b"dagctl:queues"))
+    ]
+    assert not any(b"hunter2" in client.dump(key) for key in client.keys("*"))
+
+
+def test_a_queue_routes_and_why_names_one_with_no_worker(project, cluster):
+    project.dag(f"""
+        {ONCE}
+            for queue in ("default", "gpu"): task(lambda ti: note(ti.task_id), task_id=queue, queue=queue)()
+    """)
+    plain = cluster.add_worker()
+    assert "no worker on the queue gpu" in project.tick().stdout
+    [cell] = project.json("why", "--check", code=1)["cells"]
+    assert cell["root_causes"][0]["fix"] == "dagctl worker --queues gpu"
+    special = cluster.add_worker("--queues", "gpu")
+    project.tick()
+    assert (plain.notes(), special.notes()) == (["default"], ["gpu"])
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "complaint"),
+    [
+        (
+            "pipeline.py",
+            "import airflow  # a DAG file without the task",
+            "pipeline.py differs from the scheduler's",
+        ),
+        ("helper.py", "SIZE = 2", "helper.py differs from the scheduler's"),
+        ("helper.py", None, "helper.py is missing"),
+        ("../broken", "", "line 13: ZeroDivisionError"),
+    ],
+)
+def test_a_worker_with_other_files_says_so_and_runs_nothing(project, cluster, file, text, complaint):
+    project.write("dags/helper.py", "SIZE = 1")
+    project.dag(f"""
+        import helper
+        1 / (not flag("broken"))
+        {ONCE} task(lambda: note("ran"), task_id="work")()
+    """)
+    worker = cluster.add_worker()
+    worker.unset(f"dags/{file}") if text is None else worker.write(f"dags/{file}", text)
+    assert complaint in project.tick().stdout
+    assert complaint in project.out("logs", "d", "work", "latest")
+    assert (project.rows("d")["work"], worker.notes()) == (["failed"], [])
+
+
+@pytest.mark.parametrize("with_tick", [True, False])
+def test_a_mark_stops_a_remote_try_even_if_it_is_deaf(project, cluster, with_tick):
+    project.env["DAGCTL_STOP_GRACE"] = "0.5"
+    project.dag(f"""
+        import signal
+        {ONCE}
+            @task(on_failure_callback=lambda context: note("callback"))
+            def work():
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                note(os.getpid())
+                until("never")
+            work()
+    """)
+    worker = cluster.add_worker()
+    tick = project.start("tick")
+    [pid] = worker.await_notes(1)
+    if not with_tick:
+        tick.kill()
+    assert "not gone yet" not in project.run("mark", "skipped", "d", "work", "latest").stderr
+    assert int(pid) not in [process.pid for process in worker.processes()]
+    tick.wait()
+    project.tick()
+    assert (project.rows("d")["work"], worker.notes()) == (["skipped"], [pid])
+
+
+def test_a_worker_told_to_stop_finishes_its_try_and_leaves_nothing(project, cluster):
+    project.dag(f'{ONCE} task(lambda: note("began") or until("go"), task_id="work")()')
+    worker = cluster.add_worker()
+    tick = project.start("tick")
+    worker.await_notes(1)
+    worker.process.send_signal(signal.SIGTERM)
+    worker.set("go")
+    assert (worker.process.wait(), tick.wait()) == (0, 0)
+    assert project.rows("d")["work"] == ["success"]
+    eventually(lambda: not worker.processes())
+    assert not list(worker.folder.glob("dagctl-worker-*"))
