@@ -15,21 +15,16 @@ class Cluster:
             "DAGCTL_WORKER_LEASE": str(lease),
         }
 
-    def add_worker(self, *options, broker_url=None, ready=True):
+    def add_worker(self, *options, broker_url=None):
         """Copies the project's DAG files. A task's flags and notes are in its worker's folder."""
         worker = Project(self.project.folder.parent / f"worker{len(self.workers)}")
         self.workers.append(worker)
         shutil.copytree(self.project.folder / "dags", worker.folder / "dags", dirs_exist_ok=True)
         worker.env |= {"DAGCTL_BROKER_URL": broker_url or self.redis.url, "TMPDIR": str(worker.folder)}
         worker.process = worker.start("worker", "--concurrency", 1, *options)
-        if ready:
-            self.await_worker(worker)
-        return worker
-
-    @staticmethod
-    def await_worker(worker):
         line = worker.process.stderr.readline()
-        assert line.startswith("Serving"), line + worker.process.stderr.read()
+        assert line.startswith("Serving"), line
+        return worker
 
     def close(self):
         for worker in self.workers:

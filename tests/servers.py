@@ -1,9 +1,14 @@
 """Real servers on loopback ports, for the integration tests and the benchmarks."""
 
+import os
+import shutil
 import socket
 import subprocess
+import tempfile
 import threading
 from contextlib import suppress
+from glob import glob
+from pathlib import Path
 
 from tests.project import eventually
 
@@ -51,7 +56,7 @@ class Redis:
 
 
 class Cable:
-    """Forwards a port. While `plugged` is clear, nothing passes and nothing is refused, as in a real outage."""
+    """Forwards a port. While `plugged` is clear, nothing passes and nothing is refused."""
 
     def __init__(self, port):
         self._target = port
@@ -78,3 +83,41 @@ class Cable:
                 self.plugged.wait()
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_RDWR)
+
+
+class Postgres:
+    """Its programs are looked for on PATH, and then where Debian keeps them."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.uri = f"postgres://postgres:hunter2hunter2@127.0.0.1:{self.port}/postgres"
+        self._folder = Path(tempfile.mkdtemp(prefix="dagctl-postgres-"))
+        # It refuses to run as root.
+        self._user = "postgres" if os.geteuid() == 0 else None
+        (self._folder / "password").write_text("hunter2hunter2")
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._call("initdb", "-U", "postgres", "-A", "scram-sha-256", "--pwfile", "password", "--no-sync")
+        self.start()
+
+    def start(self):
+        self._call("pg_ctl", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k ''", "start")
+
+    def stop(self):
+        self._call("pg_ctl", "-m", "immediate", "stop")
+
+    def query(self, sql):
+        return subprocess.check_output([self._find("psql"), "-Atc", sql, self.uri], text=True).splitlines()
+
+    def close(self):
+        with suppress(subprocess.CalledProcessError):
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def _call(self, program, *words):
+        command = [self._find(program), "-D", "data", *words]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+    @staticmethod
+    def _find(program):
+        return shutil.which(program) or max(glob(f"/usr/lib/postgresql/*/bin/{program}"))

@@ -6,6 +6,13 @@ from tests.project import ROOT
 
 KIT = ROOT / "tests" / "conformance"
 CASES = sorted(file.parent.name for file in KIT.glob("cases/*/case.toml"))
+# Those that CI also plays on the other runtime and the other executor.
+SAMPLE = """
+    data-variables data-xcom-value-types flow-branch-and-join life-execution-timeout
+    life-retry-waits-for-the-delay map-over-upstream-then-reduce map-task-group ops-task-callbacks
+    past-failure-holds-the-chain past-task-added-by-deploy wait-for-a-time wait-for-another-dag
+    wait-for-nested-assets-with-metadata wait-reschedule-timeout wait-trigger-another-dag
+""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("case", CASES)

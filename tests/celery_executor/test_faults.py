@@ -32,7 +32,7 @@ def exclusive(project, tmp_path):
 
 
 def outcomes(project):
-    return [one["outcome"] for one in project.json("show", "d", "work", "latest")["tries"]]
+    return [one["state"] for one in project.json("show", "d", "work", "latest")["tries"]]
 
 
 def celery_processes(worker):
@@ -51,7 +51,7 @@ def test_a_worker_lost_in_mid_task_costs_one_try(exclusive, cluster, fault):
     for process in celery_processes(first) if fault != "machine" else ():
         process.send_signal(signal.SIGKILL if fault == "celery" else signal.SIGSTOP)
     assert "let its lease run out" in tick.communicate()[0]
-    assert (outcomes(exclusive), second.notes()) == (["up_for_retry", "success"], ["2"])
+    assert (outcomes(exclusive), second.notes()) == (["failed", "success"], ["2"])
 
 
 def test_a_worker_cut_off_stops_its_try_first_and_serves_again_when_back(exclusive, cluster):
@@ -62,11 +62,11 @@ def test_a_worker_cut_off_stops_its_try_first_and_serves_again_when_back(exclusi
     tick = exclusive.start("tick")
     worker.await_notes(1)
     cable.plugged.clear()
-    eventually(lambda: outcomes(exclusive) == ["up_for_retry"])
+    eventually(lambda: outcomes(exclusive) == ["failed"])
     assert "sleep" not in [process.name() for process in worker.processes()]
     cable.plugged.set()
     tick.wait()
-    eventually(lambda: exclusive.tick() and outcomes(exclusive) == ["up_for_retry", "success"])
+    eventually(lambda: exclusive.tick() and outcomes(exclusive) == ["failed", "success"])
     cable.close()
 
 
@@ -154,7 +154,7 @@ def test_a_tick_gives_up_on_a_broker_that_stays_down(exclusive, cluster):
     cluster.redis.stop()
     assert (tick.wait(), "cannot be used" in tick.stderr.read()) == (3, True)
     cluster.redis.start()
-    eventually(lambda: exclusive.tick() and outcomes(exclusive) == ["up_for_retry", "success"])
+    eventually(lambda: exclusive.tick() and outcomes(exclusive) == ["failed", "success"])
 
 
 def test_a_task_outlives_the_visibility_timeout_and_a_second_delivery_starts_nothing(exclusive, cluster):

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.project import ROOT, eventually
+from tests.project import eventually
+from tests.test_conformance import KIT, SAMPLE
 from tests.test_stories import true_stock
 
 pytestmark = pytest.mark.integration
@@ -32,12 +33,11 @@ def test_an_outage_drains_in_order_across_two_workers(project, cluster, tmp_path
     assert all(worker.notes() and not worker.home.exists() for worker in workers)
 
 
-@pytest.mark.parametrize("pattern", ["life-retr*", "map-over-*", "*trigger*", "*callback*", "*reschedule*"])
-def test_conformance_sample(project, cluster, pattern):
-    cases = sorted((ROOT / "tests/conformance/cases").glob(pattern))[:3]
-    assert cases
-    for case in cases:
-        project.shell(f"python '{ROOT}/tests/conformance/run' -v --with-worker {case.name}")
+@pytest.mark.parametrize("case", SAMPLE)
+def test_conformance(project, cluster, case):
+    assert project.shell(f"python '{KIT}/run' -v --with-worker {case}").stdout.endswith(
+        "1 passed, 0 failed\n"
+    )
 
 
 def test_the_link_and_the_log_go_through_the_broker_and_no_secret_stays_there(project, cluster):

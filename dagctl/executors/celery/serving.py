@@ -5,12 +5,14 @@ import os
 import socket
 import tempfile
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
 import msgspec
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from dagctl.errors import StoreError
 from dagctl.executors.celery.app import TASK_NAME, celery_app
@@ -51,8 +53,8 @@ def serve(
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: leaving.set(), weak=False)
     signals.setup_logging.connect(lambda **_: logging.basicConfig(format="%(message)s"), weak=False)
-    # Celery warns of root for the sake of pickle, which is never used here.
-    os.environ.setdefault("C_FORCE_ROOT", "1")
+    # Celery's warning to root advises a flag of its own command line.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     with tempfile.TemporaryDirectory(prefix="dagctl-worker-", ignore_cleanup_errors=True) as scratch:
         app = celery_app(settings)
         # Made in each pool process, at its first job.

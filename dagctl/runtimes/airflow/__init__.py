@@ -4,6 +4,7 @@ Every use of Airflow's internals is in this package. They move between versions,
 """
 
 import os
+from importlib import import_module
 from importlib.metadata import version
 
 from dagctl.runtimes.interface import Runtime
@@ -31,6 +32,9 @@ def create(settings: Settings) -> Runtime:
         "AIRFLOW__CORE__XCOM_BACKEND": "dagctl.runtimes.airflow.xcom.JsonXCom",
     }
     os.environ.update(while_importing)
+    # Before the operators are imported, since their signatures take their defaults from here.
+    defaults = import_module("airflow.sdk.definitions._internal.abstractoperator")
+    vars(defaults)["DEFAULT_IGNORE_FIRST_DEPENDS_ON_PAST"] = True
     from dagctl.runtimes.airflow.runtime import AirflowRuntime
 
     runtime = AirflowRuntime(settings)

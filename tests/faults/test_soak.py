@@ -1,0 +1,6 @@
+from tests.faults.soak import soak
+
+
+def test_a_short_soak(project):
+    windows, _ = soak(project, kills=25, seed=1)
+    assert windows >= 150
