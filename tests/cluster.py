@@ -21,6 +21,8 @@ class Cluster:
         self.workers.append(worker)
         shutil.copytree(self.project.folder / "dags", worker.folder / "dags", dirs_exist_ok=True)
         worker.env |= {"DAGCTL_BROKER_URL": broker_url or self.redis.url, "TMPDIR": str(worker.folder)}
+        # Otherwise Celery's process titles overwrite the environment, by which `processes` finds them.
+        worker.env["SPT_NOENV"] = "1"
         worker.process = worker.start("worker", "--concurrency", 1, *options)
         line = worker.process.stderr.readline()
         assert line.startswith("Serving"), line

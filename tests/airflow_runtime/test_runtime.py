@@ -27,9 +27,10 @@ def test_conformance(forced, case):
 
 
 def test_each_file_gets_the_runtime_that_it_needs_and_nothing_is_written_elsewhere(project, tmp_path):
-    project.dag(f"{ONCE} task(print)()", "plain")
+    project.dag(f"{ONCE} task(lambda: 0, task_id='t')()", "plain")
     project.dag(
-        f"{NEEDS_AIRFLOW}\nwith DAG('e', schedule='@once', start_date=START): task(print)()", "provider"
+        f"{NEEDS_AIRFLOW}\nwith DAG('e', schedule='@once', start_date=START): task(lambda: 0, task_id='t')()",
+        "provider",
     )
     project.dag("from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator", "pods")
     (tmp_path / "home").mkdir()
@@ -52,7 +53,7 @@ def test_another_version_of_airflow_is_refused(forced):
     forced.write(
         "other/apache_airflow_core-3.4.0.dist-info/METADATA", "Name: apache-airflow-core\nVersion: 3.4.0"
     )
-    forced.dag(f"{ONCE} task(print)()")
+    forced.dag(f"{ONCE} task(lambda: 0, task_id='t')()")
     said = forced.out("check", code=1, env={"PYTHONPATH": str(forced.folder / "other")})
     assert "it needs Airflow 3.3.x, and 3.4.0 is installed" in said
 

@@ -1,0 +1,39 @@
+"""Measures dagctl and its peers in one sitting, and prints each figure with its ratio. Linux only."""
+
+import argparse
+import os
+import platform
+from pathlib import Path
+
+from tests.benchmarks import commands, throughput
+from tests.benchmarks.timing import machine
+
+PARTS = {
+    "luigi": throughput.beside_luigi,
+    "airflow": throughput.beside_airflow,
+    "celery": throughput.on_celery,
+    "commands": commands.beside_a_bare_command,
+    "history": commands.on_a_million_cells,
+    "growth": commands.at_ten_times_the_size,
+    "files": commands.over_many_files,
+    "chain": commands.on_a_long_chain,
+    "idle": commands.while_idle,
+}
+
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="celery needs redis-server")
+parser.add_argument("--rounds", type=int, default=5, help="a figure is the median of this many")
+parser.add_argument("--luigi", type=Path, help="a virtual environment with Luigi")
+parser.add_argument("--airflow", type=Path, help="a virtual environment with Airflow 3.3")
+parser.add_argument(
+    "--airflow-runtime", type=Path, help="a virtual environment with dagctl and its airflow extra"
+)
+options = parser.parse_args()
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.pop("PYTHONUNBUFFERED", None)
+
+print(f"{machine()}; Python {platform.python_version()}. Times are in seconds.")
+for part in options.only:
+    for measure, ours, peer, theirs in PARTS[part](options):
+        beside = f"  {peer:>14} {theirs:8.3f}  ratio {ours / theirs:.3f}" if theirs else ""
+        print(f"{measure:<46} {ours:8.3f}{beside}", flush=True)

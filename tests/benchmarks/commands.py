@@ -1,0 +1,147 @@
+"""What the everyday commands cost, and how that grows."""
+
+import shutil
+import sqlite3
+import sys
+import time
+from contextlib import closing
+from datetime import datetime, timedelta
+from functools import partial
+
+from tests.benchmarks.timing import HERE, cpu_seconds, medians, new_project, peak_memory, seconds
+
+BARE = """
+    import sqlite_utils, tabulate, typer
+    def main(name: str = "x"): print(name)
+    typer.run(main)
+"""
+HOURLY = """
+    with DAG("d", schedule="@hourly", start_date=datetime(1990, 1, 1)):
+        tasks = [task(lambda: 1 / (not flag("down")), task_id=f"t{n}", depends_on_past=not n)() for n in range(%d)]
+"""
+NOW = datetime(2026, 1, 1, 0, 10)
+EVERYDAY = {
+    "grid": ("grid", "d"),
+    "why": ("why", "d"),
+    "state": ("state", "d", "t0", "latest"),
+    "clear": ("clear", "d", "t1", "latest"),
+    "tick with nothing due": ("tick",),
+}
+
+
+def with_history(project, runs, tasks):
+    """Runs that are recorded as done have cells and events, and are given a try each as well."""
+    project.dag(HOURLY % tasks)
+    first, final = (NOW - timedelta(hours=hours, minutes=10) for hours in (runs + 1, 2))
+    seconds(project, ["dagctl", "backfill", "d", "-s", first, "-e", final, "--mark-success", "--now", NOW])
+    with closing(sqlite3.connect(project.home / "dagctl.db")) as db, db:
+        db.execute("UPDATE cell SET try_number = 1, note = NULL")
+        db.execute(
+            """INSERT INTO try (cell, number, started_at, ended_at, outcome, host, log)
+            SELECT id, 1, logical_date, logical_date, 'success', 'here', 'logs/none' FROM cell"""
+        )
+    project.tick()
+
+
+def everyday(project):
+    def cost(words):
+        took = seconds(project, ["dagctl", *words])
+        if words[0] == "clear":
+            project.tick()
+        return took
+
+    return {name: partial(cost, words) for name, words in EVERYDAY.items()}
+
+
+def beside_a_bare_command(options):
+    with new_project() as project:
+        with_history(project, runs=20, tasks=20)
+        bare = partial(seconds, project, [sys.executable, project.write("bare.py", BARE)])
+        took = medians(everyday(project) | {"bare": bare}, 3 * options.rounds)
+    for name in EVERYDAY:
+        yield name, took[name], "bare Typer", took["bare"]
+
+
+def on_a_million_cells(options):
+    with new_project() as small, new_project() as large:
+        with_history(small, runs=20, tasks=20)
+        with_history(large, runs=50_000, tasks=20)
+        for name in EVERYDAY:
+            took = medians({one: everyday(one)[name] for one in (small, large)}, 3 * options.rounds)
+            yield f"{name}, 1,000,000 cells", took[large], "420 cells", took[small]
+
+
+def at_ten_times_the_size(options):
+    mapped = """
+        with DAG("d", schedule="@once", start_date=START):
+            items = task(lambda: list(range(int(os.environ["SIZE"]))), task_id="items")()
+            task(lambda values: sum(values), task_id="add")(task(lambda n: n, task_id="each").expand(n=items))
+    """
+
+    def cost(workload, size, measure):
+        with new_project() as project:
+            if workload == "mapped":
+                project.dag(mapped)
+            else:
+                shutil.copy(HERE / "dags" / f"{workload}.py", project.folder / "dags")
+            names = ("SIZE", "BENCH_CHAIN_TASKS", "BENCH_FANOUT_TASKS", "BENCH_DRAIN_RUNS")
+            project.env |= dict.fromkeys(names, str(size))
+            return measure(project)
+
+    def time_of(project):
+        return seconds(project, ["dagctl", "tick", "--workers", 4, "--check"])
+
+    def memory_of(project):
+        return peak_memory(project, "tick", "--workers", 4)
+
+    for workload in ("chain", "fanout", "mapped", "drain"):
+        yield f"{workload} of 10,000", cost(workload, 10_000, time_of), "1,000", cost(workload, 1000, time_of)
+    for workload in ("fanout", "mapped"):
+        large, small = (cost(workload, size, memory_of) for size in (10_000, 1000))
+        yield f"{workload} of 10,000, peak MiB", large, "1,000", small
+
+
+def over_many_files(options):
+    importer = """
+        import glob, runpy
+        for path in glob.glob("dags/*.py"): runpy.run_path(path)
+    """
+    with new_project() as project:
+        source = (HERE.parent.parent / "sample_dags" / "nightly_orders.py").read_text()
+        for number in range(1000):
+            project.write(f"dags/f{number}.py", source.replace("nightly_orders", f"orders_{number}"))
+        project.tick("2026-03-01 01:00")
+        measures = {
+            "tick": partial(seconds, project, ["dagctl", "tick"]),
+            "import": partial(seconds, project, [sys.executable, project.write("all.py", importer)]),
+        }
+        took = medians(measures, options.rounds)
+    yield "tick with nothing due, 1,000 files", took["tick"], "importing them", took["import"]
+
+
+def on_a_long_chain(options):
+    def held(project, runs):
+        project.dag(HOURLY % 1)
+        project.set("down")
+        first, final = (NOW - timedelta(hours=hours, minutes=10) for hours in (runs, 1))
+        project.run("backfill", "d", "-s", first, "-e", final, "--now", NOW, "--tick")
+        project.run("mark", "success", "d", "t0", final - timedelta(hours=1))
+
+    with new_project() as short, new_project() as long:
+        held(short, 10)
+        held(long, 10_000)
+        for name in ("why", "holes"):
+            took = medians(
+                {one: partial(seconds, one, ["dagctl", name]) for one in (short, long)}, options.rounds
+            )
+            yield f"{name}, 10,000 runs held", took[long], "10 runs", took[short]
+
+
+def while_idle(options):
+    with new_project() as project:
+        with_history(project, runs=20, tasks=20)
+        project.start("tick", "--forever")
+        time.sleep(3)
+        before = cpu_seconds(project)
+        time.sleep(65)
+        yield "tick --forever, % of a core", (cpu_seconds(project) - before) / 65 * 100, "", None
