@@ -24,8 +24,8 @@ from dagctl.store import assets, named, tries
 from dagctl.store.ledger import Ledger
 
 WORKER = Actor.WORKER
-# The requests whose effect must be on disk before they are answered.
-DURABLE = (m.Start, m.Finish, m.SetVariable, m.TriggerRun)
+# The requests whose effect must be on disk before they are answered. So must a Finish's: see `Loop`.
+DURABLE = (m.Start, m.SetVariable, m.TriggerRun)
 
 
 def state_of(outcome: m.Outcome) -> State:

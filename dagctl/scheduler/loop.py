@@ -9,7 +9,7 @@ from dagctl.core.model import Handoff
 from dagctl.core.states import State
 from dagctl.errors import StoreError
 from dagctl.executors.interface import Call, Ended, Executor, Job, News, Unloadable
-from dagctl.link.messages import Answer, Start
+from dagctl.link.messages import Answer, Finish, Start
 from dagctl.scheduler import endings, files
 from dagctl.scheduler.creation import Warn
 from dagctl.scheduler.link_server import DURABLE, LinkServer
@@ -40,6 +40,7 @@ class Loop:
         self._store, self._settings, self._executor = store, settings, executor
         self._warn, self._dag_ids = warn, dag_ids
         self._current = False
+        self._owed: list[tuple[Call, Answer]] = []
         self._false_starts: dict[int, int] = {}
         self._versions: dict[str, tuple[str, tuple[str, ...]]] = {}
         self.ledger: Ledger
@@ -60,7 +61,8 @@ class Loop:
     def run(self, news: list[News], now: datetime, mode: Mode) -> list[Change]:
         calls = [item for item in news if isinstance(item, Call)]
         queues = self._executor.served_queues()
-        with self._store.write(durable=any(isinstance(call.request, DURABLE) for call in calls)):
+        durable = self.owes_answers or any(isinstance(call.request, DURABLE) for call in calls)
+        with self._store.write(durable=durable):
             for item in news:
                 if isinstance(item, Unloadable):
                     files.record_failure(self._store, item.job.path, item.loaded, now)
@@ -80,9 +82,23 @@ class Loop:
         self._current = True
         for job in jobs:
             self._executor.submit(job)
-        for call, answer in zip(calls, answers, strict=True):
-            call.answer(answer)
+        self._reply(list(zip(calls, answers, strict=True)), a_start_is_near=bool(jobs) and not durable)
         return changes
+
+    @property
+    def owes_answers(self) -> bool:
+        return bool(self._owed)
+
+    def _reply(self, replies: list[tuple[Call, Answer]], *, a_start_is_near: bool) -> None:
+        """A result is acknowledged once it is on disk. It shares the sync of the next try's start if it can."""
+        results = [reply for reply in replies if isinstance(reply[0].request, Finish)]
+        if a_start_is_near:
+            self._owed, replies = results, [reply for reply in replies if reply not in results]
+        elif results or self._owed:
+            self._store.sync()
+            self._owed, replies = [], replies + self._owed
+        for call, answer in replies:
+            call.answer(answer)
 
     def others_handoffs(self) -> list[Handoff]:
         handoffs = self.ledger.view.handoffs.values()

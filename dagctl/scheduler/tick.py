@@ -19,7 +19,7 @@ from dagctl.store.database import Store
 from dagctl.store.ledger import Change
 
 _GLANCE_SECONDS = 1.0
-_STOPPING_GLANCE_SECONDS = 0.05
+_SHORT_GLANCE_SECONDS = 0.02
 _HEARTBEAT_SECONDS = 60
 
 
@@ -116,7 +116,8 @@ class Tick:
 
     def _something_to_do(self) -> bool:
         if (
-            not self.loop.is_current()
+            self.loop.owes_answers
+            or not self.loop.is_current()
             or len(self.signals) > self._signals_seen
             or self.loop.others_handoffs()
         ):
@@ -142,7 +143,7 @@ class Tick:
 
     def _patience(self, stopping: bool) -> float:
         wake_up = self.loop.planner.next_wake_up()
-        seconds = _STOPPING_GLANCE_SECONDS if stopping else _GLANCE_SECONDS
+        seconds = _SHORT_GLANCE_SECONDS if stopping or self.loop.owes_answers else _GLANCE_SECONDS
         return max(min(seconds, (wake_up - self._clock.now()).total_seconds()), 0) if wake_up else seconds
 
     def _jump(self) -> bool:

@@ -34,7 +34,7 @@ class Store:
         self.path = home / FILE_NAME
         self._turn: int | None = None
         self._version_seen = -1
-        self._durable = True
+        self._durable = self._synced = True
         with self.explained():
             if first_meta is not None and not self.path.exists():
                 self._create(first_meta)
@@ -64,8 +64,17 @@ class Store:
             if durable != self._durable:
                 self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
+            before = self.db.conn.total_changes
             with self._transaction("BEGIN IMMEDIATE"):
                 yield
+            if self.db.conn.total_changes != before:
+                self._synced = durable
+
+    def sync(self) -> None:
+        """Brings every commit so far to the disk. SQLite does that only for a commit that changes something."""
+        if not self._synced:
+            with self.write():
+                self.set_meta("synced", os.urandom(4).hex())
 
     def changed_elsewhere(self) -> bool:
         """Whether another process has committed since this was last asked."""

@@ -32,6 +32,9 @@ class QuickStore(Store):
     def write(self, *, durable=True):
         return super().write(durable=False)
 
+    def sync(self):
+        pass
+
 
 class Workers:
     """An executor whose jobs begin and end when the history says so."""
@@ -155,6 +158,8 @@ class World:
     def _ask(self, token, request):
         answers = []
         self.loop(Call(token, request, answers.append))
+        if not answers:
+            self.loop()
         return answers[0].value
 
 
