@@ -66,7 +66,12 @@ def _command_named(arguments: Sequence[str]) -> str | None:
 def main() -> None:
     # Importing makes many objects and no garbage.
     gc.disable()
-    app = build_app(_command_named(sys.argv[1:]))
+    command = _command_named(sys.argv[1:])
+    if command in ("tick", "check", "test") or "--tick" in sys.argv:
+        from dagctl.runtimes import head_start
+
+        head_start.begin()
+    app = build_app(command)
     try:
         app(prog_name="dagctl")
     finally:

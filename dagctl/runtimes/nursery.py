@@ -12,6 +12,7 @@ from contextlib import suppress
 from dagctl.link.channel import Channel
 from dagctl.link.messages import AnyRequest
 from dagctl.link.spawn import spawn
+from dagctl.runtimes import head_start
 from dagctl.runtimes.orders import FROM_CHILD, Exited, Fork, Kill, Loaded, Setup
 from dagctl.settings import RuntimeName, Settings
 
@@ -30,9 +31,10 @@ def fork_from(parent: ChildChannel, extra: Sequence[int] = ()) -> tuple[int, Chi
 
 class Nursery:
     def __init__(self, runtime: RuntimeName, settings: Settings, folder: str | None) -> None:
-        self.process, end = spawn("dagctl.runtimes.child.nursery", folder=folder)
+        early = head_start.take() if runtime == "builtin" else None
+        self.process, end = early or spawn("dagctl.runtimes.child.nursery")
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
-        self.channel.send(Setup(runtime, settings))
+        self.channel.send(Setup(runtime, settings, folder))
         self._exits: dict[int, Exited] = {}
         # A long tick reloads files on a thread of its own.
         self._lock = threading.Lock()

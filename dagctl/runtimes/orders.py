@@ -20,6 +20,8 @@ class Order(Struct, frozen=True, tag=True):
 class Setup(Order, frozen=True):
     runtime: RuntimeName
     settings: Settings
+    # Where files are imported and tasks run.
+    folder: str | None
 
 
 class Fork(Order, frozen=True):

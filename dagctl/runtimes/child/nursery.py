@@ -27,6 +27,7 @@ def main() -> None:
     setup = channel.receive()
     if not isinstance(setup, Setup):
         return
+    os.chdir(setup.folder or os.curdir)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
