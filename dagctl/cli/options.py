@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from dagctl import __version__
 from dagctl.cli import completion, output
@@ -111,6 +112,13 @@ def new_app(describe: Callable[..., None], *, completion: bool = False) -> typer
     return app
 
 
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer would put brackets of its own around each argument's."""
+        arguments = (one for one in self.get_params(ctx) if one.param_type_name == "argument")
+        return ["[OPTIONS]", *(str(one.metavar) for one in arguments)]
+
+
 def add_command(app: typer.Typer, name: str, command: Callable[..., int | None]) -> None:
     """A command takes the Session first, and may return an exit code."""
 
@@ -120,7 +128,7 @@ def add_command(app: typer.Typer, name: str, command: Callable[..., int | None])
         gc.enable()
         raise typer.Exit(_run(command, flags, given))
 
-    app.command(name)(_with_common_options(command, 1, run))
+    app.command(name, cls=_Command)(_with_common_options(command, 1, run))
 
 
 def _run(command: Callable[..., int | None], flags: Flags, given: dict[str, Any]) -> int:

@@ -94,7 +94,7 @@ class World:
         self.time = START
         self.settings = Settings(home=str(home), workers=workers)
         self.store = QuickStore(home, {})
-        self._tick_store = QuickStore(home)
+        self.tick_store = QuickStore(home)
         self.workers = Workers()
         self.story = []
         self.new_tick()
@@ -104,7 +104,7 @@ class World:
 
     def close(self):
         self.store.close()
-        self._tick_store.close()
+        self.tick_store.close()
 
     def deploy(self, spec):
         text = msgspec.json.encode(spec).decode()
@@ -119,7 +119,7 @@ class World:
         return Reader(self.store, self.settings).view
 
     def new_tick(self):
-        self._loop = Loop(self._tick_store, self.settings, self.workers, lambda *warning: None)
+        self._loop = Loop(self.tick_store, self.settings, self.workers, lambda *warning: None)
 
     def loop(self, *news):
         self._loop.run(list(news), self.time, Mode())

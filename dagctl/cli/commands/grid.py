@@ -6,14 +6,14 @@ from dagctl.cli import output
 from dagctl.cli.options import From, Last, MaybeDag, To, option
 from dagctl.cli.render import grid as drawing
 from dagctl.cli.render import shapes
-from dagctl.cli.render.held import held_chains
+from dagctl.cli.render.held import held_chains, held_line
 from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
 from dagctl.core.commands import Command
 from dagctl.core.gaps import gaps_in
 from dagctl.core.model import Dag, Run
-from dagctl.core.naming import cell_name, count, run_name, standing
+from dagctl.core.naming import run_name
 from dagctl.core.runs import dag_objection
 from dagctl.core.why import Explainer
 from dagctl.errors import Refused
@@ -113,8 +113,7 @@ def _held(dags: list[Dag], reader: Reader, explainer: Explainer, session: Sessio
     for dag in dags:
         for task_id, waiting, failed in held_chains(dag, reader.view, explainer):
             chain = task_id if len(dags) == 1 else f"{dag.dag_id} {task_id}"
-            oldest = f"{cell_name(failed, dag)}, which {standing(failed)}"
-            yield f"Held: {chain}, {count(waiting, 'cell')} behind {oldest}."
+            yield held_line(chain, waiting, failed)
 
 
 def _write_page(

@@ -25,6 +25,11 @@ def held_lines(held: list[tuple[Cause, list[Cell]]], session: Session) -> list[s
     return lines
 
 
+def held_line(chain: str, waiting: int, failed: Cell) -> str:
+    oldest = f"{cell_name(failed, failed.run.dag)}, which {standing(failed)}"
+    return f"Held: {chain}, {count(waiting, 'cell')} behind {oldest}."
+
+
 def held_chains(dag: Dag, view: Snapshot, explainer: Explainer) -> list[tuple[str, int, Cell]]:
     """For each chain that is held by a failure: its task, how many cells wait, and the oldest failed cell."""
     chains: dict[str, list[Cell]] = {}

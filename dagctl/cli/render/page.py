@@ -7,14 +7,14 @@ import jinja2
 
 from dagctl.cli import output
 from dagctl.cli.render import grid
-from dagctl.cli.render.held import held_chains
+from dagctl.cli.render.held import held_chains, held_line
 from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.render.tries import try_summary
 from dagctl.cli.render.why import run_summary, settled
 from dagctl.cli.session import Session
 from dagctl.core.masking import mask
 from dagctl.core.model import Cell, Dag
-from dagctl.core.naming import cell_name, command_on, count, when
+from dagctl.core.naming import command_on, when
 from dagctl.core.snapshot import Snapshot
 from dagctl.core.states import PASSED, State
 from dagctl.core.why import Explainer
@@ -80,7 +80,7 @@ def _dag(
         ],
         "held": [
             (
-                f"{task_id}: {count(waiting, 'cell')} held by {cell_name(failed, dag)}, which failed.",
+                held_line(task_id, waiting, failed),
                 session.shell(command_on("clear", failed)),
             )
             for task_id, waiting, failed in held_chains(dag, view, explainer)

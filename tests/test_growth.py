@@ -1,0 +1,121 @@
+"""Cost follows live work. These count queries, rows, calls and modules; the benchmarks do the timing."""
+
+import cProfile
+import pstats
+from datetime import timedelta
+
+import pytest
+
+from dagctl.core.structure import DagSpec, Length, Schedule, TaskSpec
+from dagctl.link.messages import Outcome
+from tests.simulation.world import START, World
+
+ONCE = Schedule("once")
+
+
+@pytest.fixture
+def new_world(tmp_path):
+    worlds = []
+    yield lambda: worlds.append(World(tmp_path / str(len(worlds)), workers=4)) or worlds[-1]
+    for world in worlds:
+        world.close()
+
+
+def sqlite_steps(world, action):
+    steps = []
+    for store in (world.store, world.tick_store):
+        store.db.conn.set_progress_handler(lambda: steps.append(1), 10)
+    action()
+    return len(steps)
+
+
+def calls(action):
+    with cProfile.Profile() as profile:
+        action()
+    return pstats.Stats(profile).total_calls
+
+
+def drain(world):
+    world.loop()
+    while world.workers.sent:
+        token = world.workers.sent[0]
+        world.start(token)
+        world.end(token, Outcome("success"))
+    assert not world.store.value("SELECT count(*) FROM cell WHERE state != 'success'")
+
+
+def hourly_chain(hours, **more):
+    tasks = (TaskSpec("a"), TaskSpec("b", ("a",), depends_on_past=True))
+    return DagSpec(
+        "d", tasks, Schedule("cron_windows", ("@hourly",)), start_date=START - timedelta(hours=hours), **more
+    )
+
+
+@pytest.mark.parametrize("command", ["tick", "grid d", "why", "state d b latest", "clear d b latest"])
+def test_history_costs_nothing(new_world, command):
+    def cost(hours):
+        world = new_world()
+        world.deploy(hourly_chain(hours))
+        world.command(
+            f"dagctl backfill d -s {START - timedelta(hours=hours):%FT%R} -e 2026-01-01 --mark-success"
+        )
+        world.time += timedelta(hours=1)
+        return sqlite_steps(
+            world, world.loop if command == "tick" else lambda: world.command(f"dagctl {command}")
+        )
+
+    assert cost(1500) <= 1.1 * cost(60)
+
+
+SHAPES = {
+    "line": lambda size: DagSpec(
+        "d", tuple(TaskSpec(f"t{n}", (f"t{n - 1}",) * bool(n)) for n in range(size)), ONCE
+    ),
+    "fan-in": lambda size: DagSpec(
+        "d",
+        (*(TaskSpec(f"t{n}") for n in range(size)), TaskSpec("z", tuple(f"t{n}" for n in range(size)))),
+        ONCE,
+    ),
+    "mapped": lambda size: DagSpec(
+        "d", (TaskSpec("a", length=Length("literal", size)), TaskSpec("z", ("a",))), ONCE
+    ),
+    "runs": lambda size: hourly_chain(size, catchup=True),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_ten_times_the_work_is_ten_times_the_calls(new_world, shape):
+    def cost(size):
+        world = new_world()
+        world.deploy(SHAPES[shape](size))
+        return calls(lambda: drain(world))
+
+    assert cost(500) <= 12 * cost(50)
+
+
+@pytest.mark.parametrize("command", ["why", "holes"])
+def test_a_held_chain_is_walked_once(new_world, command):
+    def cost(hours):
+        world, first = new_world(), f"{START - timedelta(hours=hours):%FT%R}"
+        world.deploy(hourly_chain(hours))
+        world.command(f"dagctl backfill d -s {first} -e 2026-01-01")
+        world.command(f"dagctl mark failed d b {first}")
+        world.command("dagctl mark success d b latest")
+        world.loop()
+        return calls(lambda: world.command(f"dagctl {command}"))
+
+    assert cost(1000) <= 12 * cost(100)
+
+
+def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(project):
+    project.write("site/pandas.py", "open('notes', 'a').write('imported\\n')")
+    project.env["PYTHONPATH"] = str(project.folder / "site")
+    project.dag("""
+        import pandas
+        with DAG("d", schedule="@daily", start_date=START, catchup=True):
+            for n in range(5): task(print)()
+    """)
+    project.tick("2026-01-03")
+    imported = project.run("grid", "d", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert project.notes() == ["imported"] * 2
+    assert {"pendulum", "jinja2", "jsonschema", "psutil", "rich", "dagctl.sdk"}.isdisjoint(imported)
