@@ -11,7 +11,7 @@ _waiting: list[Spawned] = []
 
 
 def begin() -> None:
-    _waiting.append(spawn(__name__))
+    _waiting.append(spawn("dagctl.runtimes.builtin.early_nursery"))
     atexit.register(_discard)
 
 
@@ -23,11 +23,3 @@ def _discard() -> None:
     if unused := take():
         unused[0].kill()
         unused[0].wait()
-
-
-def main() -> None:
-    """In the nursery."""
-    import dagctl.runtimes.builtin.attempt
-    import dagctl.runtimes.child.nursery
-
-    dagctl.runtimes.child.nursery.main()

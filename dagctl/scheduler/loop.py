@@ -90,7 +90,7 @@ class Loop:
         return bool(self._owed)
 
     def _reply(self, replies: list[tuple[Call, Answer]], *, a_start_is_near: bool) -> None:
-        """A result is acknowledged once it is on disk. It shares the sync of the next try's start if it can."""
+        """A result is acknowledged once on disk. If it can, it shares the sync of the next try's start."""
         results = [reply for reply in replies if isinstance(reply[0].request, Finish)]
         if a_start_is_near:
             self._owed, replies = results, [reply for reply in replies if reply not in results]

@@ -71,7 +71,7 @@ class Store:
                 self._synced = durable
 
     def sync(self) -> None:
-        """Brings every commit so far to the disk. SQLite does that only for a commit that changes something."""
+        """Brings all commits so far to the disk, which SQLite does only for one that changes something."""
         if not self._synced:
             with self.write():
                 self.set_meta("synced", os.urandom(4).hex())

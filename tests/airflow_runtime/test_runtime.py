@@ -71,9 +71,11 @@ def test_airflow_2_forms_beside_a_provider(project):
         from airflow.operators.dummy_operator import DummyOperator
         from airflow.operators.python_operator import PythonOperator
         from airflow.utils.dates import days_ago
-        def work(execution_date, next_ds, **context): note(execution_date.day, next_ds, Variable.get("x", "-"))
+        def work(execution_date, next_ds, **context):
+            note(execution_date.day, next_ds, Variable.get("x", "-"))
         with DAG("d", schedule_interval="@daily", default_args={{"start_date": days_ago(2)}}, concurrency=1):
-            DummyOperator(task_id="go") >> PythonOperator(task_id="work", python_callable=work, provide_context=True)
+            go = DummyOperator(task_id="go")
+            go >> PythonOperator(task_id="work", python_callable=work, provide_context=True)
     """)
     assert "start_date comes from the clock" in project.tick("2026-01-10 01:00").stderr
     assert sorted(project.notes()) == ["8 2026-01-09 -", "9 2026-01-10 -"]
@@ -133,7 +135,8 @@ def test_a_trigger_that_fails_or_outlasts_its_timeout_fails_the_try(forced):
             async def run(self): yield await asyncio.sleep(600 / (not self.broken))
         class Waits(BaseOperator):
             def execute(self, context):
-                self.defer(trigger=Never(self.task_id == "broken"), method_name="execute", timeout=timedelta(seconds=1))
+                trigger = Never(self.task_id == "broken")
+                self.defer(trigger=trigger, method_name="execute", timeout=timedelta(seconds=1))
         {ONCE} Waits(task_id="broken"), Waits(task_id="slow")
     """)
     errors = {cell["task_id"]: cell["error"] for cell in forced.json("tick")["cells"]}
@@ -147,7 +150,8 @@ def test_a_bash_command_with_its_own_environment_dies_with_its_try(forced, endin
         from airflow.providers.standard.operators.bash import BashOperator
         {ONCE}
             BashOperator(
-                task_id="work", bash_command="echo $$ $PPID >> notes; exec sleep 600", env={{}}, cwd=os.getcwd(),
+                task_id="work", bash_command="echo $$ $PPID >> notes; exec sleep 600",
+                env={{}}, cwd=os.getcwd(),
                 on_failure_callback=lambda context: note("callback", context["ti"].try_number),
             )
     """)

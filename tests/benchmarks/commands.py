@@ -17,7 +17,7 @@ BARE = """
 """
 HOURLY = """
     with DAG("d", schedule="@hourly", start_date=datetime(1990, 1, 1)):
-        tasks = [task(lambda: 1 / (not flag("down")), task_id=f"t{n}", depends_on_past=not n)() for n in range(%d)]
+        for n in range(%d): task(lambda: 1 / (not flag("down")), task_id=f"t{n}", depends_on_past=not n)()
 """
 NOW = datetime(2026, 1, 1, 0, 10)
 EVERYDAY = {

@@ -84,7 +84,8 @@ def test_a_queued_run_is_followed_through_the_runs_that_hold_its_slot(project):
 def test_a_cell_that_has_ended_says_how(project):
     project.dag(f"""
         {ONCE}
-            task.branch(lambda: "bad", task_id="pick")() >> [bad := task({FAILS}, task_id="bad")(), task(print)()]
+            bad = task({FAILS}, task_id="bad")()
+            task.branch(lambda: "bad", task_id="pick")() >> [bad, task(print)()]
             bad >> task(len)([])
     """)
     project.tick("2026-01-02")
@@ -100,7 +101,7 @@ def test_a_cell_that_has_ended_says_how(project):
 
 def test_a_dag_with_nothing_waiting_says_when_its_next_run_appears_or_why_none_will(project):
     wanted = {
-        "schedule='@daily', start_date=START": "for 2026-01-05 00:00 to 2026-01-06 00:00, appears at 2026-01-06",
+        "schedule='@daily', start_date=START": "2026-01-05 00:00 to 2026-01-06 00:00, appears at 2026-01-06",
         "schedule='@daily', start_date=START, end_date=START": "past its end_date",
         "schedule=None": "no schedule",
         "schedule='@once', start_date=START": "it has had that run",
@@ -125,7 +126,7 @@ def test_a_sensor_and_an_asset_are_followed_into_the_other_dag(project):
         from airflow.sensors.external_task import ExternalTaskSensor
         {ONCE} task({FAILS}, task_id="load", outlets=[Asset("sales")])()
         with DAG("sensing", schedule="@once", start_date=START):
-            ExternalTaskSensor(task_id="wait", external_dag_id="d", external_task_id="load", mode="reschedule")
+            ExternalTaskSensor(task_id="w", external_dag_id="d", external_task_id="load", mode="reschedule")
         with DAG("consuming", schedule=[Asset("sales")]): task(print)()
     """)
     project.tick("2026-01-02")

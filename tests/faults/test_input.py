@@ -50,7 +50,8 @@ def test_a_file_that_misbehaves_harms_no_other(project):
         ),
         "cron": ("with DAG('c', schedule='61 * * * *'): pass", "61 * * * *"),
         "zone": (
-            "from airflow.sdk import CronTriggerTimetable as T\nwith DAG('z', schedule=T('@daily', timezone='Mars')): 0",
+            "from airflow.sdk import CronTriggerTimetable as T\n"
+            "with DAG('z', schedule=T('@daily', timezone='Mars')): 0",
             "Mars",
         ),
         "provider": ("from airflow.providers.nosuch.hooks import Hook", "airflow.providers.nosuch"),
@@ -115,7 +116,9 @@ def test_a_line_of_ten_thousand_tasks_hits_no_recursion_limit(project):
     project.dag(f"""
         from airflow.sdk import chain
         from airflow.operators.empty import EmptyOperator
-        {ONCE} chain(task(lambda: 1 / 0, task_id="first")(), *(EmptyOperator(task_id=f"t{{n}}") for n in range(10_000)))
+        {ONCE}
+            others = (EmptyOperator(task_id=f"t{{n}}") for n in range(10_000))
+            chain(task(lambda: 1 / 0, task_id="first")(), *others)
     """)
     project.tick(None, "--quiet")
     assert "ZeroDivisionError" in project.out("why", "d", "t9999", "latest")

@@ -87,7 +87,7 @@ def test_a_full_disk_starts_nothing(used):
 def test_a_result_that_could_not_be_written_is_not_a_success(project):
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):
-            big = task(lambda: "x" * 3_000_000, task_id="big", on_success_callback=lambda context: note("told"))
+            big = task(lambda: "x" * 3_000_000, task_id="big", on_success_callback=lambda _: note("told"))
             big() >> task(lambda: note("after"), task_id="after")()
     """)
     project.tick(code=3, preexec_fn=no_file_larger_than(1_000_000))

@@ -103,7 +103,8 @@ def test_nothing_is_ignored_in_silence(project):
 def test_conf_is_validated_against_params_before_a_run_is_made(project):
     project.dag("""
         from airflow.sdk import Param
-        with DAG("d", schedule=None, params={"size": Param(1, type="integer", minimum=1), "to": Param(type="string")}):
+        params = {"size": Param(1, type="integer", minimum=1), "to": Param(type="string")}
+        with DAG("d", schedule=None, params=params):
             task(lambda params: note(params), task_id="work")()
     """)
     assert "size" in project.run("trigger", "d", "-c", '{"size": 0, "to": "x"}', code=2).stderr
@@ -117,7 +118,8 @@ def test_a_decimal_keeps_its_digits_and_a_reducer_sees_no_removed_cell(project):
         from decimal import Decimal
         {ONCE}
             items = task(lambda: ["0.10", "0.20", "0.30"][: 2 if flag("fewer") else 3], task_id="items")()
-            task(lambda all: note(sum(all)), task_id="add")(task(lambda x: Decimal(x), task_id="each").expand(x=items))
+            each = task(lambda x: Decimal(x), task_id="each").expand(x=items)
+            task(lambda all: note(sum(all)), task_id="add")(each)
     """)
     project.tick()
     project.set("fewer")

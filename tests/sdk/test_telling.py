@@ -76,7 +76,8 @@ def test_secrets_are_masked_wherever_they_would_show(project):
         from airflow.sdk import BaseHook
         from airflow.operators.bash import BashOperator
         {ONCE}
-            BashOperator(task_id="bash", bash_command="echo {{{{ conn.db.password }}}} {{{{ var.value.api_key }}}}")
+            command = "echo {{{{ conn.db.password }}}} {{{{ var.value.api_key }}}}"
+            BashOperator(task_id="bash", bash_command=command)
             @task
             def work(ti=None):
                 connection = BaseHook.get_connection("db")

@@ -1,0 +1,149 @@
+"""What the README and the manual show is what dagctl does."""
+
+import re
+import shutil
+
+import msgspec
+import pytest
+
+from dagctl.settings import Settings
+from tests.manual import reference
+from tests.project import ROOT
+from tests.test_stories import OUTAGE, stock, true_stock
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, kind):
+    return re.findall(rf"^```{kind}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def steady(text):
+    return re.sub(r"\([\d.]+ m?s\b", "(TIME", re.sub(r"Simulated clock: .*\n", "", text))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
+)
+def test_each_command_prints_what_is_shown(project, page):
+    shutil.copytree(ROOT / "sample_dags", project.folder / "sample_dags")
+    shown = "".join(blocks(page, "console"))
+    commands = re.findall(r"^\$ (.*)", shown, re.MULTILINE)
+    script = "\n".join(f"cat <<'END'\n$ {command}\nEND\n{command}" for command in commands)
+    assert steady(project.shell(f"exec 2>&1\n{script}").stdout) == steady(shown)
+
+
+def test_the_readmes_first_command_ticks_the_samples(project):
+    """`.ci/run` runs both of its commands whole, with the installing."""
+    (project.folder / "dags").rmdir()
+    shutil.copytree(ROOT / "sample_dags", project.folder / "sample_dags")
+    command = blocks(PAGES[0], "sh")[0].rpartition("&& .venv/bin/")[2].strip()
+    assert "3 runs created" in project.shell(f"{command} --check", env={"DAGCTL_NOW": "2027-01-01"}).stdout
+
+
+def test_the_command_reference_is_the_help_and_each_command_has_an_example():
+    assert reference.PAGE.read_text() == reference.page()
+    for path, text in list(reference.all_helps().items())[1:]:
+        assert re.search(rf"Examples?:\n +{path}", text), path
+
+
+def test_the_settings_page_has_every_setting_with_its_default():
+    rows = dict(
+        re.findall(r"^\| `(\w+)` \| `?([^|`]+)", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    )
+    defaults = msgspec.structs.asdict(Settings())
+    assert rows.keys() == defaults.keys()
+    assert {name: rows[name].strip() for name in rows if defaults[name]} == {
+        name: str(value) for name, value in defaults.items() if value
+    }
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings]
+
+
+def parse_shape(words):
+    shape = {}
+    for word in words:
+        if word in "]}":
+            break
+        shape[word.rstrip("[{")] = parse_shape(words) if word[-1] in "[{" else None
+    return shape
+
+
+def assert_shaped(value, shape, where):
+    assert value, f"{where} is empty, so it shows nothing"
+    for one in value if isinstance(value, list) else [value]:
+        assert one.keys() == shape.keys(), where
+    for key, inner in shape.items():
+        if inner:
+            parts = [one[key] for one in (value if isinstance(value, list) else [value])]
+            assert_shaped(next(filter(None, parts), None), inner, f"{where} {key}")
+
+
+def test_the_json_shapes_are_real(project):
+    page = (ROOT / "docs/json.md").read_text()
+    for name, keys in reversed(
+        re.findall(r"^([A-Z]+) +(.*)", blocks(ROOT / "docs/json.md", "text")[0], re.MULTILINE)
+    ):
+        page = re.sub(rf"\b{name}\b", keys, page)
+    shapes = {
+        command: parse_shape(iter(re.findall(r"\w+[\[{]?|[\]}]", keys)))
+        for commands, keys in re.findall(r"^\| (`.*`) \| `(.*)` \|$", page, re.MULTILINE)
+        for command in re.findall("`(.*?)`", commands)
+    }
+    project.sample("inventory_rollup")
+    project.dag("oops(")
+    project.set(OUTAGE)
+    project.run("connections", "set", "db", "postgres://db", "--now", "2026-11-10 01:00", "--tick")
+    dag, first = "inventory_rollup", "2026-11-10T00:00"
+    calls = {
+        "tick": "--now 2026-11-10T05:00",
+        **dict.fromkeys(
+            ("grid", "why", "holes", "events", "dags", "check", "pools list", "connections list"), ""
+        ),
+        **dict.fromkeys(("state", "show", "logs", "clear", "test"), f"{dag} rollup {first}"),
+        **dict.fromkeys(("runs", "trigger", "pause", "unpause"), dag),
+        "state --run": f"latest {dag}",
+        "mark": f"skipped {dag} rollup {first}",
+        "backfill": f"{dag} -s 2026-11-10 -e 2026-11-10",
+        "variables set": "a b",
+        "variables list": "",
+        "variables delete": "a",
+        "db backup": "copy.db",
+        "db check": "",
+        "db prune": "--before 2026-01-01",
+    }
+    assert calls.keys() == shapes.keys()
+    for command, words in calls.items():
+        assert_shaped(project.json(*command.split(), *words.split(), code=None), shapes[command], command)
+
+
+@pytest.mark.integration
+def test_the_crontab_line_and_the_recovery_script_do_a_real_job(project, tmp_path):
+    page = ROOT / "docs/unattended.md"
+    project.sample("inventory_rollup")
+    (project.folder / ".venv").mkdir()
+    (project.folder / ".venv" / "bin").symlink_to(project.env["PATH"].split(":")[0])
+    line = (
+        blocks(page, "crontab")[0].split(maxsplit=5)[5].strip().replace("/srv/pipelines", str(project.folder))
+    )
+
+    def cron(hour):
+        twice = f"env -i DAGCTL_NOW=2026-11-10T{hour:02}:00 /bin/sh -c '{line}' & " * 2
+        return project.shell(f"{twice} wait", cwd=tmp_path).stdout
+
+    assert cron(1) == ""
+    project.set(OUTAGE)
+    assert cron(2).count("the stock store is down") == 1
+    assert cron(3) == cron(6) == ""
+    [script] = blocks(page, "bash")
+    project.shell(script, code=1)
+    project.unset(OUTAGE)
+    project.shell(script)
+    assert stock(project, 5) == true_stock(range(6))
