@@ -73,7 +73,7 @@ def run_tick(
 
 class _Report:
     def __init__(self, session: Session, *, aside: bool, quiet: bool) -> None:
-        self._session, self._quiet, self._aside = session, quiet, aside
+        self._session, self._quiet = session, quiet
         self._json = session.flags.json and not aside
         self._stream = sys.stderr if aside or self._json else sys.stdout
         self._live = output.is_terminal(sys.stderr) and not quiet
