@@ -23,7 +23,7 @@ class Cluster:
         worker.env |= {"DAGCTL_BROKER_URL": broker_url or self.redis.url, "TMPDIR": str(worker.folder)}
         # Otherwise Celery's process titles overwrite the environment, by which `processes` finds them.
         worker.env["SPT_NOENV"] = "1"
-        worker.process = worker.start("worker", "--concurrency", 1, *options)
+        worker.process = worker.start("worker", "--concurrency", 1, *options, start_new_session=True)
         line = worker.process.stderr.readline()
         assert line.startswith("Serving"), line
         return worker

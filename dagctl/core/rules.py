@@ -155,7 +155,7 @@ def handoff_objection(dag: Dag, cell: Cell | None, queue: str, view: Snapshot) -
 def queue_objection(cell: Cell, task: Task, view: Snapshot) -> Wait | None:
     """What keeps a queued cell from starting."""
     if cell.token:
-        return Wait("workers", "it has been handed to a worker, which is about to start it")
+        return Wait("workers", "it has been handed out, and starts as soon as a worker takes it")
     if wait := handoff_objection(cell.run.dag, cell, task.spec.queue, view):
         return wait
     if free_workers(view) > 0:

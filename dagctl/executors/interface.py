@@ -66,6 +66,9 @@ class Executor(Protocol):
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
         """Of these hand-offs of other ticks, those that are over and that no living tick will see to."""
 
+    def recall(self) -> None:
+        """The tick will start nothing more, so jobs that still wait for a worker should end."""
+
     def stop(self, handoff: Handoff, *, force: bool) -> None:
         """Asks a started try to end, or with `force` kills it, whichever tick started it."""
 

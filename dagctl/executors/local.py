@@ -93,6 +93,9 @@ class LocalExecutor:
             if handoff.owner in dead and self.is_over(handoff)
         ]
 
+    def recall(self) -> None:
+        """Every job has a process, which ends when its start is refused."""
+
     def stop(self, handoff: Handoff, *, force: bool) -> None:
         if handoff.pid and not self.is_over(handoff):
             with suppress(ProcessLookupError, PermissionError):

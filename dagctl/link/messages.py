@@ -55,6 +55,8 @@ class AssetUpdate(Message, frozen=True):
     name: str
     uri: str
     extra: dict[str, Any] = {}
+    # For the update of an alias: the name and URI of the asset that was updated through it.
+    stands_for: tuple[str, str] | None = None
 
 
 class AssetEvent(Message, frozen=True):
@@ -122,6 +124,8 @@ class Start(Request, frozen=True):
 
 class Finish(Request, frozen=True):
     outcome: Outcome
+    # If the result has had to wait for a tick.
+    seconds_ago: float = 0
 
 
 class Describe(Request, frozen=True):

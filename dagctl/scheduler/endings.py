@@ -1,6 +1,6 @@
 """How tries and runs end, and what follows from it."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from dagctl.core.commands import Command
@@ -16,18 +16,26 @@ STOPPED = "stopped"
 
 
 def end_try(
-    ledger: Ledger, cell: Cell, state: State, actor: Actor, message: str | None, **fields: Any
+    ledger: Ledger, cell: Cell, state: State, actor: Actor, message: str | None, at: datetime, **fields: Any
 ) -> None:
-    tries.amend_try(ledger.store, cell, ended_at=ledger.now, outcome=state, error=message)
+    tries.amend_try(ledger.store, cell, ended_at=at, outcome=state, error=message)
     if state is not State.UP_FOR_RESCHEDULE:
         fields |= {"first_poke_at": None, "watch": None}
-    ledger.move(cell, state, actor, reason=message, ended_at=ledger.now, **fields)
+    ledger.move(cell, state, actor, reason=message, ended_at=at, **fields)
 
 
 def fail_unreported(ledger: Ledger, cell: Cell, message: str) -> None:
     """The scheduler counts one failed try, and owes the callback that the worker could not call."""
     due = retry_at(cell, ledger.now)
-    end_try(ledger, cell, State.UP_FOR_RETRY if due else State.FAILED, Actor.SCHEDULER, message, due_at=due)
+    end_try(
+        ledger,
+        cell,
+        State.UP_FOR_RETRY if due else State.FAILED,
+        Actor.SCHEDULER,
+        message,
+        ledger.now,
+        due_at=due,
+    )
     if cell.task and cell.task.spec.notifies:
         tries.owe_callback(ledger.store, cell.run, cell, "task_retry" if due else "task_failure", message)
 

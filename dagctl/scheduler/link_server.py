@@ -1,6 +1,7 @@
 """The store's end of the link. Each request is handled inside the caller's write transaction."""
 
 import zlib
+from datetime import timedelta
 from urllib.parse import quote
 
 import msgspec
@@ -47,7 +48,7 @@ class LinkServer:
         if isinstance(request, m.Start):
             return granted(handoff and self._start(handoff, request))
         if isinstance(request, m.Finish):
-            return granted(handoff and self._finish(handoff, request.outcome))
+            return granted(handoff and self._finish(handoff, request.outcome, request.seconds_ago))
         if isinstance(request, m.Sleep):
             return granted(self.ledger.now)
         if handoff is None or handoff.phase in ("sent", "revoked"):
@@ -158,7 +159,7 @@ class LinkServer:
             triggering_events=tuple(events),
         )
 
-    def _finish(self, handoff: Handoff, outcome: m.Outcome) -> str | None:
+    def _finish(self, handoff: Handoff, outcome: m.Outcome, seconds_ago: float) -> str | None:
         cell = self.ledger.cell_of(handoff)
         if cell is None or cell.state is not State.RUNNING:
             repeated = (
@@ -187,7 +188,8 @@ class LinkServer:
             fields["returned"] = True
         # The worker knows only the secrets that it asked for; one may also have reached it in an XCom.
         message = mask(outcome.message, named.all_secrets(self.store)) if outcome.message else None
-        end_try(self.ledger, cell, state, WORKER, message, **fields)
+        ended = self.ledger.now - timedelta(seconds=seconds_ago)
+        end_try(self.ledger, cell, state, WORKER, message, max(ended, cell.started_at or ended), **fields)
         return state
 
     def _update_asset(self, cell: Cell, update: m.AssetUpdate) -> None:

@@ -96,6 +96,7 @@ class Tick:
                 self.loop.notes["clock"] = now.isoformat()
         signals = self.signals[:]
         if signals and not self._signals_seen:
+            self._executor.recall()
             self._observer.warn(
                 "Starting nothing new, and waiting for running tries. Once more stops them.", None
             )

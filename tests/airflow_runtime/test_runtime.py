@@ -173,3 +173,65 @@ def test_dag_callbacks_and_the_test_command(forced):
     assert not forced.home.exists()
     forced.tick()
     assert forced.notes() == ["task_failure work 2026-01-01"]
+
+
+def test_another_python_with_airflow_in_it_can_read_variables(forced):
+    forced.dag(f"""
+        import sys
+        {ONCE}
+            @task.external_python(python=sys.executable)
+            def work():
+                from airflow.sdk import Connection, Variable
+                return [Variable.get("region"), Connection.get("db").schema]
+            work()
+    """)
+    forced.shell("dagctl variables set region north; dagctl connections set db postgres://db/sales")
+    forced.tick(None, "--check")
+    assert forced.json("show", "d", "work", "latest")["xcoms"] == {"return_value": ["north", "sales"]}
+
+
+def test_an_alias_leads_to_its_assets_and_their_events(forced):
+    forced.dag(f"""
+        from airflow.sdk import Asset, AssetAlias
+        ALIAS = AssetAlias("latest")
+        {ONCE}
+            @task(outlets=[ALIAS])
+            def write(outlet_events=None):
+                outlet_events[ALIAS].add(Asset("sales"), extra={{"rows": 3}})
+            write()
+        with DAG("e", schedule=[ALIAS]):
+            @task(inlets=[ALIAS])
+            def read(triggering_asset_events=None, inlet_events=None):
+                for events in (triggering_asset_events, inlet_events):
+                    note(*(f"{{event.asset.name}} {{event.extra}}" for event in events[ALIAS]))
+            read()
+    """)
+    forced.tick(None, "--check")
+    assert forced.notes() == ["sales {'rows': 3}"] * 2
+
+
+def test_a_try_whose_context_cannot_be_built_still_tells_of_its_failure(forced):
+    forced.dag(f"""
+        from airflow.sdk import Param
+        {ONCE}
+            @task(params={{"size": Param(type="integer")}}, on_failure_callback=lambda _: note("told"))
+            def work(): pass
+            work()
+    """)
+    assert "size" in forced.tick().stdout
+    assert forced.notes() == ["told"]
+
+
+def test_an_operator_may_defer_again_and_again(forced):
+    forced.dag(f"""
+        from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+        from airflow.sdk import BaseOperator
+        class Counts(BaseOperator):
+            def execute(self, context, event=None, left=600):
+                if left:
+                    trigger = TimeDeltaTrigger(timedelta(-1))
+                    self.defer(trigger=trigger, method_name="execute", kwargs={{"left": left - 1}})
+        {ONCE} Counts(task_id="work")
+    """)
+    forced.tick(None, "--check")
+    assert forced.rows("d")["work"] == ["success"]

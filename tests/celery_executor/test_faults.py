@@ -1,13 +1,16 @@
 """Workers, ticks and Redis are killed, frozen and cut off. No two tries of a cell may overlap."""
 
 import signal
+import subprocess
 import time
+from datetime import UTC, datetime
 
 import psutil
 import pytest
 
+from dagctl.settings import Settings
 from tests.project import eventually
-from tests.servers import Cable
+from tests.servers import Cable, free_port, is_listening
 
 pytestmark = pytest.mark.integration
 
@@ -38,6 +41,15 @@ def outcomes(project):
 def celery_processes(worker):
     main = psutil.Process(worker.process.pid)
     return [main, *main.children()]
+
+
+def test_a_worker_made_to_quit_takes_its_try_with_it(exclusive, cluster):
+    first = cluster.add_worker()
+    tick = exclusive.start("tick")
+    first.await_notes(1)
+    cluster.add_worker()
+    first.process.send_signal(signal.SIGQUIT)
+    assert (tick.wait(), outcomes(exclusive)) == (0, ["failed", "success"])
 
 
 @pytest.mark.parametrize("fault", ["machine", "celery", "frozen"])
@@ -85,8 +97,10 @@ def test_a_killed_tick_leaves_its_result_for_the_next(exclusive, cluster):
         lambda: any(b"Finish" in str(client.xrange(key)).encode() for key in client.keys("dagctl:posts:*"))
     )
     worker.kill_everything()
+    died = datetime.now(UTC).isoformat()
     exclusive.tick()
     assert outcomes(exclusive) == ["success"]
+    assert exclusive.runs("d")[0]["cells"][0]["end_date"] < died
     assert exclusive.out("logs", "d", "work", "latest") == "done\n"
 
 
@@ -171,3 +185,72 @@ def test_a_task_outlives_the_visibility_timeout_and_a_second_delivery_starts_not
         worker.set("go")
     assert tick.wait() == 0
     assert (first.notes() + second.notes(), outcomes(exclusive)) == (["1"], ["success"])
+
+
+def test_a_result_is_held_through_an_outage_longer_than_the_lease(exclusive, cluster):
+    worker = cluster.add_worker()
+    tick = exclusive.start("tick")
+    worker.await_notes(1)
+    cluster.redis.stop()
+    worker.set("go")
+    assert tick.wait() == 3
+    cluster.redis.start()
+    eventually(lambda: exclusive.tick() and outcomes(exclusive) != ["running"])
+    assert outcomes(exclusive) == ["success"]
+
+
+def test_a_start_that_no_tick_granted_costs_no_try(project, cluster):
+    project.dag("""
+        if flag("slow"): note("loading"), until("go")
+        with DAG("d", schedule="@once", start_date=START): task(print, task_id="work")()
+    """)
+    first = cluster.add_worker()
+    first.set("slow")
+    tick = project.start("tick")
+    first.await_notes(1)
+    tick.kill()
+    first.set("go")
+    client = cluster.redis.client()
+    eventually(lambda: client.keys("dagctl:posts:*"))
+    first.kill_everything()
+    eventually(lambda: not client.keys("dagctl:lease:*"))
+    cluster.add_worker()
+    project.tick()
+    assert outcomes(project) == ["success"]
+
+
+def test_a_signal_recalls_a_job_that_waits_behind_a_busy_worker(exclusive, cluster):
+    exclusive.dag("with DAG('e', schedule='@once', start_date=START): task(print)()", "other")
+    worker = cluster.add_worker()
+    exclusive.start("tick", "d")
+    worker.await_notes(1)
+    waiting = exclusive.start("tick", "e")
+    eventually(lambda: cluster.redis.client().keys("dagctl:sent:*"))
+    waiting.terminate()
+    assert (waiting.wait(), exclusive.rows("e")["print"]) == (0, ["queued"])
+
+
+def test_a_certificate_that_nobody_vouches_for_is_refused(tmp_path):
+    from kombu.exceptions import OperationalError
+
+    from dagctl.executors.celery.app import celery_app
+
+    new_certificate = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=localhost"
+    subprocess.run(new_certificate.split(), cwd=tmp_path, check=True, capture_output=True)
+    port, files = free_port(), "--tls-cert-file cert --tls-key-file key --tls-auth-clients no"
+    command = f"redis-server --bind 127.0.0.1 --port 0 --tls-port {port} {files}".split()
+
+    def connect(query):
+        with celery_app(
+            Settings(broker_url=f"rediss://localhost:{port}/0{query}")
+        ).connection() as connection:
+            connection.ensure_connection(max_retries=0)
+
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
+        try:
+            eventually(lambda: is_listening(port))
+            connect(f"?ssl_ca_certs={tmp_path / 'cert'}")
+            with pytest.raises(OperationalError, match="CERTIFICATE_VERIFY_FAILED"):
+                connect("")
+        finally:
+            server.kill()

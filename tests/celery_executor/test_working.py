@@ -1,6 +1,7 @@
 """Tries on Celery workers behave as they do on the tick's own machine."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -147,7 +148,7 @@ def test_a_worker_told_to_stop_finishes_its_try_and_leaves_nothing(project, clus
     worker = cluster.add_worker()
     tick = project.start("tick")
     worker.await_notes(1)
-    worker.process.send_signal(signal.SIGTERM)
+    os.killpg(worker.process.pid, signal.SIGTERM)
     worker.set("go")
     assert (worker.process.wait(), tick.wait()) == (0, 0)
     assert project.rows("d")["work"] == ["success"]

@@ -10,7 +10,11 @@ TASK_NAME = "dagctl.run"
 
 
 def celery_app(settings: Settings) -> Any:
-    app = Celery("dagctl", broker=settings.broker_url, set_as_current=False)
+    url = settings.broker_url
+    if url.startswith("rediss:") and "ssl_cert_reqs=" not in url:
+        # Unlike the Redis client, Celery checks no certificate unless it is told to.
+        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    app = Celery("dagctl", broker=url, set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
         task_publish_retry=False,
@@ -24,7 +28,7 @@ def celery_app(settings: Settings) -> Any:
         broker_connection_max_retries=None,
         broker_transport_options={
             "visibility_timeout": settings.worker_lease,
-            "socket_timeout": 10,
+            "socket_timeout": 5,
             "socket_connect_timeout": 5,
         },
     )

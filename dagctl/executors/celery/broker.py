@@ -25,7 +25,7 @@ from dagctl.settings import Settings
 # A result waits this long for a tick to collect it.
 _KEPT_SECONDS = 30 * 24 * 3600
 _SERVED_SECONDS = 10
-_LONGEST_SILENCE_SECONDS = 10
+_LONGEST_SILENCE_SECONDS = 5
 _CLAIM = """
 if redis.call('del', KEYS[1]) == 0 then return 0 end
 redis.call('set', KEYS[2], 1, 'px', ARGV[1])
@@ -51,7 +51,7 @@ class Broker:
         self._redis: Any = redis.Redis.from_url(
             settings.broker_url,
             socket_timeout=_LONGEST_SILENCE_SECONDS,
-            socket_connect_timeout=_LONGEST_SILENCE_SECONDS / 2,
+            socket_connect_timeout=_LONGEST_SILENCE_SECONDS,
             retry=Retry(NoBackoff(), 0),
             protocol=2,
         )
@@ -132,6 +132,10 @@ class Broker:
             for key, entries in self._redis.xread(streams, block=round(seconds * 1000) or None)
             for cursor, fields in entries
         ]
+
+    def age(self, cursor: str) -> float:
+        """How many seconds ago the post was made."""
+        return max(self._time() - int(cursor.partition("-")[0]) / 1000, 0)
 
     def settle(self, token: str, cursor: str, answer: tuple[str, Answer] | None = None) -> None:
         batch = self._redis.pipeline().xdel(f"dagctl:posts:{token}", cursor)

@@ -15,10 +15,10 @@ from dagctl.clock import Clock
 from dagctl.core.model import Handoff
 from dagctl.errors import StoreError
 from dagctl.executors.celery.broker import Broker, RedisError
-from dagctl.executors.celery.messages import Ask, Order, Output, Over, fingerprint
+from dagctl.executors.celery.messages import Ask, Order, Output, Over, Post, fingerprint
 from dagctl.executors.interface import Call, Ended, Job, News
 from dagctl.link import liveness
-from dagctl.link.messages import Answer, Start
+from dagctl.link.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
 from dagctl.settings import Settings
 
@@ -52,15 +52,17 @@ class CeleryExecutor:
         self._sources: dict[tuple[str, str], dict[str, str]] = {}
         self._queues: frozenset[str] = frozenset()
         self._young = True
-        self._last_reached = time.monotonic()
-        self._queues_read = self._last_look = -float("inf")
+        self._finished: list[str] = []
+        self._recalled = False
+        self._last_reached = self._queues_read = self._last_look = -float("inf")
 
     def submit(self, job: Job) -> None:
         self._served[job.token] = _Served(job=job, started=False)
         self._ours.add(job.token)
-        with self._reaching():
-            self._broker.offer(job.token)
-            self._send(job)
+        if not self.trouble:
+            with self._reaching():
+                self._broker.offer(job.token)
+                self._send(job)
 
     def watching(self) -> bool:
         now = time.monotonic()
@@ -71,6 +73,7 @@ class CeleryExecutor:
     def wait(self, seconds: float) -> list[News]:
         news: list[News] = []
         seconds = min(seconds, _LOOK_SECONDS)
+        self._forget_finished()
         if self._served:
             with self._reaching():
                 self._hear(news, seconds)
@@ -82,19 +85,17 @@ class CeleryExecutor:
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
         """Takes over those whose tick has died. They end through `wait`, once their posts have been read."""
-        ended = []
         for handoff in handoffs:
             if handoff.token in self._served or liveness.is_held(self._lock(handoff.owner)):
                 continue
-            if (lock := liveness.try_to_hold(self._lock(handoff.token))) is None:
-                continue
-            liveness.remove(self._lock(handoff.owner))
-            self._served[handoff.token] = _Served(job=None, started=handoff.phase != "sent", lock=lock)
-            self._ours.add(handoff.token)
-            with self._reaching():
-                if self._broker.withdraw(handoff.token):
-                    ended.append(self._end(handoff.token, "was never sent"))
-        return ended
+            if (lock := liveness.try_to_hold(self._lock(handoff.token))) is not None:
+                liveness.remove(self._lock(handoff.owner))
+                self._served[handoff.token] = _Served(job=None, started=handoff.phase != "sent", lock=lock)
+                self._ours.add(handoff.token)
+        return []
+
+    def recall(self) -> None:
+        self._recalled = True
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
         with self._reaching():
@@ -113,16 +114,10 @@ class CeleryExecutor:
         served_elsewhere = token not in self._ours and (
             liveness.is_held(self._lock(handoff.owner)) or liveness.is_held(self._lock(token))
         )
-        if served_elsewhere:
-            return
-        with self._reaching():
-            if token not in self._ours:
-                for *_, post in self._broker.read({token: _FROM_THE_START}, 0):
-                    if isinstance(post, Output):
-                        self._write(post)
-            self._broker.forget(token)
-        self._ours.discard(token)
-        liveness.remove(self._lock(token))
+        if not served_elsewhere:
+            # Left for later, since the caller may hold the store's write lock.
+            self._finished.append(token)
+            liveness.remove(self._lock(token))
 
     def served_queues(self) -> frozenset[str]:
         if time.monotonic() - self._queues_read > _LOOK_SECONDS:
@@ -139,6 +134,7 @@ class CeleryExecutor:
         self._sources.clear()
 
     def close(self) -> None:
+        self._forget_finished()
         for token in list(self._served):
             self._end(token, "")
         if "_app" in vars(self):
@@ -168,6 +164,16 @@ class CeleryExecutor:
         else:
             self.trouble, self._last_reached = None, time.monotonic()
 
+    def _forget_finished(self) -> None:
+        while self._finished and not self.trouble:
+            token = self._finished.pop()
+            with self._reaching():
+                for *_, post in () if token in self._ours else self._broker.read({token: _FROM_THE_START}, 0):
+                    if isinstance(post, Output):
+                        self._write(post)
+                self._broker.forget(token)
+            self._ours.discard(token)
+
     def _send(self, job: Job) -> None:
         from kombu.exceptions import OperationalError
 
@@ -195,11 +201,14 @@ class CeleryExecutor:
 
     def _hear(self, news: list[News], seconds: float) -> None:
         cursors = {token: served.cursor for token, served in self._served.items()}
-        for token, cursor, post in self._broker.read(cursors, seconds):
+        for token, cursor, posted in self._broker.read(cursors, seconds):
             if (served := self._served.get(token)) is None:
                 continue
             served.cursor = cursor
-            if isinstance(post, Ask):
+            post = posted if served.job else self._as_of_now(token, cursor, posted)
+            if post is None:
+                self._broker.settle(token, cursor)
+            elif isinstance(post, Ask):
                 served.last_heard = time.monotonic()
                 served.started |= isinstance(post.request, Start)
                 answer = partial(self._answer, token, cursor, post.id)
@@ -209,6 +218,15 @@ class CeleryExecutor:
                 self._broker.settle(token, cursor)
             else:
                 news.append(self._end(token, post.how))
+
+    def _as_of_now(self, token: str, cursor: str, post: Post) -> Post | None:
+        """A post that was meant for a tick that has died may be hours old."""
+        match post:
+            case Ask(request=Start()) if not self._broker.standings([token])[token].leased:
+                return None
+            case Ask(request=Finish(outcome)):
+                return Ask(post.id, Finish(outcome, self._broker.age(cursor)))
+        return post
 
     def _answer(self, token: str, cursor: str, ask_id: str, answer: Answer) -> None:
         with self._reaching():
@@ -243,7 +261,7 @@ class CeleryExecutor:
 
     def _see_to_unclaimed(self, token: str, served: _Served, now: float, news: list[News]) -> None:
         job = served.job
-        if job is None or job.queue not in self.served_queues():
+        if job is None or self._recalled or job.queue not in self.served_queues():
             if self._broker.withdraw(token):
                 news.append(self._end(token, "left its queue"))
         elif now - served.last_heard > self._settings.worker_lease and self._broker.queue_is_empty(job.queue):

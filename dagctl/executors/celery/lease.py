@@ -10,14 +10,16 @@ from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.messages import Ask, Output, Over
 from dagctl.executors.strays import kill_family
-from dagctl.link.messages import Answer, AnyRequest
+from dagctl.link.messages import Answer, AnyRequest, Finish
 
 _BEAT_SECONDS = 0.25
 # The try is killed after this share of a lease without a renewal, so it is gone before the lease is.
 _SAFE_SHARE = 2 / 3
 _CHUNK = 1 << 18
 # With no tick reading, the rest of a log waits on the worker's disk, and not in Redis's memory.
-_MOST_UNREAD = 16
+_MOST_UNREAD_BYTES = 8 << 20
+# How long a result is held for a broker that is down.
+_RESULT_SECONDS = 3600
 
 
 class Lease:
@@ -26,7 +28,10 @@ class Lease:
         self._safe_until = claimed_at + seconds * _SAFE_SHARE
         self._pid: int | None = None
         self._log: tuple[str, str] | None = None
-        self._sent = self._unread = 0
+        self._sent = 0
+        # The size of each part of the log that no tick has read, newest first.
+        self._unread: list[int] = []
+        self._unheard: Ask | None = None
         # Rises whenever Redis may have lost what was posted.
         self._upsets = 0
         self.stopped_with: int | None = None
@@ -60,10 +65,7 @@ class Lease:
         while not self.lost and not self.stopped_with and time.monotonic() < give_up:
             try:
                 if posted != self._upsets:
-                    # The log comes first, so that it is whole by the time that a result shows.
-                    if not self._send_log():
-                        self._wait_for_room()
-                        continue
+                    self._send_log()
                     posted = self._upsets
                     self._broker.post(self._token, ask)
                 if answer := self._broker.await_answer(ask.id, _BEAT_SECONDS):
@@ -71,6 +73,8 @@ class Lease:
             except RedisError:
                 posted = None
                 time.sleep(_BEAT_SECONDS)
+        if isinstance(request, Finish):
+            self._unheard = ask
         return None
 
     def end(self, how: str | None) -> None:
@@ -78,21 +82,27 @@ class Lease:
         give_up = None
         while give_up is None or time.monotonic() < give_up:
             try:
-                if how and not self._send_log() and not (self.lost or self.stopped_with):
-                    self._wait_for_room()
-                    continue
-                self._done.set()
-                self._thread.join()
-                if how:
-                    self._broker.post(self._token, Over(how))
-                else:
-                    self._broker.forget(self._token)
-                self._broker.release(self._token)
+                self._end(how)
                 break
             except RedisError:
-                give_up = give_up or time.monotonic() + self._seconds
+                give_up = give_up or time.monotonic() + (_RESULT_SECONDS if self._unheard else self._seconds)
                 time.sleep(_BEAT_SECONDS)
         self._done.set()
+
+    def _end(self, how: str | None) -> None:
+        if self._unheard:
+            # The lease is lost, but the result still counts if no tick has written the try off.
+            self._broker.post(self._token, self._unheard)
+        while how and not self._send_log() and not (self.lost or self.stopped_with):
+            time.sleep(0.02)
+            self._renew()
+        self._done.set()
+        self._thread.join()
+        if how:
+            self._broker.post(self._token, Over(how))
+        else:
+            self._broker.forget(self._token)
+        self._broker.release(self._token)
 
     def _keep(self) -> None:
         while not self._done.wait(min(_BEAT_SECONDS, self._seconds / 6)) and not self.lost:
@@ -100,14 +110,11 @@ class Lease:
                 self._renew()
                 self._send_log()
 
-    def _wait_for_room(self) -> None:
-        time.sleep(0.01)
-        self._renew()
-
     def _renew(self) -> None:
         with self._turn:
             began = time.monotonic()
-            held, stop, self._unread = self._broker.renew(self._token)
+            held, stop, unread = self._broker.renew(self._token)
+            del self._unread[unread:]
             if self.lost:
                 return
             self._safe_until = began + self._seconds * _SAFE_SHARE
@@ -132,9 +139,9 @@ class Lease:
         with self._turn, suppress(FileNotFoundError), open(self._log[0], "rb") as file:
             file.seek(self._sent)
             while data := file.read(_CHUNK):
-                if self._unread >= _MOST_UNREAD:
+                if sum(self._unread) >= _MOST_UNREAD_BYTES:
                     return False
                 self._broker.post(self._token, Output(self._log[1], data))
                 self._sent += len(data)
-                self._unread += 1
+                self._unread.insert(0, len(data))
         return True

@@ -16,6 +16,7 @@ from dagctl.executors.celery.lease import Lease
 from dagctl.executors.celery.messages import Order, fingerprint
 from dagctl.executors.interface import Call, Ended, Job, Unloadable
 from dagctl.executors.local import LocalExecutor
+from dagctl.executors.strays import kill_family
 from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
 from dagctl.runtimes.files import folder_of
 from dagctl.runtimes.nursery import Nurseries
@@ -50,6 +51,11 @@ class Relay:
                 job.fail_unstarted(problem)
             else:
                 job.run(self._executor)
+        except BaseException:
+            # As when the worker is made to quit. The try must be gone before it is said to be over.
+            job.kill()
+            self._let_go()
+            raise
         finally:
             job.end()
 
@@ -59,10 +65,7 @@ class Relay:
             order.settings, home=own.home, dags=own.dags, broker_url=own.broker_url
         )
         if settings != self._settings:
-            if self._settings:
-                self._executor.close()
-                self._nurseries.close()
-                self._broker.close()
+            self._let_go()
             self._settings, self._broker = settings, Broker(settings)
             self._nurseries = Nurseries(settings, self._folder)
             self._executor = LocalExecutor(self._nurseries, self._clock, "dagctl.executors.celery.stand_in")
@@ -73,6 +76,12 @@ class Relay:
             self._fence = Fence()
         self._clock.offset = timedelta(seconds=order.clock_offset)
         self._executor.clock_jumps = order.clock_jumps
+
+    def _let_go(self) -> None:
+        if self._settings:
+            self._settings = None
+            self._executor.close()
+            self._nurseries.close()
 
     def _difference(self, order: Order) -> str | None:
         folder, host = folder_of(self._own.dags), socket.gethostname()
@@ -118,6 +127,11 @@ class _Job:
                 print(problem, file=log)
             if not assignment.callback:
                 self._lease.ask(Finish(Outcome("error", problem)), while_loading=False)
+
+    def kill(self) -> None:
+        if self._pid:
+            kill_family(self._order.token, self._pid)
+            self._how = "was made to quit"
 
     def end(self) -> None:
         self._lease.guard(None)

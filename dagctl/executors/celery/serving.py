@@ -50,6 +50,8 @@ def serve(
         announcer.start()
         say(f"Serving {', '.join(queues)} from {broker.address}, {concurrency} at a time.")
 
+    # A signal to the whole group, such as Ctrl-C, must reach only the main process, which waits for the tries.
+    signals.worker_process_init.connect(lambda **_: os.setpgrp(), weak=False)
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: leaving.set(), weak=False)
     signals.setup_logging.connect(lambda **_: logging.basicConfig(format="%(message)s"), weak=False)

@@ -77,6 +77,7 @@ class Attempt:
         self.memo = msgspec.json.decode(assignment.resume or "{}", type=_Memo)
         self.ti: Any = None
         self.context: Any = None
+        self.context_error: Exception | None = None
 
     def do(self) -> None:
         assignment, pid = self.assignment, os.getpid()
@@ -91,7 +92,10 @@ class Attempt:
             self._tell("failed" if assignment.callback == "task_failure" else "up_for_retry")
             return
         try:
-            outcome = self._resume(self.memo.deferral) if self.memo.deferral else self._execute()
+            step = self.memo.deferral or self._execute()
+            while isinstance(step, Deferral):
+                step = self._resume(step)
+            outcome = msgspec.structs.replace(step, result=self.supervisor.result)
         except exceptions.AirflowTaskTerminated as error:
             outcome = self._failure("error", error)
         if os.getpid() != pid:
@@ -126,12 +130,20 @@ class Attempt:
                 should_retry=True,
             ),
         )
-        self.context = self.ti.get_template_context()
+        try:
+            self.context = self.ti.get_template_context()
+        except Exception as error:
+            # As with an invalid param. That fails the try, and its callbacks must still be told.
+            self.context_error = error
+            names = {"ti": self.ti, "task_instance": self.ti, "task": self.ti.task, "dag": self.dag}
+            self.context = names | {"run_id": run.run_id, "dag_run": self.ti._ti_context_from_server.dag_run}
         if self.dag.compat != "airflow3" and run.logical_date:
             values = ContextValues(assignment, self.dag, self.spec, None)
             self.context.update({name: getattr(values, name) for name in AIRFLOW_2_DATED})
 
-    def _execute(self) -> Outcome:
+    def _execute(self) -> Outcome | Deferral:
+        if self.context_error:
+            return self._failure("error", self.context_error)
         log = _RunnerLog()
         state, message, error = task_runner.run(self.ti, self.context, log)
         if isinstance(message, comms.SucceedTask):
@@ -139,7 +151,7 @@ class Attempt:
         if isinstance(message, comms.RescheduleTask):
             return self._reschedule(plain_utc(message.reschedule_date), None)
         if isinstance(message, comms.DeferTask):
-            return self._resume(self._deferral(message))
+            return self._deferral(message)
         if state == "skipped":
             return Outcome("skipped")
         retried = isinstance(message, comms.RetryTask) or isinstance(error, exceptions.AirflowTaskTerminated)
@@ -162,7 +174,6 @@ class Attempt:
             skips = self.ti.task.downstream_task_ids - set(decided["followed"])
         return Outcome(
             "success",
-            result=self.supervisor.result,
             length=self.supervisor.length if self.assignment.map_index < 0 else None,
             skips=tuple(sorted(skips)),
             assets=_asset_updates(message.task_outlets or [], message.outlet_events or []),
@@ -187,7 +198,7 @@ class Attempt:
             min(ends, default=None),
         )
 
-    def _resume(self, deferral: Deferral) -> Outcome:
+    def _resume(self, deferral: Deferral) -> Outcome | Deferral:
         _end_on_sigterm(self.ti)
         self.link.record_watch(Watch(f"its {deferral.trigger.rpartition('.')[2]} to fire"))
         fired = run_trigger(deferral, self.ti)
@@ -265,8 +276,6 @@ def _asset_updates(outlets: list[Any], events: list[dict[str, Any]]) -> tuple[As
     ]
     for event in events:
         if alias := event.get("source_alias_name"):
-            updates += [
-                AssetUpdate(**event["dest_asset_key"], extra=event["extra"]),
-                AssetUpdate(alias, alias, event["extra"]),
-            ]
+            name, uri, extra = event["dest_asset_key"]["name"], event["dest_asset_key"]["uri"], event["extra"]
+            updates += [AssetUpdate(name, uri, extra), AssetUpdate(alias, alias, extra, (name, uri))]
     return tuple(updates)

@@ -11,6 +11,7 @@ import pendulum
 import structlog
 from airflow.sdk.execution_time.supervisor import block_orm_access
 
+from dagctl.runtimes.airflow.other_interpreter import with_a_supervisor
 from dagctl.sdk import ambient
 
 _HAVE_UTCNOW = (
@@ -42,6 +43,8 @@ def install(sleep: Callable[[float], None]) -> None:
         pendulum=_Except(pendulum, now=lambda zone: pendulum.instance(ambient.now()).in_timezone(zone)),
     )
     _replace(f"{_STANDARD}.hooks.subprocess", Popen=_in_this_session)
+    python = import_module(f"{_STANDARD}.operators.python")
+    _replace(python.__name__, _execute_in_subprocess=with_a_supervisor(python._execute_in_subprocess))
     structlog.configure(
         processors=[
             structlog.stdlib.filter_by_level,

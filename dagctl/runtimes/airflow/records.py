@@ -12,8 +12,8 @@ def run_fields(run: RunInfo, events: tuple[AssetEvent, ...] = ()) -> dict[str, A
         "partition_key": None,
         "consumed_asset_events": [
             api.AssetEventDagRunReference(
-                asset={"name": event.asset.name, "uri": event.asset.uri, "extra": {}},
-                source_aliases=[],
+                asset=_asset(event) | {"extra": {}},
+                source_aliases=[{"name": event.asset.name}] if event.asset.stands_for else [],
                 **_event_fields(event),
             )
             for event in events
@@ -22,8 +22,13 @@ def run_fields(run: RunInfo, events: tuple[AssetEvent, ...] = ()) -> dict[str, A
 
 
 def asset_event(number: int, event: AssetEvent) -> Any:
-    asset = {"name": event.asset.name, "uri": event.asset.uri, "group": "asset"}
+    asset = _asset(event) | {"group": "asset"}
     return api.AssetEventResponse(id=number, asset=asset, created_dagruns=[], **_event_fields(event))
+
+
+def _asset(event: AssetEvent) -> dict[str, Any]:
+    name, uri = event.asset.stands_for or (event.asset.name, event.asset.uri)
+    return {"name": name, "uri": uri}
 
 
 def _event_fields(event: AssetEvent) -> dict[str, Any]:

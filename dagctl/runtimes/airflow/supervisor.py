@@ -31,7 +31,7 @@ class NotServed(Exception):
 
 class Supervisor:
     def __init__(self, link: Link, assignment: m.Assignment | None = None) -> None:
-        """While a file loads, there is no assignment."""
+        """There is no assignment while a file loads, nor for another interpreter."""
         self.link = link
         self._assignment = assignment
         # The return value is held back, to be stored together with the success.
@@ -44,12 +44,14 @@ class Supervisor:
         self._sequence: tuple[m.PullXComs, list[str]] | None = None
 
     def send(self, msg: Any) -> Any:
-        name = type(msg).__name__
+        return self.serve(type(msg).__name__, msg)
+
+    def serve(self, name: str, request: Any) -> Any:
         if name in _NEED_NO_ANSWER:
             return None
         if not hasattr(self, name):
             raise NotServed(f"The task made Airflow's {name} request, which dagctl does not serve.")
-        return getattr(self, name)(msg)
+        return getattr(self, name)(request)
 
     async def asend(self, msg: Any) -> Any:
         return self.send(msg)
@@ -57,7 +59,7 @@ class Supervisor:
     @property
     def assignment(self) -> m.Assignment:
         if self._assignment is None:
-            raise LinkRefused("While a file loads, only Variables and Connections can be used.")
+            raise LinkRefused("Only Variables and Connections can be used outside the task's own process.")
         return self._assignment
 
     def GetVariable(self, request: Any) -> Any:
@@ -202,6 +204,13 @@ class Supervisor:
 
     def GetAssetByUri(self, request: Any) -> Any:
         return self._asset(request.uri)
+
+    def GetAssetsByAlias(self, request: Any) -> Any:
+        found = {event.asset.stands_for for event in self.link.asset_events(request.alias_name)}
+        assets = [
+            comms.AssetResult(name=name, uri=uri, group="asset") for name, uri in sorted(filter(None, found))
+        ]
+        return comms.AssetsByAliasResult(assets=assets)
 
     def GetAssetEventByAsset(self, request: Any) -> Any:
         return self._asset_events(request.name or request.uri, request)

@@ -100,7 +100,10 @@ class OutletEvents(_ByAsset):
         for outlet in outlets:
             if isinstance(outlet, AssetAlias):
                 for added in self[outlet].added:
-                    updates += [added, messages.AssetUpdate(outlet.name, outlet.uri, added.extra)]
+                    updates += [
+                        added,
+                        messages.AssetUpdate(outlet.name, outlet.uri, added.extra, (added.name, added.uri)),
+                    ]
             elif isinstance(outlet, Asset):
                 updates.append(messages.AssetUpdate(outlet.name, outlet.uri, self[outlet].extra))
         return updates
