@@ -77,6 +77,20 @@ def test_the_link_and_the_log_go_through_the_broker_and_no_secret_stays_there(pr
     assert not any(b"hunter2" in client.dump(key) for key in client.keys("*"))
 
 
+def test_a_try_that_ends_cannot_remove_the_log_folder_of_one_that_begins(project, cluster):
+    project.dag(f"""
+        {ONCE}
+            for name in ("left", "right"):
+                task(lambda ti: (note(os.path.dirname(ti.log_filepath)), until("go")), task_id=name)()
+    """)
+    worker = cluster.add_worker("--concurrency", 2)
+    tick = project.start("tick")
+    eventually(lambda: len(worker.notes()) == 2)
+    worker.set("go")
+    assert tick.wait() == 0
+    assert len(set(worker.notes())) == 2
+
+
 def test_a_queue_routes_and_why_names_one_with_no_worker(project, cluster):
     project.dag(f"""
         {ONCE}

@@ -50,7 +50,7 @@ def serve(
         announcer.start()
         say(f"Serving {', '.join(queues)} from {broker.address}, {concurrency} at a time.")
 
-    # A signal to the whole group, such as Ctrl-C, must reach only the main process, which waits for the tries.
+    # A signal to the whole group, such as Ctrl-C, must reach only the main process: it waits for the tries.
     signals.worker_process_init.connect(lambda **_: os.setpgrp(), weak=False)
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: leaving.set(), weak=False)
@@ -60,7 +60,10 @@ def serve(
     with tempfile.TemporaryDirectory(prefix="dagctl-worker-", ignore_cleanup_errors=True) as scratch:
         app = celery_app(settings)
         # Made in each pool process, at its first job.
-        relay = cache(lambda: Relay(msgspec.structs.replace(settings, home=scratch), folder))
+        # Each has its own folder, since it removes the log folders that it has emptied.
+        relay = cache(
+            lambda: Relay(msgspec.structs.replace(settings, home=tempfile.mkdtemp(dir=scratch)), folder)
+        )
 
         def run(order: str) -> None:
             try:
