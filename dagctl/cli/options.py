@@ -136,8 +136,11 @@ def _run(command: Callable[..., int | None], flags: Flags, given: dict[str, Any]
     try:
         if any(word != word.encode(errors="replace").decode() for word in sys.argv[1:]):
             raise Refused("An argument is not valid UTF-8. Check the terminal's encoding.")
-        session = Session(flags)
-        return command(session, **given) or output.exit_code()
+        session = Session(flags, given.get("dag"))
+        code = command(session, **given)
+        if not given.get("dry_run"):
+            session.leave_simulated_clock()
+        return session.tick_exit_code or code or output.exit_code()
     except DagctlError as error:
         output.error(str(error), session.shell(error.instead) if session and error.instead else None)
         return error.exit_code

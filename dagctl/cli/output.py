@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from textwrap import fill
 from typing import TextIO
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -76,7 +77,10 @@ def document(value: object) -> None:
     write(f"{msgspec.json.format(text, indent=2)}\n", sys.stdout)
 
 
-def table(rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: str = "") -> Styled:
+def table(
+    rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: str = "", *, wrap_last: bool = False
+) -> Styled:
+    """With `wrap_last`, the last column of unstyled rows is wrapped to fit a terminal."""
     from tabulate import tabulate
 
     cells: list[Sequence[str]] = [
@@ -84,6 +88,11 @@ def table(rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: st
         for row in rows
     ]
     heads = [style(header, "dim") for header in headers]
+    if wrap_last and cells and is_terminal(sys.stdout):
+        taken = len(indent) + sum(max(map(len, column)) + 2 for column in list(zip(*cells, strict=True))[:-1])
+        cells = [
+            [*row[:-1], fill(row[-1], max(width() - taken, 30), break_on_hyphens=False)] for row in cells
+        ]
     # The heading is passed as a row, since tabulate would make each column two wider than its heading.
     text = tabulate(
         [heads, *cells] if heads else cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True

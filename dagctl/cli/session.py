@@ -23,7 +23,7 @@ from dagctl.errors import Refused, suggestion
 from dagctl.link import liveness
 from dagctl.runtimes.files import may_hold_dags
 from dagctl.scheduler.files import FileReport, Refresh, list_files
-from dagctl.store import history
+from dagctl.store import catalog, history
 from dagctl.store.database import FILE_NAME, Store, moment
 from dagctl.store.ledger import Ledger
 from dagctl.store.reader import Reader
@@ -50,8 +50,15 @@ class _RollBack(Exception):
 
 
 class Session:
-    def __init__(self, flags: Flags) -> None:
-        self.flags = flags
+    # The simulated time that `--now real` is about to leave.
+    _leaving: datetime | None = None
+    _created = False
+    # That of a --tick which was stopped by a signal.
+    tick_exit_code = 0
+
+    def __init__(self, flags: Flags, dag_id: str | None = None) -> None:
+        """`dag_id` is the DAG that the command names."""
+        self.flags, self._dag_id = flags, dag_id
         paths = (flags.home, flags.dags, os.environ.get("DAGCTL_HOME"), os.environ.get("DAGCTL_DAGS"))
         self.project = find_project(*paths)
         self.settings = read_settings(self.project, {"home": flags.home, "dags": flags.dags})
@@ -99,8 +106,27 @@ class Session:
     def store(self) -> Store:
         store = self.existing_store() or self._create_store()
         self.require_named_dags()
-        self._set_clock(store)
+        self._leaving = self.follow_clock(store)
         return store
+
+    def follow_clock(self, store: Store) -> datetime | None:
+        """Returns the simulated time, if `--now real` asks to leave it."""
+        with store.read():
+            last = moment(store.meta("clock"))
+        self.simulated = last is not None and self._now != "real"
+        if last and not self._now:
+            self.clock.set(last)
+            output.note(f"Simulated clock: going on from {when(last)} UTC. `--now real` ends it.")
+        return None if self.simulated else last
+
+    def leave_simulated_clock(self) -> None:
+        """Called only once a command is sure to go ahead."""
+        if last := self._leaving:
+            with self.store.write():
+                self.store.set_meta("clock", None)
+            self._leaving = None
+            ahead = f" Its runs reach to {when(last)} UTC, so no window is due before then."
+            output.note(f"This store now follows the real clock.{ahead if last > datetime.now(UTC) else ''}")
 
     def require_named_dags(self) -> None:
         if self._dags_named and not os.path.exists(self.settings.dags):
@@ -128,7 +154,9 @@ class Session:
     def refresh(self, *, afresh: bool = False) -> None:
         store = self.store
         with store.read():
-            refresh = Refresh(store, self.settings, afresh=afresh)
+            # An unchanged file may make new DAGs from data that it reads.
+            unknown = self._dag_id is not None and not catalog.has_dag(store, self._dag_id)
+            refresh = Refresh(store, self.settings, afresh=afresh or unknown)
         self.reports = refresh.known
         if not os.path.exists(self.settings.dags):
             output.warn(f"The DAG folder, {self.settings.dags}, is not there. Put it back, or give --dags.")
@@ -151,6 +179,7 @@ class Session:
         self.tick_if_asked()
         if not self.flags.tick:
             self.refresh()
+        self._mention_new_store()
         with self.store.read():
             reader = Reader(self.store, self.settings)
             yield reader
@@ -181,6 +210,8 @@ class Session:
             with store.read():
                 report(ledger, result, False)
             if dry_run or not _agreed():
+                self._leaving = None
+                self._mention_new_store()
                 return
             ledger, result, _ = self._attempt(action, keep=lambda cells: True)
         self._stop_revoked(ledger)
@@ -195,7 +226,7 @@ class Session:
             from dagctl.cli.ticking import run_tick
             from dagctl.scheduler.tick import Options
 
-            run_tick(self, Options(), aside=True)
+            self.tick_exit_code = run_tick(self, Options(), aside=True)
 
     def dag(self, reader: Reader, dag_id: str) -> Dag:
         if dag := reader.view.dags.get(dag_id):
@@ -280,23 +311,15 @@ class Session:
         meta = {"dags": os.path.relpath(self.settings.dags, self.home) if inside else self.settings.dags}
         if self.simulated:
             meta["clock"] = self.clock.now().isoformat()
-        self._store = Store(self.home, meta)
+        self._store, self._created = Store(self.home, meta), True
         return self._store
 
-    def _set_clock(self, store: Store) -> None:
-        with store.read():
-            last = moment(store.meta("clock"))
-        self.simulated = last is not None and self._now != "real"
-        if last and self._now == "real":
-            with store.write():
-                store.set_meta("clock", None)
-            ahead = f" Its runs reach to {when(last)} UTC, so no window is due before then."
-            output.note(f"This store now follows the real clock.{ahead if last > datetime.now(UTC) else ''}")
-        elif last and not self._now:
-            self.clock.set(last)
-            output.note(
-                f"Simulated clock: going on from {when(last)} UTC. `--now real` moves to the real one."
-            )
+    def _mention_new_store(self) -> None:
+        """Someone who only looks does not expect to have settled anything."""
+        settled = [f"takes its DAGs from {self.settings.dags}"] * self._dags_named
+        settled += ["keeps a simulated clock"] * self.simulated
+        if self._created and settled and not self.flags.tick:
+            output.note(f"Created a store in {self.home}. It {' and '.join(settled)} from now on.")
 
 
 def _may_exist(path: Path) -> bool:

@@ -39,6 +39,7 @@ def run_tick(
             reader = Reader(store, session.settings)
             for dag_id in options.dag_ids:
                 session.dag(reader, dag_id)
+    session.leave_simulated_clock()
     report = _Report(session, aside=aside, quiet=quiet)
     report.tell_load_errors(session.load_errors())
     with store.explained():

@@ -8,7 +8,7 @@ from dagctl.core.gaps import Gap
 from dagctl.core.model import Cell, Dag
 from dagctl.core.naming import cell_name, standing
 from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import BROKEN, PASSED, State
+from dagctl.core.states import BROKEN, PASSED, TIMED_OUT, State
 
 _PASSING = frozenset({State.SUCCESS, State.SKIPPED})
 
@@ -31,6 +31,10 @@ def holes_in(dag: Dag, view: Snapshot, gaps: list[Gap]) -> list[Hole]:
             if cell.task_id in position:
                 found += _holes_at(cell, view, origins)
     return sorted(found, key=lambda hole: (hole.date, position[hole.cell.task_id] if hole.cell else -1))
+
+
+def timed_out(cell: Cell) -> bool:
+    return cell.state is State.SKIPPED and not cell.marked and (cell.note or "").startswith(TIMED_OUT)
 
 
 def overtaker(cell: Cell, view: Snapshot) -> Cell | None:
@@ -74,6 +78,8 @@ def _holes_at(cell: Cell, view: Snapshot, origins: _Origins) -> Iterator[Hole]:
         yield Hole("marked", dag, date, f"marked {cell.state} by hand{note}", cell)
     elif cell.stale and cell.state is State.SUCCESS:
         yield Hole("stale", dag, date, f"built on data from before {origins[cell.stale]}", cell)
+    elif timed_out(cell) and cell.task_id in dag.graph.chains and cell.run.logical_date:
+        yield Hole("overtaken", dag, date, f"{cell.note}, so its chain goes on without it", cell)
     elif later := overtaker(cell, view):
         how = "ran with --ignore-past" if later.run.ignore_past and not later.marked else standing(later)
         yield Hole("overtaken", dag, date, f"it {standing(cell)}, yet {cell_name(later, dag)} {how}", cell)

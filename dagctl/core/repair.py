@@ -4,8 +4,9 @@ from collections import defaultdict
 from datetime import datetime
 
 from dagctl.core.commands import Command
+from dagctl.core.fates import fate
 from dagctl.core.gaps import fill_gaps
-from dagctl.core.holes import Hole
+from dagctl.core.holes import Hole, timed_out
 from dagctl.core.model import Cell, Dag, Run
 from dagctl.core.naming import command_on
 from dagctl.core.reach import broken_above
@@ -72,10 +73,12 @@ def _clears(
 
 
 def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
-    """The holes, and the failures that would keep them from running once cleared."""
+    """The holes, the failures that would hold them once cleared, and outdated skips beside them."""
     explainer = Explainer(view, now)
     found: dict[Cell, None] = {}
     frontier = [hole.cell for hole in holes if hole.cell]
+    for run in dict.fromkeys(cell.run for cell in frontier):
+        frontier += [cell for cell in run.cells if _skip_is_outdated(cell, view)]
     while frontier:
         cell = frontier.pop()
         if cell not in found and cell.run.dag is dag:
@@ -91,6 +94,17 @@ def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
     for cell in found:
         seeds[cell.task_id][cell.run].append(cell)
     return seeds
+
+
+def _skip_is_outdated(cell: Cell, view: Snapshot) -> bool:
+    """As for the side of a branch that was not taken, once the branch has run again and taken it."""
+    task = cell.task
+    if task is None or cell.marked or cell.state not in (State.SKIPPED, State.REMOVED):
+        return False
+    if timed_out(cell):
+        return True
+    above = (one for task_id in task.upstream | task.map_inputs for one in cell.run.cells.of(task_id))
+    return not cell.started_at and any(one.cleared > cell.cleared for one in above) and not fate(cell, view)
 
 
 def _clear_runs(

@@ -28,7 +28,8 @@ def dag_can_run(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait |
 def run_has_started(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     if cell.run.state is RunState.RUNNING:
         return None
-    return start_objection(cell.run, view, now) or Wait("run", "its run starts at the next tick")
+    soon = None if dag_objection(cell.run.dag) else Wait("run", "its run starts at the next tick")
+    return start_objection(cell.run, view, now) or soon
 
 
 def time_has_come(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:

@@ -27,7 +27,7 @@ def sensor_waits(cell: Cell, view: Snapshot, now: datetime) -> list[Wait]:
         return [
             Wait(
                 "sensor",
-                f"{cell.task_id} waits for {watch.dag_id}, and there is no such DAG",
+                f"it waits for {watch.dag_id}, and there is no such DAG",
                 needs_person=True,
             )
         ]
@@ -35,7 +35,7 @@ def sensor_waits(cell: Cell, view: Snapshot, now: datetime) -> list[Wait]:
         return [
             Wait(
                 "sensor",
-                f"{cell.task_id} waits for {unknown[0]}, which {dag.dag_id} lacks",
+                f"it waits for {unknown[0]}, which {dag.dag_id} lacks",
                 needs_person=True,
             )
         ]

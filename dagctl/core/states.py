@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# How the note begins on a cell that a timeout skipped. The index cell_of_note has these words too.
+TIMED_OUT = "the run outlasted"
+
 
 class State(StrEnum):
     NONE = "none"

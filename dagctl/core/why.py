@@ -160,13 +160,26 @@ class Explainer:
 
     def _own_causes(self, cell: Cell) -> tuple[Cause, ...]:
         waits = self.waits(cell)
-        causes = [self._leaf(wait, cell) for wait in waits if not self._children_of(wait)]
-        if cell.state not in PASSED and (not waits or cell.state is State.RUNNING):
-            causes.append(self._itself(cell))
-        return tuple(causes)
+        if any(wait.rule == "sensor" and self._is_hopeless(wait) for wait in waits):
+            # That it is running, or looks again soon, ends nothing.
+            waits = [wait for wait in waits if wait.rule != "reschedule"]
+        elif cell.state not in PASSED and (not waits or cell.state is State.RUNNING):
+            return (*self._leaves(waits, cell), self._itself(cell))
+        return self._leaves(waits, cell)
+
+    def _is_hopeless(self, wait: Wait) -> bool:
+        return wait.needs_person or any(cause.needs_person for cause in self._causes.get(wait, ()))
+
+    def _leaves(self, waits: list[Wait], cell: Cell) -> tuple[Cause, ...]:
+        return tuple(self._leaf(wait, cell) for wait in waits if not self._children_of(wait))
 
     def _leaf(self, wait: Wait, cell: Cell) -> Cause:
-        if wait.needs_person or wait.rule in ("run", "run_after"):
+        if wait.needs_person and wait.rule == "sensor":
+            return Cause(f"{cell_name(cell)}: {wait.message}", None, True, wait.fix)
+        if wait.rule in ("run", "run_after"):
+            # It names no run, so that a long queue has one cause.
+            return Cause(self._sentence(wait, cell).replace("its run", f"a run of {cell.run.dag.dag_id}", 1))
+        if wait.needs_person:
             return Cause(self._sentence(wait, cell), None, wait.needs_person, wait.fix)
         error = self.last_error(cell) if wait.rule == "retry" else None
         return Cause(

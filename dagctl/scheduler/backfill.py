@@ -96,6 +96,16 @@ def cancel(
     return deleted, failed
 
 
+def first_owed_before(ledger: Ledger, run: Run) -> Window | None:
+    """The first window before a run that catchup has yet to give a run."""
+    dag = run.dag
+    window = next_window(dag, ledger.now) if dag.spec.catchup else None
+    taken = {one.date for one in ledger.reader.runs_between(dag, window.start, run.date)} if window else ()
+    while window and window.start in taken and window.start < run.date:
+        window = dag.graph.following(window)
+    return window if window and window.start < run.date else None
+
+
 def _finish_by_hand(ledger: Ledger, run: Run, state: State, note: str, *, marked: bool) -> None:
     for cell in [cell for cell in run.cells if cell.state not in FINAL and cell.state is not State.RUNNING]:
         ledger.move(

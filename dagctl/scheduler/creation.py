@@ -98,8 +98,11 @@ def _add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:
 
 
 def _warn_of_gap(ledger: Ledger, dag: Dag, window: Window, warn: Warn) -> None:
-    before = dag.graph.chains and ledger.reader.run_before(dag, window.start, on_schedule=True)
+    before = (dag.graph.chains or dag.spec.catchup) and ledger.reader.run_before(
+        dag, window.start, on_schedule=True
+    )
     if not before or not before.covers_until or before.covers_until >= window.start:
         return
     for gap in gaps_in(dag, history.uncovered(ledger.store, dag, before.logical_date)):
-        warn(f"{dag.dag_id} depends on the past, and {gap.message}.", gap.fill)
+        promise = "depends on the past" if dag.graph.chains else "has catchup on"
+        warn(f"{dag.dag_id} {promise}, and {gap.message}.", gap.fill)

@@ -5,9 +5,9 @@ from typing import Any
 
 from dagctl.core.commands import Command
 from dagctl.core.model import Cell, Handoff, Run
-from dagctl.core.naming import span
+from dagctl.core.naming import run_name, some, span
 from dagctl.core.retries import retry_at
-from dagctl.core.states import FINAL, Actor, RunState, State
+from dagctl.core.states import FINAL, TIMED_OUT, Actor, RunState, State
 from dagctl.scheduler.creation import Warn
 from dagctl.store import history, tries
 from dagctl.store.ledger import Ledger
@@ -101,10 +101,15 @@ def keep_time(ledger: Ledger, run: Run, *, counting: bool) -> None:
 
 
 def time_out(ledger: Ledger, run: Run, warn: Warn) -> None:
-    note = (
-        f"the run outlasted its dagrun_timeout of {span(timedelta(seconds=run.dag.spec.dagrun_timeout or 0))}"
+    dag, unfinished = run.dag, [cell for cell in run.cells if cell.state not in FINAL]
+    note = f"{TIMED_OUT} its dagrun_timeout of {span(timedelta(seconds=dag.spec.dagrun_timeout or 0))}"
+    chains = sorted({cell.task_id for cell in unfinished if cell.task_id in dag.graph.chains})
+    passed_over = f" {some(chains)} was skipped, so its chain goes on without this window." if chains else ""
+    warn(
+        f"{dag.dag_id} {run_name(run)} failed: {note}.{passed_over}",
+        Command("holes", (dag.dag_id,)) if chains else None,
     )
-    for cell in [cell for cell in run.cells if cell.state not in FINAL]:
+    for cell in unfinished:
         ledger.move(
             cell, State.SKIPPED, Actor.SCHEDULER, reason=note, note=note, **cut_short(ledger, cell, note)
         )

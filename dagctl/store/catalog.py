@@ -21,6 +21,10 @@ def set_file_report(store: Store, path: str, report: str | None) -> None:
         store.execute("INSERT OR REPLACE INTO dag_file VALUES (?, ?)", (path, report))
 
 
+def has_dag(store: Store, dag_id: str) -> bool:
+    return bool(store.value("SELECT 1 FROM dag WHERE dag_id = ?", dag_id))
+
+
 def add_dag(store: Store, dag_id: str, now: datetime, *, paused: bool) -> None:
     """Its row is completed by `describe_dag`, in the same transaction."""
     note = "is_paused_upon_creation is set" if paused else None

@@ -7,7 +7,7 @@ from typing import Any
 from dagctl.core.graph import NOBODY
 from dagctl.core.model import Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import RunState, RunType, State
+from dagctl.core.states import TIMED_OUT, RunState, RunType, State
 from dagctl.core.timetables import Window
 from dagctl.settings import Settings
 from dagctl.store.database import Store, moment
@@ -97,8 +97,9 @@ class Reader:
         return self.select(f"WHERE id IN ({holding})")
 
     def runs_of_note(self, dag: Dag) -> list[Run]:
-        of_note = """SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
-            AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL)"""
+        of_note = f"""SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
+            AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
+                OR note GLOB '{TIMED_OUT}*')"""
         return sorted(self.select(f"WHERE id IN ({of_note})", dag.dag_id), key=lambda run: run.date)
 
     def along_chain(

@@ -110,7 +110,8 @@ def first_format(db: Database) -> None:
         CREATE INDEX cell_in_chain ON cell (dag_id, task_id, logical_date)
             WHERE state = 'success' OR state = 'skipped' OR state = 'running';
         CREATE INDEX cell_of_note ON cell (dag_id)
-            WHERE state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL;
+            WHERE state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
+                OR note GLOB 'the run outlasted*';
 
         CREATE TABLE try (
             cell INTEGER NOT NULL REFERENCES cell ON DELETE CASCADE,

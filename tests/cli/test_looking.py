@@ -164,3 +164,10 @@ def test_in_a_browser_focus_shows_a_cells_tries_and_why(failed, tmp_path):
     assert "try 1: failed; started 2026-01-03 00:00" in seen["tips"][0]
     assert ATTACK in seen["tips"][0]
     assert "Fix: dagctl clear d total scheduled__2026-01-01" in seen["tips"][1]
+
+
+def test_the_holes_fit_a_narrow_terminal(failed):
+    failed.run("mark", "success", "d", "total", "latest", "--note", "counted by phone " * 8)
+    table = on_a_terminal(failed, "holes", env={"COLUMNS": "80", "NO_COLOR": "1"}).split("To repair")[0]
+    assert " ".join(table.split()).count("counted by phone") == 8
+    assert max(map(len, table.splitlines())) <= 80

@@ -93,6 +93,31 @@ def test_a_flag_beats_the_environment_which_beats_the_file(project):
     ]
 
 
+def test_a_dry_run_or_a_refusal_does_not_move_a_store_to_the_real_clock(orders):
+    orders.run("clear", "nightly_orders", "--all-runs", "--dry-run", "--now", "real")
+    orders.run("tick", "no_such_dag", "--now", "real", code=2)
+    orders.run("check", "--now", "real")
+    assert orders.json("test", "nightly_orders", "extract")["logical_date"].startswith("2026-03-10")
+
+
+def test_a_look_that_creates_a_simulated_store_says_so(project):
+    project.sample("nightly_orders")
+    assert "keeps a simulated clock from now on" in project.run("grid", "--now", "2026-03-09").stderr
+    assert "Created" not in project.run("grid").stderr
+
+
+def test_a_dag_that_an_unchanged_file_has_begun_to_make_can_be_named(project):
+    project.dag("""
+        for name in os.listdir("shops"):
+            with DAG(name): task(print)()
+    """)
+    project.set("shops/lyon")
+    project.tick()
+    project.set("shops/porto")
+    project.run("trigger", "porto", "--tick")
+    assert project.rows("porto")["run"] == ["success"]
+
+
 def test_a_simulated_store_says_so_until_it_is_moved_to_the_real_clock(orders):
     done = orders.run("dags", "--json")
     assert "going on from 2026-03-10" in done.stderr

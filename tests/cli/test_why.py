@@ -133,7 +133,26 @@ def test_a_sensor_and_an_asset_are_followed_into_the_other_dag(project):
     [fix] = {
         cause["fix"] for dag in ("sensing", "consuming") for cause in causes(project, dag) if cause["fix"]
     }
+    assert "Ends by itself" not in project.out("why", "sensing", "w", "latest")
     assert "from d load 2026-01-01 00:00, which failed" in project.out("why", "consuming")
     project.set("mended")
     project.shell(f"{fix}; dagctl tick --until '2026-01-02 00:05'")
     assert project.rows("sensing")["run"] == project.rows("consuming")["run"] == ["success"]
+
+
+def test_a_sensor_that_waits_in_vain_is_named_and_not_said_to_end_by_itself(project):
+    project.dag(f"""
+        from airflow.sensors.external_task import ExternalTaskSensor
+        {ONCE} ExternalTaskSensor(task_id="w", external_dag_id="misspelt", mode="reschedule")
+    """)
+    project.tick("2026-01-02")
+    [cause] = causes(project)
+    assert cause["message"] == "d w 2026-01-01 00:00: it waits for misspelt, and there is no such DAG"
+
+
+def test_a_queued_run_is_promised_to_the_next_tick_only_if_its_dag_can_run(project):
+    project.dag('with DAG("d"): task(print)()')
+    project.run("trigger", "d")
+    assert [cause["message"] for cause in causes(project)] == ["a run of d starts at the next tick"]
+    project.run("pause", "d")
+    assert [cause["message"] for cause in causes(project)] == ["d is paused"]

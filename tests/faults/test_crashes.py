@@ -197,8 +197,9 @@ def test_the_first_signal_starts_nothing_new_and_waits(blocked, number):
     assert blocked.processes() == []
 
 
-def test_the_second_signal_stops_the_tries_and_records_that(blocked):
-    tick = blocked.start("tick")
+@pytest.mark.parametrize("command", ["tick", "grid --tick"])
+def test_the_second_signal_stops_the_tries_and_records_that(blocked, command):
+    tick = blocked.start(*command.split())
     blocked.await_notes(1)
     tick.terminate()
     tick.stderr.readline()

@@ -164,3 +164,16 @@ def test_the_third_sample_branches_maps_and_waits(project):
     rows = project.rows("shop_reports")
     assert sorted(rows["celebrate"] + rows["investigate"]) == ["skipped", "success"]
     assert (rows["shop_total"], rows["publish"]) == (["success"] * 3, ["success"])
+
+
+def test_a_task_can_look_at_its_own_dag(project):
+    project.dag(f"""
+        {ONCE}
+            @task(pool="default_pool", queue="slow")
+            def look(ti=None, dag_run=None):
+                order = [one.task_id for one in dag_run.get_dag().topological_sort()]
+                note(ti.task.start_date.date(), ti.pool, ti.queue, ti.previous_ti, *order)
+            look() << task(print)()
+    """)
+    project.tick("2026-01-02")
+    assert project.notes() == ["2026-01-01 default_pool slow None print look"]

@@ -147,7 +147,7 @@ class World:
         self.story.append(f"{self.time:%m-%d %H:%M} {line}")
         printed = io.TextIOWrapper(io.BytesIO())
         with (
-            patch.object(options, "Session", lambda flags: Person(self, flags)),
+            patch.object(options, "Session", lambda flags, _: Person(self, flags)),
             patch.object(gc, "freeze", lambda: None),
             redirect_stdout(printed),
             redirect_stderr(io.TextIOWrapper(io.BytesIO())),

@@ -5,8 +5,9 @@ from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
+from dagctl.core.commands import Command
 from dagctl.core.model import Run
-from dagctl.core.naming import count, run_name
+from dagctl.core.naming import count, run_name, when
 from dagctl.errors import Refused
 from dagctl.scheduler import backfill as backfilling
 from dagctl.store.ledger import Ledger
@@ -96,13 +97,32 @@ def backfill(
                 if cancel
                 else "no window needs a run"
                 if left
-                else "no window begins in that range"
+                else "no window that has closed begins in that range"
             )
             output.say(f"Nothing to do: {nothing}.")
         elif made and ledger.view.dags[dag].paused and not cancel:
             output.warn(f"{dag} is paused, so these runs wait until it is unpaused.")
+        if cancel and (failed := changed["failed"]):
+            dates = ("--from", failed[0].date.isoformat(), "--to", failed[-1].date.isoformat())
+            output.warn(
+                "A run that has begun, or whose window the schedule has passed, is failed, not deleted. "
+                "To run them after all:",
+                session.shell(Command("clear", (dag,), (*dates, "--only-failed"))),
+            )
+        elif mark_success and not cancel and (marked := [*changed["created"], *changed["repeated"]]):
+            _warn_of_replay(session, ledger, min(marked, key=lambda run: run.date))
 
     session.change(create, report, dry_run=dry_run, yes=yes)
+
+
+def _warn_of_replay(session: Session, ledger: Ledger, first: Run) -> None:
+    if window := backfilling.first_owed_before(ledger, first):
+        dates = ("--from", window.start.isoformat(), "--to", first.date.isoformat())
+        output.warn(
+            f"{first.dag.dag_id} has catchup on, so the next tick runs the windows before these, "
+            f"from {when(window.start, first.dag)}. If they are done too:",
+            session.shell(Command("backfill", (first.dag.dag_id,), (*dates, "--mark-success"))),
+        )
 
 
 def _list(action: str, runs: list[Run], made: bool, how: str) -> None:

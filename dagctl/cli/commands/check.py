@@ -110,6 +110,8 @@ def _read_files(session: Session) -> tuple[Rehearsal, Reading]:
     """A store that exists is read, for its DAG folder, Variables and Connections."""
     store = session.existing_store()
     session.require_dag_files()
+    if store:
+        session.follow_clock(store)
     rehearsal = Rehearsal(store, session.nurseries, session.clock)
     return rehearsal, Refresh(None, session.settings, afresh=True).run(
         session.nurseries, session.clock, rehearsal.read

@@ -21,7 +21,9 @@ def _describe() -> None:
     """
 
 
-def backup(session: Session, file: Annotated[str, argument("FILE", "Where the copy goes.")]) -> None:
+def backup(
+    session: Session, file: Annotated[str, argument("FILE", "Where the copy goes. It replaces a file there.")]
+) -> None:
     """Copy the store. It is safe during a tick.
 
     To restore, stop all ticks, delete dagctl.db*, and put the copy there as dagctl.db.

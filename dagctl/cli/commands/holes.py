@@ -51,7 +51,7 @@ def holes(
         for one, own_holes in groupby(found, lambda hole: hole.dag):
             listed = list(own_holes)
             output.say(output.style(one.dag_id, "bold"), f": {count(len(listed), 'hole')}")
-            output.say(output.table(_rows(listed), indent="  "), "\n")
+            output.say(output.table(_rows(listed), indent="  ", wrap_last=True), "\n")
         output.say(
             "To repair them, run these in order and then tick:", *(f"\n  {command}" for command in commands)
         )

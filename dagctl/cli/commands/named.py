@@ -133,7 +133,7 @@ def _group(own: _Kind, about: str) -> typer.Typer:
     name = own.example.split()[0]
     commands: list[tuple[str, Callable[..., None], str, str]] = [
         ("list", list_all, f"List the {plural}.", ""),
-        ("get", get, f"Print one {own.kind}.", name),
+        ("get", get, f"Print one {own.kind}{', never masked' * (own.kind == 'variable')}.", name),
         ("set", set_one, f"Create or change a {own.kind}.", own.example),
         ("delete", delete, f"Delete a {own.kind}.", name),
         ("import", import_file, f"Set all the {plural} in a file, or none of them.", f"{plural}.json"),

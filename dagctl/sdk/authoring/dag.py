@@ -175,6 +175,12 @@ class DAG:
 
         return functools.partial(task, dag=self)
 
+    def topological_sort(self) -> tuple[BaseOperator, ...]:
+        from graphlib import TopologicalSorter
+
+        sorter = TopologicalSorter({task.task_id: sorted(task.upstream_task_ids) for task in self.tasks})
+        return tuple(self.task_dict[task_id] for task_id in sorter.static_order())
+
     def has_task(self, task_id: str) -> bool:
         return task_id in self.task_dict
 

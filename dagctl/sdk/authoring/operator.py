@@ -163,6 +163,9 @@ class BaseOperator(TaskNode, LoggingMixin):
             self._place(task_id, enclosing_group(dag, task_group))
             if ambient.file.open_scopes:
                 ambient.file.open_scopes[-1].append(self)
+        if self.task_group:
+            self.start_date = self.start_date or self.dag.start_date
+            self.end_date = self.end_date or self.dag.end_date
         self.params = ParamsDict(self.dag.params if self.task_group and self.dag.params else None)
         if params:
             self.params.add(params)

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from dagctl.link.messages import GetCells, GetPreviousRun, GetRuns, RunInfo
 from dagctl.sdk import ambient, dates
 from dagctl.sdk.enums import DagRunState, DagRunType
+from dagctl.sdk.exceptions import AirflowException
 
 if TYPE_CHECKING:
+    from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.running.task_instance import TaskInstance
 
 
@@ -47,6 +49,12 @@ class DagRun:
 
     def get_state(self) -> DagRunState:
         return self.state
+
+    def get_dag(self) -> DAG:
+        dag: DAG = ambient.get_current_context()["dag"]
+        if dag.dag_id != self.dag_id:
+            raise AirflowException(f"{self!r} is of another DAG, which is not loaded")
+        return dag
 
     def get_task_instances(self, state: str | Iterable[str | None] | None = None) -> list[TaskInstance]:
         found = self._task_instances(())

@@ -72,6 +72,18 @@ class TaskInstance(LoggingMixin):
         return self.task.task_type
 
     @property
+    def pool(self) -> str:
+        return self.task.pool
+
+    @property
+    def queue(self) -> str:
+        return self.task.queue
+
+    @property
+    def previous_ti(self) -> TaskInstance | None:
+        return self.get_previous_ti()
+
+    @property
     def max_tries(self) -> int:
         return self.task.retries
 
