@@ -316,9 +316,11 @@ class Session:
 
     def _mention_new_store(self) -> None:
         """Someone who only looks does not expect to have settled anything."""
+        if not self._created or self.flags.tick:
+            return
         settled = [f"takes its DAGs from {self.settings.dags}"] * self._dags_named
         settled += ["keeps a simulated clock"] * self.simulated
-        if self._created and settled and not self.flags.tick:
+        if settled:
             output.note(f"Created a store in {self.home}. It {' and '.join(settled)} from now on.")
 
 

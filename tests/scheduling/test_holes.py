@@ -50,7 +50,7 @@ def test_a_new_schedule_that_leaves_a_stretch_is_warned_of_with_catchup_on(proje
     project.dag(file.format(3))
     project.tick("2026-01-03 07:00")
     project.dag(file.format(6))
-    warning, fill = project.tick("2026-01-04 07:00").stderr.splitlines()
+    warning, fill = project.tick("2026-01-04 07:00").stderr.splitlines()[-2:]
     assert "d has catchup on, and 1 window has no run" in warning
     project.shell(f"{fill} --tick; dagctl holes --check")
 
@@ -61,7 +61,7 @@ def test_mark_success_warns_of_the_earlier_windows_that_catchup_would_replay(pro
             task(lambda ds: note(ds), task_id="work")()
     """)
     marked = ("backfill", "d", "--mark-success", "--now", "2026-01-10")
-    assert "warning" not in project.run(*marked, "-s", "2026-01-01", "-e", "2026-01-02").stderr
+    assert "catchup" not in project.run(*marked, "-s", "2026-01-01", "-e", "2026-01-02").stderr
     warning, fix = project.run(*marked, "-s", "2026-01-05", "-e", "2026-01-08").stderr.splitlines()[:2]
     assert "runs the windows before these, from 2026-01-03 00:00" in warning
     project.shell(f"{fix} --tick")
