@@ -97,6 +97,22 @@ def on_celery(options):
         took = medians(measures, min(options.rounds, 3))
         yield f"{workload} on 4 Celery workers", took["celery"], "local", took["local"]
 
+    def tick_cpu(scale):
+        with new_project() as project:
+            shutil.copy(HERE / "dags" / "fanout.py", project.folder / "dags")
+            project.env |= sized(scale)
+            cluster = workers(4, project)
+            try:
+                tick = project.start(*TICK, stdout=subprocess.DEVNULL)
+                _, status, used = os.wait4(tick.pid, 0)
+                assert status == 0
+                return used.ru_utime + used.ru_stime
+            finally:
+                cluster.close()
+
+    # The difference leaves out what the tick spends on starting.
+    yield "the tick's CPU for 1,000 tries on Celery", tick_cpu(6) - tick_cpu(1), "", None
+
     def sleepers(number):
         with new_project() as project:
             project.dag("""
