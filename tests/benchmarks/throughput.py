@@ -97,10 +97,12 @@ def on_celery(options):
         took = medians(measures, min(options.rounds, 3))
         yield f"{workload} on 4 Celery workers", took["celery"], "local", took["local"]
 
-    def tick_cpu(scale):
+    def tick_cpu(tasks):
         with new_project() as project:
-            shutil.copy(HERE / "dags" / "fanout.py", project.folder / "dags")
-            project.env |= sized(scale)
+            project.dag(f"""
+                with DAG("d", schedule="@once", start_date=START):
+                    for n in range({tasks}): task(lambda: 1, task_id=f"t{{n}}")()
+            """)
             cluster = workers(4, project)
             try:
                 tick = project.start(*TICK, stdout=subprocess.DEVNULL)
@@ -111,7 +113,7 @@ def on_celery(options):
                 cluster.close()
 
     # The difference leaves out what the tick spends on starting.
-    yield "the tick's CPU for 1,000 tries on Celery", tick_cpu(6) - tick_cpu(1), "", None
+    yield "the tick's CPU for 1,000 tries on Celery", tick_cpu(1200) - tick_cpu(200), "", None
 
     def sleepers(number):
         with new_project() as project:
