@@ -174,13 +174,13 @@ class Explainer:
         return tuple(self._leaf(wait, cell) for wait in waits if not self._children_of(wait))
 
     def _leaf(self, wait: Wait, cell: Cell) -> Cause:
+        # The first three name no run, so that what holds many runs is one cause.
         if wait.needs_person and wait.rule == "sensor":
-            return Cause(f"{cell_name(cell)}: {wait.message}", None, True, wait.fix)
+            return Cause(f"{cell.run.dag.dag_id} {cell.task_id}: {wait.message}", None, True, wait.fix)
         if wait.rule in ("run", "run_after"):
-            # It names no run, so that a long queue has one cause.
             return Cause(self._sentence(wait, cell).replace("its run", f"a run of {cell.run.dag.dag_id}", 1))
         if wait.needs_person:
-            return Cause(self._sentence(wait, cell), None, wait.needs_person, wait.fix)
+            return Cause(self._sentence(wait, cell), None, True, wait.fix)
         error = self.last_error(cell) if wait.rule == "retry" else None
         return Cause(
             f"{cell_name(cell)}: {self._sentence(wait, cell)}" + (f". {error}" if error else ""), cell

@@ -143,11 +143,11 @@ def test_a_sensor_and_an_asset_are_followed_into_the_other_dag(project):
 def test_a_sensor_that_waits_in_vain_is_named_and_not_said_to_end_by_itself(project):
     project.dag(f"""
         from airflow.sensors.external_task import ExternalTaskSensor
-        {ONCE} ExternalTaskSensor(task_id="w", external_dag_id="misspelt", mode="reschedule")
+        {DAILY.format("")} ExternalTaskSensor(task_id="w", external_dag_id="misspelt", mode="reschedule")
     """)
-    project.tick("2026-01-02")
-    [cause] = causes(project)
-    assert cause["message"] == "d w 2026-01-01 00:00: it waits for misspelt, and there is no such DAG"
+    project.tick("2026-01-03")
+    messages = [cause["message"] for cause in causes(project)]
+    assert messages == ["d w: it waits for misspelt, and there is no such DAG"] * 2
 
 
 def test_a_queued_run_is_promised_to_the_next_tick_only_if_its_dag_can_run(project):
