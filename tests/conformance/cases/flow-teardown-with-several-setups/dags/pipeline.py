@@ -19,8 +19,9 @@ def empty(task_id, **settings):
 
 
 for first, second in (("ok", "fail"), ("ok", "skip"), ("fail", "skip")):
-    with DAG(f"{first}_{second}", schedule="@once", start_date=datetime(2026, 3, 2)):
-        setups = [end.override(task_id="one")(first), end.override(task_id="two")(second)]
+    # One at a time, in a fixed order: of a failure and a skip, the first to end decides what lies below.
+    with DAG(f"{first}_{second}", schedule="@once", start_date=datetime(2026, 3, 2), max_active_tasks=1):
+        setups = [end.override(task_id="one", priority_weight=2)(first), end.override(task_id="two")(second)]
         (
             setups
             >> empty("work")
