@@ -85,6 +85,10 @@ class Project:
     def shell(self, script, code=0, **options):
         return self._finish(["bash", "-euo", "pipefail", "-c", script], code, options)
 
+    def repair(self):
+        """Pastes what `holes` prints and ticks. Fails if a hole is left."""
+        self.shell("; ".join([*self.json("holes")["repair"], "dagctl tick", "dagctl holes --check"]))
+
     def out(self, *words, **options):
         return self.run(*words, **options).stdout
 

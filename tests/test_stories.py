@@ -171,7 +171,7 @@ def test_windows_missed_while_the_machine_was_off_are_found_and_repaired(project
     assert "::=missing windows" in project.out("grid", STOCK)
     found = project.json("holes")
     assert [hole["kind"] for hole in found["holes"]] == ["missing"]
-    project.shell("; ".join([*found["repair"], "dagctl tick", "dagctl holes --check"]))
+    project.repair()
     assert stock(project, 4) == true_stock(range(5))
 
 

@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from textwrap import fill
 from typing import TextIO
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -88,14 +87,19 @@ def table(
         for row in rows
     ]
     heads = [style(header, "dim") for header in headers]
+    limits: list[int | None] | None = None
     if wrap_last and cells and is_terminal(sys.stdout):
-        taken = len(indent) + sum(max(map(len, column)) + 2 for column in list(zip(*cells, strict=True))[:-1])
-        cells = [
-            [*row[:-1], fill(row[-1], max(width() - taken, 30), break_on_hyphens=False)] for row in cells
-        ]
+        *others, _ = zip(*cells, strict=True)
+        taken = len(indent) + sum(max(map(len, column)) + 2 for column in others)
+        limits = [*(None for _ in others), max(width() - taken, 30)]
     # The heading is passed as a row, since tabulate would make each column two wider than its heading.
     text = tabulate(
-        [heads, *cells] if heads else cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True
+        [heads, *cells] if heads else cells,
+        tablefmt="plain",
+        disable_numparse=True,
+        preserve_whitespace=True,
+        maxcolwidths=limits,
+        break_on_hyphens=False,
     )
     return Styled("\n".join(indent + line.rstrip() for line in text.split("\n")))
 

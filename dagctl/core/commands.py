@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -19,3 +20,7 @@ class Command(Struct, frozen=True):
         else:
             words = [*self.arguments, *options]
         return shlex.join(["dagctl", *self.name.split(), *words])
+
+
+def date_range(first: datetime, last: datetime) -> tuple[str, ...]:
+    return ("--from", first.isoformat(), "--to", last.isoformat())

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
-from dagctl.core.commands import Command
+from dagctl.core.commands import Command, date_range
 from dagctl.core.model import Dag
 from dagctl.core.naming import count, when
 from dagctl.core.timetables import Window
@@ -33,13 +33,11 @@ def gaps_in(dag: Dag, uncovered: Iterable[tuple[datetime, datetime]]) -> Iterato
         anchor = dag.last_window.end if dag.last_window else None
         whole: list[Window] = list(islice(timetable.between(start, owed[-1].start, anchor), _MOST_COUNTED))
         if counted and whole == owed:
-            dates = ("--from", start.isoformat(), "--to", owed[-1].start.isoformat())
+            dates = date_range(start, owed[-1].start)
             yield Gap(start, end, message, Command("backfill", (dag.dag_id,), dates))
         else:
             yield Gap(start, end, message, fill_gaps(dag, start, end))
 
 
 def fill_gaps(dag: Dag, start: datetime, end: datetime) -> Command:
-    return Command(
-        "backfill", (dag.dag_id,), ("--from", start.isoformat(), "--to", end.isoformat(), "--gaps")
-    )
+    return Command("backfill", (dag.dag_id,), (*date_range(start, end), "--gaps"))

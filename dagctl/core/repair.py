@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
-from dagctl.core.commands import Command
+from dagctl.core.commands import Command, date_range
 from dagctl.core.fates import fate
 from dagctl.core.gaps import fill_gaps
 from dagctl.core.holes import Hole, timed_out
@@ -124,7 +124,7 @@ def _clear_runs(
     for stretch in filter(None, stretches):
         first, final = stretch[0], stretch[-1]
         if len(stretch) > 1:
-            span = ("--from", first.date.isoformat(), "--to", final.date.isoformat())
+            span = date_range(first.date, final.date)
             commands.append(Command("clear", (dag.dag_id, task_id), (*span, *options)))
         elif len(cells[first]) == 1:
             commands.append(command_on("clear", cells[first][0], *options))

@@ -28,8 +28,9 @@ def dag_can_run(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait |
 def run_has_started(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     if cell.run.state is RunState.RUNNING:
         return None
-    soon = None if dag_objection(cell.run.dag) else Wait("run", "its run starts at the next tick")
-    return start_objection(cell.run, view, now) or soon
+    if objection := start_objection(cell.run, view, now):
+        return objection
+    return None if dag_objection(cell.run.dag) else Wait("run", "its run starts at the next tick")
 
 
 def time_has_come(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:

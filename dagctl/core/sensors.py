@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from dagctl.core.commands import Command
+from dagctl.core.commands import Command, date_range
 from dagctl.core.model import Cell, Dag
 from dagctl.core.naming import when
 from dagctl.core.runs import dag_objection, next_window
@@ -64,7 +64,7 @@ def _no_run(dag: Dag, date: datetime, now: datetime) -> Wait:
             return Wait("sensor", f"it waits for {wanted}, which is due")
         return Wait("sensor", f"it waits for {wanted}, which appears", until=window.end)
     if window:
-        fix = Command("backfill", (dag.dag_id,), ("--from", date.isoformat(), "--to", date.isoformat()))
+        fix = Command("backfill", (dag.dag_id,), date_range(date, date))
         return Wait(
             "sensor", f"it waits for {wanted}, which the schedule has passed over", needs_person=True, fix=fix
         )

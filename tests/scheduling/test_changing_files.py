@@ -67,7 +67,7 @@ def test_a_stretch_left_by_a_new_schedule_is_a_hole_that_can_be_filled(held):
     held.tick("2026-01-04 07:00")
     found = held.json("holes")
     assert [hole["kind"] for hole in found["holes"]] == ["missing"]
-    held.shell("; ".join([*found["repair"], "dagctl tick", "dagctl holes --check"]))
+    held.repair()
     runs = held.runs("d")
     assert [run["data_interval_end"] for run in runs[:-1]] == [run["data_interval_start"] for run in runs[1:]]
 

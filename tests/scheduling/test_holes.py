@@ -1,10 +1,6 @@
 """Ways in which a window's work is passed over while nothing looks failed."""
 
 
-def repair(project):
-    project.shell("; ".join([*project.json("holes")["repair"], "dagctl tick", "dagctl holes --check"]))
-
-
 def test_a_chain_cell_that_a_run_timeout_skips_is_reported_and_repaired(project):
     project.dag("""
         with DAG("d", schedule="@daily", start_date=START, catchup=True, dagrun_timeout=timedelta(hours=1)):
@@ -25,7 +21,7 @@ def test_a_chain_cell_that_a_run_timeout_skips_is_reported_and_repaired(project)
     [hole] = project.json("holes")["holes"]
     assert (hole["kind"], hole["task_id"], hole["logical_date"][:10]) == ("overtaken", "total", "2026-01-02")
     project.unset("2026-01-02")
-    repair(project)
+    project.repair()
     assert project.notes() == ["2026-01-01", "2026-01-03", "2026-01-02", "2026-01-03"]
 
 
@@ -40,7 +36,7 @@ def test_the_repair_follows_a_branch_that_has_changed_its_mind(project):
     project.tick("2026-01-02")
     project.set("right")
     project.run("clear", "d", "choose", "latest", "--tick")
-    repair(project)
+    project.repair()
     rows = project.rows("d")
     assert (rows["left"], rows["right"], rows["after"]) == (["skipped"], ["success"], ["success"])
 

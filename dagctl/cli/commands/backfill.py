@@ -5,7 +5,7 @@ from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
-from dagctl.core.commands import Command
+from dagctl.core.commands import Command, date_range
 from dagctl.core.model import Run
 from dagctl.core.naming import count, run_name, when
 from dagctl.errors import Refused
@@ -103,7 +103,7 @@ def backfill(
         elif made and ledger.view.dags[dag].paused and not cancel:
             output.warn(f"{dag} is paused, so these runs wait until it is unpaused.")
         if cancel and (failed := changed["failed"]):
-            dates = ("--from", failed[0].date.isoformat(), "--to", failed[-1].date.isoformat())
+            dates = date_range(failed[0].date, failed[-1].date)
             output.warn(
                 "A run that has begun, or whose window the schedule has passed, is failed, not deleted. "
                 "To run them after all:",
@@ -117,7 +117,7 @@ def backfill(
 
 def _warn_of_replay(session: Session, ledger: Ledger, first: Run) -> None:
     if window := backfilling.first_owed_before(ledger, first):
-        dates = ("--from", window.start.isoformat(), "--to", first.date.isoformat())
+        dates = date_range(window.start, first.date)
         output.warn(
             f"{first.dag.dag_id} has catchup on, so the next tick runs the windows before these, "
             f"from {when(window.start, first.dag)}. If they are done too:",
