@@ -10,6 +10,7 @@ from msgspec import Struct, json
 
 from dagctl.link.messages import Answer, AnyRequest
 from dagctl.link.transport import StandIn
+from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName, Settings
 
 
@@ -63,6 +64,11 @@ class Loaded(Order, frozen=True):
     needs_airflow: bool = False
     # The stamp of each local file that went into it.
     stamps: dict[str, str] = {}
+    # None for a plain file. Otherwise the first line that does more than declare DAGs, and what it does.
+    not_plain_because: str | None = "it was not examined"
+    inputs: Inputs = Inputs()
+    # The installed modules that may be imported ahead of the file, in this order, before a fork.
+    libraries: tuple[str, ...] = ()
 
 
 class Work(Order, frozen=True):
