@@ -49,7 +49,9 @@ def spellings(secrets: Iterable[str]) -> set[str]:
         spelling
         for secret in secrets
         if len(secret.strip()) >= _SHORTEST
-        for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1], repr(secret)[1:-1])
+        # A log writes what is not valid UTF-8 with a backslash.
+        for logged in [secret.encode(errors="backslashreplace").decode()]
+        for spelling in (logged, quote(logged, safe=""), json.dumps(secret)[1:-1], repr(secret)[1:-1])
     }
 
 

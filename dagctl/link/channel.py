@@ -8,8 +8,12 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from dagctl.link.messages import UNDECODABLE, Undecodable
+
 Incoming = TypeVar("Incoming")
 _HEADER = 8
+# No message is this long, so such a header is something else that was written to the socket.
+_TOO_LONG = 2**32
 
 
 class Channel(Generic[Incoming]):
@@ -32,17 +36,25 @@ class Channel(Generic[Incoming]):
                 self.socket.sendall(memoryview(frame)[sent:], getattr(socket, "MSG_NOSIGNAL", 0))
 
     def receive(self, descriptors: int = 0) -> Incoming | None:
-        """None once the other end has gone."""
+        """None once the other end has gone. On a channel that takes requests, bad bytes are `Undecodable`."""
         try:
             header = b""
             if descriptors:
                 header, self.descriptors, _, _ = socket.recv_fds(self.socket, _HEADER, descriptors)
                 for descriptor in self.descriptors:
                     os.set_inheritable(descriptor, False)
-            body = self._read(int.from_bytes(header + self._read(_HEADER - len(header))))
+            size = int.from_bytes(header + self._read(_HEADER - len(header)))
+            if size >= _TOO_LONG:
+                return None
+            body = self._read(size)
         except (ConnectionError, EOFError):
             return None
-        return self._decoder.decode(body)
+        try:
+            return self._decoder.decode(body)
+        except UNDECODABLE as error:
+            with suppress(msgspec.ValidationError):
+                return self._decoder.decode(msgspec.json.encode(Undecodable(str(error))))
+            raise
 
     def close(self) -> None:
         with suppress(OSError):

@@ -12,6 +12,7 @@ from dagctl.clock import Clock
 from dagctl.core import masking
 from dagctl.core.connections import ConnectionInfo, parse_connection
 from dagctl.core.states import State
+from dagctl.link import checks
 from dagctl.link import messages as m
 from dagctl.settings import Settings
 
@@ -69,9 +70,11 @@ class Link:
         if problem := self._too_much(outcome):
             print(problem)
             outcome = m.Outcome("failed", problem)
-        outcome = msgspec.structs.replace(outcome, message=self.mask(outcome.message)[:_LONGEST_MESSAGE])
-        self.before_finish()
-        state: State | None = self._ask(m.Finish(outcome), State | None)
+        answer = self._report(outcome)
+        if answer.refusal is not None:
+            print(answer.refusal)
+            answer = self._report(m.Outcome("failed", answer.refusal))
+        state: State | None = _granted(answer, State | None)
         return state
 
     def record_rendered(self, fields: dict[str, str]) -> None:
@@ -94,18 +97,18 @@ class Link:
         return values
 
     def variable(self, key: str) -> str | None:
-        value: str | None = os.environ.get(f"AIRFLOW_VAR_{key.upper()}")
+        value: str | None = os.environ.get(f"AIRFLOW_VAR_{_name(key, 'Variable').upper()}")
         if value is None:
             value = self._ask(m.GetVariable(key), str | None)
         self.hide(masking.variable_secrets(key, value or ""))
         return value
 
     def set_variable(self, key: str, value: str | None) -> None:
-        self.hide(masking.variable_secrets(key, value or ""))
+        self.hide(masking.variable_secrets(_name(key, "Variable"), value or ""))
         self._ask(m.SetVariable(key, value), None)
 
     def connection(self, conn_id: str) -> ConnectionInfo | None:
-        name = f"AIRFLOW_CONN_{conn_id.upper()}"
+        name = f"AIRFLOW_CONN_{_name(conn_id, 'Connection').upper()}"
         try:
             found: ConnectionInfo | None = (
                 parse_connection(os.environ[name])
@@ -146,10 +149,19 @@ class Link:
         return run_id
 
     def _ask(self, request: m.AnyRequest, kind: Any) -> Any:
-        answer = self.transport.exchange(request)
-        if answer.refusal is not None:
-            raise LinkRefused(answer.refusal)
-        return _decoder(kind).decode(answer.value)
+        return _granted(self._exchange(request), kind)
+
+    def _exchange(self, request: m.AnyRequest) -> m.Answer:
+        try:
+            request = checks.as_received(request, self.settings)
+        except ValueError as error:
+            return m.Answer(refusal=str(error))
+        return self.transport.exchange(request)
+
+    def _report(self, outcome: m.Outcome) -> m.Answer:
+        message = self.mask(outcome.message)[:_LONGEST_MESSAGE]
+        self.before_finish()
+        return self._exchange(m.Finish(msgspec.structs.replace(outcome, message=message)))
 
     def _too_much(self, outcome: m.Outcome) -> str | None:
         if (outcome.length or 0) > self.settings.max_map_length:
@@ -160,12 +172,25 @@ class Link:
         return self._oversized(outcome.result)
 
     def _oversized(self, value: str | None) -> str | None:
-        if value is not None and (size := len(value.encode())) > self.settings.max_xcom_bytes:
+        size = len(value.encode(errors="replace")) if isinstance(value, str) else 0
+        if size > self.settings.max_xcom_bytes:
             return (
                 f"An XCom of {size:,} bytes is over the limit of {self.settings.max_xcom_bytes:,}. "
                 "Write the data to a file and pass its path, or raise the setting max_xcom_bytes."
             )
         return None
+
+
+def _name(name: object, kind: str) -> str:
+    if not isinstance(name, str) or name.encode(errors="replace").decode() != name:
+        raise LinkRefused(f"The name of a {kind} must be text in UTF-8, not {name!a}.")
+    return name
+
+
+def _granted(answer: m.Answer, kind: Any) -> Any:
+    if answer.refusal is not None:
+        raise LinkRefused(answer.refusal)
+    return _decoder(kind).decode(answer.value)
 
 
 _decoders: dict[Any, msgspec.json.Decoder[Any]] = {}

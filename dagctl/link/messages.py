@@ -5,9 +5,9 @@ first answer was lost with its tick, so each must be harmless to repeat.
 """
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Raw, Struct
+from msgspec import DecodeError, Meta, Raw, Struct, json
 
 from dagctl.core.watch import Watch as Watch
 
@@ -200,13 +200,23 @@ class TriggerRun(Request, frozen=True):
 class Sleep(Request, frozen=True):
     """Under a clock that jumps, is answered with the time once the clock has reached `until`."""
 
-    until: datetime
+    # The tick compares it with its clock before any other check is made.
+    until: Annotated[datetime, Meta(tz=True)]
+
+
+class Undecodable(Request, frozen=True):
+    """Takes the place of bytes that are no request, so that their sender gets a refusal."""
+
+    problem: str
 
 
 AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
-    | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep
+    | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
 )  # fmt: skip
+REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)
+# What a decoder raises for bad bytes.
+UNDECODABLE = (DecodeError, ValueError, RecursionError)
 
 
 class Answer(Message, frozen=True):

@@ -17,6 +17,7 @@ from dagctl.core.states import Actor, RunType, State
 from dagctl.core.timetables import Window
 from dagctl.errors import Refused, suggestion
 from dagctl.link import messages as m
+from dagctl.link.checks import problem_with
 from dagctl.scheduler.clearing import Selection, clear
 from dagctl.scheduler.endings import end_try
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
@@ -44,6 +45,8 @@ class LinkServer:
     def handle(self, token: str | None, request: m.AnyRequest) -> m.Answer:
         if token is None:
             return answer_while_loading(self.store, request)
+        if problem := problem_with(request, self.ledger.settings):
+            return m.Answer(refusal=problem)
         handoff = self.view.handoffs.get(token)
         if isinstance(request, m.Start):
             return granted(handoff and self._start(handoff, request))

@@ -6,6 +6,7 @@ import msgspec
 
 from dagctl.core.model import Cell, Run
 from dagctl.link import messages as m
+from dagctl.link.checks import problem_with
 from dagctl.store import assets, history, named, tries
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
@@ -21,6 +22,8 @@ def granted(value: object) -> m.Answer:
 
 
 def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_write: bool = True) -> m.Answer:
+    if problem := problem_with(request):
+        return m.Answer(refusal=problem)
     match request:
         case m.GetVariable(key):
             return granted(store and named.get(store, "variable", key))

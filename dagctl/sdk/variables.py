@@ -59,4 +59,4 @@ class Variable:
 
 
 def _environment_name(key: str) -> str:
-    return f"AIRFLOW_VAR_{key.upper()}"
+    return f"AIRFLOW_VAR_{key}".upper()

@@ -18,7 +18,7 @@ from redis import RedisError as RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from dagctl.executors.celery.messages import POSTS, Post
+from dagctl.executors.celery.messages import Post, decode_post
 from dagctl.link.messages import Answer
 from dagctl.settings import Settings
 
@@ -128,7 +128,7 @@ class Broker:
         """The posts after each token's cursor, each with its token and its own cursor."""
         streams = {f"dagctl:posts:{token}": cursor for token, cursor in cursors.items()}
         return [
-            (key.decode().rpartition(":")[2], cursor.decode(), POSTS.decode(fields[b"json"]))
+            (key.decode().rpartition(":")[2], cursor.decode(), decode_post(fields.get(b"json", b"")))
             for key, entries in self._redis.xread(streams, block=round(seconds * 1000) or None)
             for cursor, fields in entries
         ]

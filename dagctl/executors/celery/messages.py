@@ -5,7 +5,7 @@ import os
 
 from msgspec import Struct, json
 
-from dagctl.link.messages import AnyRequest
+from dagctl.link.messages import UNDECODABLE, AnyRequest, Undecodable
 from dagctl.settings import RuntimeName, Settings
 
 
@@ -43,7 +43,23 @@ class Over(Struct, frozen=True, tag=True):
 
 
 Post = Ask | Output | Over
-POSTS: json.Decoder[Post] = json.Decoder(Post)
+_POSTS: json.Decoder[Post] = json.Decoder(Post)
+
+
+class _Sender(Struct):
+    id: str
+
+
+def decode_post(data: bytes) -> Post:
+    """A post that cannot be read, as from a worker of another version, becomes a request to refuse."""
+    try:
+        return _POSTS.decode(data)
+    except UNDECODABLE as error:
+        request = Undecodable(str(error))
+    try:
+        return Ask(json.decode(data, type=_Sender).id, request)
+    except UNDECODABLE:
+        return Ask("", request)
 
 
 def fingerprint(folder: str, path: str) -> str:
