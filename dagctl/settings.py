@@ -28,5 +28,6 @@ class Settings(Struct, frozen=True):
     stop_grace: Seconds = 5
     max_tasks: Count = 20_000
     max_backfill_runs: Count = 100_000
+    max_backfill_cells: Count = 5_000_000
     max_map_length: Count = 10_000
     max_xcom_bytes: Count = 64 * 1024 * 1024

@@ -22,6 +22,7 @@ from dagctl.core.naming import count, when
 from dagctl.errors import Refused, suggestion
 from dagctl.link import liveness
 from dagctl.runtimes.files import may_hold_dags
+from dagctl.scheduler.batches import Batches
 from dagctl.scheduler.files import FileReport, Refresh, list_files
 from dagctl.store import catalog, history
 from dagctl.store.database import FILE_NAME, Store, moment
@@ -43,10 +44,6 @@ class Flags(msgspec.Struct):
     now: str | None = None
     json: bool = False
     tick: bool = False
-
-
-class _RollBack(Exception):
-    pass
 
 
 class Session:
@@ -187,8 +184,8 @@ class Session:
 
     def change(
         self,
-        action: Callable[[Ledger], Result],
-        report: Callable[[Ledger, Result, bool], None],
+        action: Callable[[Batches], Result],
+        report: Callable[[Result, bool], None],
         *,
         dry_run: bool = False,
         yes: bool = True,
@@ -203,21 +200,22 @@ class Session:
             and sys.stdin.isatty()
             and sys.stdout.isatty()
         )
-        ledger, result, made = self._attempt(
-            action, keep=lambda cells: not dry_run and not (ask and cells > 1)
-        )
-        if not made:
-            with store.read():
-                report(ledger, result, False)
-            if dry_run or not _agreed():
-                self._leaving = None
-                self._mention_new_store()
-                return
-            ledger, result, _ = self._attempt(action, keep=lambda cells: True)
-        self._stop_revoked(ledger)
+        if dry_run or ask:
+            preview = Batches(store, self.settings, self.clock, preview=True, simulated=self.simulated)
+            result = action(preview)
+            if dry_run or preview.cells_changed > 1:
+                report(result, False)
+                if dry_run or not _agreed():
+                    self._leaving = None
+                    self._mention_new_store()
+                    return
+        result = action(Batches(store, self.settings, self.clock, preview=False, simulated=self.simulated))
         with store.read():
-            report(ledger, result, True)
-            if not self.flags.tick:
+            ledger = Ledger(store, self.settings, self.clock.now())
+        self._stop_revoked(ledger)
+        report(result, True)
+        if not self.flags.tick:
+            with store.read():
                 self._mention_due_work(Reader(store, self.settings))
         self.tick_if_asked()
 
@@ -259,23 +257,6 @@ class Session:
 
     def last_tick(self) -> datetime | None:
         return moment(self.store.meta("last_tick"))
-
-    def _attempt(
-        self, action: Callable[[Ledger], Result], keep: Callable[[int], bool]
-    ) -> tuple[Ledger, Result, bool]:
-        try:
-            with self.store.write():
-                ledger = Ledger(self.store, self.settings, self.clock.now())
-                result = action(ledger)
-                if not keep(
-                    len({change.cell for change in ledger.changes if change.cell}) + ledger.cells_deleted
-                ):
-                    raise _RollBack
-                if self.simulated:
-                    self.store.set_meta("clock", ledger.now.isoformat())
-        except _RollBack:
-            return ledger, result, False
-        return ledger, result, True
 
     def _stop_revoked(self, ledger: Ledger) -> None:
         for name in {

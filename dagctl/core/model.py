@@ -32,6 +32,8 @@ class Dag(Struct, eq=False, dict=True):
     last_window: Window | None = None
     # When its next run falls due, as of the last look: spares quick commands the cron arithmetic.
     next_due: datetime | None = None
+    # A command is changing it in batches, and nothing in it may start until that command ends.
+    held: bool = False
 
     @cached_property
     def graph(self) -> Graph:

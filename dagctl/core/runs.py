@@ -19,6 +19,8 @@ def dag_objection(dag: Dag) -> Wait | None:
     if dag.paused:
         message = f"{dag.dag_id} is paused" + (f" ({dag.pause_note})" if dag.pause_note else "")
         return Wait("paused", message, needs_person=True, fix=Command("unpause", (dag.dag_id,)))
+    if dag.held:
+        return Wait("held", f"a large backfill, clear or mark of {dag.dag_id} is still being stored")
     return None
 
 

@@ -1,5 +1,6 @@
 """Creates, repeats and cancels the runs of a range of dates."""
 
+import hashlib
 import json
 from bisect import bisect_left
 from collections import Counter
@@ -8,12 +9,16 @@ from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any, Literal, NamedTuple
 
-from dagctl.core.model import Dag, Run
+import msgspec
+
+from dagctl.core.mapping import first_indexes
+from dagctl.core.model import Backfill, Dag, Run
 from dagctl.core.naming import some, when
 from dagctl.core.runs import next_window
 from dagctl.core.states import FINAL, LIVE_RUNS, Actor, RunState, RunType, State
 from dagctl.core.timetables import Window
 from dagctl.errors import Refused
+from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.clearing import Selection, clear, conclude
 from dagctl.scheduler.creation import create_run, window_fields
 from dagctl.scheduler.endings import cut_short
@@ -45,55 +50,134 @@ class Result(NamedTuple):
     left: Counter[str]
 
 
-def backfill(ledger: Ledger, request: Request) -> Result:
-    dag = request.dag
-    _check(ledger, request)
-    result = Result([], [], Counter())
-    chosen = list(_choose(ledger, request, result.left))
-    if not chosen:
-        return result
-    group = ledger.create_backfill(request.max_active_runs, request.backwards, len(chosen))
-    for window, run in chosen:
-        fields: dict[str, Any] = window_fields(dag, window) | {"backfill": group}
-        fields["ignore_past"] = request.ignore_past and window == chosen[0][0]
-        if request.conf is not None:
-            fields["conf"] = json.dumps(request.conf)
-        if run is None:
-            run_id = f"backfill__{window.start.isoformat()}"
-            run = create_run(ledger, dag, RunType.BACKFILL, PERSON, run_id=run_id, **fields)
-            result.created.append(run)
-        else:
-            if run.on_schedule:
-                # It keeps the window that it ran for, which an earlier schedule may have given it.
-                fields = {
-                    name: value for name, value in fields.items() if name not in window_fields(dag, window)
-                }
-            clear(ledger, Selection(dag, [run]))
-            ledger.amend_run(run, run_type=RunType.BACKFILL, cleared=False, **fields)
-            result.repeated.append(run)
-        if request.mark_success:
-            _finish_by_hand(ledger, run, State.SUCCESS, "recorded as done elsewhere", marked=False)
+class _Progress(msgspec.Struct):
+    """Stored from a backfill's first batch to its last, so that the same command can go on after a kill."""
+
+    # The date of its oldest run, which is the one that --ignore-past applies to.
+    oldest: datetime
+    size: int
+    group: Backfill | None = None
+
+
+def backfill(batches: Batches, request: Request) -> Result:
+    result, key = Result([], [], Counter()), _progress_key(request)
+    with batches.planning() as ledger:
+        request = request._replace(dag=ledger.view.dags[request.dag.dag_id])
+        _check(ledger, request)
+        stored = ledger.store.meta(key)
+        progress = msgspec.json.decode(stored, type=_Progress) if stored else None
+        parts, dates = _plan(ledger, request, progress and progress.group)
+    progress = progress or _Progress(min(dates, default=request.first), len(dates))
+    with batches.holding(request.dag, len(parts)):
+        for windows in parts:
+            with batches.batch() as ledger:
+                _fill(ledger, request, windows, progress, result)
+                ledger.store.set_meta(
+                    key, None if windows is parts[-1] else msgspec.json.encode(progress).decode()
+                )
+    for runs in (result.created, result.repeated):
+        runs.sort(key=lambda run: run.date)
     return result
 
 
 def cancel(
-    ledger: Ledger, dag: Dag, first: datetime | None, final: datetime | None
+    batches: Batches, dag: Dag, first: datetime | None, final: datetime | None
 ) -> tuple[list[Run], list[Run]]:
     """Returns the runs that were deleted, having never begun, and those whose waiting cells were failed."""
-    deleted, failed = [], []
-    for run in sorted(ledger.view.live(dag), key=lambda run: run.date):
-        if not run.backfill or not (first or run.date) <= run.date <= (final or run.date):
-            continue
-        begun = any(cell.try_number or cell.token or cell.state in FINAL for cell in run.cells)
-        # The schedule will not come back to a window that it has passed because this run had it.
-        relied_on = dag.spec.catchup and dag.last_window and run.date <= dag.last_window.start
-        if begun or (relied_on and run.date >= (dag.graph.timetable.earliest or run.date)):
-            _finish_by_hand(ledger, run, State.FAILED, "its backfill was cancelled", marked=True)
-            failed.append(run)
+    with batches.planning() as ledger:
+        chosen = [
+            run
+            for run in ledger.reader.live_runs(dag)
+            if run.backfill and (first or run.date) <= run.date <= (final or run.date)
+        ]
+        # The newest go first, so that a kill leaves no run of a chain without the one before it.
+        parts = split(sorted(chosen, key=lambda run: run.date, reverse=True), ledger.reader.cell_count)
+    deleted: list[Run] = []
+    failed: list[Run] = []
+    with batches.holding(dag, len(parts)):
+        for part in parts:
+            with batches.batch() as ledger:
+                ledger.store.drop_meta(_progress_prefix(dag))
+                for run in ledger.reader.runs_with_ids([run.id for run in part]):
+                    if run.state not in LIVE_RUNS:
+                        continue
+                    if _must_stay(run):
+                        _finish_by_hand(ledger, run, State.FAILED, "its backfill was cancelled", marked=True)
+                        failed.append(_without_cells(run, dag))
+                    else:
+                        ledger.delete_untouched_run(run)
+                        deleted.append(_without_cells(run, dag))
+    return deleted[::-1], failed[::-1]
+
+
+def _must_stay(run: Run) -> bool:
+    dag = run.dag
+    begun = any(cell.try_number or cell.token or cell.state in FINAL for cell in run.cells)
+    # The schedule will not come back to a window that it has passed because this run had it.
+    relied_on = dag.spec.catchup and dag.last_window and run.date <= dag.last_window.start
+    return begun or bool(relied_on and run.date >= (dag.graph.timetable.earliest or run.date))
+
+
+def _progress_prefix(dag: Dag) -> str:
+    return f"backfill {dag.dag_id} "
+
+
+def _progress_key(request: Request) -> str:
+    """--to is left out, since a script may compute it from the clock."""
+    options = {name: value for name, value in request._asdict().items() if name not in ("dag", "final")}
+    return _progress_prefix(request.dag) + hashlib.sha256(ascii(options).encode()).hexdigest()[:16]
+
+
+def _plan(
+    ledger: Ledger, request: Request, group: Backfill | None
+) -> tuple[list[list[Window]], list[datetime]]:
+    """Returns the windows of each batch, and the dates of the runs to be created or repeated."""
+    windows = _windows(ledger, request)
+    new_cells = sum(len(first_indexes(task)) for task in request.dag.graph.tasks.values())
+    cells = {
+        window: ledger.reader.cell_count(run) if run else new_cells
+        for window, run in _choose(ledger, request, windows, group, Counter())
+    }
+    if (total := sum(cells.values())) > (limit := ledger.settings.max_backfill_cells):
+        raise Refused(
+            f"The backfill has {total:,} cells, and the limit is {limit:,}. Backfill it in parts, "
+            "or raise the setting max_backfill_cells."
+        )
+    # After a kill, the runs that exist must be those that were to start first.
+    in_order = reversed(windows) if request.backwards else windows
+    return split(in_order, lambda window: cells.get(window, 0)), [window.start for window in cells]
+
+
+def _fill(
+    ledger: Ledger, request: Request, windows: list[Window], progress: _Progress, result: Result
+) -> None:
+    dag = ledger.view.dags[request.dag.dag_id]
+    chosen = _choose(ledger, request._replace(dag=dag), sorted(windows), progress.group, result.left)
+    for window, run in list(chosen):
+        if progress.group is None:
+            progress.group = ledger.create_backfill(request.max_active_runs, request.backwards, progress.size)
+        fields: dict[str, Any] = {"backfill": progress.group}
+        fields["ignore_past"] = request.ignore_past and window.start == progress.oldest
+        if request.conf is not None:
+            fields["conf"] = json.dumps(request.conf)
+        # A run on schedule keeps the window that it ran for, which an earlier schedule may have given it.
+        if run is None or not run.on_schedule:
+            fields |= window_fields(dag, window)
+        listed = result.repeated if run else result.created
+        if run is None:
+            run_id = f"backfill__{window.start.isoformat()}"
+            run = create_run(ledger, dag, RunType.BACKFILL, PERSON, run_id=run_id, **fields)
         else:
-            ledger.delete_untouched_run(run)
-            deleted.append(run)
-    return deleted, failed
+            clear(ledger, Selection(dag, [run]))
+            ledger.amend_run(run, run_type=RunType.BACKFILL, cleared=False, **fields)
+        if request.mark_success:
+            _finish_by_hand(ledger, run, State.SUCCESS, "recorded as done elsewhere", marked=False)
+        listed.append(_without_cells(run, request.dag))
+
+
+def _without_cells(run: Run, dag: Dag) -> Run:
+    """Returns a copy for the report, which keeps nothing of its batch in memory."""
+    return msgspec.structs.replace(run, dag=dag, read_cells=lambda run: ())
 
 
 def first_owed_before(ledger: Ledger, run: Run) -> Window | None:
@@ -156,8 +240,10 @@ def _windows(ledger: Ledger, request: Request) -> list[Window]:
     return found
 
 
-def _choose(ledger: Ledger, request: Request, left: Counter[str]) -> Iterator[tuple[Window, Run | None]]:
-    dag, windows = request.dag, _windows(ledger, request)
+def _choose(
+    ledger: Ledger, request: Request, windows: list[Window], group: Backfill | None, left: Counter[str]
+) -> Iterator[tuple[Window, Run | None]]:
+    dag = request.dag
     if not windows:
         return
     near = [
@@ -172,6 +258,8 @@ def _choose(ledger: Ledger, request: Request, left: Counter[str]) -> Iterator[tu
             left["not closed yet"] += 1
         elif run is None and dag.graph.timetable.has_windows and _overlaps(window, covering):
             left["covered by runs of an earlier schedule"] += 1
+        elif run and group and run.backfill == group:
+            left["stored before this backfill was interrupted"] += 1
         elif run is None or run.state in _REPEATED[request.reprocess]:
             yield window, run
         elif run.state in LIVE_RUNS:

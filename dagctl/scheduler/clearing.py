@@ -1,6 +1,6 @@
 """`clear` and `mark`: the changes that override the scheduler."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dagctl.core import reach
@@ -9,9 +9,10 @@ from dagctl.core.model import UNMAPPED, Cell, Dag, Run
 from dagctl.core.runs import outcome, tasks_in
 from dagctl.core.staleness import inherited
 from dagctl.core.states import BROKEN, LIVE_RUNS, Actor, RunState, State
+from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.creation import match_structure
 from dagctl.scheduler.endings import cut_short
-from dagctl.store.ledger import Ledger
+from dagctl.store.ledger import Change, Ledger
 
 
 class Selection(NamedTuple):
@@ -50,6 +51,27 @@ def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -
         )
     for run in dict.fromkeys(cell.run for cell in cells):
         conclude(ledger, run)
+
+
+def split_runs(ledger: Ledger, selection: Selection) -> list[list[int]]:
+    """Returns the run ids of each batch. The oldest go first, so a chain stays in order after a kill."""
+    return [[run.id for run in part] for part in split(selection.runs, ledger.reader.cell_count)]
+
+
+def in_batches(
+    batches: Batches,
+    selection: Selection,
+    parts: list[list[int]],
+    change: Callable[[Ledger, Selection], None],
+) -> list[Change]:
+    changes = []
+    with batches.holding(selection.dag, len(parts)):
+        for run_ids in parts:
+            with batches.batch() as ledger:
+                dag, runs = ledger.view.dags[selection.dag.dag_id], ledger.reader.runs_with_ids(run_ids)
+                change(ledger, selection._replace(dag=dag, runs=runs))
+                changes += ledger.changes
+    return changes
 
 
 def conclude(ledger: Ledger, run: Run) -> None:

@@ -27,6 +27,8 @@ def main() -> None:
     while request := channel.receive():
         try:
             store = store or Store(Path(order.settings.home))
+            # Giving up would lose the try's result, and its task would be run again.
+            store.keep_waiting = lambda: True
             with store.write():
                 answer = LinkServer(Ledger(store, order.settings, clock.now())).handle(order.token, request)
         except StoreError as error:

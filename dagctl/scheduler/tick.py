@@ -60,6 +60,8 @@ class Tick:
         self._in_trouble = False
         # Each SIGINT or SIGTERM so far. The first starts nothing new; the second stops the tries.
         self.signals: list[signal.Signals] = []
+        # A tick outwaits a locked store while it has tries, so that their results are recorded.
+        store.keep_waiting = lambda: bool(executor.watching()) and not self.signals
 
     def run(self) -> None:
         news: list[News] = []

@@ -1,17 +1,18 @@
-"""Opening the store, and its two kinds of transaction."""
+"""Opening the store, and its kinds of transaction."""
 
-import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from dagctl.errors import StoreError
 from dagctl.store.library import Database
+from dagctl.store.locks import WriteLock, current_holds
 from dagctl.store.schema import migrations
 
 FILE_NAME = "dagctl.db"
@@ -32,8 +33,12 @@ class Store:
         """With `first_meta`, a store that does not exist is created."""
         self.home = home
         self.path = home / FILE_NAME
-        self._turn: int | None = None
-        self._version_seen = -1
+        # Asked once a writer has waited PATIENCE_SECONDS. It gives up unless this says to go on.
+        self.keep_waiting: Callable[[], bool] = lambda: False
+        self._version_seen: tuple[int, set[str]] | None = None
+        self._previewing = False
+        # In a preview, new rows get ids below zero, which no stored row has.
+        self._preview_id = 0
         self._durable = self._synced = True
         with self.explained():
             if first_meta is not None and not self.path.exists():
@@ -48,14 +53,26 @@ class Store:
 
     def close(self) -> None:
         self.db.close()
-        if self._turn is not None:
-            os.close(self._turn)
-            self._turn = None
+        if "_write_lock" in vars(self):
+            self._write_lock.close()
+            del self._write_lock
 
     @contextmanager
     def read(self) -> Iterator[None]:
-        with self.explained(), self._transaction("BEGIN"):
-            yield
+        with self.explained():
+            self.db.conn.execute("BEGIN")
+            with self._committing():
+                yield
+
+    @contextmanager
+    def preview(self) -> Iterator[None]:
+        """A read transaction in which writes are accepted and dropped, so later reads do not see them."""
+        with self.read():
+            self._previewing = True
+            try:
+                yield
+            finally:
+                self._previewing = False
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[None]:
@@ -65,10 +82,16 @@ class Store:
                 self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
             before = self.db.conn.total_changes
-            with self._transaction("BEGIN IMMEDIATE"):
+            self._begin_writing()
+            with self._committing():
                 yield
             if self.db.conn.total_changes != before:
                 self._synced = durable
+
+    def give_way(self) -> None:
+        """Lets the writers that are waiting go first."""
+        with self.explained():
+            self._write_lock.give_way()
 
     def sync(self) -> None:
         """Brings all commits so far to the disk, which SQLite does only for one that changes something."""
@@ -77,13 +100,15 @@ class Store:
                 self.set_meta("synced", os.urandom(4).hex())
 
     def changed_elsewhere(self) -> bool:
-        """Whether another process has committed since this was last asked."""
+        """Whether another process has committed, or has held or released a DAG, since this was last asked."""
         with self.explained():
-            version = self.value("PRAGMA data_version")
+            version = self.value("PRAGMA data_version"), current_holds(self.home)
         changed, self._version_seen = version != self._version_seen, version
         return bool(changed)
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+        if self._previewing and sql.startswith(("INSERT", "UPDATE", "DELETE")):
+            return self.db.conn.cursor()
         return self.db.conn.execute(sql, values)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
@@ -98,9 +123,19 @@ class Store:
 
     def insert(self, table: str, fields: dict[str, object]) -> int:
         sql = f"INSERT INTO {table} ({', '.join(fields)}) VALUES ({', '.join('?' * len(fields))})"
-        return self.execute(sql, list(fields.values())).lastrowid or 0
+        return self.insert_row(sql, list(fields.values()))
+
+    def insert_row(self, sql: str, values: Sequence[object]) -> int:
+        """Returns the new row's id."""
+        if self._previewing:
+            self._preview_id -= 1
+            return self._preview_id
+        return self.execute(sql, values).lastrowid or 0
 
     def update(self, table: str, fields: dict[str, object], where: str, *values: object) -> int:
+        """Returns how many rows matched. A preview assumes one."""
+        if self._previewing:
+            return 1
         sql = f"UPDATE {table} SET {' = ?, '.join(fields)} = ? WHERE {where}"
         return self.execute(sql, [*fields.values(), *values]).rowcount
 
@@ -113,6 +148,9 @@ class Store:
             self.execute("DELETE FROM meta WHERE key = ?", [key])
         elif value != self.meta(key):
             self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
+
+    def drop_meta(self, prefix: str) -> None:
+        self.execute("DELETE FROM meta WHERE instr(key, ?) = 1", [prefix])
 
     def _create(self, first_meta: dict[str, str]) -> None:
         """The file appears whole or not at all, so an empty one is always known to be damaged."""
@@ -150,36 +188,38 @@ class Store:
             )
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
-        connection = self.db.conn
-        connection.execute(begin)
+    def _committing(self) -> Iterator[None]:
         try:
             yield
-            connection.commit()
+            self.db.conn.commit()
         except BaseException:
-            connection.rollback()
-            self._version_seen = -1
+            self.db.conn.rollback()
+            self._version_seen = None
             raise
+
+    def _begin_writing(self) -> None:
+        """Another program, such as an SQLite shell, may hold SQLite's own lock without holding ours."""
+        while True:
+            try:
+                self.db.conn.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not self.keep_waiting():
+                    raise
+
+    @cached_property
+    def _write_lock(self) -> WriteLock:
+        return WriteLock(self.home)
 
     @contextmanager
     def _my_turn(self) -> Iterator[None]:
-        """One writer at a time, which also avoids the WAL-reset bug of SQLite before 3.51.3."""
-        if self._turn is None:
-            self._turn = os.open(self.home / "write.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        give_up, pause = time.monotonic() + PATIENCE_SECONDS, 0.0002
-        while True:
-            try:
-                fcntl.flock(self._turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > give_up:
-                    raise StoreError(self._locked()) from None
-                time.sleep(pause)
-                pause = min(pause * 2, 0.005)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        if not self._write_lock.acquire(lambda: time.monotonic() < deadline or self.keep_waiting()):
+            raise StoreError(self._locked())
         try:
             yield
         finally:
-            fcntl.flock(self._turn, fcntl.LOCK_UN)
+            self._write_lock.release()
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -94,11 +94,11 @@ class Ledger:
     def add_cells(self, run: Run, keys: Iterable[tuple[str, int]], actor: Actor) -> list[Cell]:
         cells, added, date = run.cells, [], run.logical_date and run.logical_date.isoformat()
         for task_id, index in keys:
-            cursor = self.store.execute(
+            key = self.store.insert_row(
                 "INSERT INTO cell (run, dag_id, logical_date, task_id, map_index) VALUES (?, ?, ?, ?, ?)",
                 (run.id, run.dag.dag_id, date, task_id, index),
             )
-            cell = Cell(run, cursor.lastrowid or 0, task_id, index)
+            cell = Cell(run, key, task_id, index)
             cells.add(cell)
             added.append(cell)
             self._record(run, cell, None, cell.state, actor, None)

@@ -11,6 +11,7 @@ from dagctl.core.states import TIMED_OUT, RunState, RunType, State
 from dagctl.core.timetables import Window
 from dagctl.settings import Settings
 from dagctl.store.database import Store, moment
+from dagctl.store.locks import current_holds, hold_name
 
 # Spelt as the partial indexes are, since SQLite matches them by their text.
 LIVE = "state IN ('queued', 'running')"
@@ -49,6 +50,13 @@ class Reader:
 
     def run(self, key: int) -> Run:
         return self.runs.get(key) or self.select("WHERE id = ?", key)[0]
+
+    def runs_with_ids(self, keys: list[int]) -> list[Run]:
+        """Returns those that still exist, in the order given."""
+        return [run for key in keys for run in self.select("WHERE id = ?", key)]
+
+    def cell_count(self, run: Run) -> int:
+        return int(self.store.value("SELECT count(*) FROM cell WHERE run = ?", run.id))
 
     def cell(self, key: int) -> Cell | None:
         for run, task_id, index in self.store.rows(
@@ -181,6 +189,7 @@ def read_dags(store: Store) -> list[Dag]:
         """SELECT dag_id, path, runtime, spec, digest, first_seen, paused, pause_note, problem, gone,
         last_start, last_end, next_due FROM dag JOIN dag_structure USING (dag_id) ORDER BY dag_id"""
     )
+    holds = current_holds(store.home)
     return [
         Dag(
             *row[:5],
@@ -191,6 +200,7 @@ def read_dags(store: Store) -> list[Dag]:
             gone=bool(row[9]),
             last_window=Window(*map(datetime.fromisoformat, row[10:12])) if row[10] else None,
             next_due=moment(row[12]),
+            held=bool(holds) and hold_name(row[0]) in holds,
         )  # type: ignore[misc]
         for row in rows
     ]

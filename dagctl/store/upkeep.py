@@ -1,5 +1,6 @@
 """Backing up, checking and pruning the store."""
 
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from dagctl.core.model import Dag
 from dagctl.errors import Refused
 from dagctl.store.database import Store
-from dagctl.store.reader import LIVE, ON_SCHEDULE
+from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE
 
 _FINAL = "('success', 'failed', 'skipped', 'upstream_failed', 'removed')"
 _NAMED = "SELECT run.dag_id || ' ' || task_id || ' ' || run_id FROM cell JOIN run ON run.id = cell.run"
@@ -37,11 +38,15 @@ _INVARIANTS = {
     "disagrees with its run about its DAG or date": f"""{_NAMED}
         WHERE cell.dag_id != run.dag_id OR cell.logical_date IS NOT run.logical_date""",
 }
+# In these, ?2 is the date of a DAG's first kept run, and ?3 the time given to --before.
+_IDLE = f"NOT run.{LIVE} AND run.id NOT IN (SELECT run FROM handoff UNION SELECT run FROM notice)"
+_OLD_RUN = "(run.logical_date < ?2 OR (run.logical_date IS NULL AND run_after < ?3))"
+_OLD_TRY = "(number < try_number AND try.ended_at < ?3)"
 
 
 class Pruned(NamedTuple):
     runs: int
-    tries: int
+    # The log of each try that was deleted.
     logs: list[str]
 
 
@@ -73,8 +78,8 @@ def broken_invariants(store: Store) -> list[str]:
     ]
 
 
-def prune(store: Store, dag: Dag, before: datetime) -> Pruned:
-    """Deletes the oldest runs and, in those that must stay, all but each cell's last try.
+def _first_kept(store: Store, dag: Dag, before: datetime) -> str:
+    """Returns the logical date of the oldest run that must stay, or an empty text if all must.
 
     What stays begins with a run on schedule, so that no chain loses the cell it looks back to and
     no gap appears.
@@ -88,23 +93,52 @@ def prune(store: Store, dag: Dag, before: datetime) -> Pruned:
     anchor = store.value(f"{newest} AND {ON_SCHEDULE}", dag.dag_id, horizon) or store.value(
         newest, dag.dag_id, horizon
     )
-    idle = f"""SELECT id FROM run WHERE dag_id = ?1 AND NOT {LIVE}
-        AND id NOT IN (SELECT run FROM handoff UNION SELECT run FROM notice)"""
-    runs = f"{idle} AND (logical_date < ?2 OR (logical_date IS NULL AND run_after < ?3))"
-    tries = f"""(cell, number) IN (SELECT cell, number FROM try JOIN cell ON cell.id = try.cell
-        WHERE run IN ({runs}) OR (run IN ({idle}) AND number < try_number AND try.ended_at < ?3))"""
-    values = (dag.dag_id, anchor or "", before)
-    logs = store.column(f"DELETE FROM try WHERE {tries} RETURNING log", *values)
-    dated = store.column(f"DELETE FROM run WHERE id IN ({runs}) RETURNING logical_date", *values)
-    if any(dated):
+    return str(anchor or "")
+
+
+def prunable(store: Store, dag: Dag, before: datetime) -> dict[int, int]:
+    """Returns the number of cells by run id, oldest first, for each run that has something to prune."""
+    rows = store.rows(
+        f"""SELECT id, (SELECT count(*) FROM cell WHERE cell.run = run.id) FROM run
+        WHERE dag_id = ?1 AND {_IDLE} AND ({_OLD_RUN} OR EXISTS (
+            SELECT 1 FROM cell JOIN try ON try.cell = cell.id WHERE cell.run = run.id AND {_OLD_TRY}
+        )) ORDER BY {DATE}""",
+        dag.dag_id,
+        _first_kept(store, dag, before),
+        before,
+    )
+    return dict(rows)
+
+
+def prune(store: Store, dag: Dag, before: datetime, run_ids: list[int]) -> Pruned:
+    """Deletes the old ones among these runs and, in those that must stay, all but each cell's last try."""
+    first_kept = _first_kept(store, dag, before)
+    values = (json.dumps(run_ids), first_kept, before)
+    chosen = f"run.id IN (SELECT value FROM json_each(?1)) AND {_IDLE}"
+    tries = store.rows(
+        f"""SELECT try.cell, number, log FROM run JOIN cell ON cell.run = run.id
+        JOIN try ON try.cell = cell.id WHERE {chosen} AND ({_OLD_RUN} OR {_OLD_TRY})""",
+        *values,
+    )
+    runs = dict(store.rows(f"SELECT id, logical_date FROM run WHERE {chosen} AND {_OLD_RUN}", *values))
+    for cell, number, _ in tries:
+        store.execute("DELETE FROM try WHERE cell = ? AND number = ?", (cell, number))
+    for key in runs:
+        store.execute("DELETE FROM run WHERE id = ?", [key])
+    if any(runs.values()):
         store.execute(
             "UPDATE dag SET pruned_before = max(coalesce(pruned_before, ''), ?) WHERE dag_id = ?",
-            (anchor, dag.dag_id),
+            (first_kept, dag.dag_id),
         )
-    return Pruned(len(dated), len(logs), logs)
+    return Pruned(len(runs), [log for _, _, log in tries])
 
 
-def prune_asset_events(store: Store, before: datetime) -> None:
-    store.db.table("asset_event").delete_where(
-        "time < ? AND id NOT IN (SELECT event FROM asset_delivery)", [before]
+def prunable_asset_events(store: Store, before: datetime) -> list[int]:
+    """An event is delivered only as it is recorded, so one that has no delivery never gets one."""
+    return store.column(
+        "SELECT id FROM asset_event WHERE time < ? AND id NOT IN (SELECT event FROM asset_delivery)", before
     )
+
+
+def prune_asset_events(store: Store, keys: list[int]) -> None:
+    store.execute("DELETE FROM asset_event WHERE id IN (SELECT value FROM json_each(?))", [json.dumps(keys)])

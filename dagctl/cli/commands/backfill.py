@@ -10,6 +10,7 @@ from dagctl.core.model import Run
 from dagctl.core.naming import count, run_name, when
 from dagctl.errors import Refused
 from dagctl.scheduler import backfill as backfilling
+from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Ledger
 
 _MOST_LISTED = 12
@@ -53,16 +54,17 @@ def backfill(
     """
     values = selecting.parse_conf(conf)
 
-    def create(ledger: Ledger) -> tuple[dict[str, list[Run]], dict[str, int]]:
-        target = session.dag(ledger.reader, dag)
+    def create(batches: Batches) -> tuple[dict[str, list[Run]], dict[str, int]]:
+        with batches.planning() as ledger:
+            target = session.dag(ledger.reader, dag)
         start, end = parse_range(first, final, target.graph.zone)
         if cancel:
-            deleted, failed = backfilling.cancel(ledger, target, start, end)
+            deleted, failed = backfilling.cancel(batches, target, start, end)
             return {"deleted": deleted, "failed": failed}, {}
         if start is None or end is None:
             raise Refused("A backfill needs both --from and --to.")
         result = backfilling.backfill(
-            ledger,
+            batches,
             backfilling.Request(
                 target,
                 start,
@@ -78,7 +80,7 @@ def backfill(
         )
         return {"created": result.created, "repeated": result.repeated}, result.left
 
-    def report(ledger: Ledger, result: tuple[dict[str, list[Run]], dict[str, int]], made: bool) -> None:
+    def report(result: tuple[dict[str, list[Run]], dict[str, int]], made: bool) -> None:
         changed, left = result
         if session.flags.json:
             runs = [
@@ -100,7 +102,7 @@ def backfill(
                 else "no window that has closed begins in that range"
             )
             output.say(f"Nothing to do: {nothing}.")
-        elif made and ledger.view.dags[dag].paused and not cancel:
+        elif made and not cancel and any(runs[0].dag.paused for runs in changed.values() if runs):
             output.warn(f"{dag} is paused, so these runs wait until it is unpaused.")
         if cancel and (failed := changed["failed"]):
             dates = date_range(failed[0].date, failed[-1].date)
@@ -110,13 +112,16 @@ def backfill(
                 session.shell(Command("clear", (dag,), (*dates, "--only-failed"))),
             )
         elif mark_success and not cancel and (marked := [*changed["created"], *changed["repeated"]]):
-            _warn_of_replay(session, ledger, min(marked, key=lambda run: run.date))
+            _warn_of_replay(session, min(marked, key=lambda run: run.date))
 
     session.change(create, report, dry_run=dry_run, yes=yes)
 
 
-def _warn_of_replay(session: Session, ledger: Ledger, first: Run) -> None:
-    if window := backfilling.first_owed_before(ledger, first):
+def _warn_of_replay(session: Session, first: Run) -> None:
+    with session.store.read():
+        ledger = Ledger(session.store, session.settings, session.clock.now())
+        window = backfilling.first_owed_before(ledger, first)
+    if window:
         dates = date_range(window.start, first.date)
         output.warn(
             f"{first.dag.dag_id} has catchup on, so the next tick runs the windows before these, "

@@ -1,5 +1,6 @@
+from collections.abc import Callable
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from dagctl.cli import output, selecting
 from dagctl.cli.options import (
@@ -26,13 +27,20 @@ from dagctl.core.staleness import built_on
 from dagctl.core.states import PASSED, State
 from dagctl.errors import Refused
 from dagctl.scheduler import clearing
-from dagctl.store.ledger import Ledger
+from dagctl.scheduler.batches import Batches
+from dagctl.store.ledger import Change, Ledger
 
 OnlyFailed = Annotated[bool, option("--only-failed", "-f", help="Only failed and upstream_failed cells.")]
 AllRuns = Annotated[bool, option("--all-runs", help="In every run.")]
 Downstream = Annotated[bool, option("--downstream", "-d", help="Also every task below.")]
 Upstream = Annotated[bool, option("--upstream", "-u", help="Also every task above.")]
 _MOST_COUNTED = 100
+
+
+class _Result(NamedTuple):
+    changes: list[Change]
+    # Sentences about the holes and stale cells that the changes leave.
+    leaves: list[str]
 
 
 def clear(
@@ -61,10 +69,11 @@ def clear(
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 
-    def action(ledger: Ledger) -> list[str]:
-        selection = _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
-        clearing.clear(ledger, selection)
-        return _left_stale(ledger)
+    def select(ledger: Ledger) -> clearing.Selection:
+        return _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
+
+    def action(batches: Batches) -> _Result:
+        return _apply(batches, select, clearing.clear, _left_stale)
 
     session.change(action, lambda *done: _report(session, dag, "clear", *done), dry_run=dry_run, yes=yes)
 
@@ -98,12 +107,30 @@ def mark(
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 
-    def action(ledger: Ledger) -> list[str]:
-        selection = _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
-        clearing.mark(ledger, selection, State(state), note)
-        return _left_holes(ledger)
+    def select(ledger: Ledger) -> clearing.Selection:
+        return _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
+
+    def action(batches: Batches) -> _Result:
+        return _apply(
+            batches, select, lambda ledger, part: clearing.mark(ledger, part, State(state), note), _left_holes
+        )
 
     session.change(action, lambda *done: _report(session, dag, "mark", *done), dry_run=dry_run, yes=yes)
+
+
+def _apply(
+    batches: Batches,
+    select: Callable[[Ledger], clearing.Selection],
+    change: Callable[[Ledger, clearing.Selection], None],
+    describe_leaves: Callable[[Ledger], list[str]],
+) -> _Result:
+    # What a change leaves depends on all of it, so that is worked out before it is split.
+    with batches.planning() as ledger:
+        selection = select(ledger)
+        change(ledger, selection)
+        leaves = describe_leaves(ledger)
+        parts = clearing.split_runs(ledger, selection)
+    return _Result(clearing.in_batches(batches, selection, parts, change), leaves)
 
 
 def _select(
@@ -162,8 +189,9 @@ def _left_holes(ledger: Ledger) -> list[str]:
     return holes + [f"It overtakes, in its chain: {_names(passed)}."] * bool(passed)
 
 
-def _report(session: Session, dag: str, verb: str, ledger: Ledger, leaves: list[str], made: bool) -> None:
-    report_changes(session, ledger, verb, made, {"leaves": leaves})
+def _report(session: Session, dag: str, verb: str, result: _Result, made: bool) -> None:
+    changes, leaves = result
+    report_changes(session, changes, verb, made, {"leaves": leaves})
     if leaves and not session.flags.json:
         output.say(
             "\n".join(leaves), f"\n`{session.shell(Command('holes', (dag,)))}` lists it, with the repair."

@@ -8,9 +8,9 @@ from dagctl.cli.session import Session
 from dagctl.cli.times import parse_time
 from dagctl.core.naming import count
 from dagctl.errors import Refused, StoreError
+from dagctl.scheduler.batches import Batches, split
 from dagctl.store import upkeep
 from dagctl.store.database import Store
-from dagctl.store.ledger import Ledger
 
 
 def _describe() -> None:
@@ -79,19 +79,28 @@ def prune(
     _store(session)
     everywhere = parse_time(before)
 
-    def action(ledger: Ledger) -> list[upkeep.Pruned]:
-        pruned = [
-            upkeep.prune(ledger.store, dag, parse_time(before, dag.graph.zone))
-            for dag in ledger.view.dags.values()
-        ]
-        upkeep.prune_asset_events(ledger.store, everywhere)
-        ledger.cells_deleted = sum(one.runs + one.tries for one in pruned)
-        return pruned
+    def action(batches: Batches) -> tuple[int, int]:
+        runs = tries = 0
+        with batches.planning() as ledger:
+            cutoffs = {dag: parse_time(before, dag.graph.zone) for dag in ledger.view.dags.values()}
+            old = {dag: upkeep.prunable(ledger.store, dag, cutoff) for dag, cutoff in cutoffs.items()}
+        for dag, cells in old.items():
+            for run_ids in split(cells, cells.__getitem__):
+                with batches.batch() as ledger:
+                    pruned = upkeep.prune(ledger.store, ledger.view.dags[dag.dag_id], cutoffs[dag], run_ids)
+                    ledger.cells_deleted = pruned.runs + len(pruned.logs)
+                runs, tries = runs + pruned.runs, tries + len(pruned.logs)
+                for log in () if batches.preview else pruned.logs:
+                    _remove_log(session.home, log)
+        with batches.planning() as ledger:
+            events = upkeep.prunable_asset_events(ledger.store, everywhere)
+        for keys in split(events, lambda key: 1):
+            with batches.batch() as ledger:
+                upkeep.prune_asset_events(ledger.store, keys)
+        return runs, tries
 
-    def report(ledger: Ledger, pruned: list[upkeep.Pruned], made: bool) -> None:
-        runs, tries = sum(one.runs for one in pruned), sum(one.tries for one in pruned)
-        for log in (log for one in pruned for log in one.logs) if made else ():
-            _remove_log(session.home, log)
+    def report(pruned: tuple[int, int], made: bool) -> None:
+        runs, tries = pruned
         if session.flags.json:
             output.document({"dry_run": not made, "runs": runs, "tries": tries})
         else:

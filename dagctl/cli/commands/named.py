@@ -183,7 +183,7 @@ def _put(
         except ValueError as error:
             raise Refused(f"The {own.kind} {name} was not set, nor any other: {error}.") from None
     store = session.writable_store()
-    with store.write():
+    with store.read() if dry_run else store.write():
         for name, value in values.items():
             if deleting:
                 _require(own, name, named.everything(store, own.kind))

@@ -1,7 +1,7 @@
 from dagctl.cli import output
 from dagctl.cli.options import DagArgument, DryRun, Yes
 from dagctl.cli.session import Session
-from dagctl.store.ledger import Ledger
+from dagctl.scheduler.batches import Batches
 
 
 def pause(session: Session, dag: DagArgument, yes: Yes = False, dry_run: DryRun = False) -> None:
@@ -25,13 +25,14 @@ def unpause(session: Session, dag: DagArgument, yes: Yes = False, dry_run: DryRu
 
 
 def _set(session: Session, dag_id: str, *, paused: bool, dry_run: bool) -> None:
-    def action(ledger: Ledger) -> bool:
-        dag = session.dag(ledger.reader, dag_id)
-        if changed := dag.paused != paused:
-            ledger.set_paused(dag, paused)
-        return changed
+    def action(batches: Batches) -> bool:
+        with batches.batch() as ledger:
+            dag = session.dag(ledger.reader, dag_id)
+            if changed := dag.paused != paused:
+                ledger.set_paused(dag, paused)
+            return changed
 
-    def report(ledger: Ledger, changed: bool, made: bool) -> None:
+    def report(changed: bool, made: bool) -> None:
         if session.flags.json:
             output.document({"dry_run": not made, "dag_id": dag_id, "paused": paused, "changed": changed})
         else:

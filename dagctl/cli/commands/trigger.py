@@ -10,7 +10,7 @@ from dagctl.core.model import Run
 from dagctl.core.states import Actor
 from dagctl.errors import Refused
 from dagctl.scheduler import trigger as triggering
-from dagctl.store.ledger import Ledger
+from dagctl.scheduler.batches import Batches
 
 
 def trigger(
@@ -34,14 +34,15 @@ def trigger(
     if undated and logical_date is not None:
         raise Refused("--logical-date and --no-logical-date cannot be combined. Give one.")
 
-    def action(ledger: Ledger) -> Run:
-        target = session.dag(ledger.reader, dag)
-        date = None if undated else triggering.free_date_now(ledger, target)
-        if logical_date is not None:
-            date = parse_time(logical_date, target.graph.zone)
-        return triggering.trigger(ledger, target, date, run_id, values, Actor.PERSON)
+    def action(batches: Batches) -> Run:
+        with batches.batch() as ledger:
+            target = session.dag(ledger.reader, dag)
+            date = None if undated else triggering.free_date_now(ledger, target)
+            if logical_date is not None:
+                date = parse_time(logical_date, target.graph.zone)
+            return triggering.trigger(ledger, target, date, run_id, values, Actor.PERSON)
 
-    def report(ledger: Ledger, run: Run, made: bool) -> None:
+    def report(run: Run, made: bool) -> None:
         if session.flags.json:
             output.document({"dry_run": not made, "dag_id": dag} | shapes.run(run))
         else:

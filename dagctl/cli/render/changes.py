@@ -6,19 +6,19 @@ from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
 from dagctl.core.naming import count, run_name, task_name
-from dagctl.store.ledger import Ledger
+from dagctl.store.ledger import Change
 
 _MOST_LISTED = 40
 
 
-def report_changes(session: Session, ledger: Ledger, verb: str, made: bool, more: dict[str, Any]) -> None:
-    moves = [(change.cell, change) for change in ledger.changes if change.cell]
+def report_changes(
+    session: Session, changes: list[Change], verb: str, made: bool, more: dict[str, Any]
+) -> None:
+    moves = [(change.cell, change) for change in changes if change.cell]
     if session.flags.json:
         cells = [shapes.cell_name(cell) | {"state": change.new, "from": change.old} for cell, change in moves]
         runs = [
-            shapes.run_name(one.run) | {"state": one.new, "from": one.old}
-            for one in ledger.changes
-            if not one.cell
+            shapes.run_name(one.run) | {"state": one.new, "from": one.old} for one in changes if not one.cell
         ]
         output.document({"dry_run": not made, "cells": cells, "runs": runs} | more)
         return
