@@ -1,6 +1,6 @@
 """How times, runs and cells are named in sentences and in commands."""
 
-from datetime import datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta
 
 from dagctl.core.commands import Command
 from dagctl.core.model import Cell, Dag, Run
@@ -20,8 +20,9 @@ _STANDING = {
 
 def when(moment: datetime, dag: Dag | None = None) -> str:
     """In the DAG's zone, which is named unless it is UTC."""
-    local = moment.astimezone(dag.graph.zone) if dag else moment
-    text = local.strftime("%Y-%m-%d %H:%M:%S").removesuffix(":00")
+    # At the ends of the calendar, another zone's date may not exist.
+    local = moment.astimezone(dag.graph.zone) if dag and MINYEAR < moment.year < MAXYEAR else moment
+    text = local.replace(tzinfo=None).isoformat(" ", "seconds").removesuffix(":00")
     return text if local.tzname() == "UTC" else f"{text} {local.tzname()}"
 
 

@@ -9,7 +9,7 @@ from dagctl.core.naming import cell_name, run_name, some, span, standing, when
 from dagctl.core.runs import assets_named, assets_satisfy, dag_objection, next_window, window_objection
 from dagctl.core.snapshot import Snapshot
 from dagctl.core.states import PASSED
-from dagctl.core.timetables import Window
+from dagctl.core.timetables import LAST_DATE, Window
 
 
 class Outlook(NamedTuple):
@@ -73,9 +73,11 @@ def _no_more(dag: Dag) -> Outlook:
         return Outlook(
             "It has no schedule, so it runs only when triggered", fix=Command("trigger", (dag.dag_id,))
         )
+    if dag.graph.timetable.never_starts:
+        return Outlook(f"No run will appear: its start_date is in the year {LAST_DATE.year} or later")
     if kind == "once" and dag.last_window:
         return Outlook("No run will appear: its schedule is @once, and it has had that run")
-    if latest:
+    if latest and latest < LAST_DATE:
         return Outlook(f"No run will appear: the next would be past its end_date, {when(latest, dag)}")
     return Outlook("No run will appear: its schedule has no later time")
 

@@ -1,7 +1,7 @@
 """The rules for whole runs: when one is created, when it starts, and how it ends."""
 
 from datetime import datetime, timedelta
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from dagctl.core.commands import Command
 from dagctl.core.graph import Task
@@ -11,6 +11,10 @@ from dagctl.core.states import BROKEN, FINAL, RunState, RunType
 from dagctl.core.structure import AssetCondition
 from dagctl.core.timetables import Window
 from dagctl.core.waits import Wait
+
+# However high max_active_runs is, catchup keeps to these, so that no loop creates runs for long.
+_MOST_CATCHUP_RUNS = 1000
+_MOST_CATCHUP_CELLS = 50_000
 
 
 def dag_objection(dag: Dag) -> Wait | None:
@@ -25,26 +29,34 @@ def dag_objection(dag: Dag) -> Wait | None:
 
 
 def next_window(dag: Dag, now: datetime) -> Window | None:
-    return (
-        dag.graph.timetable.next(dag.last_window, min(dag.first_seen, now), now) if dag.spec.tasks else None
-    )
+    timetable = dag.graph.timetable
+    if not dag.spec.tasks or timetable.never_starts:
+        return None
+    return timetable.next(dag.last_window, min(dag.first_seen, now), now)
 
 
-def creation_objection(dag: Dag, view: Snapshot, now: datetime) -> Wait | None:
+def creation_objection(dag: Dag, view: Snapshot, now: datetime, most: int | None = None) -> Wait | None:
     """What keeps a run that is due from being created. A backfill's runs never do."""
-    live, limit = view.live(dag), dag.spec.max_active_runs
-    queued = [run for run in islice(live.lanes.get(None, ()), limit) if run.run_after <= now]
+    live, limit = view.live(dag), most or dag.spec.max_active_runs
+    queued = [run for run in live.lanes.get(None, [])[:limit] if run.run_after <= now]
     if live.running_by_backfill[None] + len(queued) < limit:
         return None
     holders = (*(run for run in live.running if not run.backfill), *queued)
-    return _full(f"max_active_runs is {limit}", holders)
+    return _full(
+        f"catchup keeps at most {most} runs open" if most else f"max_active_runs is {limit}", holders
+    )
 
 
 def window_objection(dag: Dag, view: Snapshot, now: datetime) -> Wait | None:
     # Without catchup a window that gets no run now may never get one, and a chain cannot afford that.
     if dag.graph.chains and not dag.spec.catchup:
         return None
-    return creation_objection(dag, view, now)
+    if wait := creation_objection(dag, view, now):
+        return wait
+    most = min(_MOST_CATCHUP_RUNS, max(_MOST_CATCHUP_CELLS // max(len(dag.spec.tasks), 1), 16))
+    if dag.spec.catchup and dag.spec.max_active_runs > most:
+        return creation_objection(dag, view, now, most)
+    return None
 
 
 def assets_satisfy(condition: AssetCondition, updated: set[str]) -> bool:

@@ -8,6 +8,9 @@ from dagctl.core.beats import INSTANT, AnyOf, Beats, Cron, Every, Listed, Step, 
 from dagctl.core.structure import DagSpec
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# No window begins outside these, which leaves date arithmetic room before it overflows.
+FIRST_DATE = datetime(1000, 1, 1, tzinfo=UTC)
+LAST_DATE = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Window(NamedTuple):
@@ -27,7 +30,10 @@ class Timetable:
         self.catchup = spec.catchup
         self.zone = zone_named(spec.schedule.timezone or spec.timezone)
         starts = [task.start_date for task in spec.tasks] + [spec.start_date]
-        self.earliest = min(filter(None, starts), default=None)
+        earliest = min(filter(None, starts), default=None)
+        # A start_date in the far future is how people keep a DAG from being scheduled.
+        self.never_starts = earliest is not None and earliest >= LAST_DATE
+        self.earliest = max(earliest, FIRST_DATE) if earliest and not self.never_starts else None
         task_ends = [task.end_date for task in spec.tasks if task.end_date]
         every_task_ends = task_ends and len(task_ends) == len(spec.tasks)
         self.latest = spec.end_date or (max(task_ends) if every_task_ends else None)
@@ -53,7 +59,7 @@ class Timetable:
         return Window(moment, moment)
 
     def _too_late(self, moment: datetime) -> bool:
-        return self.latest is not None and moment > self.latest
+        return moment > min(self.latest or LAST_DATE, LAST_DATE)
 
 
 class Once(Timetable):
@@ -71,7 +77,7 @@ class Repeating(Timetable):
         super().__init__(spec)
         self.step: Step | None = None
         if self.schedule.kind == "events":
-            self._fixed: Beats = Listed(self.schedule.events)
+            self._fixed: Beats = Listed([one for one in self.schedule.events if one <= LAST_DATE])
         elif self.schedule.kind.startswith("cron"):
             self._fixed = AnyOf([Cron(cron, self.zone) for cron in self.schedule.crons])
         else:
@@ -203,12 +209,9 @@ class Triggers(Repeating):
         allowed = self.schedule.run_immediately
         if past is None or coming is None or allowed is True:
             return past or coming
-        usual = max((coming - past) / 10, timedelta(minutes=5))
-        return (
-            past
-            if first_seen - past <= (usual if allowed is False else timedelta(seconds=allowed))
-            else coming
-        )
+        usual = max((coming - past) / 10, timedelta(minutes=5)).total_seconds()
+        recent = (first_seen - past).total_seconds() <= (usual if allowed is False else allowed)
+        return past if recent else coming
 
 
 def _last_closed(beats: Beats, moment: datetime) -> Window | None:

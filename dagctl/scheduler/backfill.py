@@ -66,7 +66,7 @@ def backfill(batches: Batches, request: Request) -> Result:
         _check(ledger, request)
         stored = ledger.store.meta(key)
         progress = msgspec.json.decode(stored, type=_Progress) if stored else None
-        parts, dates = _plan(ledger, request, progress and progress.group)
+        parts, dates = _plan(ledger, request, progress.group if progress else None)
     progress = progress or _Progress(min(dates, default=request.first), len(dates))
     with batches.holding(request.dag, len(parts)):
         for windows in parts:

@@ -16,6 +16,8 @@ from dagctl.store import assets, history
 from dagctl.store.ledger import Ledger
 
 Warn = Callable[[str, Command | None], None]
+# After this many windows in a row that get no run, the schedule jumps ahead instead of stepping.
+_MOST_STEPS = 50
 
 
 def create_run(ledger: Ledger, dag: Dag, run_type: RunType, actor: Actor, **fields: Any) -> Run:
@@ -43,7 +45,7 @@ def match_structure(ledger: Ledger, run: Run, actor: Actor) -> None:
 
 
 def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
-    now = ledger.now
+    now, passed = ledger.now, 0
     while (window := next_window(dag, now)) and window.end <= now:
         taken = ledger.reader.runs_named(dag, (), (window.start,))
         if not taken and tasks_in(dag, RunType.SCHEDULED, window.start):
@@ -54,11 +56,31 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
                 ledger, dag, RunType.SCHEDULED, Actor.SCHEDULER, run_id=run_id, **window_fields(dag, window)
             )
             _warn_of_gap(ledger, dag, window, warn)
+            passed = 0
         elif taken and taken[0].interval_end != window.end:
             lost = f"the window of {when(window.start, dag)} gets no run: {taken[0].run_id} has its date"
             warn(f"{dag.dag_id}: {lost}.", Command("holes", (dag.dag_id,)))
+        passed += 1
+        if passed > _MOST_STEPS:
+            window, passed = _jump_from(ledger, dag, window), 0
         ledger.set_last_window(dag, window)
     ledger.set_next_due(dag, window and window.end)
+
+
+def _jump_from(ledger: Ledger, dag: Dag, window: Window) -> Window:
+    """Returns a closed window up to which none needs a run. It may be the one given."""
+    if tasks_in(dag, RunType.SCHEDULED, window.start):
+        return history.last_unbroken_window(ledger.store, dag, window, ledger.now) or window
+    starts = (task.start_date for task in dag.spec.tasks if task.start_date)
+    until = min([ledger.now, *(start for start in starts if start > window.start)])
+    until = min(until, dag.graph.timetable.latest or until)
+    # Halving the distance finds a window just before `until`, whatever the schedule.
+    while True:
+        halfway = window.start + (until - window.start) / 2
+        later = next(dag.graph.timetable.between(halfway, until, window.end), None)
+        if later is None or not window.start < later.start < until or later.end > ledger.now:
+            return window
+        window = later
 
 
 def create_asset_run(ledger: Ledger, dag: Dag) -> None:

@@ -86,7 +86,7 @@ def end_run(ledger: Ledger, run: Run, state: RunState, warn: Warn, note: str | N
         failed
         and limit > 0
         and not dag.paused
-        and history.latest_states(ledger.store, dag, limit) == [state] * limit
+        and history.latest_states(ledger.store, dag, limit).count(state) == limit
     ):
         ledger.set_paused(dag, True, f"its last {limit} runs failed: max_consecutive_failed_dag_runs")
         warn(f"{dag.dag_id} is now paused: its last {limit} runs failed.", Command("unpause", (dag.dag_id,)))

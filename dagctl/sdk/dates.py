@@ -41,6 +41,8 @@ def as_pendulum(moment: datetime | None) -> pendulum.DateTime | None:
 
 def duration(value: object, what: str) -> timedelta:
     if isinstance(value, int | float) and not isinstance(value, bool):
+        if not abs(value) < timedelta.max.total_seconds():
+            raise ValueError(f"{what} must be a usable number of seconds, not {value!r}")
         value = timedelta(seconds=value)
     if not isinstance(value, timedelta):
         raise TypeError(f"{what} must be a timedelta or a number of seconds, not {value!r}")

@@ -1,9 +1,11 @@
 """Questions about the past that need no snapshot."""
 
+from contextlib import closing
 from datetime import datetime
 from typing import NamedTuple
 
 from dagctl.core.model import Dag, Run
+from dagctl.core.timetables import Window
 from dagctl.store.database import Store, moment
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
 
@@ -61,6 +63,22 @@ def uncovered(
         until or "~",
     )
     return [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in rows]
+
+
+def last_unbroken_window(store: Store, dag: Dag, since: Window, now: datetime) -> Window | None:
+    """Returns the last closed window of the runs on schedule that follow `since` without a gap."""
+    rows = store.execute(
+        f"""SELECT logical_date, interval_end, covers_until FROM run
+        WHERE dag_id = ? AND logical_date >= ? AND {ON_SCHEDULE} ORDER BY logical_date""",
+        (dag.dag_id, since.start),
+    )
+    last, expected, closed_by = None, since.start.isoformat(), now.isoformat()
+    with closing(rows):
+        for start, end, covers_until in rows:
+            if start != expected or end > closed_by:
+                break
+            last, expected = (start, end), covers_until
+    return Window(*map(datetime.fromisoformat, last)) if last else None
 
 
 def previous_run(reader: Reader, dag: Dag, before: datetime, state: str | None) -> Run | None:

@@ -1,8 +1,9 @@
 """Turns a DAG into the plain structure that the scheduler works from."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from dagctl.core.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
@@ -52,7 +53,7 @@ def describe_all(
         try:
             terms = terms_of(dag)
             spec = _describe(dag, terms, shape_of)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InvalidDag(f"DAG {dag.dag_id} (line {line}): {error}") from None
         _warn_of_schedule(terms, spec, for_airflow)
         described[dag.dag_id] = dag, spec
@@ -163,7 +164,7 @@ def _task(task: BaseOperator, shape: Shape, dag_start: datetime | None, dag_end:
         wait_for_past_depends_before_skipping=bool(task.wait_for_past_depends_before_skipping),
         retries=task.retries or 0,
         retry_delay=_seconds(task.retry_delay, "retry_delay") or 0,
-        retry_backoff=2 if task.retry_exponential_backoff is True else task.retry_exponential_backoff or 0,
+        retry_backoff=_backoff(task),
         max_retry_delay=_seconds(task.max_retry_delay, "max_retry_delay"),
         execution_timeout=_seconds(task.execution_timeout, "execution_timeout"),
         # A task's dates can only narrow its DAG's.
@@ -192,8 +193,22 @@ def _task(task: BaseOperator, shape: Shape, dag_start: datetime | None, dag_end:
 
 
 def _moment(value: object, what: str) -> datetime | None:
-    return dates.plain_utc(dates.aware(value, what)) if value else None
+    if not value:
+        return None
+    moment = dates.aware(value, what)
+    try:
+        return dates.plain_utc(moment)
+    except OverflowError:
+        # In a zone other than UTC, datetime.min and datetime.max may lie outside UTC's calendar.
+        return (datetime.min if moment.year == datetime.min.year else datetime.max).replace(tzinfo=UTC)
 
 
 def _seconds(value: object, what: str) -> float | None:
     return dates.duration(value, what).total_seconds() if value else None
+
+
+def _backoff(task: BaseOperator) -> float:
+    factor = 2 if task.retry_exponential_backoff is True else task.retry_exponential_backoff or 0
+    if not math.isfinite(factor):
+        raise ValueError(f"task {task.task_id}: retry_exponential_backoff must be a finite number")
+    return factor
