@@ -78,7 +78,7 @@ def test_a_preview_takes_no_lock_and_matches_the_change(world, tmp_path):
         f"backfill d {RANGE} --reprocess failed",
         "backfill d --from 2025-12-01 --to 2025-12-31",
         "backfill d --cancel",
-        "trigger d",
+        "trigger d --no-logical-date",
         "pause d",
     ):
         before = list(world.store.db.conn.iterdump())
