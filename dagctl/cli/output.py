@@ -73,7 +73,12 @@ def document(value: object) -> None:
     import msgspec
 
     text = json.dumps(value, default=datetime.isoformat)
-    write(f"{msgspec.json.format(text, indent=2)}\n", sys.stdout)
+    # msgspec indents far faster, but takes no lone surrogate, which a file name that is not UTF-8 has.
+    if "\\ud" in text:
+        text = json.dumps(value, default=datetime.isoformat, indent=2)
+    else:
+        text = msgspec.json.format(text, indent=2)
+    write(f"{text}\n", sys.stdout)
 
 
 def table(

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from dagctl.cli.times import is_bare_date, looks_like_time, parse_time
+from dagctl.core.json_values import json_object
 from dagctl.core.model import Cell, Dag, Run
 from dagctl.core.naming import count, some
 from dagctl.errors import Refused, suggestion
@@ -101,8 +102,7 @@ def parse_conf(text: str | None) -> dict[str, Any] | None:
     import msgspec
 
     try:
-        conf = msgspec.json.decode(text.removeprefix("\ufeff"), type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError) as error:
+        return json_object(msgspec.json.decode(text.removeprefix("\ufeff"), type=dict[str, Any]), "conf")
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         example = json.dumps({"region": "north"})
         raise Refused(f"--conf must be a JSON object, such as '{example}': {error}.") from None
-    return conf

@@ -57,7 +57,11 @@ def show(
 
 def _hidden(key: str, value: object, secrets: set[str]) -> object:
     if isinstance(value, dict):
-        return {name: _hidden(name, inner, secrets) for name, inner in value.items()}
+        # The data in a wrapped value, such as a tuple, is as secret as the name that it stands under.
+        return {
+            name: _hidden(key if name == "__data__" else name, inner, secrets)
+            for name, inner in value.items()
+        }
     if isinstance(value, list):
         return [_hidden(key, inner, secrets) for inner in value]
     if isinstance(value, str):

@@ -18,15 +18,17 @@ from airflow.sdk.execution_time.context import set_current_context
 
 from dagctl.core.structure import DagSpec
 from dagctl.link.client import Link
-from dagctl.link.messages import AssetUpdate, Assignment, GetCells, Outcome, Watch
+from dagctl.link.messages import RETURN_KEY, AssetUpdate, Assignment, GetCells, Outcome, PullXComs, Watch
 from dagctl.runtimes.airflow import records
 from dagctl.runtimes.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.common.notify import call_back, tell_of_task
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.dates import plain_utc
+from dagctl.sdk.running.asset_events import with_json_extras
 from dagctl.sdk.running.context_keys import AIRFLOW_2_DATED
 from dagctl.sdk.running.context_values import ContextValues
+from dagctl.sdk.running.xcom import pull_as_airflow_2
 
 
 class _Memo(msgspec.Struct, frozen=True):
@@ -41,6 +43,25 @@ class _TaskInstance(task_runner.RuntimeTaskInstance):  # type: ignore[misc]
     def log_url(self) -> str:
         index = ["--map-index", str(self.map_index)] if self.map_index >= 0 else []
         return shlex.join(["dagctl", "logs", self.dag_id, self.task_id, self.run_id, *index])
+
+    def xcom_pull(
+        self,
+        task_ids: Any = None,
+        dag_id: str | None = None,
+        key: str | None = RETURN_KEY,
+        include_prior_dates: bool = False,
+        **options: Any,
+    ) -> Any:
+        key, dag = key or RETURN_KEY, self.task.dag
+        if dag.compat != "airflow2" or (task_ids is not None and "map_indexes" in options):
+            return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, **options)
+        where = dag_id or self.dag_id, options.get("run_id") or self.run_id
+
+        def pull(task_id: str) -> list[str]:
+            supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
+            return supervisor.xcoms(PullXComs(*where, task_id, key, None, include_prior_dates), None)
+
+        return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
 
     def render_templates(self, *args: Any, **kwargs: Any) -> Any:
         # The first call of ours after the runner has set a handler that would let the task go on.
@@ -172,11 +193,15 @@ class Attempt:
         skips = set(decided.get("skipped", ()))
         if "followed" in decided:
             skips = self.ti.task.downstream_task_ids - set(decided["followed"])
+        try:
+            assets = with_json_extras(_asset_updates(message.task_outlets or [], message.outlet_events or []))
+        except ValueError as error:
+            return self._failure("error", error)
         return Outcome(
             "success",
             length=self.supervisor.length if self.assignment.map_index < 0 else None,
             skips=tuple(sorted(skips)),
-            assets=_asset_updates(message.task_outlets or [], message.outlet_events or []),
+            assets=assets,
         )
 
     def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:

@@ -1,5 +1,6 @@
 """Lets a file that needs Airflow 3 still use Airflow 2's forms, and import from `dagctl.sdk`."""
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -34,6 +35,10 @@ def install() -> None:
     theirs.DAG.__init__ = _taking_old_dag_arguments(theirs.DAG.__init__)
     python = import_module("airflow.providers.standard.operators.python").PythonOperator
     python.__init__ = _without_provide_context(python.__init__)
+    context = import_module("airflow.sdk.execution_time.context")
+    vars(context)["_set_variable"] = _storing_text(context._set_variable)
+    templater = import_module("airflow.sdk.definitions._internal.templater").Templater
+    templater.render_template = _keeping_plain_text(templater.render_template)
 
 
 def _in_airflow_3(name: str) -> object:
@@ -101,4 +106,44 @@ def _without_provide_context(make: Callable[..., None]) -> Callable[..., None]:
         kwargs.pop("provide_context", None)
         make(operator, *args, **kwargs)
 
+    # Airflow draws the edges of a task's arguments only if this is the function that the class defined.
+    init.__wrapped__ = make.__wrapped__  # type: ignore[attr-defined]
     return init
+
+
+def _storing_text(store: Callable[..., None]) -> Callable[..., None]:
+    """Airflow 2 and the builtin runtime store any value of a Variable as its text."""
+
+    def set_variable(
+        key: str, value: Any, description: str | None = None, serialize_json: bool = False
+    ) -> None:
+        store(key, json.dumps(value, indent=2) if serialize_json else str(value), description)
+
+    return set_variable
+
+
+def _keeping_plain_text(render: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja changes the line endings of text that holds no template. The builtin runtime leaves it alone."""
+
+    def render_template(
+        owner: Any, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None
+    ) -> Any:
+        if isinstance(content, str) and not content.endswith(tuple(owner.template_ext)):
+            jinja_env = jinja_env or owner.get_template_env()
+            dag = owner.get_dag() if hasattr(owner, "get_dag") else None
+            if not owner._should_render_native(dag) and not _has_template(content, jinja_env):
+                return content
+        return render(owner, content, context, jinja_env, seen_oids)
+
+    return render_template
+
+
+def _has_template(text: str, environment: Any) -> bool:
+    markers = (
+        environment.variable_start_string,
+        environment.block_start_string,
+        environment.comment_start_string,
+        environment.line_statement_prefix,
+        environment.line_comment_prefix,
+    )
+    return any(marker in text for marker in markers if marker)

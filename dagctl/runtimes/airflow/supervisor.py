@@ -13,6 +13,7 @@ from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from airflow.sdk.execution_time import comms
 
 from dagctl.core import masking
+from dagctl.core.json_values import json_object
 from dagctl.link import messages as m
 from dagctl.link.client import Link, LinkRefused
 from dagctl.runtimes.airflow import records
@@ -114,7 +115,7 @@ class Supervisor:
         self.branching = {"skipped": [task if isinstance(task, str) else task[0] for task in request.tasks]}
 
     def GetXCom(self, request: Any) -> Any:
-        values = self._xcoms(request, -1 if request.map_index is None else request.map_index)
+        values = self.xcoms(request, -1 if request.map_index is None else request.map_index)
         return comms.XComResult(key=request.key, value=values[-1] if values else None)
 
     def GetXComCount(self, request: Any) -> Any:
@@ -127,7 +128,7 @@ class Supervisor:
         return comms.XComSequenceIndexResult(root=values[request.offset])
 
     def GetXComSequenceSlice(self, request: Any) -> Any:
-        values = self._xcoms(request, None)
+        values = self.xcoms(request, None)
         return comms.XComSequenceSliceResult(root=values[request.start : request.stop : request.step])
 
     def GetTaskRescheduleStartDate(self, request: Any) -> Any:
@@ -191,7 +192,8 @@ class Supervisor:
 
     def TriggerDagRun(self, request: Any) -> Any:
         date = request.logical_date and plain_utc(request.logical_date)
-        wanted = m.TriggerRun(request.dag_id, request.run_id, date, request.conf or {}, request.reset_dag_run)
+        conf = json_object(request.conf or {}, "conf")
+        wanted = m.TriggerRun(request.dag_id, request.run_id, date, conf, request.reset_dag_run)
         if self.link.trigger_run(wanted) is None:
             return comms.ErrorResponse(error=ErrorType.DAGRUN_ALREADY_EXISTS)
         return comms.OKResponse(ok=True)
@@ -245,7 +247,7 @@ class Supervisor:
         if not self._is_own_cell(request):
             raise NotServed("A task can change only its own XComs.")
 
-    def _xcoms(self, request: Any, index: int | None) -> list[str]:
+    def xcoms(self, request: Any, index: int | None) -> list[str]:
         prior = getattr(request, "include_prior_dates", False)
         wanted = m.PullXComs(request.dag_id, request.run_id, request.task_id, request.key, index, prior)
         held = self.result and request.key == m.RETURN_KEY and self._is_own_cell(request)

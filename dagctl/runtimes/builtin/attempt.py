@@ -19,6 +19,7 @@ from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.running import xcom_json
+from dagctl.sdk.running.asset_events import with_json_extras
 from dagctl.sdk.running.context import Context
 from dagctl.sdk.running.context_values import ContextValues
 from dagctl.sdk.running.dag_run import DagRun
@@ -145,11 +146,7 @@ class _Attempt:
             self.ti.xcom_push(key, value)
 
     def _asset_updates(self) -> tuple[AssetUpdate, ...]:
-        updates = tuple(self.context["outlet_events"].updates(self.ti.task.outlets))
-        try:
-            return msgspec.json.decode(msgspec.json.encode(updates), type=tuple[AssetUpdate, ...])
-        except (TypeError, msgspec.ValidationError) as error:
-            raise TypeError(f"The extra of an asset event must be a dict of JSON values: {error}") from None
+        return with_json_extras(self.context["outlet_events"].updates(self.ti.task.outlets))
 
     def _outcome_of(self, error: BaseException) -> Outcome:
         if isinstance(error, exceptions.AirflowRescheduleException):

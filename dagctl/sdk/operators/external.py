@@ -40,17 +40,20 @@ from __future__ import annotations
 
 
 def _call_for_dagctl(function):
-    import inspect, pathlib, runpy, sys
+    import importlib.util, inspect, pathlib, sys
 
-    codec = runpy.run_path(sys.argv[1])
-    given = codec["loads"](pathlib.Path(sys.argv[2]).read_text())
+    spec = importlib.util.spec_from_file_location("_dagctl_xcom_json", sys.argv[1])
+    codec = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(codec)
+    given = codec.loads(pathlib.Path(sys.argv[2]).read_text())
     globals()["virtualenv_string_args"] = given["string_args"]
     result = function(*given["args"], **given["kwargs"])
     if inspect.iscoroutine(result):
         import asyncio
 
         result = asyncio.run(result)
-    pathlib.Path(sys.argv[3]).write_text(codec["dumps"](result if given["wants_result"] else None))
+    text = codec.dumps(result if given["wants_result"] else None, prefer_parquet=False)
+    pathlib.Path(sys.argv[3]).write_text(text)
 
 
 if __name__ == "__main__":
@@ -112,7 +115,8 @@ class OtherInterpreterOperator(PythonOperator):
             script, arguments, result = (Path(folder, name) for name in ("dagctl_task.py", "in", "out"))
             source = _undecorated_source(self.python_callable)
             script.write_text(_SCRIPT.format(source=source, name=self.python_callable.__name__), "utf-8")
-            arguments.write_text(xcom_json.dumps(given))
+            # The other interpreter may have pandas without pyarrow.
+            arguments.write_text(xcom_json.dumps(given, prefer_parquet=False))
             command = [python, "-u", *map(str, (script, xcom_json.__file__, arguments, result))]
             ended = run_process(command, task_environment(self.env_vars, self.inherit_env), os.getcwd())
             ended.check("The function", self.skip_on_exit_code)

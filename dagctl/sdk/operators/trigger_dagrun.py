@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from dagctl.core.json_values import json_object
 from dagctl.link.messages import GetRuns, TriggerRun, Watch
 from dagctl.sdk import ambient, dates
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -107,12 +108,10 @@ class TriggerDagRunOperator(BaseOperator):
 
     def _conf(self) -> dict[str, Any]:
         try:
-            conf = json.loads(self.conf if isinstance(self.conf, str) else json.dumps(self.conf or {}))
-        except (TypeError, ValueError) as error:
+            conf = json.loads(self.conf) if isinstance(self.conf, str) else self.conf or {}
+        except ValueError as error:
             raise ValueError(f"conf must be a dict of JSON values: {error}") from None
-        if not isinstance(conf, dict):
-            raise ValueError(f"conf must be a dict, not {conf!r}")
-        return conf
+        return json_object(conf, "conf")
 
     def _wait_for(self, run_id: str) -> None:
         link, dag_id = ambient.require_link(), self.trigger_dag_id

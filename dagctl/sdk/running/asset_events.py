@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
+from dagctl.core.json_values import json_object
 from dagctl.link import messages
 from dagctl.sdk import ambient
 from dagctl.sdk.authoring.assets import Asset, AssetAlias, Metadata
@@ -107,6 +110,13 @@ class OutletEvents(_ByAsset):
             elif isinstance(outlet, Asset):
                 updates.append(messages.AssetUpdate(outlet.name, outlet.uri, self[outlet].extra))
         return updates
+
+
+def with_json_extras(updates: Iterable[messages.AssetUpdate]) -> tuple[messages.AssetUpdate, ...]:
+    """Raises ValueError for an extra that would not arrive as it is."""
+    return tuple(
+        msgspec.structs.replace(one, extra=json_object(one.extra, f"{one.name}'s extra")) for one in updates
+    )
 
 
 def _is_known_as(asset: Asset, key: Asset | str) -> bool:

@@ -15,6 +15,7 @@ from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.logs import LoggingMixin
 from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.dag_run import DagRun
+from dagctl.sdk.running.xcom import pull_as_airflow_2
 
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.operator import BaseOperator
@@ -173,20 +174,14 @@ class TaskInstance(LoggingMixin):
             return ambient.require_link().pull_xcoms(request)
 
         dag = ambient.get_current_context()["dag"]
-        as_airflow_2 = dag.compat == "airflow2"
-        if task_ids is None and as_airflow_2:
-            # Airflow 2 looks in every task, where Airflow 3 looks only in this one.
-            found = next(filter(None, map(pull, reversed(dag.task_ids))), None)
-            return xcom_json.loads(found[-1]) if found else default
+        if dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET):
+            return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates)
         one_task = task_ids is None or isinstance(task_ids, str)
         tasks = [task_ids or self.task_id] if task_ids is None or isinstance(task_ids, str) else task_ids
         values = []
         if map_indexes is UNSET:
-            missing = default if as_airflow_2 else None
             for task_id in tasks:
-                values += [xcom_json.loads(text) for text in pull(task_id)] or [missing]
-            if one_task and as_airflow_2 and include_prior_dates:
-                return values[-1]
+                values += [xcom_json.loads(text) for text in pull(task_id)] or [None]
             return values[0] if one_task and len(values) == 1 else values
         indexes = list(map_indexes) if isinstance(map_indexes, Iterable) else [map_indexes]
         for task_id in tasks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -27,12 +28,15 @@ class ListItems:
         texts = ambient.require_link().pull_xcoms(request)
         self._task_id = request.task_id
         self._items: list[Any]
-        if texts and texts[0].startswith("["):
+        # msgspec takes no lone surrogate, which a file name that is not UTF-8 has.
+        if texts and texts[0].startswith("[") and "\\ud" not in texts[0]:
             self._items = _split_list(texts[0])
             return
         value = xcom_json.loads(texts[0]) if texts else None
         if not is_mappable(value):
             raise TypeError(f"Task {request.task_id!r} returned {value!r}, which is not a list or a dict")
+        if isinstance(value, set | frozenset):
+            value = xcom_json.set_items(texts[0])
         self._items = list(value.items() if isinstance(value, dict) else value)  # type: ignore[arg-type]
 
     def count(self) -> int:
@@ -62,6 +66,24 @@ class CellValues:
         if index >= len(self._texts):
             raise IndexError(_no_such_item(self._request.task_id, index))
         return xcom_json.loads(self._texts[index])
+
+
+def pull_as_airflow_2(
+    pull: Callable[[str], list[str]],
+    task_ids: str | Iterable[str] | None,
+    declared: Sequence[str],
+    default: Any,
+    include_prior_dates: bool,
+) -> Any:
+    """`xcom_pull` under compat airflow2. `pull` returns the stored values of one task."""
+    if task_ids is None:
+        # Airflow 2 looks in every task, where Airflow 3 looks only in this one.
+        found = next(filter(None, map(pull, reversed(declared))), None)
+        return xcom_json.loads(found[-1]) if found else default
+    values = []
+    for task_id in [task_ids] if isinstance(task_ids, str) else task_ids:
+        values += [xcom_json.loads(text) for text in pull(task_id)] or [default]
+    return values[-1] if isinstance(task_ids, str) and (include_prior_dates or len(values) == 1) else values
 
 
 def is_mappable(value: object) -> bool:
