@@ -5,15 +5,11 @@ import re
 import sys
 import traceback
 import zlib
-from importlib.machinery import (
-    BYTECODE_SUFFIXES,
-    EXTENSION_SUFFIXES,
-    SOURCE_SUFFIXES,
-    ExtensionFileLoader,
-    FileFinder,
-    SourceFileLoader,
-    SourcelessFileLoader,
-)
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from types import CodeType, ModuleType
 
@@ -22,6 +18,8 @@ import msgspec
 from dagctl.core.structure import DagSpec
 from dagctl.core.validation import validate
 from dagctl.link.client import Link
+from dagctl.runtimes.child.plain.places import is_installed
+from dagctl.runtimes.child.plain.watch import Watch
 from dagctl.runtimes.files import folder_of, import_folders, stamp
 from dagctl.runtimes.interface import InvalidDag, NeedsAirflow, Runtime
 from dagctl.runtimes.orders import Loaded
@@ -29,6 +27,8 @@ from dagctl.settings import Settings
 
 _stamps: dict[str, str] = {}
 _compiled: dict[tuple[str, str], CodeType] = {}
+# Set while a file is imported only to be described. Hosts and tries run the code as it was written.
+_watch: Watch | None = None
 
 
 class _FreshLoader(SourceFileLoader):
@@ -36,10 +36,26 @@ class _FreshLoader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         _stamps[self.path] = stamp(self.path)
+        if _watch:
+            return _watch.compile(fullname, self.path, partial(self.get_data, self.path), _stamps[self.path])
         key = self.path, _stamps[self.path]
         if key not in _compiled:
             _compiled[key] = compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
         return _compiled[key]
+
+
+class _LocalFinder:
+    """Gives the fresh loader to all source that is not installed, whichever finder knows where it is."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                if type(spec.loader) is SourceFileLoader and not is_installed(spec.loader.path):
+                    spec.loader = _FreshLoader(name, spec.loader.path)
+                return spec
+        return None
 
 
 class Importer:
@@ -49,23 +65,43 @@ class Importer:
         folders = import_folders(settings.dags)
         self._local = tuple(os.path.join(folder, "") for folder in folders)
         sys.path += folders
-        sys.path_hooks.insert(0, self._finder)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _LocalFinder())
         self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
         self._raw_environment = _raw_environment()
         self._module_count = len(sys.modules)
 
     def load(self, path: str, runtime: Runtime, link: Link, *, warm: bool) -> Loaded:
+        """Without `warm` the import is watched, and the process must never run a task."""
         _stamps.clear()
         self._module_count = len(sys.modules)
+        watch = None if warm else Watch(self._folder, path)
         try:
-            specs, warnings = runtime.read(lambda: self._execute(path), link)
+            if watch:
+                specs, warnings = self._read_watched(path, runtime, link, watch)
+            else:
+                specs, warnings = runtime.read(partial(self._execute, path), link)
             dags = {spec.dag_id: self._checked(spec) for spec in specs}
             if warm:
                 runtime.warm_up()
         except BaseException as error:
             problem = link.mask(self._describe(path, error))[:2000]
-            return Loaded(error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=_stamps)
-        return Loaded(dags, warnings=tuple(map(link.mask, warnings)), stamps=_stamps)
+            return Loaded(error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=dict(_stamps))
+        loaded = Loaded(dags, warnings=tuple(map(link.mask, warnings)), stamps=dict(_stamps))
+        if not watch:
+            return loaded
+        reason = watch.findings.reason
+        return msgspec.structs.replace(
+            loaded,
+            not_plain_because=reason and link.mask(reason),
+            inputs=watch.inputs(_stamps),
+            libraries=tuple(watch.findings.libraries),
+        )
+
+    def preload(self, libraries: Iterable[str]) -> None:
+        """A library that fails here fails again in the try, which reports it."""
+        for name in libraries:
+            with suppress(BaseException):
+                import_module(name)
 
     def forget(self) -> None:
         """Local modules go too: a file may change what it imports, such as shared default_args."""
@@ -75,7 +111,7 @@ class Importer:
                 spec and spec.origin is None and getattr(spec.submodule_search_locations, "_path", None)
             )
             if spec and (
-                isinstance(spec.loader, _FreshLoader) or (namespace and self._is_local(namespace[0]))
+                isinstance(spec.loader, _FreshLoader) or (namespace and not is_installed(namespace[0]))
             ):
                 del sys.modules[name]
         sys.path[:] = self._path
@@ -84,6 +120,17 @@ class Importer:
         if _raw_environment() != self._raw_environment:
             os.environ.clear()
             os.environ.update(self._environment)
+
+    def _read_watched(
+        self, path: str, runtime: Runtime, link: Link, watch: Watch
+    ) -> tuple[list[DagSpec], list[str]]:
+        global _watch
+        _watch = watch
+        try:
+            with watch.watching(link):
+                return runtime.read(partial(watch.execute, partial(self._execute, path)), link)
+        finally:
+            _watch = None
 
     def _execute(self, path: str) -> ModuleType:
         file = os.path.join(self._folder, path)
@@ -108,16 +155,6 @@ class Importer:
 
     def _is_local(self, path: str) -> bool:
         return os.path.join(path, "").startswith(self._local) and "site-packages" not in path
-
-    def _finder(self, folder: str) -> FileFinder:
-        if not self._is_local(folder) or not os.path.isdir(folder):
-            raise ImportError
-        return FileFinder(
-            folder,
-            (ExtensionFileLoader, EXTENSION_SUFFIXES),
-            (_FreshLoader, SOURCE_SUFFIXES),
-            (SourcelessFileLoader, BYTECODE_SUFFIXES),
-        )
 
     def _describe(self, path: str, error: BaseException) -> str:
         """The file's own line first, then the local module's if the fault lies there, then the cause."""
