@@ -11,6 +11,7 @@ import pytest
 
 from dagctl.clock import Clock
 from dagctl.core.structure import DagSpec, Length, Schedule, TaskSpec
+from dagctl.executors.celery.messages import Ask, decode_post
 from dagctl.executors.interface import Call, Ended
 from dagctl.link import messages as m
 from dagctl.link.channel import Channel
@@ -131,6 +132,15 @@ def test_random_requests_are_answered_and_leave_a_sound_store(tmp_path, seed):
         assert world.command("dagctl runs x")
     assert {m.Finish, m.TriggerRun, m.PullXComs} <= granted & refused
     assert m.Undecodable in refused - granted
+
+
+def test_a_post_from_a_celery_worker_is_always_read_and_its_sender_can_be_answered():
+    dice = random.Random(0)
+    posts = [
+        decode_post(b'{"type": "Ask", "id": "7", "request": %s}' % random_bytes(dice)) for _ in range(500)
+    ]
+    assert {type(post) for post in posts} == {Ask}
+    assert {post.id for post in posts if isinstance(post.request, m.Undecodable)} == {"7", ""}
 
 
 def test_text_written_to_the_socket_counts_as_hanging_up():

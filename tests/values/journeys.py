@@ -49,7 +49,8 @@ REFUSED = """
     from airflow.sdk import Asset, Variable
     from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
     ROWS = Asset("rows")
-    with DAG("source", schedule="@once", start_date=START):
+    told = {"on_failure_callback": lambda context: note(context["ti"].task_id)}
+    with DAG("source", schedule="@once", start_date=START, default_args=told):
         for name, value in {"nan": float("nan"), "text": "caf\\udce9", "date": START}.items():
             @task(task_id=f"extra_{name}", outlets=[ROWS])
             def update(value, outlet_events):
@@ -59,6 +60,7 @@ REFUSED = """
         task(lambda: Variable.set("name", "caf\\udce9"), task_id="variable")()
         task(lambda: {1: "number", "1": "text"}, task_id="keys")()
         task(lambda ti: ti.xcom_pull("keys", map_indexes=2**70), task_id="index")()
+        task(lambda ti: ti.xcom_pull("keys", map_indexes="0"), task_id="text_index")()
     with DAG("consumer", schedule=[ROWS], start_date=START):
         task(lambda: 0, task_id="receive")()
 """
@@ -136,7 +138,9 @@ def senders_fail(project):
         "variable": "its value is not valid UTF-8",
         "keys": "two would be '1'",
         "index": "the map index must be from",
+        "text_index": "map_index",
     }.items():
+        assert name in project.notes()
         assert said in written[name]
 
 

@@ -52,6 +52,8 @@ class _TaskInstance(task_runner.RuntimeTaskInstance):  # type: ignore[misc]
         include_prior_dates: bool = False,
         **options: Any,
     ) -> Any:
+        if isinstance(options.get("map_indexes"), str):
+            raise TypeError("map_indexes must be a number or a list of numbers, not text")
         key, dag = key or RETURN_KEY, self.task.dag
         if dag.compat != "airflow2" or (task_ids is not None and "map_indexes" in options):
             return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, **options)
@@ -166,7 +168,11 @@ class Attempt:
         if self.context_error:
             return self._failure("error", self.context_error)
         log = _RunnerLog()
-        state, message, error = task_runner.run(self.ti, self.context, log)
+        try:
+            state, message, error = task_runner.run(self.ti, self.context, log)
+        except Exception as refusal:
+            # The runner triggers a run outside its own handling of errors.
+            return self._failure("error", refusal)
         if isinstance(message, comms.SucceedTask):
             return self._success(message)
         if isinstance(message, comms.RescheduleTask):

@@ -51,7 +51,7 @@ class Asset(BaseAsset):
         return AssetCondition("asset", self.name)
 
     def serialize(self) -> dict[str, Any]:
-        return {"name": self.name, "uri": self.uri, "extra": self.extra}
+        return {"name": self.name, "uri": self.uri, "group": self.group, "extra": self.extra}
 
     @classmethod
     def deserialize(cls, data: dict[str, Any], version: int) -> Self:
