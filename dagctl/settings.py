@@ -26,6 +26,8 @@ class Settings(Struct, frozen=True):
     import_timeout: Seconds = 30
     # How long a try has between being asked to stop and being killed.
     stop_grace: Seconds = 5
+    # How long a callback may take, or all that a try does after its result.
+    callback_timeout: Seconds = 60
     max_tasks: Count = 20_000
     max_backfill_runs: Count = 100_000
     max_backfill_cells: Count = 5_000_000

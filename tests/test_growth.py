@@ -108,8 +108,8 @@ def test_a_held_chain_is_walked_once(new_world, command):
 
 
 def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(project):
-    project.write("site/pandas.py", "open('notes', 'a').write('imported\\n')")
-    project.env["PYTHONPATH"] = str(project.folder / "site")
+    project.write("site-packages/pandas.py", "open('notes', 'a').write('imported\\n')")
+    project.env["PYTHONPATH"] = str(project.folder / "site-packages")
     project.dag("""
         import pandas
         with DAG("d", schedule="@daily", start_date=START, catchup=True):

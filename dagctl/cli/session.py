@@ -23,7 +23,8 @@ from dagctl.errors import Refused, suggestion
 from dagctl.link import liveness
 from dagctl.runtimes.files import may_hold_dags
 from dagctl.scheduler.batches import Batches
-from dagctl.scheduler.files import FileReport, Refresh, list_files
+from dagctl.scheduler.file_reports import FileReport, load_errors
+from dagctl.scheduler.files import Refresh, list_files
 from dagctl.store import catalog, history
 from dagctl.store.database import FILE_NAME, Store, moment
 from dagctl.store.ledger import Ledger
@@ -52,6 +53,8 @@ class Session:
     _created = False
     # That of a --tick which was stopped by a signal.
     tick_exit_code = 0
+    # The file that --dags names within the project's DAG folder.
+    only_file: str | None = None
 
     def __init__(self, flags: Flags, dag_id: str | None = None) -> None:
         """`dag_id` is the DAG that the command names."""
@@ -97,6 +100,8 @@ class Session:
                 remembered = self._store.meta("dags")
             if remembered and not self._dags_named:
                 self._use_dags(os.path.normpath(self.home / remembered))
+            if os.path.isfile(self.settings.dags):
+                self._treat_file_as_filter(self._store, remembered)
         return self._store
 
     @cached_property
@@ -133,7 +138,9 @@ class Session:
 
     def require_dag_files(self) -> None:
         self.require_named_dags()
-        if not any(may_hold_dags(self.settings.dags, path) for path in list_files(self.settings)):
+        if not self.only_file and not any(
+            may_hold_dags(self.settings.dags, path) for path in list_files(self.settings)
+        ):
             raise Refused(
                 f"There are no DAG files in {self.settings.dags}, so nothing was done or created. "
                 "Run dagctl in a project's folder, or give --dags and --home."
@@ -148,28 +155,35 @@ class Session:
             )
         return store
 
-    def refresh(self, *, afresh: bool = False) -> None:
+    def plan_refresh(self, *, afresh: bool = False) -> Refresh:
         store = self.store
         with store.read():
             # An unchanged file may make new DAGs from data that it reads.
             unknown = self._dag_id is not None and not catalog.has_dag(store, self._dag_id)
-            refresh = Refresh(store, self.settings, afresh=afresh or unknown)
-        self.reports = refresh.known
+            refresh = Refresh(store, self.settings, afresh=afresh or unknown, only=self.only_file)
+        self.reports = refresh.reports
         if not os.path.exists(self.settings.dags):
             output.warn(f"The DAG folder, {self.settings.dags}, is not there. Put it back, or give --dags.")
+        return refresh
+
+    def refresh(self) -> None:
+        refresh = self.plan_refresh()
         if refresh.needed:
             ahead = not self.simulated and self.clock.offset > _CLOCK_SLACK
-            self.reports = refresh.run(self.nurseries, Clock() if ahead else self.clock).reports
-            for path, report in self.reports.items():
-                shown = refresh.known[path].warnings if path in refresh.known else ()
-                for warning in report.warnings:
-                    if warning not in shown:
-                        output.warn(f"{path}: {warning}")
+            self.take_reports(refresh.run(self.nurseries, Clock() if ahead else self.clock).reports)
+
+    def take_reports(self, reports: dict[str, FileReport]) -> None:
+        """Prints the warnings that are new."""
+        for path, report in reports.items():
+            shown = self.reports[path].warnings if path in self.reports else ()
+            for warning in report.warnings:
+                if warning not in shown:
+                    output.warn(f"{path}: {warning}")
+        self.reports = reports
 
     def load_errors(self) -> dict[str, str]:
-        return {
-            path: "; ".join(report.errors) for path, report in sorted(self.reports.items()) if report.errors
-        }
+        errors = load_errors(self.reports)
+        return {path: text for path, text in errors.items() if self.only_file in (None, path)}
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
@@ -237,7 +251,9 @@ class Session:
         raise Refused(f"There is no DAG {dag_id}.{hint}{broken}")
 
     def dags(self, reader: Reader, dag_id: str | None) -> list[Dag]:
-        return list(reader.view.dags.values()) if dag_id is None else [self.dag(reader, dag_id)]
+        if dag_id is not None:
+            return [self.dag(reader, dag_id)]
+        return [dag for dag in reader.view.dags.values() if self.only_file in (None, dag.path)]
 
     def shell(self, command: Command) -> str:
         """The command as it must be typed in this folder to reach the same store and files."""
@@ -281,6 +297,21 @@ class Session:
         dags = (view.dags[dag_id] for dag_id in self._about or view.dags)
         if any(work_is_due(dag, view, now, has_live_runs=dag.dag_id in live) for dag in dags):
             output.note(f"Work is due: `{self.shell(Command('tick'))}` will do it.")
+
+    def _treat_file_as_filter(self, store: Store, remembered: str | None) -> None:
+        """One file of the project's folder selects its DAGs, and says nothing of the other files."""
+        file = Path(self.settings.dags)
+        first = Path(os.path.normpath(self.home / (remembered or "")))
+        with store.read():
+            if first == file and catalog.file_reports(store).keys() <= {file.name}:
+                return
+        configured = read_settings(self.project, {}).dags
+        real = file.parent.resolve() / file.name
+        for folder in (*([first] if remembered else []), Path(configured or self.project / "dags")):
+            if folder.is_dir() and real.is_relative_to(folder.resolve()):
+                self.only_file = str(real.relative_to(folder.resolve()))
+                self._use_dags(str(folder))
+                return
 
     def _use_dags(self, path: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, dags=path)

@@ -4,6 +4,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from contextlib import closing
 from datetime import datetime
 from typing import Any
 
@@ -17,15 +18,17 @@ from dagctl.core.snapshot import Snapshot
 from dagctl.core.states import FINAL, Actor, State
 from dagctl.core.why import Explainer, rank_causes, waiting_cells
 from dagctl.errors import StoreError
+from dagctl.scheduler.file_reports import stored_reports
 from dagctl.scheduler.tick import Options, Tick
 from dagctl.scheduler.watcher import FileWatcher
-from dagctl.store import history
+from dagctl.store import catalog, history
 from dagctl.store.ledger import Change
 from dagctl.store.reader import Reader
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _REDRAW_SECONDS = 0.1
 _BAR = 20
+_PATIENCE_FOR_FILES_SECONDS = 2
 
 
 def run_tick(
@@ -33,26 +36,49 @@ def run_tick(
 ) -> int:
     """`aside` is for --tick: stdout belongs to the other command."""
     store = session.writable_store()
-    session.refresh(afresh=True)
-    if options.dag_ids:
-        with store.read():
-            reader = Reader(store, session.settings)
-            for dag_id in options.dag_ids:
-                session.dag(reader, dag_id)
-    session.leave_simulated_clock()
+    options = options._replace(simulated=session.simulated, only_file=session.only_file)
     report = _Report(session, aside=aside, quiet=quiet)
-    report.tell_load_errors(session.load_errors())
-    with store.explained():
-        executor = session.executor(session.settings.executor, clock_jumps=options.until is not None)
-    tick = Tick(
-        store,
-        session.settings,
-        session.clock,
-        executor,
-        options._replace(simulated=session.simulated),
-        report,
+    with closing(_start_reading(session, options)) as watcher:
+        report.watcher = watcher
+        session.leave_simulated_clock()
+        with store.explained():
+            executor = session.executor(session.settings.executor, clock_jumps=options.until is not None)
+        with closing(executor):
+            tick = Tick(store, session.settings, session.clock, executor, options, report, watcher)
+            _run_until_done(tick, report)
+    report.look_at_files(last=True)
+    if executor.trouble and not options.forever:
+        raise StoreError(f"{executor.trouble} Nothing is lost: the next tick goes on from here.")
+    report.finish(options, tick.loop.planner.next_wake_up())
+    if len(tick.signals) > 1:
+        return 128 + tick.signals[-1]
+    return 1 if check and (report.ended[State.FAILED] or report.load_errors or tick.loop.faults) else 0
+
+
+def _start_reading(session: Session, options: Options) -> FileWatcher:
+    """Files that load quickly are waited for, so that priorities hold across all their DAGs."""
+    store = session.store
+    watcher = FileWatcher(
+        session.plan_refresh(afresh=True), session.nurseries, session.clock, options.only_file
     )
-    report.watcher = FileWatcher(session.nurseries, session.clock, reimport=options.forever)
+    try:
+        watcher.wait(_PATIENCE_FOR_FILES_SECONDS if options.loops is None else None)
+        with store.read():
+            unknown = [dag_id for dag_id in options.dag_ids if not catalog.has_dag(store, dag_id)]
+        if unknown:
+            watcher.wait(None)
+            with store.read():
+                session.take_reports(stored_reports(store))
+                reader = Reader(store, session.settings)
+                for dag_id in unknown:
+                    session.dag(reader, dag_id)
+    except BaseException:
+        watcher.close()
+        raise
+    return watcher
+
+
+def _run_until_done(tick: Tick, report: "_Report") -> None:
     before = [
         signal.signal(one, lambda got, _: tick.signals.append(signal.Signals(got))) for one in _STOP_SIGNALS
     ]
@@ -62,14 +88,6 @@ def run_tick(
         report.erase_progress()
         for one, handler in zip(_STOP_SIGNALS, before, strict=True):
             signal.signal(one, handler)
-        report.watcher.close(patience=0.2 if tick.signals else None)
-        executor.close()
-    if executor.trouble and not options.forever:
-        raise StoreError(f"{executor.trouble} Nothing is lost: the next tick goes on from here.")
-    report.finish(options, tick.loop.planner.next_wake_up())
-    if len(tick.signals) > 1:
-        return 128 + tick.signals[-1]
-    return 1 if check and (report.ended[State.FAILED] or report.load_errors) else 0
 
 
 class _Report:
@@ -105,7 +123,7 @@ class _Report:
     def changed(self, changes: list[Change], view: Snapshot) -> None:
         if view is not self._view:
             self._view = view
-            self._look_at_files()
+            self.look_at_files()
         for change in changes:
             if change.cell is None and change.old is None:
                 self.created += 1
@@ -121,7 +139,8 @@ class _Report:
             return
         with session.store.read():
             view = Reader(session.store, session.settings).view
-            live = history.dags_with_live_runs(session.store) & set(options.dag_ids or view.dags)
+            planned = {dag.dag_id for dag in view.dags.values() if options.includes(dag) and not dag.fault}
+            live = history.dags_with_live_runs(session.store) & planned
             cells = waiting_cells(run for dag_id in sorted(live) for run in view.live(view.dags[dag_id]))
             held = [
                 (cause, behind)
@@ -161,15 +180,20 @@ class _Report:
         self.erase_progress()
         output.say(*parts, stream=self._stream)
 
-    def _look_at_files(self) -> None:
-        from dagctl.scheduler.files import stored_reports
-
-        if self.watcher and self.watcher.error:
+    def look_at_files(self, *, last: bool = False) -> None:
+        """A file that is being read again may have been mended, so its old error is told only at the end."""
+        assert self.watcher is not None
+        if self.watcher.error:
             self.warn(str(self.watcher.error), None)
             self.watcher.error = None
+        unread = () if last else self.watcher.unread
         with self._session.store.read():
-            self._session.reports = stored_reports(self._session.store)
-        self.tell_load_errors(self._session.load_errors())
+            reports = stored_reports(self._session.store)
+        self.erase_progress()
+        self._session.take_reports(reports)
+        self.tell_load_errors(
+            {path: text for path, text in self._session.load_errors().items() if path not in unread}
+        )
 
     def _tell_ended(self, change: Change) -> None:
         cell, state = change.cell, change.new

@@ -26,14 +26,21 @@ class Dag(Struct, eq=False, dict=True):
     first_seen: datetime
     paused: bool = False
     pause_note: str | None = None
-    # Why it cannot run: its file does not load, or is gone. The last good structure is kept.
-    problem: str | None = None
+    # Its file does not load, or is gone. The last good structure is kept.
+    file_problem: str | None = None
+    # An unexpected error kept it from being planned.
+    fault: str | None = None
     gone: bool = False
     last_window: Window | None = None
     # When its next run falls due, as of the last look: spares quick commands the cron arithmetic.
     next_due: datetime | None = None
     # A command is changing it in batches, and nothing in it may start until that command ends.
     held: bool = False
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot run."""
+        return self.file_problem or self.fault
 
     @cached_property
     def graph(self) -> Graph:

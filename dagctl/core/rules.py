@@ -146,6 +146,8 @@ def handoff_objection(dag: Dag, cell: Cell | None, queue: str, view: Snapshot) -
             return Wait("stopping", "a try of this DAG that was told to stop has not ended yet")
         if cell and handoff.cell == cell.id:
             return Wait("stopping", "the process of its last try has not ended yet")
+    if cell and cell.try_number and view.source.owes_callback(cell):
+        return Wait("stopping", "the callback for its last try has not ended yet")
     if view.served_queues is not None and queue not in view.served_queues:
         fix = Command("worker", options=("--queues", queue))
         return Wait(

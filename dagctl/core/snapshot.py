@@ -45,6 +45,9 @@ class Source(Protocol):
 
     def last_error(self, cell: Cell) -> str | None: ...
 
+    def owes_callback(self, cell: Cell) -> bool:
+        """Whether the callback for a try that could not call its own has yet to end."""
+
     def undelivered_assets(self, dag: Dag) -> set[str]:
         """The names and URIs of the assets updated since the DAG's last run on them."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from dagctl.core.model import Handoff
 from dagctl.link.messages import Answer, AnyRequest
-from dagctl.runtimes.orders import Loaded
+from dagctl.runtimes.orders import ImportPlan, Loaded
 from dagctl.settings import RuntimeName
 
 
@@ -19,6 +19,7 @@ class Job(NamedTuple):
     queue: str
     # The file and the local modules that it imports, as absolute paths.
     files: tuple[str, ...] = ()
+    plan: ImportPlan = ImportPlan()
 
 
 class Call(NamedTuple):

@@ -1,4 +1,4 @@
-"""Runs each try in a process on this machine, forked from a host that has imported its file."""
+"""Runs each try in a process on this machine, forked from the host of its file."""
 
 import os
 import selectors
@@ -15,7 +15,7 @@ from dagctl.link import liveness
 from dagctl.link.messages import Answer
 from dagctl.link.transport import StandIn
 from dagctl.runtimes.nursery import ChildChannel, Nurseries, Reader, fork_from
-from dagctl.runtimes.orders import Exited, Kill, Loaded, Read, Work, reply
+from dagctl.runtimes.orders import Began, Exited, Host, ImportPlan, Kill, Loaded, Outdated, Work, reply
 
 _MOST_IDLE_HOSTS = 16
 _ORPHAN_POLL_SECONDS = 0.05
@@ -108,7 +108,7 @@ class LocalExecutor:
         group_was_killed = handoff.token in self._seen_to
         self._seen_to.discard(handoff.token)
         if handoff.pid and (thorough or not group_was_killed):
-            from dagctl.executors.strays import kill_strays
+            from dagctl.link.strays import kill_strays
 
             kill_strays(handoff.token, handoff.pid, self._lock(handoff.token))
         liveness.remove(self._lock(handoff.token))
@@ -145,7 +145,7 @@ class LocalExecutor:
     def _start_host(self, job: Job) -> _Host:
         self._retire_idle_hosts(keep=_MOST_IDLE_HOSTS)
         host = _Host(Reader(self._nurseries.get(job.runtime)), job)
-        host.reader.channel.send(Read(job.path, self._clock.offset.total_seconds(), then_host=True))
+        host.reader.channel.send(Host(job.path, self._clock.offset.total_seconds(), job.plan))
         self._listen(host.reader.channel, partial(self._hear_host, host))
         return host
 
@@ -170,6 +170,11 @@ class LocalExecutor:
             host.ready = True
             while host.waiting:
                 self._start_worker(host, host.waiting.pop(0))
+        elif isinstance(message, Outdated):
+            self._retire(host)
+            for job in host.waiting:
+                self._jobs -= 1
+                self.submit(job._replace(plan=ImportPlan(libraries=job.plan.libraries)))
         elif message is None or isinstance(message, Loaded):
             if not host.ready:
                 self._news.append(
@@ -178,7 +183,7 @@ class LocalExecutor:
             for job in host.waiting:
                 self._end(job.token, "could not load its file")
             self._retire(host)
-        else:
+        elif not isinstance(message, Began):
             self._news.append(Call(None, message, partial(_answer, host.reader.channel)))
 
     def _note_exit(self, host: _Host, exited: Exited) -> None:
@@ -199,7 +204,7 @@ class LocalExecutor:
         if worker.channel is None:
             return
         request = worker.channel.receive()
-        if request is None or isinstance(request, Exited | Loaded):
+        if request is None or isinstance(request, Exited | Began | Loaded | Outdated):
             self._hang_up(worker)
         else:
             self._news.append(Call(worker.token, request, partial(_answer, worker.channel)))

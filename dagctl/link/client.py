@@ -39,6 +39,7 @@ class Link:
         self.secrets = masking.environment_secrets(os.environ)
         self.on_new_secrets: Callable[[set[str]], None] = lambda secrets: None
         self.before_finish: Callable[[], None] = lambda: None
+        self.after_finish: Callable[[], None] = lambda: None
 
     def now(self) -> datetime:
         return self.clock.now()
@@ -75,6 +76,7 @@ class Link:
             print(answer.refusal)
             answer = self._report(m.Outcome("failed", answer.refusal))
         state: State | None = _granted(answer, State | None)
+        self.after_finish()
         return state
 
     def record_rendered(self, fields: dict[str, str]) -> None:

@@ -108,6 +108,8 @@ class Outcome(Message, frozen=True):
     again_at: datetime | None = None
     resume: str | None = None
     watch: Watch | None = None
+    # The try could not load its task, so its failure or retry callback must be called apart from it.
+    owes_callback: bool = False
 
 
 class Request(Message, frozen=True, tag=True):

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from dagctl.link import marker
 from dagctl.link.channel import Channel
 from dagctl.link.client import LinkRefused
 from dagctl.link.messages import Answer, AnyRequest
@@ -47,7 +48,7 @@ class SocketTransport:
 
     def _attempt(self, request: AnyRequest) -> Answer | None:
         if self._channel is None and self.stand_in:
-            environment = {name: value for name, value in os.environ.items() if name != "DAGCTL_TRY"}
+            environment = {name: value for name, value in os.environ.items() if name != marker.VARIABLE}
             self._channel = Channel(spawn(self.stand_in.module, environment, "/")[1], _ANSWERS)
             self._channel.send(self.stand_in)
         answer = None

@@ -1,17 +1,23 @@
 """Starts the builtin runtime's nursery while the command is still importing, on another core."""
 
 import atexit
+import os
 import socket
 import subprocess
 
+from dagctl.link import marker
 from dagctl.link.spawn import spawn
 
 Spawned = tuple[subprocess.Popen[bytes], socket.socket]
 _waiting: list[Spawned] = []
 
 
+def spawn_nursery(module: str) -> Spawned:
+    return spawn(module, {**os.environ, marker.VARIABLE: marker.BLANK})
+
+
 def begin() -> None:
-    _waiting.append(spawn("dagctl.runtimes.builtin.early_nursery"))
+    _waiting.append(spawn_nursery("dagctl.runtimes.builtin.early_nursery"))
     atexit.register(_discard)
 
 

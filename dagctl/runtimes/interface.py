@@ -20,6 +20,10 @@ class InvalidDag(ValueError):
     """The file ran, and a DAG of it cannot be scheduled."""
 
 
+class NotInFile(Exception):
+    """The import lacks the DAG or the task of an assignment. The message names it."""
+
+
 class Runtime(Protocol):
     def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
         """Calls `execute`, which runs one DAG file, and returns the file's DAGs and warnings.
@@ -28,6 +32,9 @@ class Runtime(Protocol):
         must meet: ids, cycles, cron strings, zones, trigger rules and sizes. One process may read
         many files, so nothing of one may leak into the next. The last one read is kept for `run`.
         """
+
+    def preload(self) -> None:
+        """Imports once what the tries of a file would each pay for, if each is to import the file."""
 
     def warm_up(self) -> None:
         """Imports and computes once what the tries of the file last read would each pay for."""

@@ -1,135 +1,161 @@
-"""Has DAG files imported in child processes, so that a bad one costs only its own DAGs."""
+"""Has DAG files imported in child processes, so that a bad one costs only its own DAGs.
+
+Files share a reader, so that a library which many import is paid for once. A slow file keeps its
+reader to itself, and a file that fails in a used reader is tried again in a new one.
+"""
 
 import os
 import selectors
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Generator, Mapping
 from importlib.util import find_spec
+from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from dagctl.clock import Clock
 from dagctl.link.messages import Answer, AnyRequest
 from dagctl.runtimes.nursery import Nurseries, Reader
-from dagctl.runtimes.orders import Exited, Loaded, Read, reply
+from dagctl.runtimes.orders import Began, Exited, Loaded, Outdated, Read, reply
 from dagctl.settings import RuntimeName
 
 Answerer = Callable[[AnyRequest], Answer]
 # After this long with one file, a reader is no longer waited for before the next file is begun.
-_SLOW_SECONDS = 2
-# A reader ends itself at the time limit. This much later, allowing for its start, it is killed.
-_SLACK_SECONDS = {"builtin": 3, "airflow": 60}
+_SLOW_SECONDS = 1
+# A reader ends itself at the time limit, and is killed this much later.
+_SLACK_SECONDS = 3
+# How long a runtime may take to start. That is not counted against its first file.
+_START_SECONDS = 120
 _FILES_WORTH_A_READER = 50
+_MOST_READERS = 32
 INSTALL_AIRFLOW = "install dagctl from its folder with the airflow extra (pip install '.[airflow]')"
 
 
-def load_files(
-    paths: Mapping[str, RuntimeName | None], nurseries: Nurseries, clock: Clock, answer: Answerer
-) -> dict[str, tuple[RuntimeName, Loaded]]:
-    """`paths` gives, where it is known, the runtime that each file needs."""
-    chosen = nurseries.settings.runtime
-    results: dict[str, tuple[RuntimeName, Loaded]] = {}
-    ours = [
-        path
-        for path, known in paths.items()
-        if chosen == "builtin" or (chosen == "auto" and known != "airflow")
-    ]
-    for path, loaded in _Batch(ours, "builtin", nurseries, clock, answer).read().items():
-        results[path] = "builtin", loaded
-    theirs = [path for path in paths if path not in results or results[path][1].needs_airflow]
-    if theirs and chosen != "builtin" and _airflow_is_installed():
-        for path, loaded in _Batch(theirs, "airflow", nurseries, clock, answer).read().items():
-            results[path] = "airflow", loaded
-        return results
-    for path in theirs:
-        loaded = (
-            results[path][1]
-            if path in results
-            else Loaded(error=f"{path}: it is set to use Airflow's own SDK")
-        )
-        remedy = (
-            'set runtime = "auto"' if chosen == "builtin" else f"{INSTALL_AIRFLOW}, and the providers it uses"
-        )
+class Result(NamedTuple):
+    path: str
+    runtime: RuntimeName
+    loaded: Loaded
+
+
+class _Job(Struct):
+    path: str
+    runtime: RuntimeName
+    since: float
+    began: bool = False
+    in_used_reader: bool = False
+
+
+class FileLoader:
+    def __init__(self, nurseries: Nurseries, clock: Clock, answer: Answerer) -> None:
+        self._nurseries, self._clock, self._answer = nurseries, clock, answer
+        self._settings = nurseries.settings
+        self._to_do: dict[RuntimeName, deque[str]] = {"builtin": deque(), "airflow": deque()}
+        self._jobs: dict[Reader, _Job] = {}
+        self._results: list[Result] = []
+        self._selector = selectors.DefaultSelector()
+
+    def load(
+        self, paths: Mapping[str, RuntimeName | None], hanging: Collection[str] = ()
+    ) -> Generator[list[Result], None, None]:
+        """Yields the new results, or none, several times a second. Closing it stops the readers.
+
+        `paths` gives the runtime that each file needs, where that is known. The files that are
+        known to be `hanging` are read last.
+        """
+        chosen = self._settings.runtime
+        for path in sorted(paths, key=lambda path: path in hanging):
+            if chosen == "builtin" or (chosen == "auto" and paths[path] != "airflow"):
+                self._to_do["builtin"].append(path)
+            else:
+                self._pass_to_airflow(path, Loaded(error=f"{path}: it is set to use Airflow's own SDK"))
+        width = min(os.cpu_count() or 1, 4, 1 + len(paths) // _FILES_WORTH_A_READER)
+        try:
+            while self._jobs or self._results or any(self._to_do.values()):
+                self._end_overdue_readers()
+                for runtime in self._to_do:
+                    self._add_readers(runtime, width)
+                for key, _ in self._selector.select(0.1) if self._jobs else ():
+                    self._hear(key.data)
+                results, self._results = self._results, []
+                yield results
+        finally:
+            for reader in list(self._jobs):
+                reader.kill()
+                self._dismiss(reader)
+            self._selector.close()
+
+    def _end_overdue_readers(self) -> None:
+        for reader, job in list(self._jobs.items()):
+            limit = self._settings.import_timeout + _SLACK_SECONDS if job.began else _START_SECONDS
+            if time.monotonic() - job.since > limit:
+                loaded = reader.post_mortem(job.path, self._settings, overdue=True)
+                self._results.append(Result(job.path, job.runtime, loaded))
+                self._dismiss(reader)
+
+    def _add_readers(self, runtime: RuntimeName, width: int) -> None:
+        """Two readers take the place of each slow one, so that many hanging files cost little time."""
+        jobs, to_do = [job for job in self._jobs.values() if job.runtime == runtime], self._to_do[runtime]
+        wanted = min(width + 2 * sum(map(_is_slow, jobs)), _MOST_READERS)
+        for _ in range(min(len(to_do), wanted - len(jobs))):
+            self._give(self._new_reader(runtime), to_do.popleft(), runtime)
+
+    def _hear(self, reader: Reader) -> None:
+        job, message = self._jobs[reader], reader.channel.receive()
+        if isinstance(message, Began):
+            job.began, job.since = True, time.monotonic()
+        elif isinstance(message, Loaded):
+            self._take(reader, message, alive=True)
+        elif message is None or isinstance(message, Exited | Outdated):
+            self._take(reader, reader.post_mortem(job.path, self._settings), alive=False)
+        else:
+            reader.channel.send(reply(self._answer(message)))
+
+    def _take(self, reader: Reader, loaded: Loaded, *, alive: bool) -> None:
+        job = self._jobs[reader]
+        if loaded.needs_airflow and job.runtime == "builtin":
+            self._pass_to_airflow(job.path, loaded)
+        elif loaded.error and job.in_used_reader and not loaded.timed_out:
+            self._dismiss(reader)
+            self._give(self._new_reader(job.runtime), job.path, job.runtime)
+            return
+        else:
+            self._results.append(Result(job.path, job.runtime, loaded))
+        if alive and self._to_do[job.runtime]:
+            self._give(reader, self._to_do[job.runtime].popleft(), job.runtime)
+        else:
+            self._dismiss(reader)
+
+    def _pass_to_airflow(self, path: str, loaded: Loaded) -> None:
+        if self._settings.runtime == "builtin":
+            remedy = 'set runtime = "auto"'
+        elif not _airflow_is_installed():
+            remedy = f"{INSTALL_AIRFLOW}, and the providers it uses"
+        else:
+            self._to_do["airflow"].append(path)
+            return
         error = f"{(loaded.error or '').rstrip('.')}. To run this file on Airflow's own SDK, {remedy}."
-        results[path] = "builtin", structs.replace(loaded, error=error)
-    return results
+        self._results.append(Result(path, "builtin", structs.replace(loaded, error=error)))
+
+    def _new_reader(self, runtime: RuntimeName) -> Reader:
+        reader = Reader(self._nurseries.get(runtime))
+        self._selector.register(reader.channel, selectors.EVENT_READ, reader)
+        return reader
+
+    def _give(self, reader: Reader, path: str, runtime: RuntimeName) -> None:
+        self._jobs[reader] = _Job(path, runtime, time.monotonic(), in_used_reader=reader in self._jobs)
+        reader.channel.send(Read(path, self._clock.offset.total_seconds()))
+
+    def _dismiss(self, reader: Reader) -> None:
+        del self._jobs[reader]
+        self._selector.unregister(reader.channel)
+        reader.close()
+
+
+def _is_slow(job: _Job) -> bool:
+    return job.began and time.monotonic() - job.since > _SLOW_SECONDS
 
 
 def _airflow_is_installed() -> bool:
     found = find_spec("airflow")
     return found is not None and found.origin is not None
-
-
-class _Batch:
-    """Files share a reader, so that a library which many import is paid for once.
-
-    A file that fails there is tried again alone, in case an earlier one had spoilt the process.
-    """
-
-    def __init__(
-        self, paths: list[str], runtime: RuntimeName, nurseries: Nurseries, clock: Clock, answer: Answerer
-    ) -> None:
-        self.runtime, self.nurseries, self.clock, self.answer = runtime, nurseries, clock, answer
-        self.settings = nurseries.settings
-        self.to_do = deque(paths)
-        self.width = min(os.cpu_count() or 1, 4, 1 + len(paths) // _FILES_WORTH_A_READER)
-        self.busy: dict[Reader, tuple[str, float]] = {}
-        self.used: set[Reader] = set()
-        self.results: dict[str, Loaded] = {}
-        self.selector = selectors.DefaultSelector()
-
-    def read(self) -> dict[str, Loaded]:
-        try:
-            while self.to_do or self.busy:
-                self._keep_readers_busy()
-                for key, _ in self.selector.select(0.25):
-                    self._hear(key.data)
-        finally:
-            for reader in list(self.busy):
-                reader.kill()
-                self._dismiss(reader)
-            self.selector.close()
-        return self.results
-
-    def _keep_readers_busy(self) -> None:
-        ages = {reader: time.monotonic() - began for reader, (_, began) in self.busy.items()}
-        for reader, age in ages.items():
-            if age > self.settings.import_timeout + _SLACK_SECONDS[self.runtime]:
-                path = self.busy[reader][0]
-                self.results[path] = reader.post_mortem(path, self.settings, overdue=True)
-                self._dismiss(reader)
-        for _ in range(min(len(self.to_do), self.width - sum(age < _SLOW_SECONDS for age in ages.values()))):
-            self._give(self._new_reader(), self.to_do.popleft())
-
-    def _hear(self, reader: Reader) -> None:
-        path, _ = self.busy[reader]
-        message = reader.channel.receive()
-        if message is not None and not isinstance(message, Loaded | Exited):
-            reader.channel.send(reply(self.answer(message)))
-            return
-        loaded = message if isinstance(message, Loaded) else reader.post_mortem(path, self.settings)
-        self.results[path] = loaded
-        slow = time.monotonic() - self.busy[reader][1] > _SLOW_SECONDS
-        if loaded.error and reader in self.used and not loaded.needs_airflow and not slow:
-            self._dismiss(reader)
-            self._give(self._new_reader(), path)
-        elif self.to_do and message:
-            self.used.add(reader)
-            self._give(reader, self.to_do.popleft())
-        else:
-            self._dismiss(reader)
-
-    def _new_reader(self) -> Reader:
-        reader = Reader(self.nurseries.get(self.runtime))
-        self.selector.register(reader.channel, selectors.EVENT_READ, reader)
-        return reader
-
-    def _give(self, reader: Reader, path: str) -> None:
-        self.busy[reader] = path, time.monotonic()
-        reader.channel.send(Read(path, self.clock.offset.total_seconds()))
-
-    def _dismiss(self, reader: Reader) -> None:
-        del self.busy[reader]
-        self.selector.unregister(reader.channel)
-        reader.close()

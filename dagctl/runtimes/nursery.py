@@ -10,13 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dagctl.link.channel import Channel
-from dagctl.link.messages import AnyRequest
-from dagctl.link.spawn import spawn
 from dagctl.runtimes import head_start
-from dagctl.runtimes.orders import FROM_CHILD, Exited, Fork, Kill, Loaded, Setup
+from dagctl.runtimes.orders import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, Setup
 from dagctl.settings import RuntimeName, Settings
 
-ChildChannel = Channel[Exited | Loaded | AnyRequest]
+ChildChannel = Channel[FromChild]
 _keys = itertools.count()
 
 
@@ -32,7 +30,7 @@ def fork_from(parent: ChildChannel, extra: Sequence[int] = ()) -> tuple[int, Chi
 class Nursery:
     def __init__(self, runtime: RuntimeName, settings: Settings, folder: str | None) -> None:
         early = head_start.take() if runtime == "builtin" else None
-        self.process, end = early or spawn("dagctl.runtimes.child.nursery")
+        self.process, end = early or head_start.spawn_nursery("dagctl.runtimes.child.nursery")
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
         self.channel.send(Setup(runtime, settings, folder))
         self._exits: dict[int, Exited] = {}
@@ -98,7 +96,8 @@ class Reader:
         if overdue or dump.startswith("Timeout"):
             return Loaded(
                 error=f"{place}: still loading after {settings.import_timeout:g} s. "
-                "Move slow work into a task, or raise the setting import_timeout."
+                "Move slow work into a task, or raise the setting import_timeout.",
+                timed_out=True,
             )
         return Loaded(
             error=f"{place}: the process {exited.describe() if exited else 'died'} while loading it"

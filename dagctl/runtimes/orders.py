@@ -52,8 +52,32 @@ class Read(Order, frozen=True):
     # Relative to the DAG folder.
     path: str
     clock_offset: float
-    # Go on to fork a worker for each try of this file.
-    then_host: bool = False
+
+
+class ImportPlan(Struct, frozen=True):
+    """How the tries of a file get their import."""
+
+    # Whether they share one, for as long as its `inputs` stay the same.
+    shared: bool = False
+    inputs: Inputs = Inputs()
+    # Otherwise they share only these installed modules.
+    libraries: tuple[str, ...] = ()
+
+
+class Host(Order, frozen=True):
+    """Makes a reader the host of a file's tries."""
+
+    path: str
+    clock_offset: float
+    plan: ImportPlan
+
+
+class Began(Order, frozen=True):
+    """The reader has begun on the file."""
+
+
+class Outdated(Order, frozen=True):
+    """The inputs of the file have changed since it was found to be plain, so the host has ended."""
 
 
 class Loaded(Order, frozen=True):
@@ -62,6 +86,7 @@ class Loaded(Order, frozen=True):
     error: str | None = None
     warnings: tuple[str, ...] = ()
     needs_airflow: bool = False
+    timed_out: bool = False
     # The stamp of each local file that went into it.
     stamps: dict[str, str] = {}
     # None for a plain file. Otherwise the first line that does more than declare DAGs, and what it does.
@@ -69,6 +94,10 @@ class Loaded(Order, frozen=True):
     inputs: Inputs = Inputs()
     # The installed modules that may be imported ahead of the file, in this order, before a fork.
     libraries: tuple[str, ...] = ()
+
+    @property
+    def import_plan(self) -> ImportPlan:
+        return ImportPlan(self.not_plain_because is None, self.inputs, self.libraries)
 
 
 class Work(Order, frozen=True):
@@ -85,9 +114,10 @@ class Reply(Answer, frozen=True, tag=True):
     """An Answer on a channel that also carries orders."""
 
 
-FROM_COMMAND: json.Decoder[Setup | Fork | Kill | Read | Work | Reply]
-FROM_COMMAND = json.Decoder(Setup | Fork | Kill | Read | Work | Reply)
-FROM_CHILD: json.Decoder[Exited | Loaded | AnyRequest] = json.Decoder(Exited | Loaded | AnyRequest)
+ToChild = Setup | Fork | Kill | Read | Host | Work | Reply
+FromChild = Exited | Began | Loaded | Outdated | AnyRequest
+FROM_COMMAND: json.Decoder[ToChild] = json.Decoder(ToChild)
+FROM_CHILD: json.Decoder[FromChild] = json.Decoder(FromChild)
 
 
 def reply(answer: Answer) -> Reply:

@@ -36,8 +36,16 @@ def fail_unreported(ledger: Ledger, cell: Cell, message: str) -> None:
         ledger.now,
         due_at=due,
     )
+    owe_task_callback(ledger, cell, message)
+
+
+def owe_task_callback(ledger: Ledger, cell: Cell, message: str) -> None:
+    """For a cell whose try has just failed, and could not call the callback itself."""
     if cell.task and cell.task.spec.notifies:
-        tries.owe_callback(ledger.store, cell.run, cell, "task_retry" if due else "task_failure", message)
+        retrying = cell.state is State.UP_FOR_RETRY
+        tries.owe_callback(
+            ledger.store, cell.run, cell, "task_retry" if retrying else "task_failure", message
+        )
 
 
 def cut_short(ledger: Ledger, cell: Cell, reason: str) -> dict[str, Any]:

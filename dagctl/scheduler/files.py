@@ -1,66 +1,37 @@
-"""Brings the store's picture of the DAG files up to date."""
+"""Finds the DAG files that must be imported again, and has them imported."""
 
-import hashlib
 import os
-from collections import defaultdict
+import time
+from collections.abc import Generator
+from contextlib import closing
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
-
-import msgspec
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from dagctl import __version__
 from dagctl.clock import Clock
-from dagctl.core.graph import graph_of
-from dagctl.core.model import Dag
-from dagctl.core.runs import next_window
-from dagctl.link.messages import Answer, AnyRequest
+from dagctl.link.messages import Answer, AnyRequest, SetVariable
 from dagctl.runtimes.files import folder_of, may_hold_dags, python_files, stamp
+from dagctl.scheduler.file_reports import (
+    FileReport,
+    Reading,
+    digest_of,
+    record,
+    stored_report,
+    stored_reports,
+    with_clashes,
+)
 from dagctl.settings import RuntimeName, Settings
-from dagctl.store import catalog
+from dagctl.store import assets, catalog, named
 from dagctl.store.database import Store
-from dagctl.store.reader import read_dags
 
 if TYPE_CHECKING:
     from dagctl.runtimes.loader import Answerer
     from dagctl.runtimes.nursery import Nurseries
     from dagctl.runtimes.orders import Loaded
 
-
-class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
-    stamps: dict[str, str]
-    # Everything besides the files that the result depends on.
-    context: str
-    # None for a file that was passed over as a helper.
-    runtime: RuntimeName | None = None
-    # The digest of each of its DAGs.
-    dags: dict[str, str] = {}
-    error: str | None = None
-    # Its DAGs whose ids are also in other files.
-    clashes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def errors(self) -> list[str]:
-        return [self.error] if self.error else list(self.clashes)
-
-
-class Reading(NamedTuple):
-    reports: dict[str, FileReport]
-    # The structures just read, by digest.
-    specs: dict[str, str]
-
-
-_REPORTS = msgspec.json.Decoder(FileReport)
-
-
-def stored_reports(store: Store) -> dict[str, FileReport]:
-    return {path: _REPORTS.decode(text) for path, text in catalog.file_reports(store).items()}
-
-
-def version_of(store: Store, path: str) -> tuple[str, tuple[str, ...]]:
-    """What changes whenever the file must be imported again, and the local files that went into it."""
-    report = catalog.file_report(store, path)
-    return _digest(report or ""), tuple(_REPORTS.decode(report).stamps) if report else ()
+# While other files are still loading, those that have loaded are recorded this often.
+_RECORD_SECONDS = 0.5
 
 
 def list_files(settings: Settings) -> list[str]:
@@ -70,148 +41,170 @@ def list_files(settings: Settings) -> list[str]:
 
 
 def note_changed_values(store: Store) -> None:
-    """A file may read Variables and Connections as it loads, so all are out of date."""
+    """A file that is not plain may have read any Variable or Connection, so all such are out of date."""
     store.set_meta("values_changed", os.urandom(8).hex())
 
 
 class Refresh:
-    """Reads the store's reports at once. Only `run` imports anything."""
+    """Reads the store's reports at once, in the caller's transaction. Only `run` and `steps` import."""
 
-    def __init__(self, store: Store | None, settings: Settings, *, afresh: bool) -> None:
-        self.store, self.settings = store, settings
-        self.known = stored_reports(store) if store else {}
+    def __init__(
+        self, store: Store | None, settings: Settings, *, afresh: bool, only: str | None = None
+    ) -> None:
+        """With `afresh`, even an unchanged file is imported, unless it is plain. With `only`, no other is."""
+        self._store, self._settings, self._only = store, settings, only
+        self._folder = folder_of(settings.dags)
+        self.reports = stored_reports(store) if store else {}
+        self.specs: dict[str, str] = {}
+        self._digests = catalog.digests(store) if store else {}
+        self._last_event = assets.last_event_id(store) if store else 0
         limits = settings.max_tasks, settings.max_map_length, settings.import_timeout
-        values = store and store.meta("values_changed")
-        self.context = _digest(repr((__version__, settings.compat, settings.runtime, limits, values)))
-        self.paths = list_files(settings)
-        self.folder = folder_of(settings.dags)
-        self.changed = {path for path in self.paths if not self._is_current(path)}
-        self.needed = afresh or bool(self.changed) or len(self.paths) != len(self.known)
-        # A change in one file may mend another.
-        self.to_read = [
-            path for path in self.paths if afresh or path in self.changed or self.known[path].errors
-        ]
+        self._plain_context = digest_of(repr((__version__, settings.compat, settings.runtime, limits)))
+        self._context = digest_of(f"{self._plain_context} {store and store.meta('values_changed')}")
+        self._stamp = cache(stamp)
+        paths = [only] if only else list_files(settings)
+        self._deleted = set() if only else self.reports.keys() - set(map(_printable, paths))
+        self._changed = {path for path in paths if not self._is_current(path)}
+        something_changed = bool(self._changed or self._deleted)
+        # The files whose results are still to come.
+        self.pending = frozenset(
+            path
+            for path in paths
+            if path in self._changed or self._is_doubtful(path, afresh, something_changed)
+        )
+        # Those among them that have not changed since they last hung.
+        self.hanging = frozenset(
+            path for path in self.pending - self._changed if self.reports[path].timed_out
+        )
+        self.needed = bool(self.pending or self._deleted)
 
     def run(self, nurseries: "Nurseries", clock: Clock, answer: "Answerer | None" = None) -> Reading:
-        from dagctl.runtimes.loader import load_files
+        for _ in self.steps(nurseries, clock, answer):
+            pass
+        return Reading(self.reports, self.specs)
 
-        reading = Reading({path: self.known[path] for path in self.paths if path in self.known}, {})
+    def steps(
+        self, nurseries: "Nurseries", clock: Clock, answer: "Answerer | None" = None
+    ) -> Generator[None, None, None]:
+        """Yields several times a second, so that the caller can look at `pending`, or give up."""
+        from dagctl.runtimes.loader import FileLoader
+
+        fresh = Reading({}, {})
+        blanks = {path: self._blank_report(path) for path in sorted(self.pending)}
         wanted: dict[str, RuntimeName | None] = {}
-        for path in self.to_read:
-            if path != (printable := path.encode(errors="replace").decode()):
-                reading.reports[printable] = FileReport(
+        for path, blank in blanks.items():
+            if path != (printable := _printable(path)):
+                fresh.reports[printable] = FileReport(
                     {}, "", "builtin", error=f"{printable}: rename it in UTF-8"
                 )
-                continue
-            file = os.path.join(self.folder, path)
-            reading.reports[path] = FileReport({file: stamp(file)}, self.context)
-            if may_hold_dags(self.settings.dags, path):
-                wanted[path] = None if path in self.changed else self.known[path].runtime
-        for path, (runtime, loaded) in load_files(wanted, nurseries, clock, answer or self._answer).items():
-            _take(reading, path, runtime, loaded)
-        _note_clashes(reading.reports)
-        if self.store:
-            with self.store.write(durable=False):
-                _record(self.store, reading, clock.now())
-        return reading
+            elif path == self._only or may_hold_dags(self._settings.dags, path):
+                wanted[path] = None if path in self._changed else self.reports[path].runtime
+            else:
+                fresh.reports[path] = blank
+        left, recorded = set(wanted), time.monotonic()
+        with closing(
+            FileLoader(nurseries, clock, answer or self._answer).load(wanted, self.hanging)
+        ) as loading:
+            for results in loading:
+                for path, runtime, loaded in results:
+                    left.remove(path)
+                    self._take(fresh, path, blanks[path], runtime, loaded)
+                due = left <= self.hanging or time.monotonic() - recorded > _RECORD_SECONDS
+                if left and fresh.reports and due:
+                    self._record(fresh, left, clock.now())
+                    fresh, recorded = Reading({}, {}), time.monotonic()
+                yield
+        self._record(fresh, left, clock.now())
 
     def _is_current(self, path: str) -> bool:
-        report = self.known.get(path)
+        report = self.reports.get(path)
+        if report is None or os.path.join(self._folder, path) not in report.stamps:
+            return False
+        # A file that hangs is worth waiting for again only once it has been edited, or in a tick.
         if (
-            report is None
-            or report.context != self.context
-            or os.path.join(self.folder, path) not in report.stamps
+            report.context != (self._plain_context if report.plain else self._context)
+            and not report.timed_out
         ):
             return False
-        return all(stamp(file) == seen for file, seen in report.stamps.items())
+        if not report.clashes and not report.dags.items() <= self._digests.items():
+            return False
+        stamps = report.stamps | report.inputs.files if report.plain else report.stamps
+        if any(self._stamp(file) != seen for file, seen in stamps.items()):
+            return False
+        assert self._store is not None
+        return not (
+            report.plain and report.inputs.variables_changed(partial(named.get, self._store, "variable"))
+        )
+
+    def _is_doubtful(self, path: str, afresh: bool, something_changed: bool) -> bool:
+        """Whether a file whose sources are unchanged may still give another result."""
+        report = self.reports[path]
+        if report.runtime is None:
+            # A helper becomes a DAG file when a local module that it imports appears.
+            return path == self._only or (something_changed and may_hold_dags(self._settings.dags, path))
+        if report.errors:
+            # A change in one file may mend another.
+            return afresh or (something_changed and not report.timed_out)
+        return afresh and (not report.plain or report.inputs.environment_changed(os.environ))
+
+    def _blank_report(self, path: str) -> FileReport:
+        file = os.path.join(self._folder, path)
+        return FileReport({file: stamp(file)}, self._context)
+
+    def _take(
+        self, fresh: Reading, path: str, blank: FileReport, runtime: RuntimeName, loaded: "Loaded"
+    ) -> None:
+        digests = {dag_id: digest_of(spec) for dag_id, spec in loaded.dags.items()}
+        fresh.specs.update(zip(digests.values(), loaded.dags.values(), strict=True))
+        plain = loaded.not_plain_because is None and not loaded.error
+        fresh.reports[path] = FileReport(
+            stamps=loaded.stamps | blank.stamps,
+            context=self._plain_context if plain else self._context,
+            runtime=runtime,
+            dags=digests,
+            error=loaded.error,
+            warnings=loaded.warnings,
+            timed_out=loaded.timed_out,
+            plain=plain,
+            not_plain_because="it does not load" if loaded.error else loaded.not_plain_because,
+            inputs=loaded.inputs,
+            libraries=loaded.libraries,
+        )
+
+    def _record(self, fresh: Reading, left: set[str], now: datetime) -> None:
+        self.specs |= fresh.specs
+        if self._store is None:
+            self.reports = with_clashes(self.reports | fresh.reports)
+        elif self._deleted or any(
+            path in self._changed or report != self.reports.get(path)
+            for path, report in fresh.reports.items()
+        ):
+            with self._store.write(durable=False):
+                self.reports = record(self._store, fresh, self._deleted, now, self._last_event)
+        self.pending = frozenset(left)
 
     def _answer(self, request: AnyRequest) -> Answer:
         from dagctl.scheduler.lookups import answer_while_loading
 
-        assert self.store is not None
-        with self.store.write():
-            return answer_while_loading(self.store, request)
+        assert self._store is not None
+        with self._store.write() if isinstance(request, SetVariable) else self._store.read():
+            return answer_while_loading(self._store, request)
+
+    def move_to(self, store: Store) -> None:
+        """For a thread, which needs a connection of its own."""
+        self._store = store
 
 
 def record_failure(store: Store, path: str, loaded: "Loaded", now: datetime) -> None:
     """For a file that loaded at the start of the tick, and did not when its tries were to start."""
-    reading = Reading(stored_reports(store), {})
-    if report := reading.reports.get(path):
-        _take(reading, path, report.runtime or "builtin", loaded)
-        _record(store, reading, now)
+    before = stored_report(store, path)[1]
+    if before.runtime:
+        stamps = loaded.stamps | before.stamps
+        failed = FileReport(
+            stamps, before.context, before.runtime, error=loaded.error, timed_out=loaded.timed_out
+        )
+        record(store, Reading({path: failed}, {}), (), now)
 
 
-def _take(reading: Reading, path: str, runtime: RuntimeName, loaded: "Loaded") -> None:
-    digests = {dag_id: _digest(spec) for dag_id, spec in loaded.dags.items()}
-    reading.specs.update(zip(digests.values(), loaded.dags.values(), strict=True))
-    before = reading.reports[path]
-    stamps = loaded.stamps | before.stamps
-    reading.reports[path] = FileReport(
-        stamps, before.context, runtime, digests, loaded.error, (), loaded.warnings
-    )
-
-
-def _homes(reports: dict[str, FileReport]) -> dict[str, list[str]]:
-    homes = defaultdict(list)
-    for path, report in sorted(reports.items()):
-        for dag_id in report.dags:
-            homes[dag_id].append(path)
-    return homes
-
-
-def _clash(dag_id: str, paths: list[str]) -> str:
-    return f"the dag_id {dag_id} is in {' and in '.join(paths)}; rename or remove all but one"
-
-
-def _note_clashes(reports: dict[str, FileReport]) -> None:
-    homes = _homes(reports)
-    for path, report in reports.items():
-        clashes = tuple(_clash(dag_id, homes[dag_id]) for dag_id in report.dags if len(homes[dag_id]) > 1)
-        if clashes != report.clashes:
-            reports[path] = msgspec.structs.replace(report, clashes=clashes)
-
-
-def _record(store: Store, reading: Reading, now: datetime) -> None:
-    stored = catalog.file_reports(store)
-    for path in stored.keys() | reading.reports.keys():
-        text = msgspec.json.encode(reading.reports[path]).decode() if path in reading.reports else None
-        if text != stored.get(path):
-            catalog.set_file_report(store, path, text)
-    dags, homes = {dag.dag_id: dag for dag in read_dags(store)}, _homes(reading.reports)
-    for dag_id, paths in homes.items():
-        _record_dag(store, dags.get(dag_id), dag_id, paths, reading, now)
-    for dag in dags.values():
-        if dag.dag_id not in homes:
-            report = reading.reports.get(dag.path)
-            error = report and report.error
-            problem = (
-                f"its file does not load: {error}" if error else f"{dag.dag_id} is no longer in {dag.path}"
-            )
-            if report is None:
-                problem = f"its file, {dag.path}, is no longer in the DAG folder"
-            if problem != dag.problem:
-                catalog.describe_dag(store, dag.dag_id, problem=problem, gone=not error)
-
-
-def _record_dag(
-    store: Store, dag: Dag | None, dag_id: str, paths: list[str], reading: Reading, now: datetime
-) -> None:
-    problem = _clash(dag_id, paths) if len(paths) > 1 else None
-    path = dag.path if dag and dag.path in paths else paths[0]
-    report = reading.reports[path]
-    digest, runtime = report.dags[dag_id], report.runtime or "builtin"
-    if dag is None or (path, runtime, problem) != (dag.path, dag.runtime, dag.problem):
-        if dag is None:
-            paused = graph_of(reading.specs[digest]).spec.paused_at_first
-            catalog.add_dag(store, dag_id, now, paused=paused)
-        catalog.describe_dag(store, dag_id, path=path, runtime=runtime, problem=problem, gone=False)
-    if digest in reading.specs and (dag is None or digest != dag.digest):
-        fresh = Dag(dag_id, path, runtime, reading.specs[digest], digest, dag.first_seen if dag else now)
-        fresh.last_window = dag.last_window if dag else None
-        window = next_window(fresh, now)
-        catalog.set_structure(store, dag_id, fresh.spec_json)
-        catalog.describe_dag(store, dag_id, digest=digest, next_due=window and window.end)
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+def _printable(path: str) -> str:
+    return path.encode(errors="replace").decode()

@@ -19,7 +19,7 @@ from dagctl.errors import Refused, suggestion
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
 from dagctl.scheduler.clearing import Selection, clear
-from dagctl.scheduler.endings import end_try
+from dagctl.scheduler.endings import end_try, owe_task_callback
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
 from dagctl.scheduler.trigger import trigger
 from dagctl.store import assets, named, tries
@@ -193,11 +193,14 @@ class LinkServer:
         message = mask(outcome.message, named.all_secrets(self.store)) if outcome.message else None
         ended = self.ledger.now - timedelta(seconds=seconds_ago)
         end_try(self.ledger, cell, state, WORKER, message, max(ended, cell.started_at or ended), **fields)
+        if outcome.owes_callback:
+            owe_task_callback(self.ledger, cell, message or "")
         return state
 
     def _update_asset(self, cell: Cell, update: m.AssetUpdate) -> None:
         names = {update.name, update.uri}
-        awake = (dag for dag in self.view.dags.values() if not dag.paused and not dag.gone)
+        # A DAG that is gone counts, since its file may be missing only for a moment.
+        awake = (dag for dag in self.view.dags.values() if not dag.paused)
         readers = [dag for dag in awake if not names.isdisjoint(assets_named(dag.spec.assets))]
         event = m.AssetEvent(update, self.ledger.now, run_info(cell.run), cell.task_id, cell.map_index)
         assets.record(self.store, event, readers)

@@ -1,21 +1,25 @@
 """One loop of the scheduler: one write transaction, and never a wait."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple, cast
 
-from dagctl.core.model import Handoff
+from dagctl.core.model import Dag, Handoff
 from dagctl.core.states import State
 from dagctl.errors import StoreError
 from dagctl.executors.interface import Call, Ended, Executor, Job, News, Unloadable
 from dagctl.link.messages import Answer, Finish, Start
+from dagctl.runtimes.orders import ImportPlan
 from dagctl.scheduler import endings, files
+from dagctl.scheduler.containment import Contained, blamed_on
 from dagctl.scheduler.creation import Warn
+from dagctl.scheduler.file_reports import stored_report
 from dagctl.scheduler.link_server import DURABLE, LinkServer
 from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.planner import Planner
 from dagctl.settings import RuntimeName, Settings
+from dagctl.store import catalog
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change, Ledger
 
@@ -31,18 +35,34 @@ class Mode(NamedTuple):
     abort: str | None = None
 
 
+class Fault(NamedTuple):
+    # The structure that it happened to. Another is given a new chance.
+    digest: str
+    message: str
+    # It happened again while the DAG's waiting cells were taken back, so the DAG is left alone.
+    repeated: bool
+
+
 class Loop:
     """Keeps its snapshot from one loop to the next, for as long as no other process writes."""
 
     def __init__(
-        self, store: Store, settings: Settings, executor: Executor, warn: Warn, dag_ids: Collection[str] = ()
+        self,
+        store: Store,
+        settings: Settings,
+        executor: Executor,
+        warn: Warn,
+        is_wanted: Callable[[Dag], bool] = lambda dag: True,
     ) -> None:
+        """It plans only the DAGs that are wanted. After their number has changed, call `forget`."""
         self._store, self._settings, self._executor = store, settings, executor
-        self._warn, self._dag_ids = warn, dag_ids
+        self._warn, self._is_wanted = warn, is_wanted
+        # The DAGs that an unexpected error has stopped, by id.
+        self.faults: dict[str, Fault] = {}
         self._current = False
         self._owed: list[tuple[Call, Answer]] = []
         self._false_starts: dict[int, int] = {}
-        self._versions: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._jobs: dict[str, Job] = {}
         self.ledger: Ledger
         self.planner: Planner
         self._server: LinkServer
@@ -59,6 +79,32 @@ class Loop:
         return self._current
 
     def run(self, news: list[News], now: datetime, mode: Mode) -> list[Change]:
+        # By the id of the call.
+        refusals: dict[int, Answer] = {}
+        while True:
+            try:
+                return self._run(news, now, mode, refusals)
+            except Contained as error:
+                self.forget()
+                if isinstance(error.culprit, Dag):
+                    self._note_fault(error.culprit, error)
+                else:
+                    refusals[id(error.culprit)] = Answer(refusal=f"The request could not be served: {error}")
+
+    def _note_fault(self, dag: Dag, error: Contained) -> None:
+        if fault := self.faults.get(dag.dag_id):
+            if fault.repeated:
+                raise error
+            self.faults[dag.dag_id] = fault._replace(repeated=True)
+            return
+        message = f"{dag.dag_id} cannot be scheduled: {error}. Look for an extreme value in {dag.path}"
+        self.faults[dag.dag_id] = Fault(dag.digest, message, repeated=False)
+        self._warn(f"{message}. Other DAGs go on.", None)
+
+    def _is_abandoned(self, dag_id: str) -> bool:
+        return dag_id in self.faults and self.faults[dag_id].repeated
+
+    def _run(self, news: list[News], now: datetime, mode: Mode, refusals: dict[int, Answer]) -> list[Change]:
         calls = [item for item in news if isinstance(item, Call)]
         queues = self._executor.served_queues()
         durable = self.owes_answers or any(isinstance(call.request, DURABLE) for call in calls)
@@ -69,7 +115,7 @@ class Loop:
                     self.forget()
             self._prepare(now, queues)
             self._current = False
-            answers = [self._answer(call, mode) for call in calls]
+            answers = [refusals.get(id(call)) or self._answer(call, mode) for call in calls]
             self._bury([item for item in news if isinstance(item, Ended)], mode)
             if mode.abort:
                 self._abort(mode.abort)
@@ -80,6 +126,7 @@ class Loop:
             if changes and self.keeps_clock:
                 self._store.set_meta("clock", now.isoformat())
         self._current = True
+        self.notes.clear()
         for job in jobs:
             self._executor.submit(job)
         self._reply(list(zip(calls, answers, strict=True)), a_start_is_near=bool(jobs) and not durable)
@@ -112,27 +159,42 @@ class Loop:
         if not self.is_current():
             self.ledger = Ledger(self._store, self._settings, now)
             self.ledger.view.workers = self._settings.workers
-            self.planner = Planner(self.ledger, self._warn, self._dag_ids)
+            self.planner = Planner(self.ledger, self._warn, self._dags_to_plan())
             self._server = LinkServer(self.ledger)
-            self._versions.clear()
+            self._jobs.clear()
         self.ledger.now = now
         if queues != self.ledger.view.served_queues:
             self.ledger.view.served_queues = queues
             self.notes["served_queues"] = None if queues is None else json.dumps(sorted(queues))
-        while self.notes:
-            self._store.set_meta(*self.notes.popitem())
+        for key, value in self.notes.items():
+            self._store.set_meta(key, value)
+
+    def _dags_to_plan(self) -> list[Dag]:
+        """The faults that earlier ticks recorded are lifted, and come back only if they happen again."""
+        dags = [dag for dag in self.ledger.view.dags.values() if self._is_wanted(dag)]
+        for dag in dags:
+            if dag.dag_id in self.faults and self.faults[dag.dag_id].digest != dag.digest:
+                del self.faults[dag.dag_id]
+            fault = self.faults.get(dag.dag_id)
+            catalog.set_fault(self._store, dag, fault.message if fault else None)
+        return [dag for dag in dags if not self._is_abandoned(dag.dag_id)]
 
     def _answer(self, call: Call, mode: Mode) -> Answer:
-        handoff = self.ledger.view.handoffs.get(call.token or "")
-        if isinstance(call.request, Start) and not mode.granting and handoff and handoff.phase == "sent":
-            return granted(None)
-        return self._server.handle(call.token, call.request)
+        view = self.ledger.view
+        handoff = view.handoffs.get(call.token or "")
+        culprit: Dag | Call = call
+        if isinstance(call.request, Start) and handoff:
+            if self._is_abandoned(handoff.dag_id) or (not mode.granting and handoff.phase == "sent"):
+                return granted(None)
+            culprit = view.dags[handoff.dag_id]
+        with blamed_on(culprit):
+            return self._server.handle(call.token, call.request)
 
     def _bury(self, ours: list[Ended], mode: Mode) -> None:
         others = self.others_handoffs()
         for ended in [*ours, *(self._executor.look_at(others) if others else ())]:
             handoff = self.ledger.view.handoffs.get(ended.token)
-            if handoff is None:
+            if handoff is None or self._is_abandoned(handoff.dag_id):
                 continue
             cell = self.ledger.reader.cell(handoff.cell) if handoff.cell else None
             quiet = (
@@ -143,8 +205,9 @@ class Loop:
             self._executor.clean_up(handoff, thorough=not quiet)
             if handoff.phase == "sent" and mode.granting and ended in ours:
                 self._count_false_start(handoff, ended)
-            if unstarted := endings.bury(self.ledger, handoff, ended.how, just_now=ended in ours):
-                self.planner.queue.add(unstarted)
+            with blamed_on(self.ledger.view.dags[handoff.dag_id]):
+                if unstarted := endings.bury(self.ledger, handoff, ended.how, just_now=ended in ours):
+                    self.planner.queue.add(unstarted)
 
     def _count_false_start(self, handoff: Handoff, ended: Ended) -> None:
         key = handoff.cell or -(handoff.notice or 0)
@@ -169,8 +232,13 @@ class Loop:
             self.planner.dags, self._executor.name, self._executor.owner
         ):
             dag = self.ledger.view.dags[handoff.dag_id]
-            if dag.path not in self._versions:
-                self._versions[dag.path] = files.version_of(self._store, dag.path)
-            version, sources = self._versions[dag.path]
-            jobs.append(Job(handoff.token, dag.path, cast(RuntimeName, dag.runtime), version, queue, sources))
+            if dag.path not in self._jobs:
+                self._jobs[dag.path] = self._job_for(dag)
+            jobs.append(self._jobs[dag.path]._replace(token=handoff.token, queue=queue))
         return jobs
+
+    def _job_for(self, dag: Dag) -> Job:
+        """Returns what the jobs of one file have in common."""
+        version, report = stored_report(self._store, dag.path)
+        plan = ImportPlan(report.plain, report.inputs, report.libraries)
+        return Job("", dag.path, cast(RuntimeName, dag.runtime), version, "", tuple(report.stamps), plan)

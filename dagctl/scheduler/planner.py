@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from dagctl.core import deadlock, runs
@@ -15,6 +15,7 @@ from dagctl.core.rules import may_skip_yet, objections
 from dagctl.core.states import FINAL, RELEASED, WAITING, Actor, RunState, State
 from dagctl.core.waits import Fate
 from dagctl.scheduler import creation, endings
+from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.queueing import Queue
 from dagctl.store import tries
 from dagctl.store.ledger import Change, Ledger
@@ -23,13 +24,11 @@ SCHEDULER = Actor.SCHEDULER
 
 
 class Planner:
-    """Lives as long as its ledger. With `dag_ids`, it leaves all other DAGs alone."""
+    """Lives as long as its ledger. It leaves alone all DAGs but those given."""
 
-    def __init__(self, ledger: Ledger, warn: creation.Warn, dag_ids: Collection[str] = ()) -> None:
+    def __init__(self, ledger: Ledger, warn: creation.Warn, dags: Iterable[Dag]) -> None:
         self.ledger, self.view, self._warn = ledger, ledger.view, warn
-        self.dags = dict.fromkeys(
-            dag for dag in self.view.dags.values() if not dag_ids or dag.dag_id in dag_ids
-        )
+        self.dags = dict.fromkeys(dags)
         self.queue = Queue(ledger)
         self._cells: deque[Cell] = deque()
         self._listed: set[Cell] = set()
@@ -43,13 +42,8 @@ class Planner:
         self._serial = itertools.count()
         self._starting = True
         for dag in self.dags:
-            for run in list(self.view.live(dag)):
-                if not dag.problem:
-                    creation.match_structure(ledger, run, SCHEDULER)
-                if run.state is RunState.RUNNING:
-                    self._look_at_run(run)
-                    for cell in run.cells:
-                        self.queue.add(cell)
+            with blamed_on(dag):
+                self._take_up(dag)
 
     def plan(self, *, starting: bool = True) -> list[Change]:
         """Returns all changes since the last call. Unless `starting`, it only records what has ended."""
@@ -57,22 +51,43 @@ class Planner:
         while self._timers and self._timers[0][0] <= self.ledger.now:
             self._wake(heapq.heappop(self._timers)[2])
         changes, absorbed = self.ledger.changes, 0
-        while True:
-            if absorbed < len(changes):
-                self._absorb(changes[absorbed])
-                absorbed += 1
-            elif self._inserted:
-                self._look_behind(*self._inserted.popitem())
-            elif self._cells:
-                self._listed.remove(cell := self._cells.popleft())
-                self._review_cell(cell)
-            elif self._runs:
-                self._review_run(self._runs.popitem()[0])
-            elif self._dags:
-                self._review_dag(self._dags.popitem()[0])
-            elif not (starting and self.queue.admit()):
-                self.ledger.changes = []
-                return changes
+        dag: Dag | None = None
+        try:
+            while True:
+                if absorbed < len(changes):
+                    dag = changes[absorbed].run.dag
+                    self._absorb(changes[absorbed])
+                    absorbed += 1
+                elif self._inserted:
+                    dag, date = self._inserted.popitem()
+                    self._look_behind(dag, date)
+                elif self._cells:
+                    self._listed.remove(cell := self._cells.popleft())
+                    dag = cell.run.dag
+                    self._review_cell(cell)
+                elif self._runs:
+                    run = self._runs.popitem()[0]
+                    dag = run.dag
+                    self._review_run(run)
+                elif self._dags:
+                    dag = self._dags.popitem()[0]
+                    self._review_dag(dag)
+                else:
+                    dag = None
+                    if not (starting and self.queue.admit()):
+                        self.ledger.changes = []
+                        return changes
+        except Exception as error:
+            raise contain(dag, error) from error.__cause__
+
+    def _take_up(self, dag: Dag) -> None:
+        for run in list(self.view.live(dag)):
+            if not dag.problem:
+                creation.match_structure(self.ledger, run, SCHEDULER)
+            if run.state is RunState.RUNNING:
+                self._look_at_run(run)
+                for cell in run.cells:
+                    self.queue.add(cell)
 
     def look_at_dags(self, dags: Iterable[Dag]) -> None:
         self._dags.update((dag, None) for dag in dags if dag in self.dags)

@@ -33,6 +33,8 @@ def main() -> None:
                 answer = LinkServer(Ledger(store, order.settings, clock.now())).handle(order.token, request)
         except StoreError as error:
             answer = Answer(refusal=str(error))
+        except Exception as error:
+            answer = Answer(refusal=f"The request could not be served: {type(error).__name__}: {error}")
         channel.send(answer)
     if store:
         store.close()

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from dagctl.clock import Clock
 from dagctl.core.commands import Command
+from dagctl.core.model import Dag
 from dagctl.core.snapshot import Snapshot
 from dagctl.core.states import Actor
 from dagctl.executors.interface import Call, Executor, News
@@ -30,6 +31,21 @@ class Options(NamedTuple):
     until: datetime | None = None
     forever: bool = False
     simulated: bool = False
+    # The one file whose DAGs are planned.
+    only_file: str | None = None
+
+    def includes(self, dag: Dag) -> bool:
+        return (not self.dag_ids or dag.dag_id in self.dag_ids) and self.only_file in (None, dag.path)
+
+
+class Files(Protocol):
+    @property
+    def unread(self) -> frozenset[str]:
+        """The files that are still loading."""
+
+    @property
+    def hanging(self) -> frozenset[str]:
+        """The files that did not finish loading last time, and have not changed."""
 
 
 class Observer(Protocol):
@@ -48,9 +64,13 @@ class Tick:
         executor: Executor,
         options: Options,
         observer: Observer,
+        files: Files,
     ) -> None:
+        self._files, self._unread = files, files.unread
+        # Requests about a DAG that may be in a file that is still loading.
+        self._early_calls: list[Call] = []
         self._clock, self._executor, self._options, self._observer = clock, executor, options, observer
-        self.loop = Loop(store, settings, executor, observer.warn, options.dag_ids)
+        self.loop = Loop(store, settings, executor, observer.warn, self._is_wanted)
         self.loop.keeps_clock = options.simulated
         self._stopper = Stopper(executor, settings.stop_grace)
         self._loops = 0
@@ -66,6 +86,7 @@ class Tick:
     def run(self) -> None:
         news: list[News] = []
         while True:
+            news = self._follow_files(news)
             changes = self._loop(news) if news or self._something_to_do() else []
             self._observer.changed(changes, self.loop.ledger.view)
             stopping = self._stopper.press(self.loop.ledger.view.handoffs.values())
@@ -84,6 +105,32 @@ class Tick:
         if self._options.simulated or time.monotonic() - self._last_heartbeat > 1:
             self._last_heartbeat = -float("inf")
             self._observer.changed(self._loop([], closing=True), self.loop.ledger.view)
+
+    def _is_wanted(self, dag: Dag) -> bool:
+        return self._options.includes(dag) and dag.path not in self._unread
+
+    def _follow_files(self, news: list[News]) -> list[News]:
+        """Takes up the DAGs of the files that have loaded. Returns the news that can be dealt with now."""
+        if self._unread != (unread := self._files.unread):
+            self._unread = unread
+            self.loop.forget()
+            news, self._early_calls = [*self._early_calls, *news], []
+        if not self._unread:
+            return news
+        early = [item for item in news if isinstance(item, Call) and self._names_unknown_dag(item)]
+        self._early_calls += early
+        return [item for item in news if not any(item is call for call in early)]
+
+    def _names_unknown_dag(self, call: Call) -> bool:
+        dag_id = getattr(call.request, "dag_id", None)
+        return dag_id is not None and dag_id not in self.loop.ledger.view.dags
+
+    def _awaits_files(self) -> bool:
+        """A tick for named DAGs does not stay for another file that is known to hang."""
+        if not self._options.dag_ids:
+            return bool(self._unread)
+        named = {dag.path for dag in self.loop.ledger.view.dags.values() if self._options.includes(dag)}
+        return bool(self._unread - (self._files.hanging - named))
 
     @property
     def _starting(self) -> bool:
@@ -137,6 +184,8 @@ class Tick:
         options = self._options
         if not self._starting or (self._executor.trouble and not options.forever):
             return False
+        if self._awaits_files():
+            return True
         dags = {dag.dag_id for dag in self.loop.planner.dags}
         others = any(handoff.dag_id in dags for handoff in self.loop.others_handoffs())
         waits_for_workers = bool(self.loop.others_handoffs()) and self.loop.planner.queue.has_work()
@@ -146,13 +195,16 @@ class Tick:
 
     def _patience(self, stopping: bool) -> float:
         wake_up = self.loop.planner.next_wake_up()
-        seconds = _SHORT_GLANCE_SECONDS if stopping or self.loop.owes_answers else _GLANCE_SECONDS
+        expecting = stopping or self.loop.owes_answers or self._unread
+        seconds = _SHORT_GLANCE_SECONDS if expecting else _GLANCE_SECONDS
         return max(min(seconds, (wake_up - self._clock.now()).total_seconds()), 0) if wake_up else seconds
 
     def _jump(self) -> bool:
         """Under --until, sets the clock to the next wake-up once no try has anything to do but wait."""
         until, now = self._options.until, self._clock.now()
         if until is None or now >= until or not self._starting:
+            return False
+        if self._unread - self._files.hanging:
             return False
         asleep = {call.token for _, call in self._sleepers}
         if any(token not in asleep for token in self.loop.ledger.view.handoffs):

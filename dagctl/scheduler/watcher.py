@@ -1,7 +1,8 @@
-"""Lets a long tick notice changed DAG files, without ever making its loop wait for an import."""
+"""Reads the DAG files for a tick, on a thread, so that its loop never waits for an import."""
 
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 from dagctl.clock import Clock
@@ -18,35 +19,77 @@ _AFRESH_SECONDS = 60
 class FileWatcher:
     """It writes to the store as another process would, and that is how the loop learns of a change."""
 
-    def __init__(self, nurseries: Nurseries, clock: Clock, *, reimport: bool) -> None:
-        """With `reimport`, unchanged files are also read again now and then: they may read anything."""
-        self._nurseries, self._clock, self._reimport = nurseries, clock, reimport
+    def __init__(self, first: Refresh, nurseries: Nurseries, clock: Clock, only: str | None) -> None:
+        self._first, self._nurseries, self._clock, self._only = first, nurseries, clock, only
         self.error: DagctlError | None = None
+        # What ended the first reading early. The tick cannot go on without that reading.
+        self.failure: BaseException | None = None
+        self._first_is_over = not first.needed
+        self._progress = threading.Condition()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
-    def close(self, patience: float | None) -> None:
+    @property
+    def unread(self) -> frozenset[str]:
+        """The files that this tick has yet to read for the first time. Their DAGs must wait."""
+        if self.failure:
+            raise self.failure
+        return self._first.pending
+
+    @property
+    def hanging(self) -> frozenset[str]:
+        return self._first.hanging
+
+    def wait(self, seconds: float | None) -> None:
+        """Returns once all files have been read but those that are known to hang, or after `seconds`."""
+
+        def is_enough() -> bool:
+            unread = self.unread
+            return self._first_is_over or (bool(unread) and unread <= self.hanging)
+
+        with self._progress:
+            self._progress.wait_for(is_enough, seconds)
+
+    def close(self) -> None:
         self._stop.set()
-        self._thread.join(patience)
+        self._thread.join()
 
     def _watch(self) -> None:
-        settings, store = self._nurseries.settings, None
+        store = None
+        try:
+            if self._first.needed:
+                store = Store(Path(self._nurseries.settings.home))
+                self._first.move_to(store)
+                self._follow(self._first)
+        except BaseException as error:
+            self.failure = error
+        with self._progress:
+            self._first_is_over = True
+            self._progress.notify_all()
         pause, next_afresh = 1.0, time.monotonic() + _AFRESH_SECONDS
         while not self._stop.wait(pause):
             try:
-                store = store or Store(Path(settings.home))
-                began, afresh = time.thread_time(), self._reimport and time.monotonic() > next_afresh
+                store = store or Store(Path(self._nurseries.settings.home))
+                began, afresh = time.thread_time(), time.monotonic() > next_afresh
                 with store.read():
-                    refresh = Refresh(store, settings, afresh=afresh)
+                    refresh = Refresh(store, self._nurseries.settings, afresh=afresh, only=self._only)
                 pause = min(max(1.0, (time.thread_time() - began) / _SHARE), 30)
+                began = time.monotonic()
                 if refresh.needed:
-                    began = time.monotonic()
-                    refresh.run(self._nurseries, self._clock)
-                    if afresh:
-                        rest = min(max(_AFRESH_SECONDS, (time.monotonic() - began) / _SHARE), 3600)
-                        next_afresh = time.monotonic() + rest
+                    self._follow(refresh)
+                if afresh:
+                    rest = min(max(_AFRESH_SECONDS, (time.monotonic() - began) / _SHARE), 3600)
+                    next_afresh = time.monotonic() + rest
             except DagctlError as error:
                 self.error = error
         if store:
             store.close()
+
+    def _follow(self, refresh: Refresh) -> None:
+        with closing(refresh.steps(self._nurseries, self._clock)) as steps:
+            for _ in steps:
+                with self._progress:
+                    self._progress.notify_all()
+                if self._stop.is_set():
+                    return

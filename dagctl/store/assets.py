@@ -17,6 +17,17 @@ def record(store: Store, event: AssetEvent, readers: Iterable[Dag]) -> None:
         store.insert("asset_delivery", {"event": key, "dag_id": dag.dag_id})
 
 
+def last_event_id(store: Store) -> int:
+    return int(store.value("SELECT max(id) FROM asset_event") or 0)
+
+
+def deliver_late(store: Store, dag: Dag, names: set[str], after_id: int) -> None:
+    """Gives a DAG the events of these assets that came after the event with this id."""
+    for key, name, uri in store.rows("SELECT id, name, uri FROM asset_event WHERE id > ?", after_id):
+        if name in names or uri in names:
+            store.insert("asset_delivery", {"event": key, "dag_id": dag.dag_id})
+
+
 def deliver(store: Store, run: Run) -> None:
     store.update("asset_delivery", {"run": run.id}, "run IS NULL AND dag_id = ?", run.dag.dag_id)
 

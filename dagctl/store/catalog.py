@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from dagctl.core.model import Dag
 from dagctl.store.database import Store
 
 
@@ -38,3 +39,13 @@ def describe_dag(store: Store, dag_id: str, **fields: object) -> None:
 
 def set_structure(store: Store, dag_id: str, spec_json: str) -> None:
     store.execute("INSERT OR REPLACE INTO dag_structure VALUES (?, ?)", (dag_id, spec_json))
+
+
+def digests(store: Store) -> dict[str, str]:
+    return dict(store.rows("SELECT dag_id, digest FROM dag"))
+
+
+def set_fault(store: Store, dag: Dag, fault: str | None) -> None:
+    if fault != dag.fault:
+        dag.fault = fault
+        store.update("dag", {"fault": fault}, "dag_id = ?", dag.dag_id)

@@ -251,6 +251,14 @@ class Store:
         return f"{self.path} has been locked for a minute. Look for a stopped dagctl or an open SQLite shell."
 
 
+def is_store_trouble(error: Exception) -> bool:
+    """Whether the cause lies with the file or the machine, and not with the values that were written."""
+    about_values = (
+        sqlite3.IntegrityError | sqlite3.DataError | sqlite3.ProgrammingError | sqlite3.InterfaceError
+    )
+    return isinstance(error, StoreError | OSError | sqlite3.Error) and not isinstance(error, about_values)
+
+
 def _connect(path: Path, mode: str) -> Database:
     uri = f"{path.absolute().as_uri()}?mode={mode}"
     connection = sqlite3.connect(uri, uri=True, timeout=PATIENCE_SECONDS, isolation_level=None)

@@ -53,6 +53,8 @@ class Ledger:
         ):
             raise IllegalMove(f"{cell!r} is not as it was read")
         self.view.change_cell(cell, fields)
+        if to is State.NONE and actor is not Actor.SCHEDULER and cell.try_number:
+            self._stop_callbacks(cell)
         self._record(cell.run, cell, old, to, actor, reason)
 
     def amend(self, cell: Cell, **fields: Any) -> None:
@@ -168,6 +170,16 @@ class Ledger:
             self.close_handoff(handoff)
         elif handoff:
             self.amend_handoff(handoff, phase="reported" if reported else "revoked")
+
+    def _stop_callbacks(self, cell: Cell) -> None:
+        """A cleared cell waits for the callbacks of its last try, so those are told to stop."""
+        for handoff in self.view.handoffs.values():
+            if handoff.run != cell.run.id or handoff.phase not in ("started", "reported"):
+                continue
+            if cell.id == (
+                handoff.cell or self.store.value("SELECT cell FROM notice WHERE id = ?", handoff.notice)
+            ):
+                self.amend_handoff(handoff, phase="revoked")
 
     def _record(
         self, run: Run, cell: Cell | None, old: str | None, new: str, actor: Actor, note: str | None

@@ -137,6 +137,9 @@ class Reader:
         )
         return error
 
+    def owes_callback(self, cell: Cell) -> bool:
+        return bool(self.store.value("SELECT 1 FROM notice WHERE cell = ?", cell.id))
+
     def undelivered_assets(self, dag: Dag) -> set[str]:
         rows = self.store.rows(
             """SELECT name, uri FROM asset_delivery JOIN asset_event ON asset_event.id = asset_delivery.event
@@ -187,7 +190,7 @@ class Reader:
 def read_dags(store: Store) -> list[Dag]:
     rows = store.rows(
         """SELECT dag_id, path, runtime, spec, digest, first_seen, paused, pause_note, problem, gone,
-        last_start, last_end, next_due FROM dag JOIN dag_structure USING (dag_id) ORDER BY dag_id"""
+        last_start, last_end, next_due, fault FROM dag JOIN dag_structure USING (dag_id) ORDER BY dag_id"""
     )
     holds = current_holds(store.home)
     return [
@@ -196,7 +199,8 @@ def read_dags(store: Store) -> list[Dag]:
             first_seen=datetime.fromisoformat(row[5]),
             paused=bool(row[6]),
             pause_note=row[7],
-            problem=row[8],
+            file_problem=row[8],
+            fault=row[13],
             gone=bool(row[9]),
             last_window=Window(*map(datetime.fromisoformat, row[10:12])) if row[10] else None,
             next_due=moment(row[12]),

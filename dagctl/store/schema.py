@@ -197,3 +197,9 @@ def first_format(db: Database) -> None:
         CREATE TABLE connection (name TEXT PRIMARY KEY, value TEXT NOT NULL);
         """
     )
+
+
+@migrations(name="002_second_format")
+def second_format(db: Database) -> None:
+    # The unexpected error that last kept the DAG from being planned.
+    db.table("dag").add_column("fault", str)

@@ -56,12 +56,18 @@ def test_a_try_outlives_its_killed_tick_and_is_recorded(blocked):
 
 def test_a_cell_handed_off_and_never_started_costs_no_try(project):
     project.dag(f"""
-        note("import")
-        if len(Path("notes").read_text().split()) == 2: until("never")
-        {ONCE} task(print, task_id="work")()
+        def freeze_the_host():
+            import psutil
+            host = psutil.Process().parent()
+            host.suspend()
+            for spare in host.children():
+                if spare.pid != os.getpid(): spare.suspend()
+            note("frozen")
+        {ONCE} task(freeze_the_host)() >> task(print, task_id="work")()
     """)
     project.start("tick")
-    project.await_notes(2)
+    project.await_notes(1)
+    eventually(lambda: project.rows("d")["work"] == ["queued"])
     project.kill_everything()
     assert project.rows("d")["work"] == ["queued"]
     project.tick()

@@ -53,7 +53,7 @@ def overwrite(path, offset):
         (lambda path: overwrite(path, 8192), "is damaged"),
         (lambda path: os.truncate(path, 10_000), "is damaged"),
         (lambda path: os.truncate(path, 0), "is empty"),
-        (lambda path: execute(path, "UPDATE _sqlite_migrations SET name = '999_future'"), "newer dagctl"),
+        (lambda path: execute(path, "UPDATE _sqlite_migrations SET name = '9' || name"), "newer dagctl"),
     ],
 )
 def test_a_store_that_cannot_be_used_is_exit_3_and_left_untouched(used, harm, cause):

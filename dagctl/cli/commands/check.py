@@ -11,7 +11,8 @@ from dagctl.core.naming import count, some, when
 from dagctl.core.states import State
 from dagctl.errors import Refused, suggestion
 from dagctl.executors.interface import Job
-from dagctl.scheduler.files import Reading, Refresh
+from dagctl.scheduler.file_reports import Reading
+from dagctl.scheduler.files import Refresh
 from dagctl.scheduler.link_server import state_of
 from dagctl.scheduler.rehearsal import Rehearsal
 
@@ -36,6 +37,8 @@ def check(session: Session) -> int:
                 "errors": report.errors,
                 "warnings": report.warnings,
                 "runtime": report.runtime,
+                "plain": report.plain,
+                "not_plain_because": report.not_plain_because,
             }
             for path, report in loaded.items()
         ]
@@ -43,12 +46,11 @@ def check(session: Session) -> int:
     else:
         for path, report in loaded.items():
             verdict = ("failed", "FAIL") if report.errors else ("success", "ok  ")
-            holds = (
-                ""
-                if report.error
-                else f": {some(list(report.dags), 6) or 'no DAGs'} ({report.runtime} runtime)"
-            )
+            kind = f"{report.runtime} runtime, plain" if report.plain else f"{report.runtime} runtime"
+            holds = "" if report.error else f": {some(list(report.dags), 6) or 'no DAGs'} ({kind})"
             output.say(output.state_word(*verdict), f"  {path}{holds}")
+            if not report.plain and not report.error:
+                output.say(f"      not plain, so each try imports it: {report.not_plain_because}")
             for label, texts in (("error", report.errors), ("warning", report.warnings)):
                 for text in texts:
                     output.say(f"      {label}: {text}")
@@ -113,6 +115,6 @@ def _read_files(session: Session) -> tuple[Rehearsal, Reading]:
     if store:
         session.follow_clock(store)
     rehearsal = Rehearsal(store, session.nurseries, session.clock)
-    return rehearsal, Refresh(None, session.settings, afresh=True).run(
+    return rehearsal, Refresh(None, session.settings, afresh=True, only=session.only_file).run(
         session.nurseries, session.clock, rehearsal.read
     )

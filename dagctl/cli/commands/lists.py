@@ -23,7 +23,7 @@ def dags(session: Session) -> None:
     with session.reading() as reader:
         now, errors = session.clock.now(), session.load_errors()
         windows = {
-            dag: None if dag_objection(dag) else next_window(dag, now) for dag in reader.view.dags.values()
+            dag: None if dag_objection(dag) else next_window(dag, now) for dag in session.dags(reader, None)
         }
         if session.flags.json:
             listed = [

@@ -20,6 +20,7 @@ from dagctl.executors.interface import Call, Ended, Job, News
 from dagctl.link import liveness
 from dagctl.link.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
+from dagctl.runtimes.orders import ImportPlan
 from dagctl.settings import Settings
 
 _LOOK_SECONDS = 0.5
@@ -193,6 +194,7 @@ class CeleryExecutor:
             msgspec.structs.replace(self._settings, home="", dags="", broker_url=""),
             self._clock.offset.total_seconds(),
             self._clock_jumps,
+            ImportPlan(job.plan.shared, libraries=job.plan.libraries),
         )
         try:
             self._app.send_task(TASK_NAME, [msgspec.json.encode(order).decode()], queue=job.queue)

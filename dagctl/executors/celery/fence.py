@@ -8,9 +8,9 @@ import time
 
 import msgspec
 
-from dagctl.executors.strays import kill_family
 from dagctl.link.channel import Channel
 from dagctl.link.spawn import parent_socket, spawn
+from dagctl.link.strays import kill_family
 
 
 class Guard(msgspec.Struct, frozen=True):

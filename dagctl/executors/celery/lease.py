@@ -9,8 +9,8 @@ from contextlib import suppress
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.messages import Ask, Output, Over
-from dagctl.executors.strays import kill_family
 from dagctl.link.messages import Answer, AnyRequest, Finish
+from dagctl.link.strays import kill_family
 
 _BEAT_SECONDS = 0.25
 # The try is killed after this share of a lease without a renewal, so it is gone before the lease is.

@@ -6,6 +6,7 @@ import os
 from msgspec import Struct, json
 
 from dagctl.link.messages import UNDECODABLE, AnyRequest, Undecodable
+from dagctl.runtimes.orders import ImportPlan
 from dagctl.settings import RuntimeName, Settings
 
 
@@ -21,6 +22,8 @@ class Order(Struct, frozen=True):
     settings: Settings
     clock_offset: float
     clock_jumps: bool
+    # The tick's. A worker examines a plain file again, since its own inputs may differ.
+    plan: ImportPlan
 
 
 class Ask(Struct, frozen=True, tag=True):

@@ -16,10 +16,12 @@ from dagctl.executors.celery.lease import Lease
 from dagctl.executors.celery.messages import Order, fingerprint
 from dagctl.executors.interface import Call, Ended, Job, Unloadable
 from dagctl.executors.local import LocalExecutor
-from dagctl.executors.strays import kill_family
 from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
+from dagctl.link.strays import kill_family
 from dagctl.runtimes.files import folder_of
+from dagctl.runtimes.loader import FileLoader
 from dagctl.runtimes.nursery import Nurseries
+from dagctl.runtimes.orders import ImportPlan
 from dagctl.settings import Settings
 
 _CUT_OFF = Answer(refusal="This try has been stopped, or its worker has lost the broker.")
@@ -35,6 +37,8 @@ class Relay:
         self._fence = Fence()
         self._settings: Settings | None = None
         self._version = ""
+        # For each plain file: the tick's version of it, and how its tries import it on this machine.
+        self._plans: dict[str, tuple[str, ImportPlan]] = {}
         self._broker: Broker
         self._nurseries: Nurseries
         self._executor: LocalExecutor
@@ -50,7 +54,7 @@ class Relay:
             if problem := self._difference(order):
                 job.fail_unstarted(problem)
             else:
-                job.run(self._executor)
+                job.run(self._executor, self._plan_for(order, lease))
         except BaseException:
             # As when the worker is made to quit. The try must be gone before it is said to be over.
             job.kill()
@@ -76,6 +80,23 @@ class Relay:
             self._fence = Fence()
         self._clock.offset = timedelta(seconds=order.clock_offset)
         self._executor.clock_jumps = order.clock_jumps
+
+    def _plan_for(self, order: Order, lease: Lease) -> ImportPlan:
+        if not order.plan.shared:
+            return order.plan
+        version = order.version.partition(" ")[2]
+        known, plan = self._plans.get(order.path, (None, order.plan))
+        if known != version or plan.inputs.files_changed():
+            patience = order.settings.worker_lease
+            loader = FileLoader(
+                self._nurseries,
+                self._clock,
+                lambda request: lease.ask(request, while_loading=True, patience=patience) or _CUT_OFF,
+            )
+            [result] = [one for results in loader.load({order.path: order.runtime}) for one in results]
+            plan = result.loaded.import_plan
+            self._plans[order.path] = version, plan
+        return plan
 
     def _let_go(self) -> None:
         if self._settings:
@@ -104,9 +125,9 @@ class _Job:
         # None for as long as no tick has answered.
         self._how: str | None = None
 
-    def run(self, executor: LocalExecutor) -> None:
+    def run(self, executor: LocalExecutor, plan: ImportPlan) -> None:
         order, how = self._order, None
-        executor.submit(Job(order.token, order.path, order.runtime, order.version, ""))
+        executor.submit(Job(order.token, order.path, order.runtime, order.version, "", plan=plan))
         while executor.watching():
             for item in executor.wait(1):
                 if isinstance(item, Call):
@@ -126,7 +147,7 @@ class _Job:
             with open(self._log or "", "a", encoding="utf-8") as log:
                 print(problem, file=log)
             if not assignment.callback:
-                self._lease.ask(Finish(Outcome("error", problem)), while_loading=False)
+                self._lease.ask(Finish(Outcome("error", problem, owes_callback=True)), while_loading=False)
 
     def kill(self) -> None:
         if self._pid:

@@ -18,7 +18,7 @@ from dagctl.runtimes.airflow import attempt, dialects, patches
 from dagctl.runtimes.airflow.describe import shape_of, terms_of
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.common import tracebacks
-from dagctl.runtimes.common.describe import describe_all
+from dagctl.runtimes.common.describe import assigned_dag, describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.sdk import ambient
 from dagctl.settings import Settings
@@ -64,20 +64,21 @@ class AirflowRuntime:
         self._dags = describe_all(dags, terms_of, shape_of, for_airflow)
         return [spec for _, spec in self._dags.values()], list(ambient.file.warnings)
 
-    def warm_up(self) -> None:
+    def preload(self) -> None:
         log_to_stderr()
         for module in _WARM:
             import_module(module)
         import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
         import_module("airflow.sdk.listener").get_listener_manager()
         import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
+
+    def warm_up(self) -> None:
+        self.preload()
         for dag, _ in self._dags.values():
             dag.get_template_env().from_string("{{ ds }}")
 
     def run(self, assignment: Assignment, link: Link) -> None:
-        if assignment.run.dag_id not in self._dags:
-            raise LookupError(f"the file no longer has a DAG {assignment.run.dag_id!r}")
-        attempt.Attempt(assignment, *self._dags[assignment.run.dag_id], link).do()
+        attempt.Attempt(assignment, *assigned_dag(self._dags, assignment), link).do()
 
 
 def _with_package_to_install(error: ModuleNotFoundError) -> ModuleNotFoundError:

@@ -7,7 +7,7 @@ from dagctl.core.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.builtin import import_hook, review
-from dagctl.runtimes.common.describe import Shape, Terms, describe_all
+from dagctl.runtimes.common.describe import Shape, Terms, assigned_dag, describe_all
 from dagctl.sdk import ambient
 from dagctl.sdk.authoring.assets import Asset
 from dagctl.sdk.authoring.dag import DAG
@@ -43,6 +43,12 @@ class BuiltinRuntime:
         self._dags = describe_all(dags, _terms_of, _shape_of, written_for_airflow)
         return [spec for _, spec in self._dags.values()], list(file.warnings)
 
+    def preload(self) -> None:
+        from dagctl.runtimes.builtin.warming import preload
+
+        self.warm_up()
+        preload()
+
     def warm_up(self) -> None:
         from dagctl.runtimes.builtin.attempt import do_assignment
         from dagctl.runtimes.builtin.warming import warm_up
@@ -54,10 +60,8 @@ class BuiltinRuntime:
         if self._do is None:
             self.warm_up()
         assert self._do is not None
-        if assignment.run.dag_id not in self._dags:
-            raise LookupError(f"the file no longer has a DAG {assignment.run.dag_id!r}")
         ambient.link = link
-        self._do(assignment, *self._dags[assignment.run.dag_id], link)
+        self._do(assignment, *assigned_dag(self._dags, assignment), link)
 
 
 def _dags_of(module: ModuleType) -> list[DAG]:

@@ -19,6 +19,16 @@ _STARTS_PROCESSES = tuple(
 )
 
 
+def preload() -> None:
+    """The file has not been read, so this imports what most files and their tries need."""
+    sdk = import_module("dagctl.sdk")
+    for name in ("DAG", "task", "BashOperator", "PythonOperator", "TaskGroup", "Variable"):
+        getattr(sdk, name)
+    for module in ("pendulum", "croniter", "dagctl.core.timetables", "dagctl.sdk.operators.process"):
+        import_module(module)
+    sdk.DAG("warm_up").get_template_env().from_string("{{ ds }}")
+
+
 def warm_up(dags: list[DAG]) -> None:
     log_to_stderr()
     modules = {module for dag in dags for task in dag.tasks for module in _likely_imports(task)}

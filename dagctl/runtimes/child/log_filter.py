@@ -14,6 +14,7 @@ from contextlib import suppress
 import msgspec
 
 from dagctl.core.masking import MASK
+from dagctl.link import marker
 from dagctl.link.channel import Channel
 
 _LISTS = msgspec.json.Decoder(list[str])
@@ -28,6 +29,7 @@ class LogFilter:
             try:
                 # Outside the try's group, and not its child: it ends when the last writer has.
                 os.setsid()
+                marker.mark(marker.BLANK)
                 if not os.fork():
                     ours.close()
                     os.close(into_filter)

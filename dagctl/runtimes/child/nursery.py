@@ -8,21 +8,24 @@ import sys
 from datetime import timedelta
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from dagctl.clock import Clock
-from dagctl.link import client
+from dagctl.link import client, marker
 from dagctl.link.channel import Channel
 from dagctl.link.spawn import parent_socket
 from dagctl.link.transport import SocketTransport
 from dagctl.runtimes.child import worker
 from dagctl.runtimes.child.forker import serve_forks
+from dagctl.runtimes.child.host import HostedFile
 from dagctl.runtimes.child.importing import Importer
 from dagctl.runtimes.interface import Runtime
-from dagctl.runtimes.orders import FROM_COMMAND, Loaded, Read, Setup
+from dagctl.runtimes.orders import FROM_COMMAND, Began, Host, Loaded, Read, Setup
 from dagctl.settings import Settings
 
 
 def main() -> None:
+    marker.reserve()
     channel = Channel(parent_socket(), FROM_COMMAND)
     setup = channel.receive()
     if not isinstance(setup, Setup):
@@ -46,20 +49,29 @@ def _reader(runtime: Runtime | str, settings: Settings, descriptors: list[int]) 
     link = client.Link(transport, settings, Clock())
     importer = Importer(settings)
     faulthandler.enable(dump)
-    while isinstance(order := channel.receive(), Read):
+    while isinstance(order := channel.receive(), Read | Host):
         if isinstance(runtime, str):
             channel.send(Loaded(error=f"{order.path}: {runtime}"))
             continue
         link.clock.offset = timedelta(seconds=order.clock_offset)
         # A watchdog in C, which needs neither the interpreter nor the command to be alive.
         faulthandler.dump_traceback_later(settings.import_timeout, exit=True, file=dump)
-        loaded = importer.load(order.path, runtime, link, warm=order.then_host)
+        if isinstance(order, Host):
+            _host(HostedFile(order, importer, runtime, link), runtime, link, channel, dump)
+            return
+        channel.send(Began())
+        loaded = importer.load(order.path, runtime, link, warm=False)
         faulthandler.cancel_dump_traceback_later()
         channel.send(loaded)
-        if order.then_host and not loaded.error:
-            client.warm_up()
-            faulthandler.enable(2)
-            os.close(dump)
-            serve_forks(channel, worker.prepare(runtime, link))
-            return
         importer.forget()
+
+
+def _host(file: HostedFile, runtime: Runtime, link: client.Link, channel: Channel[Any], dump: int) -> None:
+    prepared = file.prepare()
+    faulthandler.cancel_dump_traceback_later()
+    channel.send(prepared)
+    if isinstance(prepared, Loaded) and not prepared.error:
+        client.warm_up()
+        faulthandler.enable(2)
+        os.close(dump)
+        serve_forks(channel, worker.prepare(file, runtime, link))

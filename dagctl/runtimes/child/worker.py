@@ -5,30 +5,35 @@ import faulthandler
 import os
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
-from dagctl.link import liveness
+from dagctl.link import liveness, marker
 from dagctl.link.channel import Channel
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment, Outcome, Start
 from dagctl.link.transport import SocketTransport
+from dagctl.runtimes.child import time_limit
+from dagctl.runtimes.child.host import HostedFile
 from dagctl.runtimes.child.log_filter import LogFilter
-from dagctl.runtimes.interface import Runtime
+from dagctl.runtimes.interface import NotInFile, Runtime
 from dagctl.runtimes.orders import FROM_COMMAND, Work
 
 
 class _Worker:
-    def __init__(self, runtime: Runtime, link: Link) -> None:
+    def __init__(self, file: HostedFile, runtime: Runtime, link: Link) -> None:
+        self.file = file
         self.runtime = runtime
         self.link = link
         self.host = socket.gethostname()
         self.transport: SocketTransport | None = None
         self.lock: int | None = None
         self.log_filter: LogFilter | None = None
-        self.watchdog = False
+        # When the task's execution_timeout is up, by time.monotonic().
+        self.deadline: float | None = None
         self.finished = False
 
     def work(self, descriptors: list[int]) -> None:
@@ -42,8 +47,7 @@ class _Worker:
         link.clock.offset, link.clock_jumps = timedelta(seconds=order.clock_offset), order.clock_jumps
         if order.lock:
             self.lock = liveness.hold(order.lock)
-        # Every process that the task starts inherits this, so that even one in another session is found.
-        os.environ["DAGCTL_TRY"] = order.token
+        marker.mark(order.token)
         assignment = link.start(Start(os.urandom(8).hex(), pid, self.host))
         if assignment is None:
             if order.lock:
@@ -51,7 +55,7 @@ class _Worker:
             return
         try:
             self._open_log(assignment, channel.descriptors)
-            self._run(assignment)
+            self._run(assignment, order.token)
         except BaseException as error:
             if os.getpid() != pid:
                 raise
@@ -80,18 +84,52 @@ class _Worker:
         if self.link.secrets:
             self._hide(self.link.secrets)
 
-    def _run(self, assignment: Assignment) -> None:
-        atexit._clear()
+    def _run(self, assignment: Assignment, token: str) -> None:
+        link = self.link
+        link.before_finish, link.after_finish = self._before_finish, self._limit_callbacks
         if numpy_random := sys.modules.get("numpy.random"):
             # Unlike Python's own generator, it would give every try of a file the same numbers.
             numpy_random.seed()
-        self.link.before_finish = self._before_finish
-        if assignment.execution_timeout is not None and not assignment.callback:
+        if error := self.file.load_for_try():
+            self._fail_unloaded(assignment, f"Its file did not load when the try started: {error}")
+            return
+        # Loading the file again restores the host's environment.
+        marker.mark(token)
+        if assignment.callback:
+            self._limit_callbacks()
+        elif assignment.execution_timeout is not None:
+            self.deadline = time.monotonic() + assignment.execution_timeout
             # A watchdog in C, for a task that is deaf to its timeout. It logs where the task was stuck.
-            self.watchdog = True
-            limit = assignment.execution_timeout + self.link.settings.stop_grace
+            limit = assignment.execution_timeout + link.settings.stop_grace
             faulthandler.dump_traceback_later(limit, exit=True, file=2)
-        self.runtime.run(assignment, self.link)
+        try:
+            self.runtime.run(assignment, link)
+        except NotInFile as missing:
+            self._fail_unloaded(
+                assignment,
+                f"When the try imported {self.file.path}, the file had no {missing}. "
+                "A file must declare the same tasks each time that it is imported.",
+            )
+
+    def _fail_unloaded(self, assignment: Assignment, message: str) -> None:
+        print(message)
+        if not assignment.callback:
+            self.link.finish(Outcome("error", message, owes_callback=True))
+
+    def _limit_callbacks(self) -> None:
+        settings = self.link.settings
+        time_limit.start(settings.callback_timeout, settings.stop_grace, self._abandon_callbacks)
+
+    def _abandon_callbacks(self) -> None:
+        seconds = self.link.settings.callback_timeout
+        message = (
+            f"Stopped a callback or an exit handler after {seconds:g} s (the setting callback_timeout).\n"
+        )
+        os.write(2, message.encode())
+        faulthandler.dump_traceback(2, all_threads=False)
+        if self.log_filter:
+            self.log_filter.catch_up()
+        os._exit(1)
 
     def _hide(self, secrets: set[str]) -> None:
         self.log_filter = self.log_filter or LogFilter()
@@ -99,8 +137,13 @@ class _Worker:
 
     def _before_finish(self) -> None:
         self.finished = True
-        if self.watchdog:
+        if self.deadline is not None:
             faulthandler.cancel_dump_traceback_later()
+            if time.monotonic() >= self.deadline:
+                from dagctl.link.strays import end_children
+
+                # The children of a task that has timed out must not work on while its callbacks run.
+                end_children(self.link.settings.stop_grace)
         if self.log_filter:
             self.log_filter.catch_up()
 
@@ -113,8 +156,8 @@ def _create(path: str) -> int:
         return _create(path)
 
 
-def prepare(runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
+def prepare(file: HostedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
     """In the host: returns what each forked worker is to do."""
-    worker = _Worker(runtime, link)
+    worker = _Worker(file, runtime, link)
     os.register_at_fork(after_in_child=worker.in_forked_child)
     return worker.work

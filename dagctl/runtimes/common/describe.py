@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from dagctl.core.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
+from dagctl.link.messages import Assignment
 from dagctl.runtimes.common.moving_start import start_date_moves
-from dagctl.runtimes.interface import InvalidDag
+from dagctl.runtimes.interface import InvalidDag, NotInFile
 from dagctl.sdk import ambient, dates
 from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
 from dagctl.sdk.authoring.dag import DAG
@@ -212,3 +213,12 @@ def _backoff(task: BaseOperator) -> float:
     if not math.isfinite(factor):
         raise ValueError(f"task {task.task_id}: retry_exponential_backoff must be a finite number")
     return factor
+
+
+def assigned_dag(dags: Mapping[str, tuple[DAG, DagSpec]], assignment: Assignment) -> tuple[DAG, DagSpec]:
+    dag_id, task_id = assignment.run.dag_id, assignment.task_id
+    if dag_id not in dags:
+        raise NotInFile(f"DAG {dag_id}")
+    if task_id and task_id not in dags[dag_id][0].task_dict:
+        raise NotInFile(f"task {task_id} in the DAG {dag_id}")
+    return dags[dag_id]

@@ -1,0 +1,160 @@
+"""What the store keeps of each DAG file's last import, and how that is recorded."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from dagctl.core.graph import graph_of
+from dagctl.core.model import Dag
+from dagctl.core.runs import assets_named, next_window
+from dagctl.runtimes.inputs import Inputs
+from dagctl.settings import RuntimeName
+from dagctl.store import assets, catalog
+from dagctl.store.database import Store
+from dagctl.store.reader import read_dags
+
+
+class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
+    # The stamp of the file, and of each local module that it imports.
+    stamps: dict[str, str]
+    # A digest of the settings that the result depends on.
+    context: str
+    # None for a file that was passed over as a helper.
+    runtime: RuntimeName | None = None
+    # The digest of each of its DAGs.
+    dags: dict[str, str] = {}
+    error: str | None = None
+    # Its DAGs whose ids are also in other files.
+    clashes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    timed_out: bool = False
+    plain: bool = False
+    not_plain_because: str | None = None
+    inputs: Inputs = Inputs()
+    libraries: tuple[str, ...] = ()
+
+    @property
+    def errors(self) -> list[str]:
+        return [self.error] if self.error else list(self.clashes)
+
+
+class Reading(NamedTuple):
+    reports: dict[str, FileReport]
+    # The structures just read, by digest.
+    specs: dict[str, str]
+
+
+_REPORTS = msgspec.json.Decoder(FileReport)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def stored_reports(store: Store) -> dict[str, FileReport]:
+    return {path: _REPORTS.decode(text) for path, text in catalog.file_reports(store).items()}
+
+
+def stored_report(store: Store, path: str) -> tuple[str, FileReport]:
+    """Returns a version, which changes whenever the file must be imported again, with the report."""
+    text = catalog.file_report(store, path)
+    return digest_of(text or ""), _REPORTS.decode(text) if text else FileReport({}, "")
+
+
+def load_errors(reports: Mapping[str, FileReport]) -> dict[str, str]:
+    return {path: "; ".join(report.errors) for path, report in sorted(reports.items()) if report.errors}
+
+
+def with_clashes(reports: Mapping[str, FileReport]) -> dict[str, FileReport]:
+    homes = _homes(reports)
+    return {
+        path: msgspec.structs.replace(
+            report,
+            clashes=tuple(_clash(dag_id, homes[dag_id]) for dag_id in report.dags if len(homes[dag_id]) > 1),
+        )
+        for path, report in reports.items()
+    }
+
+
+def record(
+    store: Store, fresh: Reading, deleted: Collection[str], now: datetime, events_after: int | None = None
+) -> dict[str, FileReport]:
+    """Lays the fresh reports over the stored ones, and returns all.
+
+    A DAG that now waits on an asset is given those of its events whose ids exceed `events_after`,
+    since other DAGs went on while its file was read.
+    """
+    stored = stored_reports(store)
+    reports = with_clashes({path: one for path, one in stored.items() if path not in deleted} | fresh.reports)
+    for path in stored.keys() | reports.keys():
+        if reports.get(path) != stored.get(path):
+            text = msgspec.json.encode(reports[path]).decode() if path in reports else None
+            catalog.set_file_report(store, path, text)
+    dags, homes = {dag.dag_id: dag for dag in read_dags(store)}, _homes(reports)
+    for dag_id, paths in homes.items():
+        known = dags.get(dag_id)
+        path = known.path if known and known.path in paths else paths[0]
+        report = reports[path]
+        spec_json, runtime = fresh.specs.get(report.dags[dag_id]), report.runtime or "builtin"
+        if known is None:
+            if spec_json is None:
+                continue
+            catalog.add_dag(store, dag_id, now, paused=graph_of(spec_json).spec.paused_at_first)
+        problem = _clash(dag_id, paths) if len(paths) > 1 else None
+        if known is None or (path, runtime, problem) != (known.path, known.runtime, known.file_problem):
+            catalog.describe_dag(store, dag_id, path=path, runtime=runtime, problem=problem, gone=False)
+        if spec_json and (known is None or report.dags[dag_id] != known.digest):
+            dag = Dag(
+                dag_id, path, runtime, spec_json, report.dags[dag_id], known.first_seen if known else now
+            )
+            _record_structure(store, dag, known, now, events_after)
+    for dag in dags.values():
+        if dag.dag_id not in homes:
+            _record_absence(store, dag, reports.get(dag.path))
+    return reports
+
+
+def _record_structure(
+    store: Store, dag: Dag, known: Dag | None, now: datetime, events_after: int | None
+) -> None:
+    dag.last_window = known.last_window if known else None
+    try:
+        window = next_window(dag, now)
+        due = window and window.end
+    except Exception:
+        # The planner meets the same error, and reports it as this DAG's problem.
+        due = now
+    catalog.set_structure(store, dag.dag_id, dag.spec_json)
+    catalog.describe_dag(store, dag.dag_id, digest=dag.digest, next_due=due)
+    paused = known.paused if known else dag.spec.paused_at_first
+    if events_after is not None and dag.spec.assets and not paused:
+        gained = assets_named(dag.spec.assets) - assets_named(known.spec.assets if known else None)
+        assets.deliver_late(store, dag, gained, events_after)
+
+
+def _record_absence(store: Store, dag: Dag, report: FileReport | None) -> None:
+    if report is None:
+        problem = f"its file, {dag.path}, is no longer in the DAG folder"
+    elif report.error:
+        problem = f"its file does not load: {report.error}"
+    else:
+        problem = f"{dag.dag_id} is no longer in {dag.path}"
+    if problem != dag.file_problem:
+        catalog.describe_dag(store, dag.dag_id, problem=problem, gone=not (report and report.error))
+
+
+def _homes(reports: Mapping[str, FileReport]) -> dict[str, list[str]]:
+    """Returns the files that declare each DAG."""
+    homes = defaultdict(list)
+    for path, report in sorted(reports.items()):
+        for dag_id in report.dags:
+            homes[dag_id].append(path)
+    return homes
+
+
+def _clash(dag_id: str, paths: list[str]) -> str:
+    return f"the dag_id {dag_id} is in {' and in '.join(paths)}; rename or remove all but one"

@@ -1,0 +1,28 @@
+import pytest
+
+from tests.isolation.libraries import check_that_tries_share_no_connection
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture(autouse=True)
+def on_airflow(project):
+    project.env["DAGCTL_RUNTIME"] = "airflow"
+
+
+def test_an_engine_and_a_polars_frame_made_at_the_top_serve_every_try(project):
+    check_that_tries_share_no_connection(project)
+
+
+def test_a_plain_file_with_a_provider_sees_a_variable_that_was_set_upstream(project):
+    project.dag("""
+        from airflow.providers.postgres.hooks.postgres import PostgresHook
+        from airflow.sdk import Variable
+        BATCH = Variable.get("batch", "old")
+        def choose(): note(BATCH); Variable.set("batch", "new")
+        with DAG("d", schedule="@once", start_date=START):
+            task(choose)() >> task(lambda: note(BATCH), task_id="load")()
+    """)
+    assert project.json("check")["files"][0]["plain"]
+    project.tick(None, "--check")
+    assert project.notes() == ["old", "new"]
