@@ -53,11 +53,11 @@ class Batches:
 
 
 def split(items: Iterable[Item], cells_of: Callable[[Item], int]) -> list[list[Item]]:
-    """Divides runs or windows into batches, in their order."""
-    parts: list[list[Item]] = []
+    """Divides runs or windows into batches, in their order. With no items there is one empty batch."""
+    parts: list[list[Item]] = [[]]
     cells = 0
     for item in items:
-        if not parts or cells >= BATCH_CELLS or len(parts[-1]) >= BATCH_RUNS:
+        if cells >= BATCH_CELLS or len(parts[-1]) >= BATCH_RUNS:
             parts.append([])
             cells = 0
         parts[-1].append(item)

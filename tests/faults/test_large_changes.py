@@ -162,8 +162,8 @@ def test_the_limit_on_cells_and_a_prune_in_batches(project):
     assert len(project.runs("d")) == 1
 
 
-@pytest.mark.parametrize("tick_is_killed", [False, True])
-def test_a_result_outwaits_a_locked_store(project, tick_is_killed):
+@pytest.mark.parametrize("stop", [None, "kill", "terminate"])
+def test_a_result_outwaits_a_locked_store(project, stop):
     project.dag("""
         with DAG("d", schedule="@once", start_date=datetime(2020, 1, 1)):
             @task(retries=1, retry_delay=0)
@@ -188,11 +188,15 @@ def test_a_result_outwaits_a_locked_store(project, tick_is_killed):
     path = os.pathsep.join(filter(None, [str(project.folder / "site"), os.environ.get("PYTHONPATH")]))
     tick = project.start("tick", env={"PYTHONPATH": path})
     project.await_notes(1)
-    if tick_is_killed:
+    if stop == "kill":
         tick.kill()
         tick.wait()
     with write_lock(project.home):
+        if stop == "terminate":
+            tick.terminate()
         project.set("go")
+        if stop == "terminate":
+            assert tick.wait() == 3
         eventually((project.folder / "waited").exists)
     eventually(lambda: not project.processes())
     project.tick()

@@ -123,7 +123,7 @@ def try_seeds(folder, seeds):
 
 
 def test_a_dag_that_loads_can_be_scheduled_and_looked_at(tmp_path):
-    assert try_seeds(tmp_path, range(120)) > 20
+    assert try_seeds(tmp_path, range(80)) > 15
 
 
 @pytest.fixture

@@ -85,7 +85,7 @@ def prune(
             cutoffs = {dag: parse_time(before, dag.graph.zone) for dag in ledger.view.dags.values()}
             old = {dag: upkeep.prunable(ledger.store, dag, cutoff) for dag, cutoff in cutoffs.items()}
         for dag, cells in old.items():
-            for run_ids in split(cells, cells.__getitem__):
+            for run_ids in split(cells, cells.__getitem__) if cells else ():
                 with batches.batch() as ledger:
                     pruned = upkeep.prune(ledger.store, ledger.view.dags[dag.dag_id], cutoffs[dag], run_ids)
                     ledger.cells_deleted = pruned.runs + len(pruned.logs)

@@ -13,8 +13,11 @@ _CLOCK_CALLS = frozenset({"days_ago", "now", "today", "tomorrow", "utcnow", "yes
 
 def start_date_moves(dag: DAG) -> bool:
     starts = [dag.start_date] if dag.start_date else [task.start_date for task in dag.tasks]
-    # Nobody writes a start down to the microsecond.
-    if any(start and (start.microsecond or start in ambient.file.clock_readings) for start in starts):
+    # Nobody writes a start down to the microsecond, except as datetime.max.
+    if any(
+        start and (0 < start.microsecond < 999_999 or start in ambient.file.clock_readings)
+        for start in starts
+    ):
         return True
     # The source is parsed only for the rare file that reads the clock as it declares a DAG.
     codes = dag.origin.codes
