@@ -19,7 +19,8 @@ from typing import Any, get_origin
 
 from dagctl.runtimes.child.plain import allowed
 
-_BOUND_BUILTINS = (BuiltinFunctionType, MethodWrapperType)
+# The methods of some C classes have a subclass of BuiltinFunctionType that has no public name.
+_BOUND_BUILTINS = (BuiltinFunctionType, *BuiltinFunctionType.__subclasses__(), MethodWrapperType)
 _UNBOUND_BUILTINS = (MethodDescriptorType, WrapperDescriptorType, ClassMethodDescriptorType)
 _FUNCTIONS = (FunctionType, *_BOUND_BUILTINS, *_UNBOUND_BUILTINS)
 _RUN_NO_CODE = (*_FUNCTIONS, classmethod, staticmethod, MemberDescriptorType, GetSetDescriptorType)

@@ -62,12 +62,12 @@ class Checks:
             return self._setattr
         if self._findings.reason:
             return callee
-        if type(callee) in (BuiltinFunctionType, MethodType):
+        if issubclass(type(callee), BuiltinFunctionType | MethodType):
             self._check_receiver(callee)
         target = self.callees.target(callee)
         if not callable(target):
             return callee
-        if type(target) is BuiltinFunctionType or type(target).__hash__ is None:
+        if isinstance(target, BuiltinFunctionType) or type(target).__hash__ is None:
             # A bound method of a built-in is a new object each time, so there is no use in keeping it.
             stand_in = self._judge(target)
         elif target in self._stand_ins:
@@ -206,6 +206,7 @@ def _as_people_write_it(name: str, target: Any) -> str:
     if package in ("builtins", "io", "_io") and vars(builtins).get(last) is target:
         return last
     public = "os" if package == "posix" else package.lstrip("_")
-    if getattr(sys.modules.get(public), "__dict__", {}).get(last) == target:
+    exported = getattr(sys.modules.get(public), "__dict__", {}).get(last)
+    if target in (exported, getattr(exported, "__wrapped__", None)):
         return f"{public}.{last}"
     return name

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from _thread import get_ident
 from dataclasses import dataclass, field
 from types import FrameType
 
@@ -28,6 +29,7 @@ class Findings:
         # Why the file is not plain.
         self.reason: str | None = None
         self._folder, self._path = folder, path
+        self._thread = get_ident()
 
     @property
     def facts(self) -> Facts:
@@ -41,7 +43,9 @@ class Findings:
             self.object_to(f"it {act}")
 
     def object_to(self, what: str) -> None:
-        self.reason = self.reason or f"{self._place()}: {what}"
+        # Another thread may still be running the code of an earlier file.
+        if not self.reason and get_ident() == self._thread:
+            self.reason = f"{self._place()}: {what}"
 
     def _place(self) -> str:
         """The file's own line first, and then the local module's if the act lies there."""

@@ -8,7 +8,7 @@ import sys
 from _thread import get_ident
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any
@@ -149,8 +149,9 @@ class Imports:
         findings = self._findings
         if findings.library:
             findings.blame(f"imports the local module {spec.name}")
-        elif not (spec.origin or "").endswith(".py"):
-            findings.object_to(f"it imports {spec.name}, which has no source")
+        elif not isinstance(spec.loader, SourceFileLoader) or type(spec.loader) is SourceFileLoader:
+            # It is compiled or zipped, or it came past the finder that has checks added.
+            findings.object_to(f"it imports {spec.name}, whose source cannot be examined")
         was_searching, self.searching = self.searching, False
         try:
             return _load(spec)

@@ -35,7 +35,7 @@ def places_looked_in(name: str) -> list[str]:
     paths = []
     for folder in folders or ():
         base = os.path.join(os.path.abspath(folder), last)
-        if not is_installed(base):
+        if not is_installed(base) and not folder.endswith(".zip"):
             paths += [f"{base}.py", os.path.join(base, "__init__.py")]
             # A folder with no __init__.py is a package only if nothing else has its name.
             if name not in sys.modules:

@@ -150,12 +150,12 @@ class Watch:
             return real_urandom(size)
 
         def read_one(mapping: Any, name: Any) -> Any:
-            if get_ident() == self._thread and isinstance(name, str | bytes):
+            if get_ident() == self._thread and isinstance(name, str | bytes) and not _asked_by_platform():
                 findings.facts.environment.add(os.fsdecode(name))
             return get_item(mapping, name)
 
         def read_all(mapping: Any) -> Any:
-            if get_ident() == self._thread:
+            if get_ident() == self._thread and not _asked_by_platform():
                 findings.facts.environment.add("*")
                 if self._is_own_act():
                     findings.blame("reads the whole environment")
@@ -193,6 +193,15 @@ class Watch:
 
 
 _compiled: dict[tuple[str, str], CodeType] = {}
+
+
+def _asked_by_platform() -> bool:
+    """`platform` copies the environment for a command that it runs, which happens when croniter loads."""
+    # It asks either directly or through a view of the keys.
+    return "platform" in (
+        sys._getframe(2).f_globals.get("__name__"),
+        sys._getframe(3).f_globals.get("__name__"),
+    )
 
 
 def _is_searched(folder: str) -> bool:
