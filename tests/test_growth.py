@@ -5,6 +5,7 @@ import pstats
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from dagctl.core.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
@@ -107,15 +108,29 @@ def test_a_held_chain_is_walked_once(new_world, command):
     assert cost(1000) <= 12 * cost(100)
 
 
-def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(project):
-    project.write("site-packages/pandas.py", "open('notes', 'a').write('imported\\n')")
+def test_a_changed_file_does_not_rewrite_a_whole_queued_backfill_in_one_loop(new_world):
+    def cost(hours):
+        world, spec = new_world(), hourly_chain(hours)
+        world.deploy(spec)
+        world.command(f"dagctl backfill d -s {START - timedelta(hours=hours):%FT%R} -e 2026-01-01")
+        world.deploy(replace(spec, tasks=(*spec.tasks, TaskSpec("c"))))
+        world.loop()
+        return world.store.value("SELECT count(*) FROM cell WHERE task_id = 'c'")
+
+    assert cost(600) == cost(200) > 0
+
+
+@pytest.mark.parametrize("top_level", ["pass", "NOW = time.time()"], ids=["plain", "not plain"])
+def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(project, top_level):
+    project.write("site-packages/pandas.py", "import os; os.mkfifo(f'imported.{os.getpid()}')")
     project.env["PYTHONPATH"] = str(project.folder / "site-packages")
-    project.dag("""
+    project.dag(f"""
         import pandas
+        {top_level}
         with DAG("d", schedule="@daily", start_date=START, catchup=True):
             for n in range(5): task(print)()
     """)
     project.tick("2026-01-03")
     imported = project.run("grid", "d", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
-    assert project.notes() == ["imported"] * 2
+    assert len(list(project.folder.glob("imported.*"))) == 2
     assert {"pendulum", "jinja2", "jsonschema", "psutil", "rich", "dagctl.sdk"}.isdisjoint(imported)

@@ -21,6 +21,8 @@ from dagctl.store import tries
 from dagctl.store.ledger import Change, Ledger
 
 SCHEDULER = Actor.SCHEDULER
+# When a file changes, this many queued runs of a lane get its new tasks at once, and the rest as they start.
+_MATCHED_AHEAD = 100
 
 
 class Planner:
@@ -81,13 +83,24 @@ class Planner:
             raise contain(dag, error) from error.__cause__
 
     def _take_up(self, dag: Dag) -> None:
-        for run in list(self.view.live(dag)):
-            if not dag.problem:
-                creation.match_structure(self.ledger, run, SCHEDULER)
-            if run.state is RunState.RUNNING:
-                self._look_at_run(run)
-                for cell in run.cells:
-                    self.queue.add(cell)
+        live = self.view.live(dag)
+        if not dag.problem:
+            for run in [
+                *live.running,
+                *(run for lane in live.lanes.values() for run in lane[:_MATCHED_AHEAD]),
+            ]:
+                self._match_structure(run)
+        for run in live.running:
+            self._look_at_run(run)
+            for cell in run.cells:
+                self.queue.add(cell)
+
+    def _match_structure(self, run: Run) -> None:
+        """A chain must find its cell in a previous run that is still far back in a long queue."""
+        creation.match_structure(self.ledger, run, SCHEDULER)
+        for before in self.view.previous(run) if run.dag.graph.chains else ():
+            if before.state is RunState.QUEUED:
+                creation.match_structure(self.ledger, before, SCHEDULER)
 
     def look_at_dags(self, dags: Iterable[Dag]) -> None:
         self._dags.update((dag, None) for dag in dags if dag in self.dags)
@@ -281,6 +294,7 @@ class Planner:
             self._wake_at(ahead.run_after, ahead)
 
     def _start_run(self, run: Run) -> None:
+        self._match_structure(run)
         started = run.started_at or self.ledger.now
         self.ledger.move_run(run, RunState.RUNNING, SCHEDULER, started_at=started, displaced=False)
 
