@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dagctl.core.commands import Command
+from dagctl.core.text.commands import Command
 
 
 class DagctlError(Exception):

@@ -12,7 +12,7 @@ from dagctl.clock import Clock
 from dagctl.link import messages
 from dagctl.link.client import Link
 from dagctl.runtimes.child.importing import Importer
-from dagctl.runtimes.orders import Loaded
+from dagctl.runtimes.messages import Loaded
 from dagctl.settings import Settings
 from tests.project import ROOT
 
@@ -40,7 +40,7 @@ def main():
     os.dup2(2, 1)
     os.chdir(os.path.dirname(dags))
     settings = Settings(home=os.path.abspath(".dagctl"), dags=dags, runtime=runtime_name)
-    runtime = import_module(f"dagctl.runtimes.{runtime_name}").create(settings)
+    runtime = import_module(f"dagctl.runtimes.child.{runtime_name}").create(settings)
     link, importer = Link(Store(), settings, Clock()), Importer(settings)
     importer.preload(preload)
     loaded = []

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from dagctl.core.structure import DagSpec, Length, Schedule, TaskSpec
+from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
 from tests.simulation.world import START, World
 
@@ -123,6 +123,7 @@ def test_a_changed_file_does_not_rewrite_a_whole_queued_backfill_in_one_loop(new
 @pytest.mark.parametrize("top_level", ["pass", "NOW = time.time()"], ids=["plain", "not plain"])
 def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(project, top_level):
     project.write("site-packages/pandas.py", "import os; os.mkfifo(f'imported.{os.getpid()}')")
+    (project.folder / "site-packages" / "__pycache__").mkdir()
     project.env["PYTHONPATH"] = str(project.folder / "site-packages")
     project.dag(f"""
         import pandas

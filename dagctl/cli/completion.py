@@ -5,7 +5,7 @@ from contextlib import suppress
 import typer
 
 from dagctl.cli.session import Flags, Session
-from dagctl.core.model import Dag
+from dagctl.core.model.records import Dag
 from dagctl.errors import DagctlError
 from dagctl.store.reader import read_dags
 

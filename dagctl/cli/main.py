@@ -29,9 +29,9 @@ COMMANDS = {
     "runs": "lists",
     "check": "check",
     "test": "check",
-    "pools": "named",
-    "variables": "named",
-    "connections": "named",
+    "pools": "variables",
+    "variables": "variables",
+    "connections": "variables",
     "db": "db",
     "worker": "worker",
 }
@@ -68,7 +68,7 @@ def main() -> None:
     gc.disable()
     command = _command_named(sys.argv[1:])
     if command in ("tick", "check", "test") or "--tick" in sys.argv:
-        from dagctl.runtimes import head_start
+        from dagctl.runtimes.parent import head_start
 
         head_start.begin()
     app = build_app(command)

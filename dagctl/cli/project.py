@@ -1,4 +1,4 @@
-"""Finds the project, and reads its settings: flag beats environment beats file."""
+"""Finds the project, and reads its settings: flag fire times environment fire times file."""
 
 import os
 from pathlib import Path

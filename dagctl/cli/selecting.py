@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from dagctl.cli.times import is_bare_date, looks_like_time, parse_time
-from dagctl.core.json_values import json_object
-from dagctl.core.model import Cell, Dag, Run
-from dagctl.core.naming import count, some
+from dagctl.core.model.json_values import json_object
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.text.naming import count, some
 from dagctl.errors import Refused, suggestion
 from dagctl.store import history
 from dagctl.store.reader import Reader

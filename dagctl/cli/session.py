@@ -15,10 +15,10 @@ from dagctl.cli import output
 from dagctl.cli.project import find_project, read_settings
 from dagctl.cli.times import parse_time
 from dagctl.clock import Clock
-from dagctl.core.commands import Command
-from dagctl.core.due import work_is_due
-from dagctl.core.model import Dag, Handoff
-from dagctl.core.naming import count, when
+from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.rules.due import work_is_due
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import count, when
 from dagctl.errors import Refused, suggestion
 from dagctl.link import liveness
 from dagctl.runtimes.files import may_hold_dags
@@ -32,7 +32,7 @@ from dagctl.store.reader import Reader
 
 if TYPE_CHECKING:
     from dagctl.executors.interface import Executor
-    from dagctl.runtimes.nursery import Nurseries
+    from dagctl.runtimes.parent.fork_servers import ForkServers
 
 Result = TypeVar("Result")
 # `--now "$(date -u +%FT%T)"` from a machine whose clock is a little ahead is not the future.
@@ -76,22 +76,22 @@ class Session:
         self._about: set[str] = set()
 
     def close(self) -> None:
-        if "nurseries" in vars(self):
-            self.nurseries.close()
+        if "fork_servers" in vars(self):
+            self.fork_servers.close()
         if self._store:
             self._store.close()
 
     @cached_property
-    def nurseries(self) -> "Nurseries":
-        from dagctl.runtimes.nursery import Nurseries
+    def fork_servers(self) -> "ForkServers":
+        from dagctl.runtimes.parent.fork_servers import ForkServers
 
-        return Nurseries(self.settings, str(self.project))
+        return ForkServers(self.settings, str(self.project))
 
     def executor(self, name: str, *, clock_jumps: bool = False) -> "Executor":
         from dagctl.executors.choice import open_executor
 
         stand_in = "dagctl.scheduler.stand_in"
-        return open_executor(name, self.nurseries, self.clock, stand_in=stand_in, clock_jumps=clock_jumps)
+        return open_executor(name, self.fork_servers, self.clock, stand_in=stand_in, clock_jumps=clock_jumps)
 
     def existing_store(self) -> Store | None:
         if self._store is None and _may_exist(self.home / FILE_NAME):
@@ -170,7 +170,7 @@ class Session:
         refresh = self.plan_refresh()
         if refresh.needed:
             ahead = not self.simulated and self.clock.offset > _CLOCK_SLACK
-            self.take_reports(refresh.run(self.nurseries, Clock() if ahead else self.clock).reports)
+            self.take_reports(refresh.run(self.fork_servers, Clock() if ahead else self.clock).reports)
 
     def take_reports(self, reports: dict[str, FileReport]) -> None:
         """Prints the warnings that are new."""

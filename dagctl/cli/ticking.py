@@ -12,11 +12,11 @@ from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.cli.render.held import held_lines
 from dagctl.cli.session import Session
-from dagctl.core.commands import Command
-from dagctl.core.naming import count, run_name, span, task_name, when
-from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import FINAL, Actor, State
-from dagctl.core.why import Explainer, rank_causes, waiting_cells
+from dagctl.core.explain.why import Explainer, rank_causes, waiting_cells
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import FINAL, Actor, State
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import count, run_name, span, task_name, when
 from dagctl.errors import StoreError
 from dagctl.scheduler.file_reports import stored_reports
 from dagctl.scheduler.tick import Options, Tick
@@ -59,7 +59,7 @@ def _start_reading(session: Session, options: Options) -> FileWatcher:
     """Files that load quickly are waited for, so that priorities hold across all their DAGs."""
     store = session.store
     watcher = FileWatcher(
-        session.plan_refresh(afresh=True), session.nurseries, session.clock, options.only_file
+        session.plan_refresh(afresh=True), session.fork_servers, session.clock, options.only_file
     )
     try:
         watcher.wait(_PATIENCE_FOR_FILES_SECONDS if options.loops is None else None)

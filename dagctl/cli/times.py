@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from dagctl.core.beats import INSTANT, readings
+from dagctl.core.schedules.fire_times import INSTANT, readings
 from dagctl.errors import Refused
 
 _FORMS = "Write it as 2026-11-10, 2026-11-10 01:00 or 2026-11-10T01:00+01:00."

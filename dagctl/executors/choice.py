@@ -7,19 +7,19 @@ from dagctl.clock import Clock
 from dagctl.errors import Refused
 from dagctl.executors.interface import Executor
 from dagctl.executors.local import LocalExecutor
-from dagctl.runtimes.nursery import Nurseries
+from dagctl.runtimes.parent.fork_servers import ForkServers
 from dagctl.settings import Settings
 
 
 def open_executor(
-    name: str, nurseries: Nurseries, clock: Clock, *, stand_in: str, clock_jumps: bool = False
+    name: str, fork_servers: ForkServers, clock: Clock, *, stand_in: str, clock_jumps: bool = False
 ) -> Executor:
     if name == "celery":
-        require_broker(nurseries.settings)
+        require_broker(fork_servers.settings)
         from dagctl.executors.celery.executor import CeleryExecutor
 
-        return CeleryExecutor(nurseries.settings, clock, clock_jumps=clock_jumps)
-    executor = LocalExecutor(nurseries, clock, stand_in)
+        return CeleryExecutor(fork_servers.settings, clock, clock_jumps=clock_jumps)
+    executor = LocalExecutor(fork_servers, clock, stand_in)
     executor.clock_jumps = clock_jumps
     return executor
 

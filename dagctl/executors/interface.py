@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from dagctl.core.model import Handoff
+from dagctl.core.model.records import Handoff
 from dagctl.link.messages import Answer, AnyRequest
-from dagctl.runtimes.orders import ImportPlan, Loaded
+from dagctl.runtimes.messages import ImportPlan, Loaded
 from dagctl.settings import RuntimeName
 
 
@@ -46,7 +46,7 @@ class Unloadable(NamedTuple):
     loaded: Loaded
 
 
-News = Call | Ended | Unloadable
+ExecutorMessage = Call | Ended | Unloadable
 
 
 class Executor(Protocol):
@@ -62,7 +62,7 @@ class Executor(Protocol):
     def watching(self) -> bool:
         """Whether any submitted job has yet to be reported as Ended."""
 
-    def wait(self, seconds: float) -> list[News]: ...
+    def wait(self, seconds: float) -> list[ExecutorMessage]: ...
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
         """Of these hand-offs of other ticks, those that are over and that no living tick will see to."""

@@ -1,4 +1,4 @@
-"""Runs each try in a process on this machine, forked from the host of its file."""
+"""Runs each try in a process on this machine, forked from the preloader of its file."""
 
 import os
 import selectors
@@ -9,21 +9,21 @@ from contextlib import suppress
 from functools import partial
 
 from dagctl.clock import Clock
-from dagctl.core.model import Handoff
-from dagctl.executors.interface import Call, Ended, Job, News, Unloadable
+from dagctl.core.model.records import Handoff
+from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job, Unloadable
 from dagctl.link import liveness
 from dagctl.link.messages import Answer
 from dagctl.link.transport import StandIn
-from dagctl.runtimes.nursery import ChildChannel, Nurseries, Reader, fork_from
-from dagctl.runtimes.orders import Began, Exited, Host, ImportPlan, Kill, Loaded, Outdated, Work, reply
+from dagctl.runtimes.messages import Began, Exited, ImportPlan, Kill, Loaded, Outdated, Preload, Work, reply
+from dagctl.runtimes.parent.fork_servers import ChildChannel, ForkServers, Parser, fork_from
 
-_MOST_IDLE_HOSTS = 16
+_MOST_IDLE_PRELOADERS = 16
 _ORPHAN_POLL_SECONDS = 0.05
 
 
-class _Host:
-    def __init__(self, reader: Reader, job: Job) -> None:
-        self.reader = reader
+class _Preloader:
+    def __init__(self, parser: Parser, job: Job) -> None:
+        self.parser = parser
         self.job = job
         self.ready = False
         self.alive = True
@@ -44,35 +44,35 @@ class LocalExecutor:
     trouble: str | None = None
 
     def __init__(
-        self, nurseries: Nurseries, clock: Clock, stand_in: str | None = None, output: int | None = None
+        self, fork_servers: ForkServers, clock: Clock, stand_in: str | None = None, output: int | None = None
     ) -> None:
         """`stand_in` names the module that serves a worker whose tick has gone. With `output`, tries
         write there instead of to their logs, and leave nothing in the store's folder."""
         self.owner = f"tick-{os.urandom(8).hex()}"
         self.clock_jumps = False
-        self._nurseries, self._clock, self._stand_in, self._output = nurseries, clock, stand_in, output
-        self._settings = nurseries.settings
+        self._fork_servers, self._clock, self._stand_in, self._output = fork_servers, clock, stand_in, output
+        self._settings = fork_servers.settings
         self._selector = selectors.DefaultSelector()
-        self._hosts: dict[tuple[str, str], _Host] = {}
+        self._preloaders: dict[tuple[str, str], _Preloader] = {}
         self._orphans: list[_Worker] = []
         self._jobs = 0
         self._seen_to: set[str] = set()
-        self._news: list[News] = []
+        self._news: list[ExecutorMessage] = []
         self._presence = None if output is not None else liveness.hold(self._lock(self.owner))
 
     def submit(self, job: Job) -> None:
         self._jobs += 1
-        host = self._hosts.pop((job.path, job.version), None) or self._start_host(job)
-        self._hosts[job.path, job.version] = host
-        if host.ready:
-            self._start_worker(host, job)
+        preloader = self._preloaders.pop((job.path, job.version), None) or self._start_preloader(job)
+        self._preloaders[job.path, job.version] = preloader
+        if preloader.ready:
+            self._start_worker(preloader, job)
         else:
-            host.waiting.append(job)
+            preloader.waiting.append(job)
 
     def watching(self) -> bool:
         return self._jobs > 0
 
-    def wait(self, seconds: float) -> list[News]:
+    def wait(self, seconds: float) -> list[ExecutorMessage]:
         deadline = time.monotonic() + seconds
         while True:
             left = 0 if self._news else max(deadline - time.monotonic(), 0)
@@ -80,8 +80,8 @@ class LocalExecutor:
                 key.data()
             self._look_after_orphans()
             if self._news or not left:
-                news, self._news = self._news, []
-                return news
+                messages, self._news = self._news, []
+                return messages
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
         dead = {owner for owner in {one.owner for one in handoffs} if not liveness.is_held(self._lock(owner))}
@@ -117,18 +117,18 @@ class LocalExecutor:
         return None
 
     def rest(self) -> None:
-        self._retire_idle_hosts(keep=0)
+        self._retire_idle_preloaders(keep=0)
 
     def kill_all(self) -> None:
-        for host in self._hosts.values():
-            for key in host.workers:
-                host.reader.channel.send(Kill(key))
+        for preloader in self._preloaders.values():
+            for key in preloader.workers:
+                preloader.parser.channel.send(Kill(key))
 
     def close(self) -> None:
-        for host in list(self._hosts.values()):
-            if not host.ready:
-                host.reader.kill()
-            self._retire(host)
+        for preloader in list(self._preloaders.values()):
+            if not preloader.ready:
+                preloader.parser.kill()
+            self._retire(preloader)
         for orphan in self._orphans:
             self._hang_up(orphan)
         self._selector.close()
@@ -142,52 +142,55 @@ class LocalExecutor:
     def _listen(self, channel: ChildChannel, hear: Callable[[], None]) -> None:
         self._selector.register(channel, selectors.EVENT_READ, hear)
 
-    def _start_host(self, job: Job) -> _Host:
-        self._retire_idle_hosts(keep=_MOST_IDLE_HOSTS)
-        host = _Host(Reader(self._nurseries.get(job.runtime)), job)
-        host.reader.channel.send(Host(job.path, self._clock.offset.total_seconds(), job.plan))
-        self._listen(host.reader.channel, partial(self._hear_host, host))
-        return host
+    def _start_preloader(self, job: Job) -> _Preloader:
+        self._retire_idle_preloaders(keep=_MOST_IDLE_PRELOADERS)
+        preloader = _Preloader(Parser(self._fork_servers.get(job.runtime)), job)
+        preloader.parser.channel.send(Preload(job.path, self._clock.offset.total_seconds(), job.plan))
+        self._listen(preloader.parser.channel, partial(self._hear_preloader, preloader))
+        return preloader
 
-    def _start_worker(self, host: _Host, job: Job) -> None:
-        key, channel = host.spare or fork_from(host.reader.channel)
+    def _start_worker(self, preloader: _Preloader, job: Job) -> None:
+        key, channel = preloader.spare or fork_from(preloader.parser.channel)
         offset = self._clock.offset.total_seconds()
         stand_in = StandIn(self._stand_in, self._settings, job.token, offset) if self._stand_in else None
         lock = self._lock(job.token) if self._output is None else None
         work = Work(offset, self.clock_jumps, job.token, lock, stand_in)
         channel.send(work, () if self._output is None else [self._output])
-        worker = host.workers[key] = _Worker(job.token, channel)
+        worker = preloader.workers[key] = _Worker(job.token, channel)
         self._listen(channel, partial(self._hear_worker, worker))
-        host.spare = fork_from(host.reader.channel)
+        preloader.spare = fork_from(preloader.parser.channel)
 
-    def _hear_host(self, host: _Host) -> None:
-        if not host.alive:
+    def _hear_preloader(self, preloader: _Preloader) -> None:
+        if not preloader.alive:
             return
-        message = host.reader.channel.receive()
+        message = preloader.parser.channel.receive()
         if isinstance(message, Exited):
-            self._note_exit(host, message)
+            self._note_exit(preloader, message)
         elif isinstance(message, Loaded) and not message.error:
-            host.ready = True
-            while host.waiting:
-                self._start_worker(host, host.waiting.pop(0))
+            preloader.ready = True
+            while preloader.waiting:
+                self._start_worker(preloader, preloader.waiting.pop(0))
         elif isinstance(message, Outdated):
-            self._retire(host)
-            for job in host.waiting:
+            self._retire(preloader)
+            for job in preloader.waiting:
                 self._jobs -= 1
                 self.submit(job._replace(plan=ImportPlan(libraries=job.plan.libraries)))
         elif message is None or isinstance(message, Loaded):
-            if not host.ready:
+            if not preloader.ready:
                 self._news.append(
-                    Unloadable(host.job, message or host.reader.post_mortem(host.job.path, self._settings))
+                    Unloadable(
+                        preloader.job,
+                        message or preloader.parser.post_mortem(preloader.job.path, self._settings),
+                    )
                 )
-            for job in host.waiting:
+            for job in preloader.waiting:
                 self._end(job.token, "could not load its file")
-            self._retire(host)
+            self._retire(preloader)
         elif not isinstance(message, Began):
-            self._news.append(Call(None, message, partial(_answer, host.reader.channel)))
+            self._news.append(Call(None, message, partial(_answer, preloader.parser.channel)))
 
-    def _note_exit(self, host: _Host, exited: Exited) -> None:
-        if worker := host.workers.pop(exited.key, None):
+    def _note_exit(self, preloader: _Preloader, exited: Exited) -> None:
+        if worker := preloader.workers.pop(exited.key, None):
             if worker.channel:
                 # It may have died with its result sent and not yet read.
                 worker.channel.socket.setblocking(False)
@@ -196,9 +199,9 @@ class LocalExecutor:
             self._hang_up(worker)
             self._seen_to.add(worker.token)
             self._end(worker.token, exited.describe())
-        elif host.spare and host.spare[0] == exited.key:
-            host.spare[1].close()
-            host.spare = None
+        elif preloader.spare and preloader.spare[0] == exited.key:
+            preloader.spare[1].close()
+            preloader.spare = None
 
     def _hear_worker(self, worker: _Worker) -> None:
         if worker.channel is None:
@@ -216,7 +219,7 @@ class LocalExecutor:
             worker.channel = None
 
     def _look_after_orphans(self) -> None:
-        """With their host gone, only their locks can tell when they end."""
+        """With their preloader gone, only their locks can tell when they end."""
         for orphan in self._orphans[:]:
             if orphan.channel is None and not liveness.is_held(self._lock(orphan.token)):
                 self._orphans.remove(orphan)
@@ -226,19 +229,21 @@ class LocalExecutor:
         self._jobs -= 1
         self._news.append(Ended(token, how))
 
-    def _retire_idle_hosts(self, keep: int) -> None:
-        idle = [host for host in self._hosts.values() if host.ready and not host.workers]
-        for host in idle[: max(len(idle) - keep, 0)]:
-            self._retire(host)
+    def _retire_idle_preloaders(self, keep: int) -> None:
+        idle = [
+            preloader for preloader in self._preloaders.values() if preloader.ready and not preloader.workers
+        ]
+        for preloader in idle[: max(len(idle) - keep, 0)]:
+            self._retire(preloader)
 
-    def _retire(self, host: _Host) -> None:
-        del self._hosts[host.job.path, host.job.version]
-        host.alive = False
-        self._orphans += host.workers.values()
-        if host.spare:
-            host.spare[1].close()
-        self._selector.unregister(host.reader.channel)
-        host.reader.close()
+    def _retire(self, preloader: _Preloader) -> None:
+        del self._preloaders[preloader.job.path, preloader.job.version]
+        preloader.alive = False
+        self._orphans += preloader.workers.values()
+        if preloader.spare:
+            preloader.spare[1].close()
+        self._selector.unregister(preloader.parser.channel)
+        preloader.parser.close()
 
 
 def _answer(channel: ChildChannel, answer: Answer) -> None:

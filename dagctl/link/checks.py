@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from dagctl.core.json_values import json_object, require_utf8
+from dagctl.core.model.json_values import json_object, require_utf8
 from dagctl.link import messages as m
 from dagctl.settings import Settings
 

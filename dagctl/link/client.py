@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import msgspec
 
 from dagctl.clock import Clock
-from dagctl.core import masking
-from dagctl.core.connections import ConnectionInfo, parse_connection
-from dagctl.core.states import State
+from dagctl.core.model.connections import ConnectionInfo, parse_connection
+from dagctl.core.model.states import State
+from dagctl.core.text import masking
 from dagctl.link import checks
 from dagctl.link import messages as m
 from dagctl.settings import Settings

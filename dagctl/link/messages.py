@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import DecodeError, Meta, Raw, Struct, json
 
-from dagctl.core.watch import Watch as Watch
+from dagctl.core.model.watch import Watch as Watch
 
 RETURN_KEY = "return_value"
 Callback = Literal["dag_success", "dag_failure", "task_failure", "task_retry"]

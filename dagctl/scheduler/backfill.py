@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from dagctl.core.mapping import first_indexes
-from dagctl.core.model import Backfill, Dag, Run
-from dagctl.core.naming import some, when
-from dagctl.core.runs import next_window
-from dagctl.core.states import FINAL, LIVE_RUNS, Actor, RunState, RunType, State
-from dagctl.core.timetables import Window
+from dagctl.core.model.records import Backfill, Dag, Run
+from dagctl.core.model.states import FINAL, LIVE_RUNS, Actor, RunState, RunType, State
+from dagctl.core.rules.mapping import first_indexes
+from dagctl.core.rules.runs import next_window
+from dagctl.core.schedules.timetables import Window
+from dagctl.core.text.naming import some, when
 from dagctl.errors import Refused
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.clearing import Selection, clear, conclude

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from dagctl.clock import Clock
-from dagctl.core.model import Dag
+from dagctl.core.model.records import Dag
 from dagctl.settings import Settings
 from dagctl.store import locks
 from dagctl.store.database import Store

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from dagctl.core import reach
-from dagctl.core.mapping import first_indexes
-from dagctl.core.model import UNMAPPED, Cell, Dag, Run
-from dagctl.core.runs import outcome, tasks_in
-from dagctl.core.staleness import inherited
-from dagctl.core.states import BROKEN, LIVE_RUNS, Actor, RunState, State
+from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
+from dagctl.core.model.states import BROKEN, LIVE_RUNS, Actor, RunState, State
+from dagctl.core.rules import reach
+from dagctl.core.rules.mapping import first_indexes
+from dagctl.core.rules.runs import outcome, tasks_in
+from dagctl.core.rules.staleness import inherited
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.creation import match_structure
 from dagctl.scheduler.endings import cut_short

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dagctl.core.model import Dag
+from dagctl.core.model.records import Dag
 from dagctl.executors.interface import Call
 from dagctl.store.database import is_store_trouble
 

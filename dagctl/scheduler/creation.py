@@ -4,14 +4,14 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from dagctl.core.commands import Command
-from dagctl.core.gaps import gaps_in
-from dagctl.core.mapping import first_indexes
-from dagctl.core.model import UNMAPPED, Dag, Run
-from dagctl.core.naming import when
-from dagctl.core.runs import assets_satisfy, creation_objection, next_window, tasks_in, window_objection
-from dagctl.core.states import Actor, RunType
-from dagctl.core.timetables import Window
+from dagctl.core.explain.gaps import gaps_in
+from dagctl.core.model.records import UNMAPPED, Dag, Run
+from dagctl.core.model.states import Actor, RunType
+from dagctl.core.rules.mapping import first_indexes
+from dagctl.core.rules.runs import assets_satisfy, creation_objection, next_window, tasks_in, window_objection
+from dagctl.core.schedules.timetables import Window
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import when
 from dagctl.store import assets, history
 from dagctl.store.ledger import Ledger
 

@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from dagctl.core.commands import Command
-from dagctl.core.model import Cell, Handoff, Run
-from dagctl.core.naming import run_name, some, span
-from dagctl.core.retries import retry_at
-from dagctl.core.states import FINAL, TIMED_OUT, Actor, RunState, State
+from dagctl.core.model.records import Cell, Handoff, Run
+from dagctl.core.model.states import FINAL, TIMED_OUT, Actor, RunState, State
+from dagctl.core.rules.retries import retry_at
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import run_name, some, span
 from dagctl.scheduler.creation import Warn
 from dagctl.store import history, tries
 from dagctl.store.ledger import Ledger
@@ -57,7 +57,7 @@ def cut_short(ledger: Ledger, cell: Cell, reason: str) -> dict[str, Any]:
     return fields
 
 
-def bury(ledger: Ledger, handoff: Handoff, how: str, *, just_now: bool) -> Cell | None:
+def close_dead_handoff(ledger: Ledger, handoff: Handoff, how: str, *, just_now: bool) -> Cell | None:
     """Forgets a hand-off whose process is gone. Returns its cell if that was never started."""
     cell = ledger.cell_of(handoff)
     if cell and cell.state is State.RUNNING:

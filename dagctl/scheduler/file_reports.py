@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from dagctl.core.graph import graph_of
-from dagctl.core.model import Dag
-from dagctl.core.runs import assets_named, next_window
+from dagctl.core.model.graph import graph_of
+from dagctl.core.model.records import Dag
+from dagctl.core.rules.runs import assets_named, next_window
 from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName
 from dagctl.store import assets, catalog

@@ -22,13 +22,13 @@ from dagctl.scheduler.file_reports import (
     with_clashes,
 )
 from dagctl.settings import RuntimeName, Settings
-from dagctl.store import assets, catalog, named
+from dagctl.store import assets, catalog, variables
 from dagctl.store.database import Store
 
 if TYPE_CHECKING:
-    from dagctl.runtimes.loader import Answerer
-    from dagctl.runtimes.nursery import Nurseries
-    from dagctl.runtimes.orders import Loaded
+    from dagctl.runtimes.messages import Loaded
+    from dagctl.runtimes.parent.fork_servers import ForkServers
+    from dagctl.runtimes.parent.loader import Answerer
 
 # While other files are still loading, those that have loaded are recorded this often.
 _RECORD_SECONDS = 0.5
@@ -78,16 +78,16 @@ class Refresh:
         )
         self.needed = bool(self.pending or self._deleted)
 
-    def run(self, nurseries: "Nurseries", clock: Clock, answer: "Answerer | None" = None) -> Reading:
-        for _ in self.steps(nurseries, clock, answer):
+    def run(self, fork_servers: "ForkServers", clock: Clock, answer: "Answerer | None" = None) -> Reading:
+        for _ in self.steps(fork_servers, clock, answer):
             pass
         return Reading(self.reports, self.specs)
 
     def steps(
-        self, nurseries: "Nurseries", clock: Clock, answer: "Answerer | None" = None
+        self, fork_servers: "ForkServers", clock: Clock, answer: "Answerer | None" = None
     ) -> Generator[None, None, None]:
         """Yields several times a second, so that the caller can look at `pending`, or give up."""
-        from dagctl.runtimes.loader import FileLoader
+        from dagctl.runtimes.parent.loader import FileLoader
 
         fresh = Reading({}, {})
         blanks = {path: self._blank_report(path) for path in sorted(self.pending)}
@@ -103,7 +103,7 @@ class Refresh:
                 fresh.reports[path] = blank
         left, recorded = set(wanted), time.monotonic()
         with closing(
-            FileLoader(nurseries, clock, answer or self._answer).load(wanted, self.hanging)
+            FileLoader(fork_servers, clock, answer or self._answer).load(wanted, self.hanging)
         ) as loading:
             for results in loading:
                 for path, runtime, loaded in results:
@@ -133,7 +133,7 @@ class Refresh:
             return False
         assert self._store is not None
         return not (
-            report.plain and report.inputs.variables_changed(partial(named.get, self._store, "variable"))
+            report.plain and report.inputs.variables_changed(partial(variables.get, self._store, "variable"))
         )
 
     def _is_doubtful(self, path: str, afresh: bool, something_changed: bool) -> bool:

@@ -6,15 +6,15 @@ from urllib.parse import quote
 
 import msgspec
 
-from dagctl.core import staleness
-from dagctl.core.fates import fate
-from dagctl.core.masking import mask
-from dagctl.core.model import Cell, Dag, Handoff, Run
-from dagctl.core.retries import last_try, retry_at
-from dagctl.core.rules import objections
-from dagctl.core.runs import assets_named
-from dagctl.core.states import Actor, RunType, State
-from dagctl.core.timetables import Window
+from dagctl.core.model.records import Cell, Dag, Handoff, Run
+from dagctl.core.model.states import Actor, RunType, State
+from dagctl.core.rules import staleness
+from dagctl.core.rules.forced_states import forced_state
+from dagctl.core.rules.retries import last_try, retry_at
+from dagctl.core.rules.runs import assets_named
+from dagctl.core.rules.wait_rules import objections
+from dagctl.core.schedules.timetables import Window
+from dagctl.core.text.masking import mask
 from dagctl.errors import Refused, suggestion
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
@@ -22,7 +22,7 @@ from dagctl.scheduler.clearing import Selection, clear
 from dagctl.scheduler.endings import end_try, owe_task_callback
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
 from dagctl.scheduler.trigger import trigger
-from dagctl.store import assets, named, tries
+from dagctl.store import assets, tries, variables
 from dagctl.store.ledger import Ledger
 
 WORKER = Actor.WORKER
@@ -68,7 +68,7 @@ class LinkServer:
         cell = self.ledger.reader.cell(handoff.cell) if handoff.cell else None
         match request:
             case m.SetVariable(key, value):
-                named.put(self.store, "variable", key, value)
+                variables.put(self.store, "variable", key, value)
             case m.TriggerRun():
                 return self._trigger(handoff, request)
             case m.PushXCom(key, value) if cell:
@@ -100,7 +100,7 @@ class LinkServer:
         """The rules are asked once more, since a person may have acted after the hand-off."""
         task = cell.task
         wait = next(objections(cell, task, self.view, self.ledger.now), None) if task else None
-        if wait or fate(cell, self.view):
+        if wait or forced_state(cell, self.view):
             reason = f"held by {wait.rule}" if wait else None
             self.ledger.move(cell, State.NONE, Actor.SCHEDULER, reason=reason, queued_at=None)
         return cell.state is State.QUEUED
@@ -190,7 +190,7 @@ class LinkServer:
             tries.set_xcom(self.store, cell, m.RETURN_KEY, outcome.result)
             fields["returned"] = True
         # The worker knows only the secrets that it asked for; one may also have reached it in an XCom.
-        message = mask(outcome.message, named.all_secrets(self.store)) if outcome.message else None
+        message = mask(outcome.message, variables.all_secrets(self.store)) if outcome.message else None
         ended = self.ledger.now - timedelta(seconds=seconds_ago)
         end_try(self.ledger, cell, state, WORKER, message, max(ended, cell.started_at or ended), **fields)
         if outcome.owes_callback:

@@ -4,10 +4,10 @@ import json
 
 import msgspec
 
-from dagctl.core.model import Cell, Run
+from dagctl.core.model.records import Cell, Run
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
-from dagctl.store import assets, history, named, tries
+from dagctl.store import assets, history, tries, variables
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
 
@@ -26,12 +26,12 @@ def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_writ
         return m.Answer(refusal=problem)
     match request:
         case m.GetVariable(key):
-            return granted(store and named.get(store, "variable", key))
+            return granted(store and variables.get(store, "variable", key))
         case m.GetConnection(conn_id):
-            return granted(store and named.connection(store, conn_id))
+            return granted(store and variables.connection(store, conn_id))
         case m.SetVariable(key, value):
             if store and may_write:
-                named.put(store, "variable", key, value)
+                variables.put(store, "variable", key, value)
             return granted(None)
     return m.Answer(refusal="While a file loads, only Variables and Connections can be used.")
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple, cast
 
-from dagctl.core.model import Dag, Handoff
-from dagctl.core.states import State
+from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.model.states import State
 from dagctl.errors import StoreError
-from dagctl.executors.interface import Call, Ended, Executor, Job, News, Unloadable
+from dagctl.executors.interface import Call, Ended, Executor, ExecutorMessage, Job, Unloadable
 from dagctl.link.messages import Answer, Finish, Start
-from dagctl.runtimes.orders import ImportPlan
+from dagctl.runtimes.messages import ImportPlan
 from dagctl.scheduler import endings, files
 from dagctl.scheduler.containment import Contained, blamed_on
 from dagctl.scheduler.creation import Warn
@@ -78,12 +78,12 @@ class Loop:
             self._current = False
         return self._current
 
-    def run(self, news: list[News], now: datetime, mode: Mode) -> list[Change]:
+    def run(self, messages: list[ExecutorMessage], now: datetime, mode: Mode) -> list[Change]:
         # By the id of the call.
         refusals: dict[int, Answer] = {}
         while True:
             try:
-                return self._run(news, now, mode, refusals)
+                return self._run(messages, now, mode, refusals)
             except Contained as error:
                 self.forget()
                 if isinstance(error.culprit, Dag):
@@ -104,19 +104,21 @@ class Loop:
     def _is_abandoned(self, dag_id: str) -> bool:
         return dag_id in self.faults and self.faults[dag_id].repeated
 
-    def _run(self, news: list[News], now: datetime, mode: Mode, refusals: dict[int, Answer]) -> list[Change]:
-        calls = [item for item in news if isinstance(item, Call)]
+    def _run(
+        self, messages: list[ExecutorMessage], now: datetime, mode: Mode, refusals: dict[int, Answer]
+    ) -> list[Change]:
+        calls = [item for item in messages if isinstance(item, Call)]
         queues = self._executor.served_queues()
         durable = self.owes_answers or any(isinstance(call.request, DURABLE) for call in calls)
         with self._store.write(durable=durable):
-            for item in news:
+            for item in messages:
                 if isinstance(item, Unloadable):
                     files.record_failure(self._store, item.job.path, item.loaded, now)
                     self.forget()
             self._prepare(now, queues)
             self._current = False
             answers = [refusals.get(id(call)) or self._answer(call, mode) for call in calls]
-            self._bury([item for item in news if isinstance(item, Ended)], mode)
+            self._close_ended([item for item in messages if isinstance(item, Ended)], mode)
             if mode.abort:
                 self._abort(mode.abort)
             self.planner.look_at_dags(self._server.woken)
@@ -190,7 +192,7 @@ class Loop:
         with blamed_on(culprit):
             return self._server.handle(call.token, call.request)
 
-    def _bury(self, ours: list[Ended], mode: Mode) -> None:
+    def _close_ended(self, ours: list[Ended], mode: Mode) -> None:
         others = self.others_handoffs()
         for ended in [*ours, *(self._executor.look_at(others) if others else ())]:
             handoff = self.ledger.view.handoffs.get(ended.token)
@@ -206,7 +208,9 @@ class Loop:
             if handoff.phase == "sent" and mode.granting and ended in ours:
                 self._count_false_start(handoff, ended)
             with blamed_on(self.ledger.view.dags[handoff.dag_id]):
-                if unstarted := endings.bury(self.ledger, handoff, ended.how, just_now=ended in ours):
+                if unstarted := endings.close_dead_handoff(
+                    self.ledger, handoff, ended.how, just_now=ended in ours
+                ):
                     self.planner.queue.add(unstarted)
 
     def _count_false_start(self, handoff: Handoff, ended: Ended) -> None:

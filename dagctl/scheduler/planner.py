@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
 
-from dagctl.core import deadlock, runs
-from dagctl.core.fates import fate
-from dagctl.core.graph import Task
-from dagctl.core.mapping import length_in
-from dagctl.core.model import UNMAPPED, Cell, Dag, Run
-from dagctl.core.rules import may_skip_yet, objections
-from dagctl.core.states import FINAL, RELEASED, WAITING, Actor, RunState, State
-from dagctl.core.waits import Fate
+from dagctl.core.model.graph import Task
+from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
+from dagctl.core.model.states import FINAL, RELEASED, WAITING, Actor, RunState, State
+from dagctl.core.rules import deadlock, runs
+from dagctl.core.rules.forced_states import forced_state
+from dagctl.core.rules.mapping import length_in
+from dagctl.core.rules.wait_rules import may_skip_yet, objections
+from dagctl.core.rules.waits import ForcedState
 from dagctl.scheduler import creation, endings
 from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.queueing import Queue
@@ -210,7 +210,7 @@ class Planner:
             self._take_back(cell, "its DAG is paused or does not load")
         elif task and _follows_expanded_twin(cell, task) and self._expand(cell, task):
             pass
-        elif (end := fate(cell, self.view)) and (
+        elif (end := forced_state(cell, self.view)) and (
             task is None or end.state is not State.SKIPPED or may_skip_yet(cell, task, self.view, now)
         ):
             self._settle(cell, end)
@@ -225,7 +225,7 @@ class Planner:
         if cell.state in RELEASED:
             self.ledger.move(cell, State.NONE, SCHEDULER, reason=reason, queued_at=None)
 
-    def _settle(self, cell: Cell, end: Fate) -> None:
+    def _settle(self, cell: Cell, end: ForcedState) -> None:
         self._take_back(cell, end.note)
         if cell.try_number and end.state is not State.REMOVED:
             # Whatever runs below it must not be handed a value from before it was cleared.
@@ -241,7 +241,7 @@ class Planner:
             return False
         have, stood_in = run.cells.by_task[task.id], cell.map_index == UNMAPPED
         if stood_in and 0 in have:
-            self._settle(cell, Fate(State.REMOVED, "its task is mapped"))
+            self._settle(cell, ForcedState(State.REMOVED, "its task is mapped"))
         elif stood_in:
             self.ledger.amend(cell, map_index=0)
             self._look_at([cell])

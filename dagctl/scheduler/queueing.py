@@ -4,11 +4,11 @@ import heapq
 import itertools
 from collections.abc import Collection
 
-from dagctl.core.limits import Limit, limits_of
-from dagctl.core.model import Cell, Dag, Handoff
-from dagctl.core.rules import free_workers, handoff_objection
-from dagctl.core.states import RELEASED, Actor, State
-from dagctl.core.structure import DEFAULT_QUEUE
+from dagctl.core.model.limits import Limit, limits_of
+from dagctl.core.model.records import Cell, Dag, Handoff
+from dagctl.core.model.states import RELEASED, Actor, State
+from dagctl.core.model.structure import DEFAULT_QUEUE
+from dagctl.core.rules.wait_rules import free_workers, handoff_objection
 from dagctl.store import tries
 from dagctl.store.ledger import Ledger
 

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterable
 
-from dagctl.core.model import Handoff
+from dagctl.core.model.records import Handoff
 from dagctl.executors.interface import Executor
-from dagctl.scheduler.endings import bury
+from dagctl.scheduler.endings import close_dead_handoff
 from dagctl.store.database import Store
 from dagctl.store.ledger import Ledger
 
@@ -48,5 +48,5 @@ def stop_revoked(store: Store, ledger: Ledger, executor: Executor) -> int:
         fresh = Ledger(store, ledger.settings, ledger.now)
         for handoff in over:
             if handoff.token in fresh.view.handoffs:
-                bury(fresh, fresh.view.handoffs[handoff.token], "was stopped", just_now=True)
+                close_dead_handoff(fresh, fresh.view.handoffs[handoff.token], "was stopped", just_now=True)
     return len(alive)

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from dagctl.clock import Clock
-from dagctl.core.commands import Command
-from dagctl.core.model import Dag
-from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import Actor
-from dagctl.executors.interface import Call, Executor, News
+from dagctl.core.model.records import Dag
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import Actor
+from dagctl.core.text.commands import Command
+from dagctl.executors.interface import Call, Executor, ExecutorMessage
 from dagctl.link.messages import Sleep
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.scheduler.stopping import Stopper
@@ -84,15 +84,15 @@ class Tick:
         store.keep_waiting = lambda: bool(executor.watching()) and not self.signals
 
     def run(self) -> None:
-        news: list[News] = []
+        messages: list[ExecutorMessage] = []
         while True:
-            news = self._follow_files(news)
-            changes = self._loop(news) if news or self._something_to_do() else []
+            messages = self._follow_files(messages)
+            changes = self._loop(messages) if messages or self._something_to_do() else []
             self._observer.changed(changes, self.loop.ledger.view)
             stopping = self._stopper.press(self.loop.ledger.view.handoffs.values())
             self._mention_trouble()
             if self._jump():
-                news = self._set_sleepers_aside([])
+                messages = self._set_sleepers_aside([])
                 continue
             if not (stopping or self._executor.watching() or self._stays()):
                 break
@@ -101,7 +101,7 @@ class Tick:
                 self.loop.forget()
             if self._options.forever and not self._executor.watching():
                 self._executor.rest()
-            news = self._set_sleepers_aside(self._executor.wait(self._patience(stopping)))
+            messages = self._set_sleepers_aside(self._executor.wait(self._patience(stopping)))
         if self._options.simulated or time.monotonic() - self._last_heartbeat > 1:
             self._last_heartbeat = -float("inf")
             self._observer.changed(self._loop([], closing=True), self.loop.ledger.view)
@@ -109,17 +109,17 @@ class Tick:
     def _is_wanted(self, dag: Dag) -> bool:
         return self._options.includes(dag) and dag.path not in self._unread
 
-    def _follow_files(self, news: list[News]) -> list[News]:
-        """Takes up the DAGs of the files that have loaded. Returns the news that can be dealt with now."""
+    def _follow_files(self, messages: list[ExecutorMessage]) -> list[ExecutorMessage]:
+        """Takes up the DAGs of the files that have loaded. Returns the messages that can be dealt with now."""
         if self._unread != (unread := self._files.unread):
             self._unread = unread
             self.loop.forget()
-            news, self._early_calls = [*self._early_calls, *news], []
+            messages, self._early_calls = [*self._early_calls, *messages], []
         if not self._unread:
-            return news
-        early = [item for item in news if isinstance(item, Call) and self._names_unknown_dag(item)]
+            return messages
+        early = [item for item in messages if isinstance(item, Call) and self._names_unknown_dag(item)]
         self._early_calls += early
-        return [item for item in news if not any(item is call for call in early)]
+        return [item for item in messages if not any(item is call for call in early)]
 
     def _names_unknown_dag(self, call: Call) -> bool:
         dag_id = getattr(call.request, "dag_id", None)
@@ -136,7 +136,7 @@ class Tick:
     def _starting(self) -> bool:
         return not self.signals and (self._options.loops is None or self._loops < self._options.loops)
 
-    def _loop(self, news: list[News], *, closing: bool = False) -> list[Change]:
+    def _loop(self, messages: list[ExecutorMessage], *, closing: bool = False) -> list[Change]:
         now = self._clock.now()
         if time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
             self._last_heartbeat = time.monotonic()
@@ -151,7 +151,7 @@ class Tick:
             )
         self._signals_seen = len(signals)
         abort = f"Stopped: its tick was sent {signals[-1].name} twice." if len(signals) > 1 else None
-        changes = self.loop.run(news, now, Mode(self._starting and not closing, not signals, abort))
+        changes = self.loop.run(messages, now, Mode(self._starting and not closing, not signals, abort))
         # Answering a worker counts for --loops only if the scheduler then moved something.
         if not self._loops or any(change.actor is Actor.SCHEDULER for change in changes):
             self._loops += 1
@@ -213,13 +213,13 @@ class Tick:
         self._clock.set(max(min(filter(None, times)), now))
         return True
 
-    def _set_sleepers_aside(self, news: list[News]) -> list[News]:
+    def _set_sleepers_aside(self, messages: list[ExecutorMessage]) -> list[ExecutorMessage]:
         """A sensor's sleep is answered when the clock has jumped that far, or can jump no further."""
         until, now = self._options.until, self._clock.now()
         if until is None:
-            return news
-        awake: list[News] = []
-        for item in news:
+            return messages
+        awake: list[ExecutorMessage] = []
+        for item in messages:
             if isinstance(item, Call) and isinstance(item.request, Sleep):
                 self._sleepers.append((item.request.until, item))
             else:

@@ -4,12 +4,12 @@ import json
 from datetime import datetime
 from typing import Any
 
-from dagctl.core.commands import Command
-from dagctl.core.model import Dag, Run
-from dagctl.core.naming import when
-from dagctl.core.params import conf_problems
-from dagctl.core.runs import next_window, tasks_in
-from dagctl.core.states import Actor, RunType
+from dagctl.core.model.params import conf_problems
+from dagctl.core.model.records import Dag, Run
+from dagctl.core.model.states import Actor, RunType
+from dagctl.core.rules.runs import next_window, tasks_in
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import when
 from dagctl.errors import Refused
 from dagctl.scheduler.creation import create_run, unused_run_id
 from dagctl.store.ledger import Ledger

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dagctl.clock import Clock
 from dagctl.errors import DagctlError
-from dagctl.runtimes.nursery import Nurseries
+from dagctl.runtimes.parent.fork_servers import ForkServers
 from dagctl.scheduler.files import Refresh
 from dagctl.store.database import Store
 
@@ -19,8 +19,8 @@ _AFRESH_SECONDS = 60
 class FileWatcher:
     """It writes to the store as another process would, and that is how the loop learns of a change."""
 
-    def __init__(self, first: Refresh, nurseries: Nurseries, clock: Clock, only: str | None) -> None:
-        self._first, self._nurseries, self._clock, self._only = first, nurseries, clock, only
+    def __init__(self, first: Refresh, fork_servers: ForkServers, clock: Clock, only: str | None) -> None:
+        self._first, self._fork_servers, self._clock, self._only = first, fork_servers, clock, only
         self.error: DagctlError | None = None
         # What ended the first reading early. The tick cannot go on without that reading.
         self.failure: BaseException | None = None
@@ -59,7 +59,7 @@ class FileWatcher:
         store = None
         try:
             if self._first.needed:
-                store = Store(Path(self._nurseries.settings.home))
+                store = Store(Path(self._fork_servers.settings.home))
                 self._first.move_to(store)
                 self._follow(self._first)
         except BaseException as error:
@@ -70,10 +70,10 @@ class FileWatcher:
         pause, next_afresh = 1.0, time.monotonic() + _AFRESH_SECONDS
         while not self._stop.wait(pause):
             try:
-                store = store or Store(Path(self._nurseries.settings.home))
+                store = store or Store(Path(self._fork_servers.settings.home))
                 began, afresh = time.thread_time(), time.monotonic() > next_afresh
                 with store.read():
-                    refresh = Refresh(store, self._nurseries.settings, afresh=afresh, only=self._only)
+                    refresh = Refresh(store, self._fork_servers.settings, afresh=afresh, only=self._only)
                 pause = min(max(1.0, (time.thread_time() - began) / _SHARE), 30)
                 began = time.monotonic()
                 if refresh.needed:
@@ -87,7 +87,7 @@ class FileWatcher:
             store.close()
 
     def _follow(self, refresh: Refresh) -> None:
-        with closing(refresh.steps(self._nurseries, self._clock)) as steps:
+        with closing(refresh.steps(self._fork_servers, self._clock)) as steps:
             for _ in steps:
                 with self._progress:
                     self._progress.notify_all()

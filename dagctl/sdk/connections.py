@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 from msgspec.structs import asdict
 
-from dagctl.core.connections import parse_connection
+from dagctl.core.model.connections import parse_connection
 from dagctl.sdk import ambient
 from dagctl.sdk.exceptions import AirflowNotFoundException
 from dagctl.sdk.logs import LoggingMixin

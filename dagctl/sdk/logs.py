@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from dagctl.core.masking import looks_secret
+from dagctl.core.text.masking import looks_secret
 from dagctl.sdk import ambient
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from dagctl.core.model import Dag, Run
+from dagctl.core.model.records import Dag, Run
 from dagctl.link.messages import AssetEvent
 from dagctl.store.database import Store
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from dagctl.core.model import Dag
+from dagctl.core.model.records import Dag
 from dagctl.store.database import Store
 
 

@@ -4,8 +4,8 @@ from contextlib import closing
 from datetime import datetime
 from typing import NamedTuple
 
-from dagctl.core.model import Dag, Run
-from dagctl.core.timetables import Window
+from dagctl.core.model.records import Dag, Run
+from dagctl.core.schedules.timetables import Window
 from dagctl.store.database import Store, moment
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
 

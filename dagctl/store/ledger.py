@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from dagctl.core.model import Backfill, Cell, Cells, Dag, Handoff, Run
-from dagctl.core.states import CELL_MOVES, RUN_MOVES, Actor, IllegalMove, RunState, RunType, State
-from dagctl.core.timetables import Window
+from dagctl.core.model.records import Backfill, Cell, Cells, Dag, Handoff, Run
+from dagctl.core.model.states import CELL_MOVES, RUN_MOVES, Actor, IllegalMove, RunState, RunType, State
+from dagctl.core.schedules.timetables import Window
 from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader

@@ -4,11 +4,11 @@ import json
 from datetime import datetime
 from typing import Any
 
-from dagctl.core.graph import NOBODY
-from dagctl.core.model import Backfill, Cell, Dag, Handoff, Run
-from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import TIMED_OUT, RunState, RunType, State
-from dagctl.core.timetables import Window
+from dagctl.core.model.graph import NOBODY
+from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import TIMED_OUT, RunState, RunType, State
+from dagctl.core.schedules.timetables import Window
 from dagctl.settings import Settings
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from dagctl.core.model import Cell, Run
+from dagctl.core.model.records import Cell, Run
 from dagctl.link.messages import Callback, PullXComs
 from dagctl.store.database import Store
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from dagctl.core.model import Dag
+from dagctl.core.model.records import Dag
 from dagctl.errors import Refused
 from dagctl.store.database import Store
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE

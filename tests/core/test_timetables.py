@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from croniter import croniter
 
-from dagctl.core.beats import Cron
-from dagctl.core.structure import DagSpec, Schedule, Span, TaskSpec
-from dagctl.core.timetables import timetable_for
+from dagctl.core.model.structure import DagSpec, Schedule, Span, TaskSpec
+from dagctl.core.schedules.fire_times import Cron
+from dagctl.core.schedules.timetables import timetable_for
 
 ZONES = [
     *("UTC", "America/New_York", "Europe/London", "Australia/Lord_Howe", "America/Santiago"),
@@ -81,14 +81,14 @@ def test_every_matching_time_comes_and_stepping_back_agrees(zone):
         first, final = change - timedelta(days=2), change + timedelta(days=1)
         quarters = [first + timedelta(minutes=15 * step) for step in range(1, 288)]
         for expression in CRONS:
-            cron, beats = Cron(expression, zone), [first]
-            while beats[-1] < final:
-                beats.append(cron.after(beats[-1]))
-            assert all(cron.before(later) == earlier for earlier, later in pairwise(beats[1:]))
+            cron, fire_times = Cron(expression, zone), [first]
+            while fire_times[-1] < final:
+                fire_times.append(cron.after(fire_times[-1]))
+            assert all(cron.before(later) == earlier for earlier, later in pairwise(fire_times[1:]))
             walls = croniter(expression, first.astimezone(zone).replace(tzinfo=None))
-            wanted = {walls.get_next(datetime) for _ in range(len(beats) + 4)}
+            wanted = {walls.get_next(datetime) for _ in range(len(fire_times) + 4)}
             shown = {moment.astimezone(zone).replace(tzinfo=None) for moment in quarters}
-            fired = {beat.astimezone(zone).replace(tzinfo=None) for beat in beats[1:]}
+            fired = {time.astimezone(zone).replace(tzinfo=None) for time in fire_times[1:]}
             assert wanted & shown <= fired, expression
 
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import pytest
 
-from dagctl.core.structure import DagSpec, Schedule, TaskSpec
+from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
 from dagctl.scheduler import batches
 from dagctl.store import database, upkeep
@@ -177,7 +177,8 @@ def test_a_result_outwaits_a_locked_store(project, stop):
         "site/sitecustomize.py",
         f"""
         from pathlib import Path
-        from dagctl.store import database, locks
+        from dagctl.store import database
+        from dagctl.store import locks
         database.PATIENCE_SECONDS, acquire = 0, locks.WriteLock.acquire
         record = Path({str(project.folder / "waited")!r})
         def watched(self, keep_trying):

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from dagctl.clock import Clock
-from dagctl.core.structure import DagSpec, Length, Schedule, TaskSpec
+from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.executors.celery.messages import Ask, decode_post
 from dagctl.executors.interface import Call, Ended
 from dagctl.link import messages as m

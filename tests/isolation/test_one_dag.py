@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagctl.core.structure import DagSpec, Schedule, TaskSpec
+from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
 from dagctl.executors.interface import Call
 from dagctl.link.messages import Outcome, PushXCom
 from dagctl.scheduler import creation, endings, link_server, queueing

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from dagctl.core.rules import objections
-from dagctl.core.states import FINAL, RELEASED, State
-from dagctl.core.why import Explainer
+from dagctl.core.explain.why import Explainer
+from dagctl.core.model.states import FINAL, RELEASED, State
+from dagctl.core.rules.wait_rules import objections
 
 PASSED = {"success", "skipped", "removed"}
 BROKEN = {"failed", "upstream_failed"}

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from dagctl.core.structure import DagSpec, Length, Schedule, TaskSpec
+from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
 from dagctl.store.upkeep import broken_invariants
 from tests.simulation import checks

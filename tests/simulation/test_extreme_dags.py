@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from dagctl.core.structure import DagSpec, Schedule, Span, TaskSpec
-from dagctl.core.validation import validate
+from dagctl.core.model.structure import DagSpec, Schedule, Span, TaskSpec
+from dagctl.core.model.validation import validate
 from dagctl.link.messages import Outcome
 from tests.simulation.world import START, World
 

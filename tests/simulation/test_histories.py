@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagctl.core import deadlock, rules, runs, staleness
+from dagctl.core.rules import deadlock, runs, staleness, wait_rules
 from tests.simulation.history import History
 
 # Each of these once found a fault.
@@ -15,8 +15,8 @@ def test_history(seed, tmp_path):
 
 
 def without_depends_on_past(monkeypatch):
-    kept = tuple(rule for rule in rules.WAIT_RULES if rule is not rules.depends_on_past)
-    monkeypatch.setattr(rules.objections, "__defaults__", (kept,))
+    kept = tuple(rule for rule in wait_rules.WAIT_RULES if rule is not wait_rules.depends_on_past)
+    monkeypatch.setattr(wait_rules.objections, "__defaults__", (kept,))
 
 
 @pytest.mark.parametrize(

@@ -121,8 +121,8 @@ class World:
     def new_tick(self):
         self._loop = Loop(self.tick_store, self.settings, self.workers, lambda *warning: None)
 
-    def loop(self, *news):
-        self._loop.run(list(news), self.time, Mode())
+    def loop(self, *messages):
+        self._loop.run(list(messages), self.time, Mode())
 
     def start(self, token):
         """Returns the assignment, if the try was granted."""

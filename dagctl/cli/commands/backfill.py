@@ -5,9 +5,9 @@ from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
-from dagctl.core.commands import Command, date_range
-from dagctl.core.model import Run
-from dagctl.core.naming import count, run_name, when
+from dagctl.core.model.records import Run
+from dagctl.core.text.commands import Command, date_range
+from dagctl.core.text.naming import count, run_name, when
 from dagctl.errors import Refused
 from dagctl.scheduler import backfill as backfilling
 from dagctl.scheduler.batches import Batches

@@ -5,16 +5,16 @@ from dagctl.cli import output, selecting
 from dagctl.cli.options import DagArgument, MapIndex, TaskArgument, argument
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_time
-from dagctl.core.graph import graph_of
-from dagctl.core.model import Dag
-from dagctl.core.naming import count, some, when
-from dagctl.core.states import State
+from dagctl.core.model.graph import graph_of
+from dagctl.core.model.records import Dag
+from dagctl.core.model.states import State
+from dagctl.core.text.naming import count, some, when
 from dagctl.errors import Refused, suggestion
 from dagctl.executors.interface import Job
 from dagctl.scheduler.file_reports import Reading
 from dagctl.scheduler.files import Refresh
 from dagctl.scheduler.link_server import state_of
-from dagctl.scheduler.rehearsal import Rehearsal
+from dagctl.scheduler.test_run import TestRun
 
 
 def check(session: Session) -> int:
@@ -75,7 +75,7 @@ def test(
     Example:
       dagctl test nightly_orders extract 2026-03-09
     """
-    rehearsal, reading = _read_files(session)
+    test_run, reading = _read_files(session)
     homes = {dag_id: path for path, report in reading.reports.items() for dag_id in report.dags}
     if dag not in homes:
         errors = "".join(
@@ -89,11 +89,11 @@ def test(
     if len(task_ids) != 1:
         raise Refused(f"{task} matches {some(task_ids) or 'no task'}. Name one.")
     index = -1 if graph.tasks[task_ids[0]].spec.length is None else max(map_index or 0, 0)
-    assignment = rehearsal.assignment(
+    assignment = test_run.assignment(
         graph, task_ids[0], index, None if time is None else parse_time(time, graph.zone)
     )
     stream = sys.stderr if session.flags.json else sys.stdout
-    outcome = rehearsal.perform(Job("test", homes[dag], runtime, "", ""), assignment, stream.fileno())
+    outcome = test_run.perform(Job("test", homes[dag], runtime, "", ""), assignment, stream.fileno())
     state, date = state_of(outcome), assignment.run.logical_date
     if session.flags.json:
         shape = {"dag_id": dag, "task_id": task_ids[0], "map_index": index, "logical_date": date}
@@ -108,13 +108,13 @@ def test(
     return int(state is State.FAILED)
 
 
-def _read_files(session: Session) -> tuple[Rehearsal, Reading]:
+def _read_files(session: Session) -> tuple[TestRun, Reading]:
     """A store that exists is read, for its DAG folder, Variables and Connections."""
     store = session.existing_store()
     session.require_dag_files()
     if store:
         session.follow_clock(store)
-    rehearsal = Rehearsal(store, session.nurseries, session.clock)
-    return rehearsal, Refresh(None, session.settings, afresh=True, only=session.only_file).run(
-        session.nurseries, session.clock, rehearsal.read
+    test_run = TestRun(store, session.fork_servers, session.clock)
+    return test_run, Refresh(None, session.settings, afresh=True, only=session.only_file).run(
+        session.fork_servers, session.clock, test_run.read
     )

@@ -20,11 +20,11 @@ from dagctl.cli.options import (
 from dagctl.cli.render.changes import report_changes
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
-from dagctl.core.commands import Command
-from dagctl.core.model import Cell
-from dagctl.core.naming import cell_name, count, some
-from dagctl.core.staleness import built_on
-from dagctl.core.states import PASSED, State
+from dagctl.core.model.records import Cell
+from dagctl.core.model.states import PASSED, State
+from dagctl.core.rules.staleness import built_on
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import cell_name, count, some
 from dagctl.errors import Refused
 from dagctl.scheduler import clearing
 from dagctl.scheduler.batches import Batches
@@ -177,7 +177,7 @@ def _left_stale(ledger: Ledger) -> list[str]:
 
 
 def _left_holes(ledger: Ledger) -> list[str]:
-    from dagctl.core.holes import overtaken_by
+    from dagctl.core.explain.holes import overtaken_by
 
     marked = _moved(ledger, PASSED)
     passed = list(

@@ -6,7 +6,7 @@ from dagctl.cli import options, output
 from dagctl.cli.options import DryRun, Yes, argument, option
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_time
-from dagctl.core.naming import count
+from dagctl.core.text.naming import count
 from dagctl.errors import Refused, StoreError
 from dagctl.scheduler.batches import Batches, split
 from dagctl.store import upkeep

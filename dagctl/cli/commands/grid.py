@@ -10,12 +10,12 @@ from dagctl.cli.render.held import held_chains, held_line
 from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
-from dagctl.core.commands import Command
-from dagctl.core.gaps import gaps_in
-from dagctl.core.model import Dag, Run
-from dagctl.core.naming import run_name
-from dagctl.core.runs import dag_objection
-from dagctl.core.why import Explainer
+from dagctl.core.explain.gaps import gaps_in
+from dagctl.core.explain.why import Explainer
+from dagctl.core.model.records import Dag, Run
+from dagctl.core.rules.runs import dag_objection
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import run_name
 from dagctl.errors import Refused
 from dagctl.store import history
 from dagctl.store.reader import Reader

@@ -5,10 +5,10 @@ from dagctl.cli import output
 from dagctl.cli.options import From, MaybeDag, To, option
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
-from dagctl.core.gaps import gaps_in
-from dagctl.core.holes import Hole, holes_in
-from dagctl.core.naming import count, task_name, when
-from dagctl.core.repair import repair
+from dagctl.core.explain.gaps import gaps_in
+from dagctl.core.explain.holes import Hole, holes_in
+from dagctl.core.explain.repair import repair
+from dagctl.core.text.naming import count, task_name, when
 from dagctl.store import history
 
 _WORTH_FOLDING = 4

@@ -7,9 +7,9 @@ from dagctl.cli.render import shapes
 from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_range
-from dagctl.core.model import Dag
-from dagctl.core.naming import span, when
-from dagctl.core.runs import dag_objection, next_window
+from dagctl.core.model.records import Dag
+from dagctl.core.rules.runs import dag_objection, next_window
+from dagctl.core.text.naming import span, when
 
 _LISTED_BY_DEFAULT = 50
 

@@ -7,12 +7,12 @@ from dagctl.cli import output, selecting
 from dagctl.cli.options import DagArgument, MapIndex, MaybeRun, RunOption, TaskArgument, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
-from dagctl.core.masking import mask
-from dagctl.core.model import Cell
-from dagctl.core.naming import cell_name, standing
-from dagctl.core.states import FINAL
+from dagctl.core.model.records import Cell
+from dagctl.core.model.states import FINAL
+from dagctl.core.text.masking import mask
+from dagctl.core.text.naming import cell_name, standing
 from dagctl.errors import Refused
-from dagctl.store import named, tries
+from dagctl.store import tries, variables
 from dagctl.store.reader import Reader
 
 _POLL_SECONDS = 0.1
@@ -39,7 +39,7 @@ def logs(
     with session.reading() as reader:
         found = selecting.required_run(reader, session.dag(reader, dag), run, run_option)
         cell = selecting.find_cell(found, task, map_index)
-        secrets = named.all_secrets(reader.store)
+        secrets = variables.all_secrets(reader.store)
     log = _Log(session, cell, try_number)
     log.look()
     if follow and log.attempt is None and cell.state not in FINAL:

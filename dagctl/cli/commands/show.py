@@ -6,11 +6,11 @@ from dagctl.cli.render import shapes
 from dagctl.cli.render.tries import duration, outcome_of, time_queued, try_shape
 from dagctl.cli.render.why import settled
 from dagctl.cli.session import Session
-from dagctl.core.masking import MASK, looks_secret, mask
-from dagctl.core.model import Cell
-from dagctl.core.naming import span, when
-from dagctl.core.why import Explainer
-from dagctl.store import named, tries
+from dagctl.core.explain.why import Explainer
+from dagctl.core.model.records import Cell
+from dagctl.core.text.masking import MASK, looks_secret, mask
+from dagctl.core.text.naming import span, when
+from dagctl.store import tries, variables
 
 
 def show(
@@ -29,7 +29,7 @@ def show(
     with session.reading() as reader:
         found = selecting.required_run(reader, session.dag(reader, dag), run, run_option)
         cell = selecting.find_cell(found, task, map_index)
-        secrets, history = named.all_secrets(reader.store), tries.tries_of(reader.store, cell)
+        secrets, history = variables.all_secrets(reader.store), tries.tries_of(reader.store, cell)
         xcoms = {
             key: _hidden(key, json.loads(text), secrets)
             for key, text in tries.xcoms_of(reader.store, cell).items()

@@ -8,7 +8,7 @@ from dagctl.cli.options import argument, option
 from dagctl.cli.session import Session
 from dagctl.cli.ticking import run_tick
 from dagctl.cli.times import parse_time
-from dagctl.core.naming import when
+from dagctl.core.text.naming import when
 from dagctl.errors import Refused
 from dagctl.scheduler.tick import Options
 

@@ -5,9 +5,9 @@ from dagctl.cli.options import Conf, DagArgument, DryRun, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
 from dagctl.cli.times import parse_time
-from dagctl.core.commands import Command
-from dagctl.core.model import Run
-from dagctl.core.states import Actor
+from dagctl.core.model.records import Run
+from dagctl.core.model.states import Actor
+from dagctl.core.text.commands import Command
 from dagctl.errors import Refused
 from dagctl.scheduler import trigger as triggering
 from dagctl.scheduler.batches import Batches

@@ -6,11 +6,11 @@ from dagctl.cli.options import MapIndex, MaybeDag, MaybeRun, MaybeTask, RunOptio
 from dagctl.cli.render import shapes
 from dagctl.cli.render import why as telling
 from dagctl.cli.session import Session
-from dagctl.core.model import Cell, Dag, Run
-from dagctl.core.naming import count
-from dagctl.core.outlook import Outlook, outlook
-from dagctl.core.states import BROKEN, FINAL, State
-from dagctl.core.why import Cause, Explainer, waiting_cells
+from dagctl.core.explain.next_run import NextRun, next_run
+from dagctl.core.explain.why import Cause, Explainer, waiting_cells
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.states import BROKEN, FINAL, State
+from dagctl.core.text.naming import count
 from dagctl.errors import Refused
 from dagctl.store.reader import Reader
 
@@ -40,18 +40,18 @@ def why(
         one_run = selecting.find_run(reader, dags[0], run_text) if run_text is not None else None
         cells = _cells(reader, dags, task, one_run, map_index)
         last_tick = session.last_tick()
-        outlooks = {one: outlook(one, reader.view, now, last_tick) for one in dags}
+        next_runs = {one: next_run(one, reader.view, now, last_tick) for one in dags}
         errors = session.load_errors() if dag is None else {}
         whole_dags = task is None and one_run is None
         if whole_dags:
             cells = list(
-                dict.fromkeys([*cells, *(cell for one in outlooks.values() for cell in one.producers)])
+                dict.fromkeys([*cells, *(cell for one in next_runs.values() for cell in one.producers)])
             )
         if session.flags.json:
-            output.document(_document(cells, outlooks, errors, explainer, session))
+            output.document(_document(cells, next_runs, errors, explainer, session))
         else:
             lines = (
-                _about_dags(cells, outlooks, explainer, session)
+                _about_dags(cells, next_runs, explainer, session)
                 if whole_dags
                 else _about_cells(cells, one_run, task, explainer, session)
             )
@@ -62,7 +62,9 @@ def why(
         stuck = any(cause.needs_person for cell in cells for cause in explainer.causes(cell))
         return int(
             check
-            and (stuck or bool(errors) or (whole_dags and any(one.needs_person for one in outlooks.values())))
+            and (
+                stuck or bool(errors) or (whole_dags and any(one.needs_person for one in next_runs.values()))
+            )
         )
 
 
@@ -106,25 +108,25 @@ def _about_cells(
 
 
 def _about_dags(
-    cells: list[Cell], outlooks: dict[Dag, Outlook], explainer: Explainer, session: Session
+    cells: list[Cell], next_runs: dict[Dag, NextRun], explainer: Explainer, session: Session
 ) -> Iterator[telling.Line]:
     waiting: dict[Dag, list[Cell]] = {}
     for cell in cells:
         if cell.state not in FINAL:
             waiting.setdefault(cell.run.dag, []).append(cell)
-    for dag, ahead in outlooks.items():
+    for dag, ahead in next_runs.items():
         own = waiting.get(dag, [])
         runs = count(len({cell.run for cell in own}), "run")
         status = f"{count(len(own), 'cell')} waiting, in {runs}" if own else "nothing is waiting"
         yield output.style(dag.dag_id, "bold"), f": {status}.\n  {ahead.message}."
-        if ahead.fix and (len(outlooks) == 1 or dag.paused):
+        if ahead.fix and (len(next_runs) == 1 or dag.paused):
             yield (f"  {session.shell(ahead.fix)}",)
     yield from telling.many_cells(cells, explainer, session)
 
 
 def _document(
     cells: list[Cell],
-    outlooks: dict[Dag, Outlook],
+    next_runs: dict[Dag, NextRun],
     errors: dict[str, str],
     explainer: Explainer,
     session: Session,
@@ -160,7 +162,7 @@ def _document(
                 "next_run_after": ahead.next_run_after,
                 "fix": session.shell(ahead.fix) if ahead.fix else None,
             }
-            for dag, ahead in outlooks.items()
+            for dag, ahead in next_runs.items()
         ],
         "load_errors": [{"path": path, "error": text} for path, text in errors.items()],
     }

@@ -5,7 +5,7 @@ from typing import Any
 from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
-from dagctl.core.naming import count, run_name, task_name
+from dagctl.core.text.naming import count, run_name, task_name
 from dagctl.store.ledger import Change
 
 _MOST_LISTED = 40

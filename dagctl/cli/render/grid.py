@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dagctl.cli import output
-from dagctl.core.gaps import Gap
-from dagctl.core.model import Cell, Dag, Run
-from dagctl.core.states import RunType, State
+from dagctl.core.explain.gaps import Gap
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.states import RunType, State
 
 # In the order in which one state speaks for a mapped task's cells.
 WORDS = {

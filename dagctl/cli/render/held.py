@@ -2,10 +2,10 @@
 
 from dagctl.cli import output
 from dagctl.cli.session import Session
-from dagctl.core.model import Cell, Dag
-from dagctl.core.naming import cell_name, count, standing
-from dagctl.core.snapshot import Snapshot
-from dagctl.core.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.model.records import Cell, Dag
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.text.naming import cell_name, count, standing
 
 _MOST_LINES = 10
 

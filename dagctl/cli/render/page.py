@@ -12,13 +12,13 @@ from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.render.tries import try_summary
 from dagctl.cli.render.why import run_summary, settled
 from dagctl.cli.session import Session
-from dagctl.core.masking import mask
-from dagctl.core.model import Cell, Dag
-from dagctl.core.naming import command_on, when
-from dagctl.core.snapshot import Snapshot
-from dagctl.core.states import PASSED, State
-from dagctl.core.why import Explainer
-from dagctl.store import named, tries
+from dagctl.core.explain.why import Explainer
+from dagctl.core.model.records import Cell, Dag
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import PASSED, State
+from dagctl.core.text.masking import mask
+from dagctl.core.text.naming import command_on, when
+from dagctl.store import tries, variables
 
 # A shape for each state, so that none is told by colour alone.
 _SIGNS = {
@@ -40,7 +40,7 @@ _MOST_SHOWN = 5
 def render_page(
     grids: list[tuple[Dag, list[grid.Column]]], view: Snapshot, explainer: Explainer, session: Session
 ) -> str:
-    secrets = named.all_secrets(session.store)
+    secrets = variables.all_secrets(session.store)
 
     def harmless(value: object) -> object:
         return output.clean(mask(value, secrets)) if isinstance(value, str) else value

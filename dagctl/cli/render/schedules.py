@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from dagctl.core.naming import count, some, span
-from dagctl.core.runs import assets_named
-from dagctl.core.structure import DagSpec
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.rules.runs import assets_named
+from dagctl.core.text.naming import count, some, span
 
 
 def describe_schedule(spec: DagSpec) -> str:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from dagctl.cli.session import Session
-from dagctl.core.model import Cell, Run
-from dagctl.core.why import Cause
+from dagctl.core.explain.why import Cause
+from dagctl.core.model.records import Cell, Run
 
 
 def cell_name(cell: Cell) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from datetime import timedelta
 from typing import Any
 
-from dagctl.core.model import Dag
-from dagctl.core.naming import span, when
-from dagctl.core.states import State
+from dagctl.core.model.records import Dag
+from dagctl.core.model.states import State
+from dagctl.core.text.naming import span, when
 from dagctl.store.tries import Try
 
 

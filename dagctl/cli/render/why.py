@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from dagctl.cli import output
 from dagctl.cli.session import Session
-from dagctl.core.commands import Command
-from dagctl.core.model import Cell, Run
-from dagctl.core.naming import cell_name, command_on, count, run_name, span, standing, task_name, when
-from dagctl.core.states import FINAL, LIVE_RUNS, PASSED, RunState, State
-from dagctl.core.why import Cause, Explainer, rank_causes
+from dagctl.core.explain.why import Cause, Explainer, rank_causes
+from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import cell_name, command_on, count, run_name, span, standing, task_name, when
 
 _MOST_REASONS = 4
 _MOST_SELF_ENDING = 5

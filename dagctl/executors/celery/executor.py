@@ -12,15 +12,15 @@ from typing import Any
 import msgspec
 
 from dagctl.clock import Clock
-from dagctl.core.model import Handoff
+from dagctl.core.model.records import Handoff
 from dagctl.errors import StoreError
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.messages import Ask, Order, Output, Over, Post, fingerprint
-from dagctl.executors.interface import Call, Ended, Job, News
+from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
 from dagctl.link import liveness
 from dagctl.link.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.runtimes.orders import ImportPlan
+from dagctl.runtimes.messages import ImportPlan
 from dagctl.settings import Settings
 
 _LOOK_SECONDS = 0.5
@@ -71,18 +71,18 @@ class CeleryExecutor:
             return False
         return any(one.awaited or now - one.last_heard < _QUIET_SECONDS for one in self._served.values())
 
-    def wait(self, seconds: float) -> list[News]:
-        news: list[News] = []
+    def wait(self, seconds: float) -> list[ExecutorMessage]:
+        messages: list[ExecutorMessage] = []
         seconds = min(seconds, _LOOK_SECONDS)
         self._forget_finished()
         if self._served:
             with self._reaching():
-                self._hear(news, seconds)
-                if not news and time.monotonic() - self._last_look > _LOOK_SECONDS:
-                    self._look_for_the_lost(news)
-        if not news and (self.trouble or not self._served):
+                self._hear(messages, seconds)
+                if not messages and time.monotonic() - self._last_look > _LOOK_SECONDS:
+                    self._look_for_the_lost(messages)
+        if not messages and (self.trouble or not self._served):
             time.sleep(seconds)
-        return news
+        return messages
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
         """Takes over those whose tick has died. They end through `wait`, once their posts have been read."""
@@ -201,7 +201,7 @@ class CeleryExecutor:
         except OperationalError as error:
             raise RedisError(str(error)) from error
 
-    def _hear(self, news: list[News], seconds: float) -> None:
+    def _hear(self, messages: list[ExecutorMessage], seconds: float) -> None:
         cursors = {token: served.cursor for token, served in self._served.items()}
         for token, cursor, posted in self._broker.read(cursors, seconds):
             if (served := self._served.get(token)) is None:
@@ -214,12 +214,12 @@ class CeleryExecutor:
                 served.last_heard = time.monotonic()
                 served.started |= isinstance(post.request, Start)
                 answer = partial(self._answer, token, cursor, post.id)
-                news.append(Call(None if post.while_loading else token, post.request, answer))
+                messages.append(Call(None if post.while_loading else token, post.request, answer))
             elif isinstance(post, Output):
                 self._write(post)
                 self._broker.settle(token, cursor)
             else:
-                news.append(self._end(token, post.how))
+                messages.append(self._end(token, post.how))
 
     def _as_of_now(self, token: str, cursor: str, post: Post) -> Post | None:
         """A post that was meant for a tick that has died may be hours old."""
@@ -246,26 +246,28 @@ class CeleryExecutor:
         except OSError as error:
             raise StoreError(f"The log {path} cannot be written: {error.strerror}.") from error
 
-    def _look_for_the_lost(self, news: list[News]) -> None:
+    def _look_for_the_lost(self, messages: list[ExecutorMessage]) -> None:
         now = self._last_look = time.monotonic()
         for token, standing in self._broker.standings(list(self._served)).items():
             served = self._served[token]
             if standing.unclaimed:
-                self._see_to_unclaimed(token, served, now, news)
+                self._see_to_unclaimed(token, served, now, messages)
             elif standing.leased or (standing.posts and self._broker.read({token: served.cursor}, 0)):
                 continue
             elif not served.started:
-                news.append(self._end(token, "never began"))
+                messages.append(self._end(token, "never began"))
             elif not self._broker.is_young():
-                news.append(
+                messages.append(
                     self._end(token, "let its lease run out (it was killed, or cut off from the broker)")
                 )
 
-    def _see_to_unclaimed(self, token: str, served: _Served, now: float, news: list[News]) -> None:
+    def _see_to_unclaimed(
+        self, token: str, served: _Served, now: float, messages: list[ExecutorMessage]
+    ) -> None:
         job = served.job
         if job is None or self._recalled or job.queue not in self.served_queues():
             if self._broker.withdraw(token):
-                news.append(self._end(token, "left its queue"))
+                messages.append(self._end(token, "left its queue"))
         elif now - served.last_heard > self._settings.worker_lease and self._broker.queue_is_empty(job.queue):
             # A worker took the message and died before it could claim it.
             served.last_heard = now

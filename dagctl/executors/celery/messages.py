@@ -6,7 +6,7 @@ import os
 from msgspec import Struct, json
 
 from dagctl.link.messages import UNDECODABLE, AnyRequest, Undecodable
-from dagctl.runtimes.orders import ImportPlan
+from dagctl.runtimes.messages import ImportPlan
 from dagctl.settings import RuntimeName, Settings
 
 

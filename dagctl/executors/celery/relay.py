@@ -9,7 +9,7 @@ from datetime import timedelta
 import msgspec
 
 from dagctl.clock import Clock
-from dagctl.core.model import Handoff
+from dagctl.core.model.records import Handoff
 from dagctl.executors.celery.broker import Broker
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.lease import Lease
@@ -19,9 +19,9 @@ from dagctl.executors.local import LocalExecutor
 from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
 from dagctl.link.strays import kill_family
 from dagctl.runtimes.files import folder_of
-from dagctl.runtimes.loader import FileLoader
-from dagctl.runtimes.nursery import Nurseries
-from dagctl.runtimes.orders import ImportPlan
+from dagctl.runtimes.messages import ImportPlan
+from dagctl.runtimes.parent.fork_servers import ForkServers
+from dagctl.runtimes.parent.loader import FileLoader
 from dagctl.settings import Settings
 
 _CUT_OFF = Answer(refusal="This try has been stopped, or its worker has lost the broker.")
@@ -40,7 +40,7 @@ class Relay:
         # For each plain file: the tick's version of it, and how its tries import it on this machine.
         self._plans: dict[str, tuple[str, ImportPlan]] = {}
         self._broker: Broker
-        self._nurseries: Nurseries
+        self._fork_servers: ForkServers
         self._executor: LocalExecutor
 
     def run(self, order: Order) -> None:
@@ -71,8 +71,10 @@ class Relay:
         if settings != self._settings:
             self._let_go()
             self._settings, self._broker = settings, Broker(settings)
-            self._nurseries = Nurseries(settings, self._folder)
-            self._executor = LocalExecutor(self._nurseries, self._clock, "dagctl.executors.celery.stand_in")
+            self._fork_servers = ForkServers(settings, self._folder)
+            self._executor = LocalExecutor(
+                self._fork_servers, self._clock, "dagctl.executors.celery.stand_in"
+            )
         if (tick := order.version.partition(" ")[0]) != self._version:
             self._version = tick
             self._executor.rest()
@@ -89,7 +91,7 @@ class Relay:
         if known != version or plan.inputs.files_changed():
             patience = order.settings.worker_lease
             loader = FileLoader(
-                self._nurseries,
+                self._fork_servers,
                 self._clock,
                 lambda request: lease.ask(request, while_loading=True, patience=patience) or _CUT_OFF,
             )
@@ -102,7 +104,7 @@ class Relay:
         if self._settings:
             self._settings = None
             self._executor.close()
-            self._nurseries.close()
+            self._fork_servers.close()
 
     def _difference(self, order: Order) -> str | None:
         folder, host = folder_of(self._own.dags), socket.gethostname()

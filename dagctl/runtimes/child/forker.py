@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from dagctl.link.channel import Channel
-from dagctl.runtimes.orders import Exited, Fork, Kill
+from dagctl.runtimes.messages import Exited, Fork, Kill
 
 _COULD_NOT_FORK = 71
 

@@ -15,19 +15,19 @@ from types import CodeType, ModuleType
 
 import msgspec
 
-from dagctl.core.structure import DagSpec
-from dagctl.core.validation import validate
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.model.validation import validate
 from dagctl.link.client import Link
+from dagctl.runtimes.child.interface import InvalidDag, NeedsAirflow, Runtime
 from dagctl.runtimes.child.plain.places import is_installed
 from dagctl.runtimes.child.plain.watch import Watch
 from dagctl.runtimes.files import folder_of, import_folders, stamp
-from dagctl.runtimes.interface import InvalidDag, NeedsAirflow, Runtime
-from dagctl.runtimes.orders import Loaded
+from dagctl.runtimes.messages import Loaded
 from dagctl.settings import Settings
 
 _stamps: dict[str, str] = {}
 _compiled: dict[tuple[str, str], CodeType] = {}
-# Set while a file is imported only to be described. Hosts and tries run the code as it was written.
+# Set while a file is imported only to be described. Preloaders and tries run the code as it was written.
 _watch: Watch | None = None
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import msgspec
 
-from dagctl.core.masking import MASK
+from dagctl.core.text.masking import MASK
 from dagctl.link import marker
 from dagctl.link.channel import Channel
 

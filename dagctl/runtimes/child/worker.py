@@ -17,14 +17,14 @@ from dagctl.link.client import Link
 from dagctl.link.messages import Assignment, Outcome, Start
 from dagctl.link.transport import SocketTransport
 from dagctl.runtimes.child import time_limit
-from dagctl.runtimes.child.host import HostedFile
+from dagctl.runtimes.child.interface import NotInFile, Runtime
 from dagctl.runtimes.child.log_filter import LogFilter
-from dagctl.runtimes.interface import NotInFile, Runtime
-from dagctl.runtimes.orders import FROM_COMMAND, Work
+from dagctl.runtimes.child.preloader import PreloadedFile
+from dagctl.runtimes.messages import FROM_COMMAND, Work
 
 
 class _Worker:
-    def __init__(self, file: HostedFile, runtime: Runtime, link: Link) -> None:
+    def __init__(self, file: PreloadedFile, runtime: Runtime, link: Link) -> None:
         self.file = file
         self.runtime = runtime
         self.link = link
@@ -93,7 +93,7 @@ class _Worker:
         if error := self.file.load_for_try():
             self._fail_unloaded(assignment, f"Its file did not load when the try started: {error}")
             return
-        # Loading the file again restores the host's environment.
+        # Loading the file again restores the preloader's environment.
         marker.mark(token)
         if assignment.callback:
             self._limit_callbacks()
@@ -156,8 +156,8 @@ def _create(path: str) -> int:
         return _create(path)
 
 
-def prepare(file: HostedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
-    """In the host: returns what each forked worker is to do."""
+def prepare(file: PreloadedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
+    """In the preloader: returns what each forked worker is to do."""
     worker = _Worker(file, runtime, link)
     os.register_at_fork(after_in_child=worker.in_forked_child)
     return worker.work

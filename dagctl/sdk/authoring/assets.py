@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from dagctl.core.structure import AssetCondition
+from dagctl.core.model.structure import AssetCondition
 from dagctl.sdk import ambient
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from dagctl.core.structure import Length
+from dagctl.core.model.structure import Length
 from dagctl.sdk.authoring.placeholders import Placeholder, producers_in
 from dagctl.sdk.authoring.xcom_arg import Mappable, Output, Values
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from dagctl.core.structure import DEFAULT_POOL, DEFAULT_QUEUE
+from dagctl.core.model.structure import DEFAULT_POOL, DEFAULT_QUEUE
 from dagctl.sdk import ambient, dates
 from dagctl.sdk.authoring.arguments import (
     HARMLESS_FOR_TASKS,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
-from dagctl.core.params import schema_violation
+from dagctl.core.model.params import schema_violation
 from dagctl.sdk.authoring.placeholders import Placeholder
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import ParamValidationError

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from dagctl.core.structure import Schedule, Span
+from dagctl.core.model.structure import Schedule, Span
 from dagctl.sdk import dates
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from dagctl.core.structure import Length
+from dagctl.core.model.structure import Length
 from dagctl.link.messages import RETURN_KEY
 from dagctl.sdk import ambient
 from dagctl.sdk.authoring.edges import Nodes

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from dagctl.core.json_values import json_object
+from dagctl.core.model.json_values import json_object
 from dagctl.link.messages import GetRuns, TriggerRun, Watch
 from dagctl.sdk import ambient, dates
 from dagctl.sdk.authoring.operator import BaseOperator

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from dagctl.core.json_values import json_object
+from dagctl.core.model.json_values import json_object
 from dagctl.link import messages
 from dagctl.sdk import ambient
 from dagctl.sdk.authoring.assets import Asset, AssetAlias, Metadata

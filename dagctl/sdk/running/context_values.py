@@ -19,7 +19,7 @@ from dagctl.sdk.running.asset_events import InletEvents, OutletEvents, Triggerin
 from dagctl.sdk.running.dag_run import DagRun
 
 if TYPE_CHECKING:
-    from dagctl.core.structure import DagSpec
+    from dagctl.core.model.structure import DagSpec
     from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.authoring.operator import BaseOperator
     from dagctl.sdk.running.task_instance import TaskInstance
@@ -163,9 +163,9 @@ class ContextValues:
     def _previous_date(self) -> datetime | None:
         if self._by_hand or self._logical_date is None:
             return self._logical_date
-        from dagctl.core.timetables import Repeating, timetable_for
+        from dagctl.core.schedules.timetables import Repeating, timetable_for
 
         timetable = timetable_for(self._spec)
         if not isinstance(timetable, Repeating):
             return None
-        return timetable.beats(self._logical_date).before(self._logical_date)
+        return timetable.fire_times(self._logical_date).before(self._logical_date)

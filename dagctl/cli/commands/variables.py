@@ -1,0 +1,232 @@
+"""`pools`, `variables` and `connections`, which differ only in what a value is."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from dagctl.cli import options, output
+from dagctl.cli.options import DryRun, argument, option
+from dagctl.cli.session import Session
+from dagctl.core.model.connections import ConnectionInfo, connection_from_fields, parse_connection
+from dagctl.core.model.limits import Limit
+from dagctl.core.model.structure import DEFAULT_POOL
+from dagctl.core.text import masking
+from dagctl.core.text.naming import some
+from dagctl.errors import Refused, suggestion
+from dagctl.scheduler.files import note_changed_values
+from dagctl.store import variables as kept
+from dagctl.store.reader import Reader
+
+Name = Annotated[str, argument("NAME", "Its name.")]
+Reveal = Annotated[bool, option("--show-secrets", help="Do not mask passwords and secrets.")]
+
+
+class _Kind:
+    kind: kept.Kind
+    example: str
+    value_metavar: str
+
+    def stored(self, given: Any) -> str | int:
+        """From the command line, or from Airflow's export. Raises ValueError."""
+        raise NotImplementedError
+
+    def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _Pools(_Kind):
+    kind, example, value_metavar = "pool", "database 4", "SLOTS"
+
+    def stored(self, given: Any) -> int:
+        slots = str(given.get("slots") if isinstance(given, dict) else given).strip()
+        if slots == "-1":
+            return 10**9
+        if not slots.isdecimal() or int(slots) > 10**9:
+            raise ValueError(f"the number of slots must be a whole number from 0, not {slots!r}")
+        return int(slots)
+
+    def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
+        return {"name": name, "slots": value, "used": reader.view.usage.taken(Limit("pool", (name,), 0))}
+
+
+class _Variables(_Kind):
+    kind, example, value_metavar = "variable", "region north", "VALUE"
+
+    def stored(self, given: Any) -> str:
+        if isinstance(given, dict) and "value" in given and given.keys() <= {"value", "description"}:
+            given = given["value"]
+        return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+
+    def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
+        hidden = (
+            masking.MASK
+            if masking.looks_secret(name)
+            else masking.mask(value, masking.variable_secrets(name, value))
+        )
+        return {"key": name, "value": value if reveal else hidden}
+
+
+class _Connections(_Kind):
+    kind, example, value_metavar = "connection", "shop postgres://report:secret@db/sales", "URI_OR_JSON"
+
+    def stored(self, given: Any) -> str:
+        found = connection_from_fields(given) if isinstance(given, dict) else parse_connection(str(given))
+        return msgspec.json.encode(found).decode()
+
+    def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
+        found = msgspec.json.decode(value, type=ConnectionInfo)
+        shape = {"conn_id": name} | msgspec.structs.asdict(found)
+        if not reveal:
+            shape["password"] = found.password and masking.MASK
+            shape["extra"] = found.extra and masking.mask(found.extra, masking.connection_secrets(found))
+        return shape
+
+
+def _group(own: _Kind, about: str) -> typer.Typer:
+    plural = f"{own.kind}s"
+
+    def list_all(session: Session, reveal: Reveal = False) -> None:
+        shown = _shapes(session, own, None, reveal=reveal)
+        if session.flags.json:
+            output.document({plural: shown})
+        else:
+            output.say(_table(shown) if shown else f"There are no {plural}.")
+
+    def get(session: Session, name: Name, reveal: Reveal = False) -> None:
+        [shown] = _shapes(session, own, name, reveal=reveal or own.kind == "variable")
+        if session.flags.json:
+            output.document(shown)
+        elif own.kind == "variable":
+            output.raw(shown["value"] + "\n")
+        else:
+            output.say(_table([shown]))
+
+    def set_one(
+        session: Session,
+        name: Name,
+        value: Annotated[str, argument(own.value_metavar, "Its value.")],
+        dry_run: DryRun = False,
+    ) -> None:
+        _put(session, own, {name: value}, dry_run=dry_run)
+
+    def delete(session: Session, name: Name, dry_run: DryRun = False) -> None:
+        if (own.kind, name) == ("pool", DEFAULT_POOL):
+            raise Refused(
+                f"{DEFAULT_POOL} holds every task that names no pool. It can be resized, but not deleted."
+            )
+        _put(session, own, {name: None}, dry_run=dry_run, deleting=True)
+
+    def import_file(
+        session: Session,
+        file: Annotated[str, argument("FILE", "Airflow's JSON export.")],
+        dry_run: DryRun = False,
+    ) -> None:
+        _put(session, own, _read_export(Path(file)), dry_run=dry_run)
+
+    def describe() -> None:
+        pass
+
+    name = own.example.split()[0]
+    commands: list[tuple[str, Callable[..., None], str, str]] = [
+        ("list", list_all, f"List the {plural}.", ""),
+        ("get", get, f"Print one {own.kind}{', never masked' * (own.kind == 'variable')}.", name),
+        ("set", set_one, f"Create or change a {own.kind}.", own.example),
+        ("delete", delete, f"Delete a {own.kind}.", name),
+        ("import", import_file, f"Set all the {plural} in a file, or none of them.", f"{plural}.json"),
+    ]
+    describe.__doc__ = f"{about}\n\nExample:\n  dagctl {plural} set {own.example}"
+    app = options.new_app(describe)
+    for word, command, summary, example in commands:
+        command.__doc__ = f"{summary}\n\nExample:\n  dagctl {plural} {word} {example}".rstrip()
+        options.add_command(app, word, command)
+    return app
+
+
+def _shapes(session: Session, own: _Kind, name: str | None, *, reveal: bool) -> list[dict[str, Any]]:
+    session.tick_if_asked()
+    with session.store.read():
+        reader, values = (
+            Reader(session.store, session.settings),
+            kept.everything(session.store, own.kind),
+        )
+        if name is not None:
+            _require(own, name, values)
+        return [
+            own.shape(key, value, reader, reveal=reveal)
+            for key, value in values.items()
+            if name in (None, key)
+        ]
+
+
+def _require(own: _Kind, name: str, values: dict[str, Any]) -> None:
+    if name not in values:
+        raise Refused(f"There is no {own.kind} {name} in the store.{suggestion(name, values)}")
+
+
+def _table(shapes: list[dict[str, Any]]) -> str:
+    keys = [key for key in shapes[0] if any(shape[key] is not None for shape in shapes)]
+    return output.table(
+        ([output.one_line("" if one[key] is None else str(one[key])) for key in keys] for one in shapes), keys
+    )
+
+
+def _put(
+    session: Session, own: _Kind, given: dict[str, Any], *, dry_run: bool, deleting: bool = False
+) -> None:
+    values: dict[str, str | int | None] = {}
+    for name, value in given.items():
+        try:
+            if not name.strip() or not name.isprintable():
+                raise ValueError("a name must be printable, and not empty")
+            values[name] = None if deleting else own.stored(value)
+        except ValueError as error:
+            raise Refused(f"The {own.kind} {name} was not set, nor any other: {error}.") from None
+    store = session.writable_store()
+    with store.read() if dry_run else store.write():
+        for name, value in values.items():
+            if deleting:
+                _require(own, name, kept.everything(store, own.kind))
+            if not dry_run:
+                kept.put(store, own.kind, name, value)
+        if own.kind != "pool" and not dry_run:
+            note_changed_values(store)
+    action = "deleted" if deleting else "set"
+    if session.flags.json:
+        output.document({"dry_run": dry_run, action: list(values)})
+    else:
+        slots = (
+            f" to {next(iter(values.values()))} slots"
+            if own.kind == "pool" and len(values) == 1 and not deleting
+            else ""
+        )
+        what = f"the {own.kind}{'s' * (len(values) > 1)} {some(list(values), 20)}" if values else "nothing"
+        output.say(f"{f'Would have {action}' if dry_run else action.capitalize()} {what}{slots}.")
+    if not dry_run:
+        session.tick_if_asked()
+
+
+def _read_export(path: Path) -> dict[str, Any]:
+    try:
+        # Given bytes, json also reads a BOM and UTF-16.
+        export = json.loads(path.read_bytes())
+        json.dumps(export, ensure_ascii=False).encode()
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Refused(
+            f"{path} is not JSON in UTF-8: {error}. Export it from Airflow with --file-format json."
+        ) from None
+    if not isinstance(export, dict):
+        raise Refused(
+            f"{path} must hold one JSON object, with an entry for each name, as Airflow's export does."
+        )
+    return export
+
+
+pools = _group(_Pools(), "List and change pools, which limit how many cells run at once.")
+variables = _group(_Variables(), "List and change Variables.")
+connections = _group(_Connections(), "List and change Connections.")

@@ -1,0 +1,277 @@
+"""Follows the scheduler's own objections from a cell down to their root causes."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from dagctl.core.explain.sensors import sensor_waits
+from dagctl.core.model.records import Cell, Handoff, Run
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import FINAL, PASSED, State
+from dagctl.core.rules.forced_states import forced_state
+from dagctl.core.rules.reach import broken_above
+from dagctl.core.rules.runs import dag_objection
+from dagctl.core.rules.wait_rules import limit_objections, objections, queue_objection
+from dagctl.core.rules.waits import Wait
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import cell_name, command_on, run_name, some, span, standing, when
+
+Node = Cell | Run | Wait
+_MOST_NAMED = 20
+_MOST_ROUNDS = 20
+
+
+class Reason(NamedTuple):
+    rule: str
+    message: str
+    on: Cell | None
+
+
+class Cause(NamedTuple):
+    message: str
+    cell: Cell | None = None
+    needs_person: bool = False
+    fix: Command | None = None
+
+
+_CIRCLE = Cause("these runs wait on each other for a slot, which the next tick resolves")
+
+
+class Explainer:
+    def __init__(
+        self, view: Snapshot, now: datetime, has_died: Callable[[Handoff], bool] = lambda _: False
+    ) -> None:
+        self._view, self._now, self._has_died = view, now, has_died
+        self._waits: dict[Cell, list[Wait]] = {}
+        self._children: dict[Wait, list[Node]] = {}
+        self._reasons: dict[tuple[Wait, object], list[Reason]] = {}
+        self._causes: dict[Node, tuple[Cause, ...]] = {}
+
+    def waits(self, cell: Cell) -> list[Wait]:
+        if cell not in self._waits:
+            self._waits[cell] = self._find_waits(cell)
+        return self._waits[cell]
+
+    def reasons(self, cell: Cell) -> list[Reason]:
+        found = []
+        for wait in self.waits(cell):
+            key = wait, cell.run.dag
+            if key not in self._reasons:
+                self._reasons[key] = self._spell_out(wait, cell)
+            found += self._reasons[key]
+        return found
+
+    def causes(self, cell: Cell) -> tuple[Cause, ...]:
+        """Each once. None for a cell that has passed."""
+        # Depth first, with a stack of our own: a chain may be 10,000 long.
+        stack: list[tuple[Node, list[Node] | None]] = [(cell, None)]
+        open_nodes, closed, circular = set(), [], False
+        while stack:
+            node, children = stack.pop()
+            if children is not None:
+                self._causes[node] = self._combine(node, children)
+                closed.append((node, children))
+            elif node not in self._causes and node in open_nodes:
+                circular = True
+            elif node not in self._causes:
+                open_nodes.add(node)
+                children = self._children_of(node)
+                stack.append((node, children))
+                stack += [(child, None) for child in children if child not in self._causes]
+        if circular:
+            self._go_round(closed)
+        return self._causes[cell] or (() if cell.state in FINAL else (_CIRCLE,))
+
+    def path(self, cell: Cell, cause: Cause) -> list[Cell]:
+        """The cells through which a cell waits on one of its causes, beginning with itself."""
+        path, seen = [], set()
+        node: Node | None = cell
+        while node is not None:
+            seen.add(node)
+            if isinstance(node, Cell):
+                path.append(node)
+                if cause in self._own_causes(node):
+                    break
+            onward = (child for child in self._children_of(node) if child not in seen)
+            node = next((child for child in onward if cause in self._causes.get(child, ())), None)
+        return path
+
+    def _go_round(self, nodes: list[tuple[Node, list[Node]]]) -> None:
+        """A queued run waits for the slot of a run that waits on it. Each has the other's causes too."""
+        for _ in range(_MOST_ROUNDS):
+            settled = True
+            for node, children in nodes:
+                causes = self._combine(node, children)
+                if causes is not self._causes[node] and set(causes) != set(self._causes[node]):
+                    self._causes[node], settled = causes, False
+            if settled:
+                return
+
+    def _find_waits(self, cell: Cell) -> list[Wait]:
+        view, task = self._view, cell.task
+        if cell.state is State.UPSTREAM_FAILED:
+            return self._doomed(cell, "it could not run because of")
+        if cell.state in FINAL:
+            return []
+        if cell.state is State.RUNNING:
+            return sensor_waits(cell, view, self._now)
+        if task is None:
+            return list(filter(None, [dag_objection(cell.run.dag)]))
+        waits = list(objections(cell, task, view, self._now))
+        if cell.watch:
+            waits += sensor_waits(cell, view, self._now)
+        if (not waits or cell.run.cells.counts.keys() & FINAL) and (end := forced_state(cell, view)):
+            return waits + (
+                self._doomed(cell, "it cannot run because of") if end.state is State.UPSTREAM_FAILED else []
+            )
+        if not waits and cell.state is State.SCHEDULED:
+            return list(limit_objections(cell, view))
+        if not waits and cell.state is State.QUEUED:
+            return list(filter(None, [queue_objection(cell, task, view)]))
+        return waits
+
+    @staticmethod
+    def _doomed(cell: Cell, words: str) -> list[Wait]:
+        broken = tuple(broken_above(cell))
+        return [Wait("upstream", words, cells=broken, accepted=PASSED)] if broken else []
+
+    def _children_of(self, node: Node) -> list[Node]:
+        if isinstance(node, Cell):
+            return [wait for wait in self.waits(node) if self._children_of(wait)]
+        if isinstance(node, Run):
+            return [cell for cell in node.cells if cell.state not in FINAL]
+        if node not in self._children:
+            holders = self._view.usage.holders(node.limit) if node.limit else node.holders
+            self._children[node] = [*holders, *node.blockers()]
+        return self._children[node]
+
+    def _combine(self, node: Node, children: list[Node]) -> tuple[Cause, ...]:
+        parts = [self._causes.get(child, ()) for child in children]
+        if isinstance(node, Cell) and (own := self._own_causes(node)):
+            parts.append(own)
+        elif isinstance(node, Wait) and node.ends_with_any:
+            # One holder that ends by itself is enough to make room.
+            parts = [
+                part for part in parts if part and not any(cause.needs_person for cause in part)
+            ] or parts
+        if parts and all(part is parts[0] for part in parts):
+            return parts[0]
+        return tuple(dict.fromkeys(cause for part in parts for cause in part))
+
+    def _own_causes(self, cell: Cell) -> tuple[Cause, ...]:
+        waits = self.waits(cell)
+        if any(wait.rule == "sensor" and self._is_hopeless(wait) for wait in waits):
+            # That it is running, or looks again soon, ends nothing.
+            waits = [wait for wait in waits if wait.rule != "reschedule"]
+        elif cell.state not in PASSED and (not waits or cell.state is State.RUNNING):
+            return (*self._leaves(waits, cell), self._itself(cell))
+        return self._leaves(waits, cell)
+
+    def _is_hopeless(self, wait: Wait) -> bool:
+        return wait.needs_person or any(cause.needs_person for cause in self._causes.get(wait, ()))
+
+    def _leaves(self, waits: list[Wait], cell: Cell) -> tuple[Cause, ...]:
+        return tuple(self._leaf(wait, cell) for wait in waits if not self._children_of(wait))
+
+    def _leaf(self, wait: Wait, cell: Cell) -> Cause:
+        # The first three name no run, so that what holds many runs is one cause.
+        if wait.needs_person and wait.rule == "sensor":
+            return Cause(f"{cell.run.dag.dag_id} {cell.task_id}: {wait.message}", None, True, wait.fix)
+        if wait.rule in ("run", "run_after"):
+            return Cause(self._sentence(wait, cell).replace("its run", f"a run of {cell.run.dag.dag_id}", 1))
+        if wait.needs_person:
+            return Cause(self._sentence(wait, cell), None, True, wait.fix)
+        error = self.last_error(cell) if wait.rule == "retry" else None
+        return Cause(
+            f"{cell_name(cell)}: {self._sentence(wait, cell)}" + (f". {error}" if error else ""), cell
+        )
+
+    def _itself(self, cell: Cell) -> Cause:
+        name = cell_name(cell)
+        if cell.state is State.FAILED:
+            return Cause(f"{name} {self.failure(cell)}", cell, True, command_on("clear", cell))
+        if cell.state is State.UPSTREAM_FAILED:
+            again = forced_state(cell, self._view)
+            if again is None or again.state is not State.UPSTREAM_FAILED:
+                return Cause(f"{name} could not run, and now could", cell, True, command_on("clear", cell))
+            why_not = again.note or "its trigger rule cannot be met"
+            return Cause(f"{name} cannot run: {why_not}", cell, True, command_on("mark skipped", cell))
+        if cell.state is State.RUNNING:
+            handoff = self._view.handoffs.get(cell.token or "")
+            if handoff and self._has_died(handoff):
+                return Cause(f"{name} has lost its worker, which the next tick counts as a failed try", cell)
+            return Cause(
+                f"{name} has been running for {span(self._now - (cell.started_at or self._now))}", cell
+            )
+        if end := forced_state(cell, self._view):
+            return Cause(
+                f"{name} becomes {end.state} at the next tick" + (f": {end.note}" if end.note else ""), cell
+            )
+        return Cause(f"nothing holds {name}: the next `dagctl tick` starts it", cell)
+
+    def last_error(self, cell: Cell) -> str | None:
+        return self._view.source.last_error(cell)
+
+    def failure(self, cell: Cell) -> str:
+        """Completes a sentence that begins with the name of a failed cell."""
+        if cell.marked or cell.note:
+            return standing(cell) + (f": {cell.note}" if cell.note else "")
+        error = self.last_error(cell)
+        return f"failed on try {cell.try_number}" + (f": {error}" if error else "")
+
+    def _sentence(self, wait: Wait, cell: Cell) -> str:
+        if wait.until is None:
+            return wait.message
+        return f"{wait.message} at {when(wait.until, cell.run.dag)}, in {span(wait.until - self._now)}"
+
+    def _spell_out(self, wait: Wait, cell: Cell) -> list[Reason]:
+        children, dag = self._children_of(wait), cell.run.dag
+        if not children:
+            return [Reason(wait.rule, self._sentence(wait, cell), None)]
+        if wait.ends_with_any:
+            names = [
+                run_name(one) if isinstance(one, Run) else cell_name(one, dag) for one in _holders(children)
+            ]
+            first = (
+                children[0]
+                if isinstance(children[0], Cell)
+                else next(iter(self._children_of(children[0])), None)
+            )
+            return [
+                Reason(wait.rule, f"{wait.message} {some(names)}", first if isinstance(first, Cell) else None)
+            ]
+        blockers = [child for child in children if isinstance(child, Cell)]
+        reasons = [
+            Reason(wait.rule, f"{wait.message} {cell_name(on, dag)}, which {standing(on)}", on)
+            for on in blockers[:_MOST_NAMED]
+        ]
+        if more := blockers[_MOST_NAMED:]:
+            reasons.append(Reason(wait.rule, f"{wait.message} {len(more):,} more cells", None))
+        return reasons
+
+
+def _holders(nodes: list[Node]) -> list[Cell | Run]:
+    return [node for node in nodes if not isinstance(node, Wait)]
+
+
+def waiting_cells(runs: Iterable[Run]) -> list[Cell]:
+    """Oldest first, and in dependency order. A running cell waits only if it is a sensor."""
+    found = []
+    for run in sorted(runs, key=lambda run: run.date):
+        position = run.dag.graph.position
+        cells = [
+            cell
+            for cell in run.cells
+            if cell.state not in FINAL and (cell.state is not State.RUNNING or cell.watch)
+        ]
+        found += sorted(cells, key=lambda cell: (position.get(cell.task_id, -1), cell.map_index))
+    return found
+
+
+def rank_causes(explainer: Explainer, cells: Iterable[Cell]) -> list[tuple[Cause, list[Cell]]]:
+    """Each root cause with the cells that it holds, the largest first."""
+    held: dict[Cause, list[Cell]] = {}
+    for cell in cells:
+        for cause in explainer.causes(cell):
+            held.setdefault(cause, []).append(cell)
+    return sorted(held.items(), key=lambda item: (-len(item[1]), not item[0].needs_person))

@@ -1,0 +1,227 @@
+"""DAGs, runs and cells as the rules see them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, KeysView
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from dagctl.core.model.graph import Graph, Task, graph_of
+from dagctl.core.model.states import ON_SCHEDULE, RunState, RunType, State
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.schedules.timetables import Window
+
+UNMAPPED = -1
+
+
+class Dag(Struct, eq=False, dict=True):
+    dag_id: str
+    path: str
+    runtime: str
+    spec_json: str
+    # Changes with the structure.
+    digest: str
+    first_seen: datetime
+    paused: bool = False
+    pause_note: str | None = None
+    # Its file does not load, or is gone. The last good structure is kept.
+    file_problem: str | None = None
+    # An unexpected error kept it from being planned.
+    fault: str | None = None
+    gone: bool = False
+    last_window: Window | None = None
+    # When its next run falls due, as of the last look: spares quick commands the cron arithmetic.
+    next_due: datetime | None = None
+    # A command is changing it in batches, and nothing in it may start until that command ends.
+    held: bool = False
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot run."""
+        return self.file_problem or self.fault
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph_of(self.spec_json)
+
+    @property
+    def spec(self) -> DagSpec:
+        return self.graph.spec
+
+
+class Backfill(Struct, frozen=True):
+    id: int
+    max_active_runs: int
+    backwards: bool
+
+
+class Run(Struct, eq=False, dict=True, kw_only=True):
+    dag: Dag
+    read_cells: Callable[["Run"], Iterable["Cell"]]
+    id: int
+    run_id: str
+    run_type: RunType
+    state: RunState
+    run_after: datetime
+    logical_date: datetime | None = None
+    interval_start: datetime | None = None
+    interval_end: datetime | None = None
+    # The logical date that the schedule of the day had next. A later one after it means a gap.
+    covers_until: datetime | None = None
+    conf: str = "{}"
+    # The structure that its cells were last matched with.
+    digest: str = ""
+    backfill: Backfill | None = None
+    ignore_past: bool = False
+    # A cleared run goes by its date, even if a backfill made it.
+    cleared: bool = False
+    # It gave its slot to an older run that it waits on.
+    displaced: bool = False
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    # dagrun_timeout's stopwatch, which stands while nothing in the run can move.
+    timer_since: datetime | None = None
+    timer_seconds: float = 0
+    note: str | None = None
+
+    @cached_property
+    def cells(self) -> "Cells":
+        return Cells(self.read_cells(self))
+
+    @property
+    def date(self) -> datetime:
+        return self.logical_date or self.run_after
+
+    @property
+    def on_schedule(self) -> bool:
+        return self.run_type in ON_SCHEDULE
+
+    def __repr__(self) -> str:
+        return f"<{self.dag.dag_id} {self.run_id} {self.state}>"
+
+
+class Cell(Struct, eq=False):
+    run: Run
+    id: int
+    task_id: str
+    map_index: int
+    state: State = State.NONE
+    try_number: int = 0
+    # The try number at its last clear, from which retries are counted.
+    retry_base: int = 0
+    token: str | None = None
+    due_at: datetime | None = None
+    queued_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    # Set while a rescheduled try is between pokes or in a later one.
+    first_poke_at: datetime | None = None
+    returned: bool = False
+    length: int | None = None
+    skips: frozenset[str] = frozenset()
+    # A number that rises from one clear to the next; 0 if it was never cleared.
+    cleared: int = 0
+    marked: bool = False
+    # A person's note on a mark, or why the scheduler gave it its state.
+    note: str | None = None
+    # The id of the cell that ran again after this one was built on it.
+    stale: int | None = None
+    # A sensor's Watch, as JSON.
+    watch: str | None = None
+
+    @property
+    def task(self) -> Task | None:
+        """None once the task has left its file."""
+        return self.run.dag.graph.tasks.get(self.task_id)
+
+    def __repr__(self) -> str:
+        return f"<{self.task_id}[{self.map_index}] {self.state} in {self.run!r}>"
+
+
+class Cells:
+    """A run's cells, with running counts, so that a rule never has to walk a wide fan-in."""
+
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        self.by_task: dict[str, dict[int, Cell]] = {}
+        self.counts: dict[State, int] = {}
+        self.returned: dict[str, int] = {}
+        self.skippers: dict[Cell, None] = {}
+        self.any_stale = False
+        self._tallies: dict[frozenset[str], dict[State, int]] = {}
+        self._tallies_with: dict[str, list[dict[State, int]]] = {}
+        for cell in cells:
+            self.add(cell)
+
+    def __iter__(self) -> Iterator[Cell]:
+        return (cell for cells in self.by_task.values() for cell in cells.values())
+
+    def of(self, task_id: str) -> list[Cell]:
+        return list(self.by_task.get(task_id, {}).values())
+
+    def get(self, task_id: str, map_index: int = UNMAPPED) -> Cell | None:
+        return self.by_task.get(task_id, {}).get(map_index)
+
+    def paired_with(self, cell: Cell, task_id: str) -> list[Cell]:
+        """A task's cells as `cell` sees them: within one mapped group, just the one with its index."""
+        mine, theirs = cell.task, cell.run.dag.graph.tasks.get(task_id)
+        group = mine and mine.spec.mapped_group
+        twin = group and theirs and theirs.spec.mapped_group == group and self.get(task_id, cell.map_index)
+        return [twin] if twin else self.of(task_id)
+
+    def states(self, task_ids: frozenset[str]) -> KeysView[State]:
+        """The distinct states among the cells of these tasks."""
+        if task_ids not in self._tallies:
+            tally = dict(Counter(cell.state for task_id in task_ids for cell in self.of(task_id)))
+            self._tallies[task_ids] = tally
+            for task_id in task_ids:
+                self._tallies_with.setdefault(task_id, []).append(tally)
+        return self._tallies[task_ids].keys()
+
+    def add(self, cell: Cell) -> None:
+        self.by_task.setdefault(cell.task_id, {})[cell.map_index] = cell
+        self._count(cell, 1)
+
+    def change(self, cell: Cell, fields: dict[str, Any]) -> None:
+        self._count(cell, -1)
+        if "map_index" in fields:
+            siblings = self.by_task[cell.task_id]
+            siblings[fields["map_index"]] = siblings.pop(cell.map_index)
+        for name, value in fields.items():
+            setattr(cell, name, value)
+        self._count(cell, 1)
+
+    def _count(self, cell: Cell, amount: int) -> None:
+        for tally in (self.counts, *self._tallies_with.get(cell.task_id, ())):
+            if count := tally.get(cell.state, 0) + amount:
+                tally[cell.state] = count
+            else:
+                del tally[cell.state]
+        if cell.returned and cell.state is State.SUCCESS:
+            self.returned[cell.task_id] = self.returned.get(cell.task_id, 0) + amount
+        if cell.skips and amount > 0:
+            self.skippers[cell] = None
+        elif cell.skips:
+            del self.skippers[cell]
+        if cell.stale:
+            self.any_stale = True
+
+
+class Handoff(Struct, eq=False):
+    """Work given to an executor. It is on record until its process is known to be gone."""
+
+    token: str
+    dag_id: str
+    run: int
+    # A try has a cell; a callback has a notice.
+    cell: int | None
+    notice: int | None
+    executor: str
+    # The tick that made it.
+    owner: str
+    # `reported` may still be calling callbacks. `revoked` was started, and must now be stopped.
+    phase: Literal["sent", "started", "reported", "revoked"] = "sent"
+    claim: str | None = None
+    pid: int | None = None
+    host: str | None = None

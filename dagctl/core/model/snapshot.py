@@ -1,0 +1,166 @@
+"""The state of everything at one moment. Runs are read when a rule first asks for them."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol
+
+from dagctl.core.model.limits import Usage
+from dagctl.core.model.records import Cell, Dag, Handoff, Run
+from dagctl.core.model.states import HOLDING_SLOTS, RunState, State
+
+
+class Source(Protocol):
+    """Reads from one transaction of the store, and gives the same object for the same run."""
+
+    def run(self, key: int) -> Run: ...
+
+    def cell(self, key: int) -> Cell | None: ...
+
+    def live_runs(self, dag: Dag) -> list[Run]: ...
+
+    def run_before(self, dag: Dag, date: datetime, *, on_schedule: bool = False) -> Run | None: ...
+
+    def runs_named(self, dag: Dag, run_ids: tuple[str, ...], dates: tuple[datetime, ...]) -> list[Run]: ...
+
+    def runs_between(
+        self,
+        dag: Dag,
+        first: datetime | None = None,
+        final: datetime | None = None,
+        newest: int | None = None,
+    ) -> list[Run]: ...
+
+    def runs_of_note(self, dag: Dag) -> list[Run]:
+        """Those with a cell that failed, could not run, was marked or is stale."""
+
+    def runs_holding_slots(self) -> list[Run]: ...
+
+    def along_chain(
+        self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
+    ) -> Run | None:
+        """The nearest run in which the cell's task is success, skipped or running, and in `states`."""
+
+    def last_error(self, cell: Cell) -> str | None: ...
+
+    def owes_callback(self, cell: Cell) -> bool:
+        """Whether the callback for a try that could not call its own has yet to end."""
+
+    def undelivered_assets(self, dag: Dag) -> set[str]:
+        """The names and URIs of the assets updated since the DAG's last run on them."""
+
+
+def rank(run: Run) -> tuple[bool, float, int]:
+    """The order in which queued runs start: oldest first, and a backfill's after all others."""
+    backfill = None if run.cleared else run.backfill
+    way = -1 if backfill and backfill.backwards else 1
+    return backfill is not None, way * run.date.timestamp(), run.id
+
+
+class LiveRuns:
+    """One DAG's unfinished runs. Those queued are kept in order, in a lane for each backfill."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.running: dict[Run, None] = {}
+        self.running_by_backfill: Counter[int | None] = Counter()
+        self.lanes: dict[int | None, list[Run]] = {}
+        for run in runs:
+            self.add(run)
+
+    def __iter__(self) -> Iterator[Run]:
+        yield from self.running
+        for lane in self.lanes.values():
+            yield from lane
+
+    def add(self, run: Run) -> None:
+        lane = run.backfill.id if run.backfill else None
+        if run.state is RunState.RUNNING:
+            self.running[run] = None
+            self.running_by_backfill[lane] += 1
+        elif run.state is RunState.QUEUED:
+            insort(self.lanes.setdefault(lane, []), run, key=rank)
+
+    def remove(self, run: Run) -> None:
+        lane = run.backfill.id if run.backfill else None
+        if run.state is RunState.RUNNING:
+            del self.running[run]
+            self.running_by_backfill[lane] -= 1
+        elif run.state is RunState.QUEUED:
+            del self.lanes[lane][bisect_left(self.lanes[lane], rank(run), key=rank)]
+            if not self.lanes[lane]:
+                del self.lanes[lane]
+
+
+class Snapshot:
+    def __init__(
+        self,
+        source: Source,
+        dags: dict[str, Dag],
+        pools: dict[str, int],
+        handoffs: dict[str, Handoff],
+        workers: int,
+        max_map_length: int,
+    ) -> None:
+        self.source = source
+        self.dags = dags
+        self.pools = pools
+        self.handoffs = handoffs
+        self.workers = workers
+        self.max_map_length = max_map_length
+        # The queues that remote workers were last seen to serve; None where tries run locally.
+        self.served_queues: frozenset[str] | None = None
+        self._live: dict[Dag, LiveRuns] = {}
+        self._previous: dict[Dag, dict[Run, list[Run]]] = {}
+        self._followers: dict[Run, dict[Run, None]] = {}
+
+    @cached_property
+    def usage(self) -> Usage:
+        runs = self.source.runs_holding_slots()
+        return Usage(cell for run in runs for cell in run.cells if cell.state in HOLDING_SLOTS)
+
+    def live(self, dag: Dag) -> LiveRuns:
+        if dag not in self._live:
+            self._live[dag] = LiveRuns(self.source.live_runs(dag))
+        return self._live[dag]
+
+    def previous(self, run: Run) -> list[Run]:
+        """The run with the latest earlier date; if that is manual, the last one on schedule as well."""
+        known = self._previous.setdefault(run.dag, {})
+        if run not in known:
+            found = []
+            if run.logical_date and (before := self.source.run_before(run.dag, run.logical_date)):
+                found.append(before)
+                if not before.on_schedule and (
+                    scheduled := self.source.run_before(run.dag, before.date, on_schedule=True)
+                ):
+                    found.append(scheduled)
+            known[run] = found
+            for earlier in found:
+                self._followers.setdefault(earlier, {})[run] = None
+        return known[run]
+
+    def followers(self, run: Run) -> list[Run]:
+        """The runs that have asked about this one as their previous run."""
+        return list(self._followers.get(run, ()))
+
+    def add_run(self, run: Run) -> None:
+        if run.dag in self._live:
+            self._live[run.dag].add(run)
+        self._previous.pop(run.dag, None)
+
+    def change_run(self, run: Run, fields: dict[str, object]) -> None:
+        live = self._live.get(run.dag)
+        if live:
+            live.remove(run)
+        for name, value in fields.items():
+            setattr(run, name, value)
+        if live:
+            live.add(run)
+
+    def change_cell(self, cell: Cell, fields: dict[str, object]) -> None:
+        run = cell.run
+        run.cells.change(cell, fields)
+        if "usage" in vars(self):
+            self.usage.update(cell)

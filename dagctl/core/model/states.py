@@ -1,0 +1,88 @@
+"""The states of cells and runs, and the one table of who may move them where."""
+
+from enum import StrEnum
+
+# How the note begins on a cell that a timeout skipped. The index cell_of_note has these words too.
+TIMED_OUT = "the run outlasted"
+
+
+class State(StrEnum):
+    NONE = "none"
+    SCHEDULED = "scheduled"
+    QUEUED = "queued"
+    RUNNING = "running"
+    UP_FOR_RETRY = "up_for_retry"
+    UP_FOR_RESCHEDULE = "up_for_reschedule"
+    SUCCESS = "success"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    UPSTREAM_FAILED = "upstream_failed"
+    REMOVED = "removed"
+
+
+class RunState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+
+
+class RunType(StrEnum):
+    SCHEDULED = "scheduled"
+    BACKFILL = "backfill"
+    MANUAL = "manual"
+    ASSET_TRIGGERED = "asset_triggered"
+    OPERATOR_TRIGGERED = "operator_triggered"
+
+
+class Actor(StrEnum):
+    SCHEDULER = "scheduler"
+    WORKER = "worker"
+    PERSON = "person"
+
+
+BROKEN = frozenset({State.FAILED, State.UPSTREAM_FAILED})
+PASSED = frozenset({State.SUCCESS, State.SKIPPED, State.REMOVED})
+FINAL = BROKEN | PASSED
+UNFINISHED = frozenset(State) - FINAL
+PENDING = frozenset({State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE})
+WAITING = PENDING | {State.NONE}
+RELEASED = frozenset({State.SCHEDULED, State.QUEUED})
+HOLDING_SLOTS = frozenset({State.QUEUED, State.RUNNING})
+MARKS = frozenset({State.SUCCESS, State.FAILED, State.SKIPPED})
+
+LIVE_RUNS = frozenset({RunState.QUEUED, RunState.RUNNING})
+ON_SCHEDULE = frozenset({RunType.SCHEDULED, RunType.BACKFILL})
+
+_CELL_MOVES = [
+    (Actor.SCHEDULER, WAITING, {State.SCHEDULED}),
+    (Actor.SCHEDULER, {State.SCHEDULED}, {State.QUEUED}),
+    (Actor.SCHEDULER, RELEASED, {State.NONE}),
+    # It can never run; `failed` is for a mapping over more items than are allowed.
+    (Actor.SCHEDULER, WAITING, {State.UPSTREAM_FAILED, State.SKIPPED, State.REMOVED, State.FAILED}),
+    # Its worker died or was stopped.
+    (Actor.SCHEDULER, {State.RUNNING}, {State.UP_FOR_RETRY, State.FAILED}),
+    # Its run timed out.
+    (Actor.SCHEDULER, UNFINISHED, {State.SKIPPED}),
+    (Actor.WORKER, {State.QUEUED}, {State.RUNNING}),
+    (Actor.WORKER, {State.RUNNING}, MARKS | PENDING),
+    # A task that triggers a run may ask for an existing one to be reset.
+    (Actor.WORKER, set(State), {State.NONE}),
+    (Actor.PERSON, set(State), MARKS | {State.NONE}),
+]
+_RUN_MOVES = [
+    (Actor.SCHEDULER, {RunState.QUEUED}, {RunState.RUNNING}),
+    (Actor.SCHEDULER, {RunState.RUNNING}, {RunState.QUEUED, RunState.SUCCESS, RunState.FAILED}),
+    (Actor.WORKER, {RunState.SUCCESS, RunState.FAILED}, {RunState.QUEUED}),
+    (Actor.PERSON, set(RunState), {RunState.QUEUED, RunState.SUCCESS, RunState.FAILED}),
+]
+CELL_MOVES = frozenset(
+    (actor, old, new) for actor, olds, messages in _CELL_MOVES for old in olds for new in messages
+)
+RUN_MOVES = frozenset(
+    (actor, old, new) for actor, olds, messages in _RUN_MOVES for old in olds for new in messages
+)
+
+
+class IllegalMove(Exception):
+    """A fault in dagctl itself. The transaction that tried the move is rolled back."""

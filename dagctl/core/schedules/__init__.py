@@ -1,0 +1,1 @@
+"""Private. When a schedule fires, and which windows it has."""

@@ -1,0 +1,245 @@
+"""Which windows a schedule has, and which of them comes next."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.schedules.fire_times import (
+    INSTANT,
+    AnyOf,
+    Cron,
+    Every,
+    FireTimes,
+    Listed,
+    Step,
+    offset_at,
+    zone_named,
+)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# No window begins outside these, which leaves date arithmetic room before it overflows.
+FIRST_DATE = datetime(1000, 1, 1, tzinfo=UTC)
+LAST_DATE = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+class Window(NamedTuple):
+    """Its start is the run's logical date, and its end the time at which the run falls due."""
+
+    start: datetime
+    end: datetime
+
+
+class Timetable:
+    """The base is a DAG with no schedule. `last` is always the newest window that the schedule has had."""
+
+    has_windows = False
+
+    def __init__(self, spec: DagSpec) -> None:
+        self.schedule = spec.schedule
+        self.catchup = spec.catchup
+        self.zone = zone_named(spec.schedule.timezone or spec.timezone)
+        starts = [task.start_date for task in spec.tasks] + [spec.start_date]
+        earliest = min(filter(None, starts), default=None)
+        # A start_date in the far future is how people keep a DAG from being scheduled.
+        self.never_starts = earliest is not None and earliest >= LAST_DATE
+        self.earliest = max(earliest, FIRST_DATE) if earliest and not self.never_starts else None
+        task_ends = [task.end_date for task in spec.tasks if task.end_date]
+        every_task_ends = task_ends and len(task_ends) == len(spec.tasks)
+        self.latest = spec.end_date or (max(task_ends) if every_task_ends else None)
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        return None
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        """The windows whose logical dates lie in the range, whatever start_date and end_date say.
+
+        A schedule that only counts intervals counts them from `anchor`, the end of any of its windows.
+        """
+        return iter(())
+
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        """The windows that a stretch with no runs is owed, from one logical date up to another."""
+        return iter(())
+
+    def following(self, window: Window) -> Window | None:
+        return None
+
+    def manual(self, moment: datetime) -> Window:
+        return Window(moment, moment)
+
+    def _too_late(self, moment: datetime) -> bool:
+        return moment > min(self.latest or LAST_DATE, LAST_DATE)
+
+
+class Once(Timetable):
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        moment = self.earliest or now.replace(microsecond=0)
+        return None if last or self._too_late(moment) else Window(moment, moment)
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        if self.earliest and first <= self.earliest <= final:
+            yield Window(self.earliest, self.earliest)
+
+
+class Repeating(Timetable):
+    def __init__(self, spec: DagSpec) -> None:
+        super().__init__(spec)
+        self.step: Step | None = None
+        if self.schedule.kind == "events":
+            self._fixed: FireTimes = Listed([one for one in self.schedule.events if one <= LAST_DATE])
+        elif self.schedule.kind.startswith("cron"):
+            self._fixed = AnyOf([Cron(cron, self.zone) for cron in self.schedule.crons])
+        else:
+            self.step = Step(self.schedule.delta, self.zone)
+            moment = self.earliest or _EPOCH
+            if self.step.move(self.step.move(moment)) <= self.step.move(moment):
+                raise ValueError("the schedule's interval must be longer than zero")
+
+    def fire_times(self, anchor: datetime | None) -> FireTimes:
+        return Every(self.step, anchor or self.earliest or _EPOCH) if self.step else self._fixed
+
+
+class Windows(Repeating):
+    """Each window reaches from one fire time to the next."""
+
+    has_windows = True
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        fire_times = self.fire_times(last.end if last else None)
+        starts = []
+        if last:
+            starts.append(
+                fire_times.at_or_after(last.end) if last.start < last.end else fire_times.after(last.end)
+            )
+        if self.earliest:
+            starts.append(fire_times.at_or_after(self.earliest))
+        if not self.catchup or not starts:
+            if not last and self.step and self.step.elapsed:
+                # As in Airflow, a first window that is not caught up to lies on round times.
+                fire_times = self.fire_times(_EPOCH)
+            if closed := _last_closed(fire_times, now):
+                starts.append(closed.start)
+            elif not starts:
+                starts.append(fire_times.at_or_before(now) or fire_times.after(now))
+        if None in starts or self._too_late(start := max(filter(None, starts))):
+            return None
+        end = self.fire_times(start).after(start)
+        return Window(start, end) if end else None
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        fire_times = self.fire_times(anchor)
+        start = fire_times.at_or_after(first)
+        while start and start <= final and (end := fire_times.after(start)):
+            yield Window(start, end)
+            start = end
+
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        """After a change of schedule, the first and the last may be shorter than the rest."""
+        fire_times = self.fire_times(start)
+        while start < end:
+            stop = min(fire_times.after(start) or end, end)
+            yield Window(start, stop)
+            start = stop
+
+    def following(self, window: Window) -> Window | None:
+        end = self.fire_times(window.end).after(window.end)
+        return Window(window.end, end) if end else None
+
+    def manual(self, moment: datetime) -> Window:
+        if self.step and not self.step.names_a_day:
+            return Window(self.step.move(moment, -1), moment)
+        return _last_closed(self.fire_times(None), moment) or Window(moment, moment)
+
+
+class Triggers(Repeating):
+    """Each fire time is a run, whose window reaches back by `interval`: usually not at all."""
+
+    def __init__(self, spec: DagSpec) -> None:
+        super().__init__(spec)
+        self.interval = Step(self.schedule.interval, self.zone)
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        fire_times = self.fire_times(last.end if last else None)
+        times = []
+        if last:
+            times.append(fire_times.after(last.end))
+        if self.earliest:
+            times.append(fire_times.at_or_after(self.earliest))
+        if self.schedule.kind == "events":
+            times.append(fire_times.at_or_after(_EPOCH if self.catchup else first_seen))
+        elif not times:
+            times.append(self._first_time(fire_times, first_seen))
+        # Without catchup, a bare interval has no fire times of its own to fall back to: it fires now.
+        if not self.catchup and (
+            past := now.replace(microsecond=0) if self.step else fire_times.at_or_before(now)
+        ):
+            times.append(past)
+        if None in times or self._too_late(time := max(filter(None, times))):
+            return None
+        return self._window(time, fire_times)
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        return self._between(
+            first, final, self.fire_times(anchor if self.catchup else self.earliest or anchor)
+        )
+
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        # An interval that fires late has missed nothing until it is late by a whole interval.
+        final = self.step.move(end, -1) if self.step else end - INSTANT
+        return self._between(start, final, self.fire_times(self.interval.move(start)))
+
+    def following(self, window: Window) -> Window | None:
+        fire_times = self.fire_times(window.end)
+        time = fire_times.after(window.end)
+        return self._window(time, fire_times) if time else None
+
+    def manual(self, moment: datetime) -> Window:
+        if self.schedule.restrict_to_events:
+            moment = self._fixed.at_or_before(moment) or self._fixed.after(moment) or moment
+        return Window(self.interval.move(moment, -1), moment)
+
+    def _between(self, first: datetime, final: datetime, fire_times: FireTimes) -> Iterator[Window]:
+        time = fire_times.at_or_after(first)
+        while time and (window := self._window(time, fire_times)).start <= final:
+            if window.start >= first:
+                yield window
+            time = fire_times.after(time)
+
+    def _window(self, time: datetime, fire_times: FireTimes) -> Window:
+        start = self.interval.move(time, -1)
+        if time - start >= timedelta(days=1) and (previous := fire_times.before(time)):
+            # A day is not 24 hours when the clocks change, and windows must still meet end to start.
+            shift = abs(offset_at(time, self.zone) - offset_at(start - timedelta(days=1), self.zone))
+            if abs(previous - start) <= shift:
+                start = previous
+        return Window(start, time)
+
+    def _first_time(self, fire_times: FireTimes, first_seen: datetime) -> datetime | None:
+        """With no start_date, the fire time just before the DAG was first seen counts if it was recent."""
+        if self.step:
+            return first_seen.replace(microsecond=0)
+        past, coming = fire_times.at_or_before(first_seen), fire_times.after(first_seen)
+        allowed = self.schedule.run_immediately
+        if past is None or coming is None or allowed is True:
+            return past or coming
+        usual = max((coming - past) / 10, timedelta(minutes=5)).total_seconds()
+        recent = (first_seen - past).total_seconds() <= (usual if allowed is False else allowed)
+        return past if recent else coming
+
+
+def _last_closed(fire_times: FireTimes, moment: datetime) -> Window | None:
+    end = fire_times.at_or_before(moment)
+    start = end and fire_times.before(end)
+    return Window(start, end) if start and end else None
+
+
+def timetable_for(spec: DagSpec) -> Timetable:
+    """Raises ValueError for a schedule or a zone that cannot be."""
+    kinds: dict[str, type[Timetable]] = {
+        "none": Timetable,
+        "once": Once,
+        "cron_windows": Windows,
+        "delta_windows": Windows,
+    }
+    return kinds.get(spec.schedule.kind, Triggers)(spec)

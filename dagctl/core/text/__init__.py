@@ -1,0 +1,1 @@
+"""Private. Names, commands and masked secrets, as they are written for people."""

@@ -1,0 +1,67 @@
+"""How times, runs and cells are named in sentences and in commands."""
+
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta
+
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.states import State
+from dagctl.core.text.commands import Command
+
+_STANDING = {
+    State.NONE: "has not started",
+    State.FAILED: "failed",
+    State.SUCCESS: "succeeded",
+    State.SKIPPED: "was skipped",
+    State.REMOVED: "was removed",
+    State.UPSTREAM_FAILED: "could not run (upstream_failed)",
+    State.UP_FOR_RETRY: "is waiting for a retry",
+    State.UP_FOR_RESCHEDULE: "is waiting to look again",
+}
+
+
+def when(moment: datetime, dag: Dag | None = None) -> str:
+    """In the DAG's zone, which is named unless it is UTC."""
+    # At the ends of the calendar, another zone's date may not exist.
+    local = moment.astimezone(dag.graph.zone) if dag and MINYEAR < moment.year < MAXYEAR else moment
+    text = local.replace(tzinfo=None).isoformat(" ", "seconds").removesuffix(":00")
+    return text if local.tzname() == "UTC" else f"{text} {local.tzname()}"
+
+
+def span(length: timedelta) -> str:
+    seconds = max(length.total_seconds(), 0)
+    if seconds < 59.95:
+        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s".replace(".0", "")
+    hours, minutes = divmod(round(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    parts = [f"{count} {unit}" for count, unit in ((days, "d"), (hours, "h"), (minutes, "min")) if count]
+    return " ".join(parts[:2])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: list[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def run_name(run: Run) -> str:
+    return when(run.date, run.dag) if run.on_schedule else run.run_id
+
+
+def task_name(cell: Cell) -> str:
+    return cell.task_id if cell.map_index < 0 else f"{cell.task_id}[{cell.map_index}]"
+
+
+def cell_name(cell: Cell, seen_from: Dag | None = None) -> str:
+    dag = "" if cell.run.dag is seen_from else f"{cell.run.dag.dag_id} "
+    return f"{dag}{task_name(cell)} {run_name(cell.run)}"
+
+
+def standing(cell: Cell) -> str:
+    """Completes a sentence that begins with the cell's name."""
+    return f"was marked {cell.state}" if cell.marked else _STANDING.get(cell.state, f"is {cell.state}")
+
+
+def command_on(name: str, cell: Cell, *options: str) -> Command:
+    index = ("--map-index", str(cell.map_index)) if cell.map_index >= 0 else ()
+    return Command(name, (cell.run.dag.dag_id, cell.task_id, cell.run.run_id), (*index, *options))

@@ -1,0 +1,43 @@
+"""Private. The runtime in which Airflow's own Task SDK reads a file and runs a try.
+
+Every use of Airflow's internals is in this package. They move between versions, so it takes one.
+"""
+
+import os
+from importlib import import_module
+from importlib.metadata import version
+
+from dagctl.runtimes.child.interface import Runtime
+from dagctl.settings import Settings
+
+_SERIES = "3.3."
+
+
+def create(settings: Settings) -> Runtime:
+    found = version("apache-airflow-core")
+    if not found.startswith(_SERIES):
+        raise ImportError(
+            f"it needs Airflow {_SERIES}x, and {found} is installed. From dagctl's folder, run "
+            "pip install '.[airflow]'"
+        )
+    os.environ.update(
+        # Nothing creates this folder. It only keeps Airflow away from ~/airflow and its settings.
+        AIRFLOW_HOME=os.path.join(settings.home, "airflow"),
+        AIRFLOW__CORE__DAGS_FOLDER=settings.dags,
+        AIRFLOW__CORE__LOAD_EXAMPLES="False",
+    )
+    # These are for the import alone: a task's child processes must not inherit them.
+    while_importing = {
+        "_AIRFLOW__AS_LIBRARY": "1",
+        "AIRFLOW__CORE__XCOM_BACKEND": "dagctl.runtimes.child.airflow.xcom.JsonXCom",
+    }
+    os.environ.update(while_importing)
+    # Before the operators are imported, since their signatures take their defaults from here.
+    defaults = import_module("airflow.sdk.definitions._internal.abstractoperator")
+    vars(defaults)["DEFAULT_IGNORE_FIRST_DEPENDS_ON_PAST"] = True
+    from dagctl.runtimes.child.airflow.runtime import AirflowRuntime
+
+    runtime = AirflowRuntime(settings)
+    for name in while_importing:
+        del os.environ[name]
+    return runtime

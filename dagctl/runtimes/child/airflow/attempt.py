@@ -1,0 +1,312 @@
+"""One try, run by Airflow's task runner; or only the callbacks of one that has ended."""
+
+import os
+import shlex
+import signal
+import socket
+import uuid
+from contextlib import suppress
+from datetime import datetime, timedelta
+from types import FrameType
+from typing import Any
+
+import msgspec
+from airflow.sdk import TaskInstanceState, exceptions
+from airflow.sdk.api.datamodels import _generated as api
+from airflow.sdk.execution_time import comms, task_runner
+from airflow.sdk.execution_time.context import set_current_context
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.link.client import Link
+from dagctl.link.messages import RETURN_KEY, AssetUpdate, Assignment, GetCells, Outcome, PullXComs, Watch
+from dagctl.runtimes.child.airflow import records
+from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
+from dagctl.runtimes.child.airflow.supervisor import Supervisor
+from dagctl.runtimes.child.common.notify import call_back, tell_of_task
+from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
+from dagctl.sdk.dates import plain_utc
+from dagctl.sdk.running.asset_events import with_json_extras
+from dagctl.sdk.running.context_keys import AIRFLOW_2_DATED
+from dagctl.sdk.running.context_values import ContextValues
+from dagctl.sdk.running.xcom import pull_as_airflow_2
+
+
+class _Memo(msgspec.Struct, frozen=True):
+    """What a rescheduled try remembers."""
+
+    reschedule_count: int = 0
+    deferral: Deferral | None = None
+
+
+class _TaskInstance(task_runner.RuntimeTaskInstance):  # type: ignore[misc]
+    @property
+    def log_url(self) -> str:
+        index = ["--map-index", str(self.map_index)] if self.map_index >= 0 else []
+        return shlex.join(["dagctl", "logs", self.dag_id, self.task_id, self.run_id, *index])
+
+    def xcom_pull(
+        self,
+        task_ids: Any = None,
+        dag_id: str | None = None,
+        key: str | None = RETURN_KEY,
+        include_prior_dates: bool = False,
+        **options: Any,
+    ) -> Any:
+        if isinstance(options.get("map_indexes"), str):
+            raise TypeError("map_indexes must be a number or a list of numbers, not text")
+        key, dag = key or RETURN_KEY, self.task.dag
+        if dag.compat != "airflow2" or (task_ids is not None and "map_indexes" in options):
+            return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, **options)
+        where = dag_id or self.dag_id, options.get("run_id") or self.run_id
+
+        def pull(task_id: str) -> list[str]:
+            supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
+            return supervisor.xcoms(PullXComs(*where, task_id, key, None, include_prior_dates), None)
+
+        return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
+
+    def render_templates(self, *args: Any, **kwargs: Any) -> Any:
+        # The first call of ours after the runner has set a handler that would let the task go on.
+        _end_on_sigterm(self)
+        return super().render_templates(*args, **kwargs)
+
+
+class _RunnerLog:
+    """Takes the runner's own commentary, of which only the last error is of use."""
+
+    last_error = "The task failed."
+
+    def error(self, event: str, **details: object) -> None:
+        self.last_error = " ".join([event, *(f"{name}={value}" for name, value in details.items())])
+
+    def warning(self, event: str, *values: object, **details: object) -> None:
+        print(f"Warning: {event % values if values else event}")
+
+    def __getattr__(self, level: str) -> Any:
+        return lambda *event, **details: None
+
+
+def sleep(seconds: float) -> None:
+    """Between the pokes of a sensor that keeps its worker."""
+    supervisor = task_runner.SUPERVISOR_COMMS
+    supervisor.link.record_watch(supervisor.watch or Watch("its sensor to find what it looks for"))
+    supervisor.link.sleep(seconds)
+
+
+class Attempt:
+    def __init__(self, assignment: Assignment, dag: Any, spec: DagSpec, link: Link) -> None:
+        self.assignment, self.dag, self.spec, self.link = assignment, dag, spec, link
+        self.supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(link, assignment)
+        self.memo = msgspec.json.decode(assignment.resume or "{}", type=_Memo)
+        self.ti: Any = None
+        self.context: Any = None
+        self.context_error: Exception | None = None
+
+    def do(self) -> None:
+        assignment, pid = self.assignment, os.getpid()
+        if assignment.callback in ("dag_success", "dag_failure"):
+            self._tell_of_run()
+            return
+        self._begin(assignment.task_id, assignment.map_index)
+        if assignment.callback:
+            self.context.update(
+                exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
+            )
+            self._tell("failed" if assignment.callback == "task_failure" else "up_for_retry")
+            return
+        try:
+            step = self.memo.deferral or self._execute()
+            while isinstance(step, Deferral):
+                step = self._resume(step)
+            outcome = msgspec.structs.replace(step, result=self.supervisor.result)
+        except exceptions.AirflowTaskTerminated as error:
+            outcome = self._failure("error", error)
+        if os.getpid() != pid:
+            # The task forked, and this copy returned as well. Only the original reports.
+            os._exit(0)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        if state := self.link.finish(outcome):
+            self._tell(state)
+
+    def _begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
+        assignment, run = self.assignment, self.assignment.run
+        self.ti = _TaskInstance.model_construct(
+            id=uuid.uuid4(),
+            dag_version_id=uuid.UUID(int=0),
+            dag_id=run.dag_id,
+            run_id=run.run_id,
+            task_id=task_id,
+            map_index=map_index,
+            try_number=assignment.try_number,
+            max_tries=assignment.last_try - 1,
+            hostname=socket.gethostname(),
+            task=self.dag.get_task(task_id),
+            start_date=assignment.first_poke_at or assignment.started_at,
+            state=TaskInstanceState.RUNNING,
+            _ti_context_from_server=api.TIRunContext(
+                dag_run=records.run_fields(run, assignment.triggering_events),
+                max_tries=assignment.last_try - 1,
+                task_reschedule_count=self.memo.reschedule_count,
+                next_method=resumption and resumption.method,
+                next_kwargs=resumption and resumption.arguments,
+                # Whether a try is left is the scheduler's to say.
+                should_retry=True,
+            ),
+        )
+        try:
+            self.context = self.ti.get_template_context()
+        except Exception as error:
+            # As with an invalid param. That fails the try, and its callbacks must still be told.
+            self.context_error = error
+            names = {"ti": self.ti, "task_instance": self.ti, "task": self.ti.task, "dag": self.dag}
+            self.context = names | {"run_id": run.run_id, "dag_run": self.ti._ti_context_from_server.dag_run}
+        if self.dag.compat != "airflow3" and run.logical_date:
+            values = ContextValues(assignment, self.dag, self.spec, None)
+            self.context.update({name: getattr(values, name) for name in AIRFLOW_2_DATED})
+
+    def _execute(self) -> Outcome | Deferral:
+        if self.context_error:
+            return self._failure("error", self.context_error)
+        log = _RunnerLog()
+        try:
+            state, message, error = task_runner.run(self.ti, self.context, log)
+        except Exception as refusal:
+            # The runner triggers a run outside its own handling of errors.
+            return self._failure("error", refusal)
+        if isinstance(message, comms.SucceedTask):
+            return self._success(message)
+        if isinstance(message, comms.RescheduleTask):
+            return self._reschedule(plain_utc(message.reschedule_date), None)
+        if isinstance(message, comms.DeferTask):
+            return self._deferral(message)
+        if state == "skipped":
+            return Outcome("skipped")
+        retried = isinstance(message, comms.RetryTask) or isinstance(error, exceptions.AirflowTaskTerminated)
+        outcome = self._failure(
+            "error" if retried else "failed", error or exceptions.AirflowException(log.last_error)
+        )
+        if (delay := getattr(message, "retry_delay_seconds", None)) is not None:
+            return msgspec.structs.replace(outcome, again_at=self.link.now() + timedelta(seconds=delay))
+        return outcome
+
+    def _failure(self, kind: Any, error: BaseException) -> Outcome:
+        self.context["exception"] = error
+        print_traceback(error)
+        return Outcome(kind, one_line(error))
+
+    def _success(self, message: Any) -> Outcome:
+        decided = self.supervisor.branching
+        skips = set(decided.get("skipped", ()))
+        if "followed" in decided:
+            skips = self.ti.task.downstream_task_ids - set(decided["followed"])
+        try:
+            assets = with_json_extras(_asset_updates(message.task_outlets or [], message.outlet_events or []))
+        except ValueError as error:
+            return self._failure("error", error)
+        return Outcome(
+            "success",
+            length=self.supervisor.length if self.assignment.map_index < 0 else None,
+            skips=tuple(sorted(skips)),
+            assets=assets,
+        )
+
+    def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:
+        memo = msgspec.json.encode(_Memo(self.memo.reschedule_count + 1, deferral)).decode()
+        watch = self.supervisor.watch or Watch(f"its {self.ti.task.task_type} to find what it looks for")
+        return Outcome("reschedule", again_at=again_at, resume=memo, watch=watch)
+
+    def _deferral(self, message: Any) -> Deferral:
+        limit, ends = self.ti.task.execution_timeout, []
+        if message.trigger_timeout is not None:
+            ends.append(self.link.now() + message.trigger_timeout)
+        if limit is not None:
+            ends.append(self.ti.start_date + limit)
+        return Deferral(
+            message.classpath,
+            message.trigger_kwargs,
+            message.next_method,
+            message.next_kwargs,
+            min(ends, default=None),
+        )
+
+    def _resume(self, deferral: Deferral) -> Outcome | Deferral:
+        _end_on_sigterm(self.ti)
+        self.link.record_watch(Watch(f"its {deferral.trigger.rpartition('.')[2]} to fire"))
+        fired = run_trigger(deferral, self.ti)
+        if isinstance(fired, datetime):
+            return self._reschedule(fired, deferral)
+        if isinstance(fired, Resumption):
+            self._begin(self.assignment.task_id, self.assignment.map_index, fired)
+            return self._execute()
+        return self._ended_by_trigger(fired)
+
+    def _ended_by_trigger(self, ending: Ending) -> Outcome:
+        for key, value in ending.xcoms.items():
+            self.ti.xcom_push(key, value)
+        if ending.state == "success":
+            outlets = [
+                api.AssetProfile(name=one.name, uri=getattr(one, "uri", None), type=type(one).__name__)
+                for one in self.ti.task.outlets
+            ]
+            return self._success(comms.SucceedTask(end_date=self.link.now(), task_outlets=outlets))
+        if ending.state == "skipped":
+            return Outcome("skipped")
+        return self._failure("error", exceptions.AirflowException("Its trigger reported a failure"))
+
+    def _tell(self, state: str) -> None:
+        self.ti.state, self.ti.end_date = TaskInstanceState(state), self.link.now()
+        with set_current_context(self.context):
+            tell_of_task(state, self.context)
+
+    def _tell_of_run(self) -> None:
+        # The context speaks of the task that ended the run: the last to fail, or else the last to end.
+        run = self.assignment.run
+        cells = [
+            one
+            for one in self.link.cells(GetCells(run.dag_id, (run.run_id,)))
+            if one.task_id in self.dag.task_dict
+        ]
+        last = max(
+            cells, key=lambda one: (one.state == "failed", one.end_date or run.run_after), default=None
+        )
+        self.context = {"dag": self.dag, "run_id": run.run_id}
+        if last:
+            self._begin(last.task_id, last.map_index)
+            self.ti.state, self.ti.try_number = TaskInstanceState(last.state), last.try_number
+        self.context["reason"] = self.assignment.reason
+        succeeded = self.assignment.callback == "dag_success"
+        call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)
+
+
+def _end_on_sigterm(ti: Any) -> None:
+    pid = os.getpid()
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        if os.getpid() != pid:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        signal.signal(number, lambda *_: None)
+        with suppress(Exception):
+            ti.task.on_kill()
+        raise exceptions.AirflowTaskTerminated("The try was told to stop")
+
+    signal.signal(signal.SIGTERM, stop)
+
+
+def _asset_updates(outlets: list[Any], events: list[dict[str, Any]]) -> tuple[AssetUpdate, ...]:
+    extras = {
+        key: event["extra"]
+        for event in events
+        if "source_alias_name" not in event
+        for key in event["dest_asset_key"].values()
+    }
+    updates = [
+        AssetUpdate(one.name or one.uri, one.uri or one.name, extras.get(one.name or one.uri, {}))
+        for one in outlets
+        if one.type != "AssetAlias"
+    ]
+    for event in events:
+        if alias := event.get("source_alias_name"):
+            name, uri, extra = event["dest_asset_key"]["name"], event["dest_asset_key"]["uri"], event["extra"]
+            updates += [AssetUpdate(name, uri, extra), AssetUpdate(alias, alias, extra, (name, uri))]
+    return tuple(updates)

@@ -1,0 +1,119 @@
+"""Puts what Airflow's DAGs and tasks hold differently from ours into our own SDK's terms."""
+
+from collections.abc import Sized
+from typing import Any
+
+import airflow.sdk as theirs
+from airflow.sdk.definitions import xcom_arg
+from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
+from airflow.sdk.definitions._internal.types import is_arg_set
+from airflow.sdk.definitions.asset import BaseAsset
+
+from dagctl.core.model.structure import Length
+from dagctl.runtimes.child.common.describe import Shape, Terms
+from dagctl.runtimes.child.interface import InvalidDag
+from dagctl.sdk import ambient, dates
+from dagctl.sdk.authoring import assets, timetables
+from dagctl.sdk.authoring.arguments import UNSUPPORTED_FOR_DAGS, UNSUPPORTED_FOR_TASKS
+from dagctl.sdk.authoring.params import Param
+
+
+def terms_of(dag: Any) -> Terms:
+    _warn_of_unsupported(f"DAG {dag.dag_id!r}", dag, UNSUPPORTED_FOR_DAGS)
+    params = {name: _param(dag.params.get_param(name)) for name in dag.params}
+    return Terms(dag.compat, _schedule(dag.schedule), dates.zone_name(dag.timezone), params)
+
+
+def shape_of(task: Any) -> Shape:
+    _warn_of_unsupported(f"Task {task.task_id!r}", task, UNSUPPORTED_FOR_TASKS)
+    mapped_groups = list(task.iter_mapped_task_groups())
+    inputs = [group._expand_input for group in mapped_groups]
+    inputs += [task._get_specified_expand_input()] if task.is_mapped else []
+    if len(inputs) > 1:
+        raise InvalidDag(f"task {task.task_id}: mapping inside a mapped group is not supported")
+    groups, group = [], task.task_group
+    while group is not None and group.group_id is not None:
+        groups.append(group.group_id)
+        group = group.parent_group
+    return Shape(
+        _expansion_length(inputs[0]) if inputs else None,
+        mapped_groups[0].group_id if mapped_groups else None,
+        tuple(reversed(groups)),
+        tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, theirs.Asset)),
+    )
+
+
+def _warn_of_unsupported(owner: str, subject: object, unsupported: dict[str, str]) -> None:
+    for argument, consequence in unsupported.items():
+        if getattr(subject, argument, None):
+            ambient.warn_unsupported(owner, argument, consequence)
+
+
+def _param(param: Any) -> Param:
+    return Param(param.value, schema=param.schema) if is_arg_set(param.value) else Param(schema=param.schema)
+
+
+def _expansion_length(expansion: Any) -> Length:
+    if isinstance(expansion, DictOfListsExpandInput):
+        return Length("product", of=tuple(map(_length, expansion.value.values())))
+    return _length(expansion.value)
+
+
+def _length(items: Any) -> Length:
+    if isinstance(items, xcom_arg.PlainXComArg):
+        return Length("task", task=items.operator.task_id)
+    if isinstance(items, xcom_arg.MapXComArg):
+        return _length(items.arg)
+    if isinstance(items, xcom_arg.ZipXComArg):
+        return Length("max" if is_arg_set(items.fillvalue) else "min", of=tuple(map(_length, items.args)))
+    if isinstance(items, xcom_arg.ConcatXComArg):
+        return Length("sum", of=tuple(map(_length, items.args)))
+    if isinstance(items, Sized):
+        return Length("literal", len(items))
+    raise InvalidDag("mapping inside a mapped group is not supported")
+
+
+def _schedule(given: Any) -> object:
+    """Anything that is not one of Airflow's own timetables or assets is passed on as it is."""
+    if isinstance(given, list | tuple | set):
+        return [_condition(each) for each in given]
+    if isinstance(given, BaseAsset):
+        return _condition(given)
+    kind = type(given).__name__ if type(given).__module__.startswith("airflow.") else None
+
+    def field(name: str, owner: Any = given) -> Any:
+        # Each timetable exists twice: in the SDK, and with private fields in `airflow.timetables`.
+        return getattr(owner, name if hasattr(owner, name) else f"_{name}")
+
+    match kind:
+        case "AssetOrTimeSchedule":
+            timetable: Any = _schedule(given.timetable)
+            return timetables.AssetOrTimeSchedule(
+                timetable=timetable, assets=_condition(given.asset_condition)
+            )
+        case "AssetTriggeredTimetable":
+            return _condition(given.asset_condition)
+        case "NullTimetable" | "OnceTimetable":
+            return getattr(timetables, kind)()
+        case "CronDataIntervalTimetable":
+            return timetables.CronDataIntervalTimetable(field("expression"), field("timezone"))
+        case "DeltaDataIntervalTimetable":
+            return timetables.DeltaDataIntervalTimetable(field("delta"))
+        case "DeltaTriggerTimetable":
+            return timetables.DeltaTriggerTimetable(field("delta"), interval=field("interval"))
+        case "CronTriggerTimetable" | "MultipleCronTriggerTimetable":
+            parts = [given] if kind == "CronTriggerTimetable" else field("timetables")
+            shared = {name: field(name, parts[0]) for name in ("timezone", "interval", "run_immediately")}
+            return timetables.MultipleCronTriggerTimetable(*(field("expression", p) for p in parts), **shared)
+        case "EventsTimetable":
+            return timetables.EventsTimetable(given.event_dates, given.restrict_to_events)
+    return given
+
+
+def _condition(given: Any) -> assets.BaseAsset:
+    """It goes by shape, since `airflow.timetables` holds assets in serialised classes of their own."""
+    if hasattr(given, "objects"):
+        combine = assets.AssetAny if type(given).__name__.endswith("Any") else assets.AssetAll
+        return combine(*map(_condition, given.objects))
+    name = getattr(given, "name", None) or given.uri
+    return assets.Asset(name=name, uri=getattr(given, "uri", name))

@@ -1,0 +1,91 @@
+"""Reads a DAG file with Airflow's own SDK, and keeps its DAGs for the tries that follow."""
+
+import re
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from airflow.sdk import DAG
+from airflow.sdk.definitions._internal.contextmanager import DagContext
+from airflow.sdk.execution_time import task_runner
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.link.client import Link
+from dagctl.link.messages import Assignment
+from dagctl.runtimes.child.airflow import attempt, dialects, patches
+from dagctl.runtimes.child.airflow.describe import shape_of, terms_of
+from dagctl.runtimes.child.airflow.supervisor import Supervisor
+from dagctl.runtimes.child.common import tracebacks
+from dagctl.runtimes.child.common.describe import assigned_dag, describe_all
+from dagctl.runtimes.child.common.task_log import log_to_stderr
+from dagctl.sdk import ambient
+from dagctl.settings import Settings
+
+# The providers whose names have two parts, as in apache-airflow-providers-cncf-kubernetes.
+_PROVIDER = re.compile(r"airflow\.providers\.((?:apache|atlassian|cncf|common|dbt|microsoft)\.\w+|\w+)")
+# What the runner would otherwise import, or look up, in every try.
+_WARM = (
+    "airflow.sdk.plugins_manager",
+    "airflow.sdk.execution_time.timeout",
+    "dagctl.core.schedules.timetables",
+    "jsonschema",
+)
+
+
+class AirflowRuntime:
+    def __init__(self, settings: Settings) -> None:
+        self._dags: dict[str, tuple[Any, DagSpec]] = {}
+        patches.install(attempt.sleep)
+        dialects.install()
+        # Only the SDK's: a provider's frames tell its user what failed.
+        tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
+
+    def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
+        self._dags = {}
+        ambient.link, ambient.file = link, ambient.DagFile()
+        task_runner.SUPERVISOR_COMMS = Supervisor(link)
+        # The name only has to be a loaded module's: it turns on the listing of DAGs that are entered.
+        DagContext.current_autoregister_module_name = __name__
+        DagContext.autoregistered_dags.clear()
+        DagContext._context.clear()
+        try:
+            module = execute()
+        except ModuleNotFoundError as error:
+            raise _with_package_to_install(error) from None
+        entered = [dag for dag, _ in DagContext.autoregistered_dags if dag.fileloc == module.__file__]
+        named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
+        dags = sorted({id(dag): dag for dag in entered + named}.values(), key=lambda dag: dag.origin.line)
+        for dag in dags:
+            dag.validate()
+            dag.resolve_template_files()
+        for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
+        self._dags = describe_all(dags, terms_of, shape_of, for_airflow)
+        return [spec for _, spec in self._dags.values()], list(ambient.file.warnings)
+
+    def preload(self) -> None:
+        log_to_stderr()
+        for module in _WARM:
+            import_module(module)
+        import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
+        import_module("airflow.sdk.listener").get_listener_manager()
+        import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
+
+    def warm_up(self) -> None:
+        self.preload()
+        for dag, _ in self._dags.values():
+            dag.get_template_env().from_string("{{ ds }}")
+
+    def run(self, assignment: Assignment, link: Link) -> None:
+        attempt.Attempt(assignment, *assigned_dag(self._dags, assignment), link).do()
+
+
+def _with_package_to_install(error: ModuleNotFoundError) -> ModuleNotFoundError:
+    """Python names only the first package that is missing, so the whole name is read off the line."""
+    written = f"{traceback.extract_tb(error.__traceback__)[-1].line} {error.name}"
+    found = _PROVIDER.search(written) if _PROVIDER.fullmatch(error.name or "") else None
+    if found:
+        package = "apache-airflow-providers-" + re.sub("[._]", "-", found[1])
+        error.msg = f"{found[0]} is not installed. Run: pip install {package}"
+    return error

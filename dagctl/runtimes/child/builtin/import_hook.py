@@ -1,0 +1,89 @@
+"""Answers `import airflow...` with dagctl's SDK, ahead of any Airflow that is installed."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES
+from dagctl.runtimes.child.interface import NeedsAirflow
+from dagctl.sdk import ambient
+from dagctl.sdk.missing import NotProvided, not_provided
+
+_PROVIDED = frozenset(
+    module.rsplit(".", depth)[0] for module in MODULES for depth in range(module.count(".") + 1)
+)
+
+
+class _AirflowModule(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name in MODULES.get(self.__name__, ()):
+            module, attribute = ELSEWHERE.get(name, ("dagctl.sdk", name))
+            value = import_module(module) if attribute is None else getattr(import_module(module), attribute)
+            setattr(self, name, value)
+            return value
+        if f"{self.__name__}.{name}" in _PROVIDED:
+            return import_module(f"{self.__name__}.{name}")
+        if name == "__all__":
+            return sorted(MODULES.get(self.__name__, ()))
+        # `from ... import name` goes on to look for a module of that name, and so reaches the finder.
+        raise NotProvided(f"{self.__name__}.{name}")
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.served: list[str] = []
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name in _PROVIDED:
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        if not name.startswith("airflow."):
+            return None
+        wanted = _whole_name(name)
+        raise needs_airflow(wanted) if ambient.file.loading else ModuleNotFoundError(not_provided(wanted))
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return _AirflowModule(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self.served.append(module.__name__)
+
+
+_finder = _Finder()
+
+
+def install() -> None:
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+
+
+def forget_modules() -> bool:
+    """Drops the modules made so far, with whatever a file set on them. Returns whether there were any."""
+    served, _finder.served = _finder.served, []
+    for name in served:
+        sys.modules.pop(name, None)
+    return bool(served)
+
+
+def provides(module: str, name: str | None = None) -> bool:
+    if name is None or name == "*":
+        return module in _PROVIDED
+    return name in MODULES.get(module, ()) or f"{module}.{name}" in _PROVIDED
+
+
+def needs_airflow(what: str) -> NeedsAirflow:
+    return NeedsAirflow(f"{what} is not part of dagctl's builtin runtime")
+
+
+def _whole_name(missing: str) -> str:
+    """Python asks for each parent package in turn, but the person knows the import that they wrote."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
+        name = frame.f_locals.get("name")
+        if isinstance(name, str) and name.startswith(f"{missing}."):
+            missing = name
+        frame = frame.f_back
+    return missing

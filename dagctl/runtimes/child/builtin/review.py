@@ -1,0 +1,65 @@
+"""Looks a file's DAGs over once it has run, for edges that they imply and for things to warn of."""
+
+from importlib.machinery import PathFinder
+
+from dagctl.errors import suggestion
+from dagctl.runtimes.child.builtin import user_code
+from dagctl.runtimes.child.builtin.import_hook import needs_airflow
+from dagctl.sdk import ambient
+from dagctl.sdk.authoring.arguments import HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS, argument_names
+from dagctl.sdk.authoring.dag import DAG
+from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.authoring.placeholders import atoms
+from dagctl.sdk.authoring.xcom_arg import quoted_task_ids
+
+_ALWAYS_TAKEN = {*argument_names(BaseOperator), *HARMLESS_FOR_TASKS, *UNSUPPORTED_FOR_TASKS}
+
+
+def complete_edges(dag: DAG) -> None:
+    """An output may have been assigned to a field after its task was made, or be quoted in one."""
+    for task in dag.tasks:
+        task.follow_producers()
+        if not ambient.file.quotes_outputs:
+            continue
+        texts = (atom for atom in atoms(task.templated_values()) if isinstance(atom, str))
+        quoted = {task_id for text in texts for task_id in quoted_task_ids(text, dag.dag_id)}
+        # An edge that adds no order is left out, since it would change what a trigger rule counts.
+        if quoted := quoted - task.upstream_task_ids - {task.task_id}:
+            ordered = task.get_flat_relative_ids(upstream=True) | task.get_flat_relative_ids()
+            task.set_upstream([dag.task_dict[each] for each in quoted - ordered if each in dag.task_dict])
+
+
+def warn_of_missing_schedule(dag: DAG) -> None:
+    if dag.compat == "airflow2" and not dag.schedule_given:
+        ambient.warn(
+            f"DAG {dag.dag_id!r}: it has no schedule, so it runs only when triggered, where Airflow 2 would "
+            "run it daily. Give it a schedule, or schedule=None."
+        )
+
+
+def warn_of_unused_defaults(dag: DAG) -> None:
+    groups = dag.task_group_dict.values()
+    unused = {*dag.default_args, *(name for group in groups for name in group.default_args)} - _ALWAYS_TAKEN
+    if not unused:
+        return
+    for cls in {user_code.operator_class(task) for task in dag.tasks}:
+        unused -= argument_names(cls)
+    for name in sorted(unused, key=str):
+        meant_for_dag = name in argument_names(DAG)
+        hint = " Pass it to the DAG itself." if meant_for_dag else suggestion(str(name), _ALWAYS_TAKEN)
+        ambient.warn(
+            f"DAG {dag.dag_id!r}: no task takes {name!r} from default_args, so it has no effect.{hint}"
+        )
+
+
+def check_later_imports(dags: list[DAG], airflow_may_be_used: bool) -> None:
+    """A function that imports what only Airflow has would load well, and fail when it runs."""
+    for what, code in user_code.missing_imports(user_code.functions_of(dags)):
+        installed = airflow_may_be_used and PathFinder.find_spec("airflow")
+        # A folder that happens to be named airflow has no origin.
+        if installed and installed.origin:
+            raise needs_airflow(f"{what}, which {code.co_name}() imports,")
+        ambient.warn(
+            f"{code.co_name}() imports {what}, which is not part of dagctl's builtin runtime, so it will "
+            "fail when it runs. Install dagctl[airflow] and the providers that it uses."
+        )

@@ -1,0 +1,91 @@
+"""Reads a DAG file with dagctl's own SDK, and keeps its DAGs for the tries that follow."""
+
+from collections.abc import Callable
+from types import ModuleType
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.link.client import Link
+from dagctl.link.messages import Assignment
+from dagctl.runtimes.child.builtin import import_hook, review
+from dagctl.runtimes.child.common.describe import Shape, Terms, assigned_dag, describe_all
+from dagctl.sdk import ambient
+from dagctl.sdk.authoring.assets import Asset
+from dagctl.sdk.authoring.dag import DAG
+from dagctl.sdk.authoring.mapped import MappedOperator
+from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.missing import NotProvided
+from dagctl.settings import Settings
+
+
+class BuiltinRuntime:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._dags: dict[str, tuple[DAG, DagSpec]] = {}
+        self._do: Callable[[Assignment, DAG, DagSpec, Link], None] | None = None
+
+    def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
+        self._dags = {}
+        ambient.link = link
+        ambient.file = file = ambient.DagFile()
+        file.loading = True
+        try:
+            dags = _dags_of(execute())
+        except NotProvided as error:
+            raise import_hook.needs_airflow(error.what).with_traceback(error.__traceback__) from None
+        finally:
+            file.loading = False
+            written_for_airflow = import_hook.forget_modules()
+        review.check_later_imports(dags, airflow_may_be_used=self._settings.runtime == "auto")
+        for dag in dags:
+            review.complete_edges(dag)
+            review.warn_of_missing_schedule(dag)
+            review.warn_of_unused_defaults(dag)
+        self._dags = describe_all(dags, _terms_of, _shape_of, written_for_airflow)
+        return [spec for _, spec in self._dags.values()], list(file.warnings)
+
+    def preload(self) -> None:
+        from dagctl.runtimes.child.builtin.warming import preload
+
+        self.warm_up()
+        preload()
+
+    def warm_up(self) -> None:
+        from dagctl.runtimes.child.builtin.attempt import do_assignment
+        from dagctl.runtimes.child.builtin.warming import warm_up
+
+        warm_up([dag for dag, _ in self._dags.values()])
+        self._do = do_assignment
+
+    def run(self, assignment: Assignment, link: Link) -> None:
+        if self._do is None:
+            self.warm_up()
+        assert self._do is not None
+        ambient.link = link
+        self._do(assignment, *assigned_dag(self._dags, assignment), link)
+
+
+def _dags_of(module: ModuleType) -> list[DAG]:
+    """Those that the file entered with `with` or `@dag`, and those that it holds in a global name.
+
+    Importing another DAG file, say for a constant, does not make that file's DAGs this one's.
+    """
+    entered = [
+        dag for dag in ambient.file.entered_dags if dag.auto_register and dag.fileloc == module.__file__
+    ]
+    named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
+    return list(dict.fromkeys(entered + named))
+
+
+def _terms_of(dag: DAG) -> Terms:
+    return Terms(dag.compat, dag.schedule, dag.timezone_name, dag.params.declared)
+
+
+def _shape_of(task: BaseOperator) -> Shape:
+    group = task.mapped_group
+    expansion = task.expansion if isinstance(task, MappedOperator) else group.expansion if group else None
+    return Shape(
+        expansion.length if expansion else None,
+        group.group_id if group else None,
+        tuple(str(each.group_id) for each in task.task_group.lineage) if task.task_group else (),
+        tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, Asset)),
+    )

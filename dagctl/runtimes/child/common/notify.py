@@ -1,0 +1,65 @@
+"""Tells people how a try or a run ended. Nothing that goes wrong here changes that result."""
+
+from collections.abc import Callable
+
+from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
+from dagctl.sdk.authoring.arguments import Callbacks, callback_list
+from dagctl.sdk.running.context import Context
+
+_CALLBACKS = {
+    "success": "on_success_callback",
+    "failed": "on_failure_callback",
+    "up_for_retry": "on_retry_callback",
+    "skipped": "on_skipped_callback",
+}
+_EMAIL = """\
+<p>Try {try_number} of {tries} of <b>{task_id}</b> in run {run_id} of DAG {dag_id} failed. {next_step}</p>
+<pre>{error}</pre>
+<p>For its log, run this on {host}:</p>
+<pre>{command}</pre>
+"""
+
+
+def call_back(callbacks: Callbacks, context: Context) -> None:
+    for callback in callback_list(callbacks):
+        _guarded(callback, context, f"The callback {getattr(callback, '__name__', type(callback).__name__)}")
+
+
+def tell_of_task(state: str, context: Context) -> None:
+    task = context["task"]
+    if state in _CALLBACKS and (callbacks := getattr(task, _CALLBACKS[state])):
+        call_back(callbacks, context)
+    if task.email and {"failed": task.email_on_failure, "up_for_retry": task.email_on_retry}.get(state):
+        _guarded(_send_alert, context, "The email about this try")
+
+
+def _guarded(action: Callable[[Context], object], context: Context, what: str) -> None:
+    try:
+        action(context)
+    except (Exception, SystemExit) as error:
+        print(f"{what} failed:", flush=True)
+        print_traceback(error)
+
+
+def _send_alert(context: Context) -> None:
+    from html import escape
+
+    from dagctl.sdk import ambient
+    from dagctl.sdk.mail import send_email
+
+    ti = context["ti"]
+    retrying = ti.state == "up_for_retry"
+    fields = {
+        "try_number": ti.try_number,
+        "tries": ti.max_tries + 1,
+        "task_id": ti.task_id if ti.map_index < 0 else f"{ti.task_id}[{ti.map_index}]",
+        "run_id": ti.run_id,
+        "dag_id": ti.dag_id,
+        "next_step": "It will be tried again." if retrying else "It will not be tried again.",
+        "error": ambient.require_link().mask(one_line(context["exception"])),
+        "host": ti.hostname,
+        "command": ti.log_url,
+    }
+    subject = f"{ti.dag_id}.{fields['task_id']} {'will be retried' if retrying else 'failed'} in {ti.run_id}"
+    body = _EMAIL.format_map({name: escape(str(value)) for name, value in fields.items()})
+    send_email(context["task"].email, subject, body)

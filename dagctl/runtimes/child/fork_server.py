@@ -1,0 +1,79 @@
+"""The warm process of one runtime, and the parsers that it forks."""
+
+import faulthandler
+import io
+import os
+import socket
+import sys
+from datetime import timedelta
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from dagctl.clock import Clock
+from dagctl.link import client, marker
+from dagctl.link.channel import Channel
+from dagctl.link.spawn import parent_socket
+from dagctl.link.transport import SocketTransport
+from dagctl.runtimes.child import worker
+from dagctl.runtimes.child.forker import serve_forks
+from dagctl.runtimes.child.importing import Importer
+from dagctl.runtimes.child.interface import Runtime
+from dagctl.runtimes.child.preloader import PreloadedFile
+from dagctl.runtimes.messages import FROM_COMMAND, Began, Loaded, Preload, Read, Setup
+from dagctl.settings import Settings
+
+
+def main() -> None:
+    marker.reserve()
+    channel = Channel(parent_socket(), FROM_COMMAND)
+    setup = channel.receive()
+    if not isinstance(setup, Setup):
+        return
+    os.chdir(setup.folder or os.curdir)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    runtime: Runtime | str
+    try:
+        runtime = import_module(f"dagctl.runtimes.child.{setup.runtime}").create(setup.settings)
+    except Exception as error:
+        runtime = f"the {setup.runtime} runtime cannot start: {error}"
+    serve_forks(channel, partial(_parser, runtime, setup.settings))
+    os._exit(0)
+
+
+def _parser(runtime: Runtime | str, settings: Settings, descriptors: list[int]) -> None:
+    channel, dump = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND), descriptors[1]
+    transport = SocketTransport(channel)
+    link = client.Link(transport, settings, Clock())
+    importer = Importer(settings)
+    faulthandler.enable(dump)
+    while isinstance(order := channel.receive(), Read | Preload):
+        if isinstance(runtime, str):
+            channel.send(Loaded(error=f"{order.path}: {runtime}"))
+            continue
+        link.clock.offset = timedelta(seconds=order.clock_offset)
+        # A watchdog in C, which needs neither the interpreter nor the command to be alive.
+        faulthandler.dump_traceback_later(settings.import_timeout, exit=True, file=dump)
+        if isinstance(order, Preload):
+            _preload(PreloadedFile(order, importer, runtime, link), runtime, link, channel, dump)
+            return
+        channel.send(Began())
+        loaded = importer.load(order.path, runtime, link, warm=False)
+        faulthandler.cancel_dump_traceback_later()
+        channel.send(loaded)
+        importer.forget()
+
+
+def _preload(
+    file: PreloadedFile, runtime: Runtime, link: client.Link, channel: Channel[Any], dump: int
+) -> None:
+    prepared = file.prepare()
+    faulthandler.cancel_dump_traceback_later()
+    channel.send(prepared)
+    if isinstance(prepared, Loaded) and not prepared.error:
+        client.warm_up()
+        faulthandler.enable(2)
+        os.close(dump)
+        serve_forks(channel, worker.prepare(file, runtime, link))

@@ -1,0 +1,49 @@
+"""What a runtime must do. It only ever lives in a child process that has never opened the store."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Protocol
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.link.client import Link
+from dagctl.link.messages import Assignment
+
+
+class NeedsAirflow(BaseException):
+    """The file uses something that only Airflow's own SDK has. The message names it.
+
+    It is not an Exception, so that a file's `except ImportError` cannot hide it.
+    """
+
+
+class InvalidDag(ValueError):
+    """The file ran, and a DAG of it cannot be scheduled."""
+
+
+class NotInFile(Exception):
+    """The import lacks the DAG or the task of an assignment. The message names it."""
+
+
+class Runtime(Protocol):
+    def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
+        """Calls `execute`, which runs one DAG file, and returns the file's DAGs and warnings.
+
+        Whatever it raises is the file's load error. The caller checks what every runtime's DAGs
+        must meet: ids, cycles, cron strings, zones, trigger rules and sizes. One process may read
+        many files, so nothing of one may leak into the next. The last one read is kept for `run`.
+        """
+
+    def preload(self) -> None:
+        """Imports once what the tries of a file would each pay for, if each is to import the file."""
+
+    def warm_up(self) -> None:
+        """Imports and computes once what the tries of the file last read would each pay for."""
+
+    def run(self, assignment: Assignment, link: Link) -> None:
+        """Does one assignment in a process of its own, whose stdout and stderr are the log.
+
+        For a try it calls `link.finish` once, and then the callbacks for the state recorded. It
+        raises its own timeout error in the task at `execution_timeout`, and ends the task on
+        SIGTERM; a task that resists either is killed from outside. If this raises before
+        `link.finish`, the try counts as an error.
+        """

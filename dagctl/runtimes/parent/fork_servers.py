@@ -1,0 +1,133 @@
+"""The command's side of the warm processes that parsers, preloaders and workers are forked from."""
+
+import itertools
+import os
+import select
+import socket
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from dagctl.link.channel import Channel
+from dagctl.runtimes.messages import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, Setup
+from dagctl.runtimes.parent import head_start
+from dagctl.settings import RuntimeName, Settings
+
+ChildChannel = Channel[FromChild]
+_keys = itertools.count()
+
+
+def fork_from(parent: ChildChannel, extra: Sequence[int] = ()) -> tuple[int, ChildChannel]:
+    """Asks a fork server or a preloader for a child. Its channel can be written to at once."""
+    ours, theirs = socket.socketpair()
+    key = next(_keys)
+    with theirs:
+        parent.send(Fork(key), [theirs.fileno(), *extra])
+    return key, Channel(ours, FROM_CHILD)
+
+
+class ForkServer:
+    def __init__(self, runtime: RuntimeName, settings: Settings, folder: str | None) -> None:
+        early = head_start.take() if runtime == "builtin" else None
+        self.process, end = early or head_start.spawn_fork_server("dagctl.runtimes.child.fork_server")
+        self.channel: ChildChannel = Channel(end, FROM_CHILD)
+        self.channel.send(Setup(runtime, settings, folder))
+        self._exits: dict[int, Exited] = {}
+        # A long tick reloads files on a thread of its own.
+        self._lock = threading.Lock()
+
+    def fork(self, dump: int) -> tuple[int, ChildChannel]:
+        with self._lock:
+            self._collect(0)
+            return fork_from(self.channel, [dump])
+
+    def kill(self, key: int) -> None:
+        with self._lock:
+            self.channel.send(Kill(key))
+
+    def exit_of(self, key: int) -> Exited | None:
+        """For a child whose channel has closed."""
+        with self._lock:
+            while key not in self._exits and self._collect(1):
+                pass
+            return self._exits.pop(key, None)
+
+    def _collect(self, patience: float) -> bool:
+        ready = select.poll()
+        ready.register(self.channel, select.POLLIN)
+        found = False
+        while ready.poll(0 if found else patience * 1000) and isinstance(
+            exited := self.channel.receive(), Exited
+        ):
+            self._exits[exited.key] = exited
+            found = True
+        for old in list(self._exits)[:-1000]:
+            del self._exits[old]
+        return found
+
+
+class Parser:
+    """A child that imports DAG files. If it dies, it leaves its last traceback in a pipe."""
+
+    def __init__(self, fork_server: ForkServer) -> None:
+        self._fork_server = fork_server
+        self._dump, writing_end = os.pipe()
+        os.set_blocking(self._dump, False)
+        self._key, self.channel = fork_server.fork(writing_end)
+        os.close(writing_end)
+
+    def kill(self) -> None:
+        self._fork_server.kill(self._key)
+
+    def close(self) -> None:
+        self.channel.close()
+        os.close(self._dump)
+
+    def post_mortem(self, path: str, settings: Settings, *, overdue: bool = False) -> Loaded:
+        import re
+
+        self.kill()
+        exited, dump = self._fork_server.exit_of(self._key), ""
+        with suppress(BlockingIOError):
+            dump = os.read(self._dump, 65536).decode(errors="replace")
+        line = re.search(rf'{re.escape(ascii(path)[1:-1])}", line (\d+)', dump)
+        place = f"{path}, line {line[1]}" if line else path
+        if overdue or dump.startswith("Timeout"):
+            return Loaded(
+                error=f"{place}: still loading after {settings.import_timeout:g} s. "
+                "Move slow work into a task, or raise the setting import_timeout.",
+                timed_out=True,
+            )
+        return Loaded(
+            error=f"{place}: the process {exited.describe() if exited else 'died'} while loading it"
+        )
+
+
+class ForkServers:
+    """One for each runtime, started when first needed. Tasks run in `folder`."""
+
+    def __init__(self, settings: Settings, folder: str | None = None) -> None:
+        self.settings = settings
+        self._folder = folder
+        self._started: dict[RuntimeName, ForkServer] = {}
+        self._lock = threading.Lock()
+
+    def get(self, runtime: RuntimeName) -> ForkServer:
+        with self._lock:
+            if runtime not in self._started or self._started[runtime].process.poll() is not None:
+                self._started[runtime] = ForkServer(runtime, self.settings, self._folder)
+            return self._started[runtime]
+
+    def close(self, patience: float = 2) -> None:
+        """Each ends once its children have. Tries that are still running are left to finish."""
+        for fork_server in self._started.values():
+            fork_server.channel.socket.shutdown(socket.SHUT_WR)
+        for fork_server in self._started.values():
+            fork_server.channel.socket.settimeout(patience)
+            with suppress(OSError, subprocess.TimeoutExpired):
+                while fork_server.channel.socket.recv(65536):
+                    pass
+                fork_server.process.wait(patience)
+            fork_server.channel.close()
+        self._started.clear()

@@ -1,0 +1,31 @@
+"""Starts the builtin runtime's fork server while the command is still importing, on another core."""
+
+import atexit
+import os
+import socket
+import subprocess
+
+from dagctl.link import marker
+from dagctl.link.spawn import spawn
+
+Spawned = tuple[subprocess.Popen[bytes], socket.socket]
+_waiting: list[Spawned] = []
+
+
+def spawn_fork_server(module: str) -> Spawned:
+    return spawn(module, {**os.environ, marker.VARIABLE: marker.BLANK})
+
+
+def begin() -> None:
+    _waiting.append(spawn_fork_server("dagctl.runtimes.child.builtin.early_fork_server"))
+    atexit.register(_discard)
+
+
+def take() -> Spawned | None:
+    return _waiting.pop() if _waiting else None
+
+
+def _discard() -> None:
+    if unused := take():
+        unused[0].kill()
+        unused[0].wait()

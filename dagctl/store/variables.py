@@ -1,0 +1,42 @@
+"""Pools, Variables and Connections: values that people store under a name."""
+
+import os
+from typing import Any, Literal
+
+import msgspec
+
+from dagctl.core.model.connections import ConnectionInfo
+from dagctl.core.text import masking
+from dagctl.store.database import Store
+
+Kind = Literal["pool", "variable", "connection"]
+
+
+def everything(store: Store, kind: Kind) -> dict[str, Any]:
+    return {row["name"]: row["value"] for row in store.db.table(kind).rows_where(order_by="name")}
+
+
+def get(store: Store, kind: Kind, name: str) -> Any:
+    return store.value(f"SELECT value FROM {kind} WHERE name = ?", name)
+
+
+def put(store: Store, kind: Kind, name: str, value: str | int | None) -> None:
+    """None deletes it."""
+    if value is None:
+        store.db.table(kind).delete_where("name = ?", [name])
+    else:
+        store.db.table(kind).insert({"name": name, "value": value}, replace=True)
+
+
+def connection(store: Store, name: str) -> ConnectionInfo | None:
+    text = get(store, "connection", name)
+    return msgspec.json.decode(text, type=ConnectionInfo) if text else None
+
+
+def all_secrets(store: Store) -> set[str]:
+    found = masking.environment_secrets(os.environ)
+    for key, value in everything(store, "variable").items():
+        found |= masking.variable_secrets(key, value)
+    for text in everything(store, "connection").values():
+        found |= masking.connection_secrets(msgspec.json.decode(text, type=ConnectionInfo))
+    return found
