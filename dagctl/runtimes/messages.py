@@ -87,6 +87,8 @@ class Loaded(Order, frozen=True):
     warnings: tuple[str, ...] = ()
     needs_airflow: bool = False
     timed_out: bool = False
+    # A thread is still running, whose acts could be taken for those of the next file.
+    left_thread: bool = False
     # The stamp of each local file that went into it.
     stamps: dict[str, str] = {}
     # None for a plain file. Otherwise the first line that does more than declare DAGs, and what it does.

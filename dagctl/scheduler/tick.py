@@ -110,7 +110,7 @@ class Tick:
         return self._options.includes(dag) and dag.path not in self._unread
 
     def _follow_files(self, messages: list[ExecutorMessage]) -> list[ExecutorMessage]:
-        """Takes up the DAGs of the files that have loaded. Returns the messages that can be dealt with now."""
+        """Takes up the DAGs of the files that have loaded. Returns the messages that need not wait."""
         if self._unread != (unread := self._files.unread):
             self._unread = unread
             self.loop.forget()

@@ -160,3 +160,11 @@ def test_dags_in_a_slow_new_file_miss_neither_a_trigger_nor_an_asset_update(proj
     )
     project.tick(None, "--check")
     assert project.rows("consumer")["run"] == project.rows("called")["run"] == ["success"]
+
+
+def test_the_thread_of_one_file_does_not_make_the_next_files_not_plain(project):
+    busy = "import threading; threading.Thread(target=lambda: [os.listdir() for _ in iter(int, 1)]).start()"
+    project.dag(busy, "a_busy")
+    for number in range(20):
+        project.dag(f"DAG('d{number}')", f"quiet{number}")
+    assert [file["plain"] for file in project.json("check")["files"]] == [False] + [True] * 20

@@ -48,7 +48,7 @@ INSTALLED = {
 NOT_PLAIN = {
     "json.dumps = lambda value: time.time()": "it sets json.dumps",
     "setattr(textwrap, 'dedent', open)": "it sets textwrap.dedent",
-    "threading.Thread(target=lambda: [os.listdir() for _ in range(9999)], daemon=True).start()": "Thread",
+    "threading.Thread(target=time.sleep, args=[99], daemon=True).start()": "Thread",
     "kept = open(__file__); sys.kept = kept": "it calls open",
     "os.environ['MODE'] = 'x'": "it changes the environment",
     "os.environ.setdefault('MODE', 'x')": "setdefault",

@@ -10,6 +10,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from msgspec import structs
+
 from dagctl.clock import Clock
 from dagctl.link import client, marker
 from dagctl.link.channel import Channel
@@ -62,7 +64,7 @@ def _parser(runtime: Runtime | str, settings: Settings, descriptors: list[int]) 
         channel.send(Began())
         loaded = importer.load(order.path, runtime, link, warm=False)
         faulthandler.cancel_dump_traceback_later()
-        channel.send(loaded)
+        channel.send(structs.replace(loaded, left_thread=len(sys._current_frames()) > 1))
         importer.forget()
 
 

@@ -105,13 +105,13 @@ class FileLoader:
         if isinstance(message, Began):
             job.began, job.since = True, time.monotonic()
         elif isinstance(message, Loaded):
-            self._take(parser, message, alive=True)
+            self._take(parser, message, reusable=not message.left_thread)
         elif message is None or isinstance(message, Exited | Outdated):
-            self._take(parser, parser.post_mortem(job.path, self._settings), alive=False)
+            self._take(parser, parser.post_mortem(job.path, self._settings), reusable=False)
         else:
             parser.channel.send(reply(self._answer(message)))
 
-    def _take(self, parser: Parser, loaded: Loaded, *, alive: bool) -> None:
+    def _take(self, parser: Parser, loaded: Loaded, *, reusable: bool) -> None:
         job = self._jobs[parser]
         if loaded.needs_airflow and job.runtime == "builtin":
             self._pass_to_airflow(job.path, loaded)
@@ -121,7 +121,7 @@ class FileLoader:
             return
         else:
             self._results.append(Result(job.path, job.runtime, loaded))
-        if alive and self._to_do[job.runtime]:
+        if reusable and self._to_do[job.runtime]:
             self._give(parser, self._to_do[job.runtime].popleft(), job.runtime)
         else:
             self._dismiss(parser)
