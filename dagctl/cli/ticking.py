@@ -47,8 +47,8 @@ def run_tick(
             tick = Tick(store, session.settings, session.clock, executor, options, report, watcher)
             _run_until_done(tick, report)
     report.look_at_files(last=True)
-    if executor.trouble and not options.forever:
-        raise StoreError(f"{executor.trouble} Nothing is lost: the next tick goes on from here.")
+    if executor.outage and not options.forever:
+        raise StoreError(f"{executor.outage} Nothing is lost: the next tick goes on from here.")
     report.finish(options, tick.loop.planner.next_wake_up())
     if len(tick.signals) > 1:
         return 128 + tick.signals[-1]

@@ -54,7 +54,7 @@ class Executor(Protocol):
     # Names this tick in the hand-offs that it makes.
     owner: str
     # Why tries cannot be handed out or heard from just now.
-    trouble: str | None
+    outage: str | None
 
     def submit(self, job: Job) -> None:
         """Called once the hand-off is in the store."""
@@ -67,7 +67,7 @@ class Executor(Protocol):
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
         """Of these hand-offs of other ticks, those that are over and that no living tick will see to."""
 
-    def recall(self) -> None:
+    def withdraw_queued(self) -> None:
         """The tick will start nothing more, so jobs that still wait for a worker should end."""
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
@@ -82,7 +82,7 @@ class Executor(Protocol):
     def served_queues(self) -> frozenset[str] | None:
         """The queues that have a worker, or None if there is no such thing."""
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         """Nothing is running, and may not be for a while: let go of warm processes."""
 
     def close(self) -> None: ...

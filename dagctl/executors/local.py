@@ -41,7 +41,7 @@ class _Worker:
 
 class LocalExecutor:
     name = "local"
-    trouble: str | None = None
+    outage: str | None = None
 
     def __init__(
         self, fork_servers: ForkServers, clock: Clock, stand_in: str | None = None, output: int | None = None
@@ -93,7 +93,7 @@ class LocalExecutor:
             if handoff.owner in dead and self.is_over(handoff)
         ]
 
-    def recall(self) -> None:
+    def withdraw_queued(self) -> None:
         """Every job has a process, which ends when its start is refused."""
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
@@ -116,7 +116,7 @@ class LocalExecutor:
     def served_queues(self) -> frozenset[str] | None:
         return None
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         self._retire_idle_preloaders(keep=0)
 
     def kill_all(self) -> None:

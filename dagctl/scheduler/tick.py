@@ -77,7 +77,7 @@ class Tick:
         self._last_heartbeat = -float("inf")
         self._sleepers: list[tuple[datetime, Call]] = []
         self._signals_seen = 0
-        self._in_trouble = False
+        self._in_outage = False
         # Each SIGINT or SIGTERM so far. The first starts nothing new; the second stops the tries.
         self.signals: list[signal.Signals] = []
         # A tick outwaits a locked store while it has tries, so that their results are recorded.
@@ -100,7 +100,7 @@ class Tick:
                 # A tick that stays up for months must not keep every run that it has seen.
                 self.loop.forget()
             if self._options.forever and not self._executor.watching():
-                self._executor.rest()
+                self._executor.release_idle()
             messages = self._set_sleepers_aside(self._executor.wait(self._patience(stopping)))
         if self._options.simulated or time.monotonic() - self._last_heartbeat > 1:
             self._last_heartbeat = -float("inf")
@@ -145,7 +145,7 @@ class Tick:
                 self.loop.notes["clock"] = now.isoformat()
         signals = self.signals[:]
         if signals and not self._signals_seen:
-            self._executor.recall()
+            self._executor.withdraw_queued()
             self._observer.warn(
                 "Starting nothing new, and waiting for running tries. Once more stops them.", None
             )
@@ -159,10 +159,10 @@ class Tick:
 
     def _mention_trouble(self) -> None:
         """A tick that is about to end leaves this to its caller."""
-        trouble = self._executor.trouble
-        if trouble and not self._in_trouble and (self._options.forever or self._executor.watching()):
-            self._observer.warn(trouble, None)
-        self._in_trouble = bool(trouble)
+        outage = self._executor.outage
+        if outage and not self._in_outage and (self._options.forever or self._executor.watching()):
+            self._observer.warn(outage, None)
+        self._in_outage = bool(outage)
 
     def _something_to_do(self) -> bool:
         if (
@@ -182,7 +182,7 @@ class Tick:
 
     def _stays(self) -> bool:
         options = self._options
-        if not self._starting or (self._executor.trouble and not options.forever):
+        if not self._starting or (self._executor.outage and not options.forever):
             return False
         if self._awaits_files():
             return True

@@ -10,7 +10,7 @@ from dagctl.cli.session import Session
 from dagctl.core.model.records import Cell
 from dagctl.core.model.states import FINAL
 from dagctl.core.text.masking import mask
-from dagctl.core.text.naming import cell_name, standing
+from dagctl.core.text.naming import cell_name, state_phrase
 from dagctl.errors import Refused
 from dagctl.store import tries, variables
 from dagctl.store.reader import Reader
@@ -57,7 +57,7 @@ def logs(
             shapes.cell_name(cell) | {"try_number": log.attempt.number if log.attempt else 0, "log": text}
         )
     elif log.attempt is None:
-        output.note(f"There is no log: {cell_name(cell)} {standing(cell)}, with no try.")
+        output.note(f"There is no log: {cell_name(cell)} {state_phrase(cell)}, with no try.")
     else:
         for text in texts:
             output.raw(text)

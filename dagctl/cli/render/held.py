@@ -5,7 +5,7 @@ from dagctl.cli.session import Session
 from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.text.naming import cell_name, count, standing
+from dagctl.core.text.naming import cell_name, count, state_phrase
 
 _MOST_LINES = 10
 
@@ -14,7 +14,7 @@ def held_lines(held: list[tuple[Cause, list[Cell]]], session: Session) -> list[s
     lines = []
     for cause, behind in held[:_MOST_LINES]:
         what = (
-            f"{cell_name(cause.cell)}, which {standing(cause.cell)}"
+            f"{cell_name(cause.cell)}, which {state_phrase(cause.cell)}"
             if cause.cell
             else f"this: {cause.message}"
         )
@@ -26,7 +26,7 @@ def held_lines(held: list[tuple[Cause, list[Cell]]], session: Session) -> list[s
 
 
 def held_line(chain: str, waiting: int, failed: Cell) -> str:
-    oldest = f"{cell_name(failed, failed.run.dag)}, which {standing(failed)}"
+    oldest = f"{cell_name(failed, failed.run.dag)}, which {state_phrase(failed)}"
     return f"Held: {chain}, {count(waiting, 'cell')} behind {oldest}."
 
 

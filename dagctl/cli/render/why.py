@@ -8,7 +8,16 @@ from dagctl.core.explain.why import Cause, Explainer, rank_causes
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, command_on, count, run_name, span, standing, task_name, when
+from dagctl.core.text.naming import (
+    cell_name,
+    command_on,
+    count,
+    run_name,
+    span,
+    state_phrase,
+    task_name,
+    when,
+)
 
 _MOST_REASONS = 4
 _MOST_SELF_ENDING = 5
@@ -22,13 +31,13 @@ def settled(cell: Cell, explainer: Explainer, session: Session) -> str:
     if cell.state is State.FAILED:
         return f"{name} {explainer.failure(cell)}"
     if cell.state not in PASSED:
-        return f"{name} {standing(cell)}"
+        return f"{name} {state_phrase(cell)}"
     took = span(cell.ended_at - cell.started_at) if cell.started_at and cell.ended_at else None
     if cell.marked or cell.note:
-        return f"{name} {standing(cell)}" + (f": {cell.note}" if cell.note else "")
+        return f"{name} {state_phrase(cell)}" + (f": {cell.note}" if cell.note else "")
     if cell.state is State.SKIPPED and took is None and (task := cell.task):
         above = [other for up in sorted(task.upstream) for other in cell.run.cells.paired_with(cell, up)]
-        states = ", ".join(f"{task_name(other)} {standing(other)}" for other in above[:_MOST_REASONS])
+        states = ", ".join(f"{task_name(other)} {state_phrase(other)}" for other in above[:_MOST_REASONS])
         return f"{name} was skipped by its trigger rule, {task.spec.trigger_rule}: {states}"
     if cell.state is State.SKIPPED:
         return f"{name} skipped itself: {explainer.last_error(cell) or 'its code said so'}"

@@ -8,7 +8,7 @@ from dagctl.core.explain.gaps import Gap
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, PASSED, TIMED_OUT, State
-from dagctl.core.text.naming import cell_name, standing
+from dagctl.core.text.naming import cell_name, state_phrase
 
 _PASSING = frozenset({State.SUCCESS, State.SKIPPED})
 
@@ -81,5 +81,7 @@ def _holes_at(cell: Cell, view: Snapshot, origins: _Origins) -> Iterator[Hole]:
     elif timed_out(cell) and cell.task_id in dag.graph.chains and cell.run.logical_date:
         yield Hole("overtaken", dag, date, f"{cell.note}, so its chain goes on without it", cell)
     elif later := overtaker(cell, view):
-        how = "ran with --ignore-past" if later.run.ignore_past and not later.marked else standing(later)
-        yield Hole("overtaken", dag, date, f"it {standing(cell)}, yet {cell_name(later, dag)} {how}", cell)
+        how = "ran with --ignore-past" if later.run.ignore_past and not later.marked else state_phrase(later)
+        yield Hole(
+            "overtaken", dag, date, f"it {state_phrase(cell)}, yet {cell_name(later, dag)} {how}", cell
+        )

@@ -9,7 +9,7 @@ from dagctl.core.model.states import PASSED
 from dagctl.core.rules.runs import assets_named, assets_satisfy, dag_objection, next_window, window_objection
 from dagctl.core.schedules.timetables import LAST_DATE, Window
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, run_name, some, span, standing, when
+from dagctl.core.text.naming import cell_name, run_name, some, span, state_phrase, when
 
 
 class NextRun(NamedTuple):
@@ -106,7 +106,7 @@ def _by_assets(dag: Dag, view: Snapshot) -> NextRun:
             producers += behind
             blocked = dag_objection(other)
             note = f"{other.dag_id} {task_id}" + (f", but {blocked.message}" if blocked else "")
-            notes.append(f"{cell_name(behind[0])}, which {standing(behind[0])}" if behind else note)
+            notes.append(f"{cell_name(behind[0])}, which {state_phrase(behind[0])}" if behind else note)
         parts.append(
             f"{asset} (from {some(notes)})" if notes else f"{asset} (which no task lists in its outlets)"
         )

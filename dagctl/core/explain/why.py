@@ -14,7 +14,7 @@ from dagctl.core.rules.runs import dag_objection
 from dagctl.core.rules.wait_rules import limit_objections, objections, queue_objection
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, command_on, run_name, some, span, standing, when
+from dagctl.core.text.naming import cell_name, command_on, run_name, some, span, state_phrase, when
 
 Node = Cell | Run | Wait
 _MOST_NAMED = 20
@@ -215,7 +215,7 @@ class Explainer:
     def failure(self, cell: Cell) -> str:
         """Completes a sentence that begins with the name of a failed cell."""
         if cell.marked or cell.note:
-            return standing(cell) + (f": {cell.note}" if cell.note else "")
+            return state_phrase(cell) + (f": {cell.note}" if cell.note else "")
         error = self.last_error(cell)
         return f"failed on try {cell.try_number}" + (f": {error}" if error else "")
 
@@ -242,7 +242,7 @@ class Explainer:
             ]
         blockers = [child for child in children if isinstance(child, Cell)]
         reasons = [
-            Reason(wait.rule, f"{wait.message} {cell_name(on, dag)}, which {standing(on)}", on)
+            Reason(wait.rule, f"{wait.message} {cell_name(on, dag)}, which {state_phrase(on)}", on)
             for on in blockers[:_MOST_NAMED]
         ]
         if more := blockers[_MOST_NAMED:]:

@@ -6,7 +6,7 @@ from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import State
 from dagctl.core.text.commands import Command
 
-_STANDING = {
+_STATE_PHRASES = {
     State.NONE: "has not started",
     State.FAILED: "failed",
     State.SUCCESS: "succeeded",
@@ -57,9 +57,9 @@ def cell_name(cell: Cell, seen_from: Dag | None = None) -> str:
     return f"{dag}{task_name(cell)} {run_name(cell.run)}"
 
 
-def standing(cell: Cell) -> str:
+def state_phrase(cell: Cell) -> str:
     """Completes a sentence that begins with the cell's name."""
-    return f"was marked {cell.state}" if cell.marked else _STANDING.get(cell.state, f"is {cell.state}")
+    return f"was marked {cell.state}" if cell.marked else _STATE_PHRASES.get(cell.state, f"is {cell.state}")
 
 
 def command_on(name: str, cell: Cell, *options: str) -> Command:

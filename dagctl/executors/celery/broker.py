@@ -59,7 +59,7 @@ class Broker:
     def close(self) -> None:
         self._redis.close()
 
-    def trouble(self, error: Exception) -> str:
+    def describe_outage(self, error: Exception) -> str:
         cause = str(error).rstrip(".")
         return f"The broker {self.address} cannot be used ({cause}). Start Redis, or mend broker_url."
 

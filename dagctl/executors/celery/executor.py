@@ -44,7 +44,7 @@ class CeleryExecutor:
 
     def __init__(self, settings: Settings, clock: Clock, *, clock_jumps: bool) -> None:
         self.owner = f"tick-{os.urandom(8).hex()}"
-        self.trouble: str | None = None
+        self.outage: str | None = None
         self._settings, self._clock, self._clock_jumps = settings, clock, clock_jumps
         self._broker = Broker(settings)
         self._presence = liveness.hold(self._lock(self.owner))
@@ -54,20 +54,20 @@ class CeleryExecutor:
         self._queues: frozenset[str] = frozenset()
         self._young = True
         self._finished: list[str] = []
-        self._recalled = False
+        self._withdrawing = False
         self._last_reached = self._queues_read = self._last_look = -float("inf")
 
     def submit(self, job: Job) -> None:
         self._served[job.token] = _Served(job=job, started=False)
         self._ours.add(job.token)
-        if not self.trouble:
+        if not self.outage:
             with self._reaching():
                 self._broker.offer(job.token)
                 self._send(job)
 
     def watching(self) -> bool:
         now = time.monotonic()
-        if self.trouble and now - self._last_reached > self._settings.worker_lease:
+        if self.outage and now - self._last_reached > self._settings.worker_lease:
             return False
         return any(one.awaited or now - one.last_heard < _QUIET_SECONDS for one in self._served.values())
 
@@ -80,7 +80,7 @@ class CeleryExecutor:
                 self._hear(messages, seconds)
                 if not messages and time.monotonic() - self._last_look > _LOOK_SECONDS:
                     self._look_for_the_lost(messages)
-        if not messages and (self.trouble or not self._served):
+        if not messages and (self.outage or not self._served):
             time.sleep(seconds)
         return messages
 
@@ -95,8 +95,8 @@ class CeleryExecutor:
                 self._ours.add(handoff.token)
         return []
 
-    def recall(self) -> None:
-        self._recalled = True
+    def withdraw_queued(self) -> None:
+        self._withdrawing = True
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
         with self._reaching():
@@ -127,11 +127,11 @@ class CeleryExecutor:
                 self._young = self._broker.is_young()
                 # After a restart, the workers need a moment to say again that they are there.
                 self._queues = self._broker.served_queues() or (before if self._young else frozenset())
-            if self.trouble and self.watching():
+            if self.outage and self.watching():
                 self._queues = before
         return self._queues
 
-    def rest(self) -> None:
+    def release_idle(self) -> None:
         self._sources.clear()
 
     def close(self) -> None:
@@ -159,14 +159,14 @@ class CeleryExecutor:
         try:
             yield
         except RedisError as error:
-            self.trouble = self._broker.trouble(error)
+            self.outage = self._broker.describe_outage(error)
             for served in self._served.values():
                 served.cursor = _FROM_THE_START
         else:
-            self.trouble, self._last_reached = None, time.monotonic()
+            self.outage, self._last_reached = None, time.monotonic()
 
     def _forget_finished(self) -> None:
-        while self._finished and not self.trouble:
+        while self._finished and not self.outage:
             token = self._finished.pop()
             with self._reaching():
                 for *_, post in () if token in self._ours else self._broker.read({token: _FROM_THE_START}, 0):
@@ -265,7 +265,7 @@ class CeleryExecutor:
         self, token: str, served: _Served, now: float, messages: list[ExecutorMessage]
     ) -> None:
         job = served.job
-        if job is None or self._recalled or job.queue not in self.served_queues():
+        if job is None or self._withdrawing or job.queue not in self.served_queues():
             if self._broker.withdraw(token):
                 messages.append(self._end(token, "left its queue"))
         elif now - served.last_heard > self._settings.worker_lease and self._broker.queue_is_empty(job.queue):

@@ -77,7 +77,7 @@ class Relay:
             )
         if (tick := order.version.partition(" ")[0]) != self._version:
             self._version = tick
-            self._executor.rest()
+            self._executor.release_idle()
         if self._fence.process.poll() is not None:
             self._fence = Fence()
         self._clock.offset = timedelta(seconds=order.clock_offset)

@@ -31,7 +31,7 @@ def serve(
     try:
         broker.is_young()
     except RedisError as error:
-        raise StoreError(broker.trouble(error)) from None
+        raise StoreError(broker.describe_outage(error)) from None
     leaving = threading.Event()
 
     def announce() -> None:
@@ -69,7 +69,7 @@ def serve(
             try:
                 relay().run(msgspec.json.decode(order, type=Order))
             except RedisError as error:
-                say(broker.trouble(error))
+                say(broker.describe_outage(error))
 
         app.task(name=TASK_NAME)(run)
         quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)

@@ -32,5 +32,5 @@ def _carry(broker: Broker, token: str, request: AnyRequest) -> Answer:
             if answer := broker.await_answer(ask.id, 1):
                 return answer
     except RedisError as error:
-        return Answer(refusal=broker.trouble(error))
+        return Answer(refusal=broker.describe_outage(error))
     return Answer(refusal="This try has been stopped.")
