@@ -9,10 +9,9 @@ import msgspec
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.states import Actor, RunType, State
 from dagctl.core.rules import staleness
-from dagctl.core.rules.forced_states import forced_state
+from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
 from dagctl.core.rules.runs import assets_named
-from dagctl.core.rules.wait_rules import objections
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.masking import mask
 from dagctl.errors import Refused, suggestion
@@ -97,11 +96,10 @@ class LinkServer:
         return self._try_assignment(cell) if cell else self._callback_assignment(handoff)
 
     def _may_still_start(self, cell: Cell) -> bool:
-        """The rules are asked once more, since a person may have acted after the hand-off."""
-        task = cell.task
-        wait = next(objections(cell, task, self.view, self.ledger.now), None) if task else None
-        if wait or forced_state(cell, self.view):
-            reason = f"held by {wait.rule}" if wait else None
+        """A person may have acted since the hand-off. If not, the cell waits only for this worker."""
+        decision = decide(cell, self.view, self.ledger.now)
+        if not (isinstance(decision, Hold) and decision.keeps_place):
+            reason = f"held by {decision.waits[0].rule}" if isinstance(decision, Hold) else None
             self.ledger.move(cell, State.NONE, Actor.SCHEDULER, reason=reason, queued_at=None)
         return cell.state is State.QUEUED
 

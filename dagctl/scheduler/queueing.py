@@ -8,7 +8,8 @@ from dagctl.core.model.limits import Limit, limits_of
 from dagctl.core.model.records import Cell, Dag, Handoff
 from dagctl.core.model.states import RELEASED, Actor, State
 from dagctl.core.model.structure import DEFAULT_QUEUE
-from dagctl.core.rules.wait_rules import free_workers, handoff_objection
+from dagctl.core.rules.capacity import free_workers, handoff_objection
+from dagctl.core.rules.decision import Start, decide
 from dagctl.store import tries
 from dagctl.store.ledger import Ledger
 
@@ -41,7 +42,7 @@ class Queue:
         while heads:
             (_, cell), limits = heapq.heappop(heads)
             if cell.state is State.SCHEDULED:
-                if not all(self._view.usage.has_room(limit, self._view.pools) for limit in limits):
+                if not self._may_start(cell):
                     continue
                 self._ledger.move(cell, State.QUEUED, Actor.SCHEDULER, queued_at=self._ledger.now)
                 admitted = True
@@ -75,13 +76,16 @@ class Queue:
             cell, task = entry[1], entry[1].task
             if cell.state is not State.QUEUED or cell.token or task is None:
                 continue
-            if handoff_objection(cell.run.dag, cell, task.spec.queue, view):
-                held.append(entry)
-            else:
+            if self._may_start(cell):
                 given.append((self._ledger.hand_off(cell.run, cell, None, executor, owner), task.spec.queue))
+            else:
+                held.append(entry)
         for entry in held:
             heapq.heappush(self._queued, entry)
         return given
+
+    def _may_start(self, cell: Cell) -> bool:
+        return isinstance(decide(cell, self._view, self._ledger.now), Start)
 
     @staticmethod
     def _callback_queue(dag: Dag, cell: Cell | None) -> str:

@@ -15,7 +15,7 @@ def test_history(seed, tmp_path):
 
 
 def without_depends_on_past(monkeypatch):
-    kept = tuple(rule for rule in wait_rules.WAIT_RULES if rule is not wait_rules.depends_on_past)
+    kept = [rule for rule in wait_rules.WAIT_RULES if rule is not wait_rules.depends_on_past]
     monkeypatch.setattr(wait_rules.objections, "__defaults__", (kept,))
 
 

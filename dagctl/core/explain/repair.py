@@ -107,7 +107,7 @@ def _skip_is_outdated(cell: Cell, view: Snapshot) -> bool:
     return (
         not cell.started_at
         and any(one.cleared > cell.cleared for one in above)
-        and not forced_state(cell, view)
+        and not forced_state(cell, task, view)
     )
 
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from dagctl.core.explain.sensors import sensor_waits
 from dagctl.core.model.records import Cell, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PASSED, State
-from dagctl.core.rules.forced_states import forced_state
+from dagctl.core.model.states import FINAL, PASSED, UNSTARTED, State
+from dagctl.core.rules.decision import Decision, Hold, decide
+from dagctl.core.rules.forced_states import End, forced_state
 from dagctl.core.rules.reach import broken_above
-from dagctl.core.rules.runs import dag_objection
-from dagctl.core.rules.wait_rules import limit_objections, objections, queue_objection
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, command_on, run_name, some, span, state_phrase, when
@@ -42,6 +41,7 @@ class Explainer:
         self, view: Snapshot, now: datetime, has_died: Callable[[Handoff], bool] = lambda _: False
     ) -> None:
         self._view, self._now, self._has_died = view, now, has_died
+        # Many cells share a wait or a cause, so each is worked out once.
         self._waits: dict[Cell, list[Wait]] = {}
         self._children: dict[Wait, list[Node]] = {}
         self._reasons: dict[tuple[Wait, object], list[Reason]] = {}
@@ -62,7 +62,7 @@ class Explainer:
         return found
 
     def causes(self, cell: Cell) -> tuple[Cause, ...]:
-        """Each once. None for a cell that has passed."""
+        """Returns each root cause once. Empty if the cell succeeded or was skipped."""
         # Depth first, with a stack of our own: a chain may be 10,000 long.
         stack: list[tuple[Node, list[Node] | None]] = [(cell, None)]
         open_nodes, closed, circular = set(), [], False
@@ -79,11 +79,11 @@ class Explainer:
                 stack.append((node, children))
                 stack += [(child, None) for child in children if child not in self._causes]
         if circular:
-            self._go_round(closed)
+            self._spread_around_cycles(closed)
         return self._causes[cell] or (() if cell.state in FINAL else (_CIRCLE,))
 
     def path(self, cell: Cell, cause: Cause) -> list[Cell]:
-        """The cells through which a cell waits on one of its causes, beginning with itself."""
+        """Returns the cells through which a cell waits on one of its causes, beginning with itself."""
         path, seen = [], set()
         node: Node | None = cell
         while node is not None:
@@ -96,8 +96,8 @@ class Explainer:
             node = next((child for child in onward if cause in self._causes.get(child, ())), None)
         return path
 
-    def _go_round(self, nodes: list[tuple[Node, list[Node]]]) -> None:
-        """A queued run waits for the slot of a run that waits on it. Each has the other's causes too."""
+    def _spread_around_cycles(self, nodes: list[tuple[Node, list[Node]]]) -> None:
+        """A queued run may wait for the slot of a run that waits on it. Each then has the other's causes."""
         for _ in range(_MOST_ROUNDS):
             settled = True
             for node, children in nodes:
@@ -108,30 +108,24 @@ class Explainer:
                 return
 
     def _find_waits(self, cell: Cell) -> list[Wait]:
-        view, task = self._view, cell.task
         if cell.state is State.UPSTREAM_FAILED:
-            return self._doomed(cell, "it could not run because of")
+            return self._broken_upstream(cell, "it could not run because of")
         if cell.state in FINAL:
             return []
-        if cell.state is State.RUNNING:
-            return sensor_waits(cell, view, self._now)
-        if task is None:
-            return list(filter(None, [dag_objection(cell.run.dag)]))
-        waits = list(objections(cell, task, view, self._now))
-        if cell.watch:
-            waits += sensor_waits(cell, view, self._now)
-        if (not waits or cell.run.cells.counts.keys() & FINAL) and (end := forced_state(cell, view)):
-            return waits + (
-                self._doomed(cell, "it cannot run because of") if end.state is State.UPSTREAM_FAILED else []
-            )
-        if not waits and cell.state is State.SCHEDULED:
-            return list(limit_objections(cell, view))
-        if not waits and cell.state is State.QUEUED:
-            return list(filter(None, [queue_objection(cell, task, view)]))
-        return waits
+        match self._decision(cell):
+            case End(State.UPSTREAM_FAILED):
+                return self._broken_upstream(cell, "it cannot run because of")
+            case End():
+                return []
+            case Hold(waits):
+                return [*waits, *sensor_waits(cell, self._view, self._now)]
+        return sensor_waits(cell, self._view, self._now)
+
+    def _decision(self, cell: Cell) -> Decision | None:
+        return decide(cell, self._view, self._now) if cell.state in UNSTARTED else None
 
     @staticmethod
-    def _doomed(cell: Cell, words: str) -> list[Wait]:
+    def _broken_upstream(cell: Cell, words: str) -> list[Wait]:
         broken = tuple(broken_above(cell))
         return [Wait("upstream", words, cells=broken, accepted=PASSED)] if broken else []
 
@@ -159,39 +153,35 @@ class Explainer:
         return tuple(dict.fromkeys(cause for part in parts for cause in part))
 
     def _own_causes(self, cell: Cell) -> tuple[Cause, ...]:
+        """Returns the causes that lie with this cell, and not with the cells that it waits on."""
         waits = self.waits(cell)
-        if any(wait.rule == "sensor" and self._is_hopeless(wait) for wait in waits):
-            # That it is running, or looks again soon, ends nothing.
-            waits = [wait for wait in waits if wait.rule != "reschedule"]
-        elif cell.state not in PASSED and (not waits or cell.state is State.RUNNING):
-            return (*self._leaves(waits, cell), self._itself(cell))
-        return self._leaves(waits, cell)
+        leaves = [wait for wait in waits if not self._children_of(wait)]
+        shared = tuple(self._shared_cause(wait, cell) for wait in leaves if _is_shared(wait))
+        # That a sensor is running, or looks again soon, ends nothing if what it looks for needs a person.
+        if cell.state in PASSED or any(wait.advisory and self._is_hopeless(wait) for wait in waits):
+            return shared
+        sentences = [self._sentence(wait, cell) for wait in leaves if not _is_shared(wait)]
+        if all(wait.advisory for wait in waits):
+            itself = self._cause_in_state(cell)
+            return (*shared, itself._replace(message="; ".join([itself.message, *sentences])))
+        if not sentences:
+            return shared
+        details = "".join(f". {wait.detail}" for wait in leaves if wait.detail)
+        return (*shared, Cause(f"{cell_name(cell)}: {'; '.join(sentences)}{details}", cell))
 
     def _is_hopeless(self, wait: Wait) -> bool:
         return wait.needs_person or any(cause.needs_person for cause in self._causes.get(wait, ()))
 
-    def _leaves(self, waits: list[Wait], cell: Cell) -> tuple[Cause, ...]:
-        return tuple(self._leaf(wait, cell) for wait in waits if not self._children_of(wait))
+    def _shared_cause(self, wait: Wait, cell: Cell) -> Cause:
+        message = self._sentence(wait, cell, wait.shared_message)
+        return Cause(message, wait.culprit, wait.needs_person, wait.fix)
 
-    def _leaf(self, wait: Wait, cell: Cell) -> Cause:
-        # The first three name no run, so that what holds many runs is one cause.
-        if wait.needs_person and wait.rule == "sensor":
-            return Cause(f"{cell.run.dag.dag_id} {cell.task_id}: {wait.message}", None, True, wait.fix)
-        if wait.rule in ("run", "run_after"):
-            return Cause(self._sentence(wait, cell).replace("its run", f"a run of {cell.run.dag.dag_id}", 1))
-        if wait.needs_person:
-            return Cause(self._sentence(wait, cell), None, True, wait.fix)
-        error = self.last_error(cell) if wait.rule == "retry" else None
-        return Cause(
-            f"{cell_name(cell)}: {self._sentence(wait, cell)}" + (f". {error}" if error else ""), cell
-        )
-
-    def _itself(self, cell: Cell) -> Cause:
+    def _cause_in_state(self, cell: Cell) -> Cause:
         name = cell_name(cell)
         if cell.state is State.FAILED:
             return Cause(f"{name} {self.failure(cell)}", cell, True, command_on("clear", cell))
         if cell.state is State.UPSTREAM_FAILED:
-            again = forced_state(cell, self._view)
+            again = forced_state(cell, cell.task, self._view) if cell.task else None
             if again is None or again.state is not State.UPSTREAM_FAILED:
                 return Cause(f"{name} could not run, and now could", cell, True, command_on("clear", cell))
             why_not = again.note or "its trigger rule cannot be met"
@@ -203,7 +193,7 @@ class Explainer:
             return Cause(
                 f"{name} has been running for {span(self._now - (cell.started_at or self._now))}", cell
             )
-        if end := forced_state(cell, self._view):
+        if isinstance(end := self._decision(cell), End):
             return Cause(
                 f"{name} becomes {end.state} at the next tick" + (f": {end.note}" if end.note else ""), cell
             )
@@ -219,15 +209,16 @@ class Explainer:
         error = self.last_error(cell)
         return f"failed on try {cell.try_number}" + (f": {error}" if error else "")
 
-    def _sentence(self, wait: Wait, cell: Cell) -> str:
+    def _sentence(self, wait: Wait, cell: Cell, message: str | None = None) -> str:
+        message = message or wait.message
         if wait.until is None:
-            return wait.message
-        return f"{wait.message} at {when(wait.until, cell.run.dag)}, in {span(wait.until - self._now)}"
+            return message
+        return f"{message} at {when(wait.until, cell.run.dag)}, in {span(wait.until - self._now)}"
 
     def _spell_out(self, wait: Wait, cell: Cell) -> list[Reason]:
         children, dag = self._children_of(wait), cell.run.dag
         if not children:
-            return [Reason(wait.rule, self._sentence(wait, cell), None)]
+            return [Reason(wait.rule, self._sentence(wait, cell), wait.culprit)]
         if wait.ends_with_any:
             names = [
                 run_name(one) if isinstance(one, Run) else cell_name(one, dag) for one in _holders(children)
@@ -250,12 +241,17 @@ class Explainer:
         return reasons
 
 
+def _is_shared(wait: Wait) -> bool:
+    """Whether the wait is the same for many cells, and so is one cause of them all."""
+    return wait.needs_person or wait.shared_message is not None
+
+
 def _holders(nodes: list[Node]) -> list[Cell | Run]:
     return [node for node in nodes if not isinstance(node, Wait)]
 
 
 def waiting_cells(runs: Iterable[Run]) -> list[Cell]:
-    """Oldest first, and in dependency order. A running cell waits only if it is a sensor."""
+    """Returns the unfinished cells, oldest first. A running cell counts only if it is a sensor."""
     found = []
     for run in sorted(runs, key=lambda run: run.date):
         position = run.dag.graph.position
@@ -269,7 +265,7 @@ def waiting_cells(runs: Iterable[Run]) -> list[Cell]:
 
 
 def rank_causes(explainer: Explainer, cells: Iterable[Cell]) -> list[tuple[Cause, list[Cell]]]:
-    """Each root cause with the cells that it holds, the largest first."""
+    """Returns each root cause with the cells that it holds. The cause that holds most comes first."""
     held: dict[Cause, list[Cell]] = {}
     for cell in cells:
         for cause in explainer.causes(cell):

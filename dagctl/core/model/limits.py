@@ -17,6 +17,11 @@ class Limit(NamedTuple):
     # None for a pool, whose size is in the store.
     size: int | None = None
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Cells whose limits have the same key compete for the same slots."""
+        return self.rule, self.scope
+
     def capacity(self, pools: Mapping[str, int]) -> int:
         return pools.get(str(self.scope[0]), 0) if self.size is None else self.size
 
@@ -47,20 +52,20 @@ class Usage:
     def update(self, cell: Cell) -> None:
         if cell.state not in HOLDING_SLOTS:
             for limit in self._held.pop(cell, ()):
-                self._taken[limit[:2]] -= limit.need
+                self._taken[limit.key] -= limit.need
         elif cell not in self._held:
             self._held[cell] = limits_of(cell)
             for limit in self._held[cell]:
-                self._taken[limit[:2]] += limit.need
+                self._taken[limit.key] += limit.need
 
     def taken(self, limit: Limit) -> int:
-        return self._taken[limit[:2]]
+        return self._taken[limit.key]
 
     def has_room(self, limit: Limit, pools: Mapping[str, int]) -> bool:
-        return self._taken[limit[:2]] + limit.need <= limit.capacity(pools)
+        return self._taken[limit.key] + limit.need <= limit.capacity(pools)
 
     def holders(self, limit: Limit) -> list[Cell]:
-        return [cell for cell, limits in self._held.items() if any(own[:2] == limit[:2] for own in limits)]
+        return [cell for cell, limits in self._held.items() if any(own.key == limit.key for own in limits)]
 
     def cells(self) -> list[Cell]:
         return list(self._held)

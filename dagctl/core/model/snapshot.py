@@ -113,7 +113,6 @@ class Snapshot:
         self.served_queues: frozenset[str] | None = None
         self._live: dict[Dag, LiveRuns] = {}
         self._previous: dict[Dag, dict[Run, list[Run]]] = {}
-        self._followers: dict[Run, dict[Run, None]] = {}
 
     @cached_property
     def usage(self) -> Usage:
@@ -137,13 +136,7 @@ class Snapshot:
                 ):
                     found.append(scheduled)
             known[run] = found
-            for earlier in found:
-                self._followers.setdefault(earlier, {})[run] = None
         return known[run]
-
-    def followers(self, run: Run) -> list[Run]:
-        """The runs that have asked about this one as their previous run."""
-        return list(self._followers.get(run, ()))
 
     def add_run(self, run: Run) -> None:
         if run.dag in self._live:

@@ -48,6 +48,7 @@ UNFINISHED = frozenset(State) - FINAL
 PENDING = frozenset({State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE})
 WAITING = PENDING | {State.NONE}
 RELEASED = frozenset({State.SCHEDULED, State.QUEUED})
+UNSTARTED = WAITING | RELEASED
 HOLDING_SLOTS = frozenset({State.QUEUED, State.RUNNING})
 MARKS = frozenset({State.SUCCESS, State.FAILED, State.SKIPPED})
 

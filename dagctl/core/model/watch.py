@@ -1,5 +1,6 @@
 """What a sensor tells the scheduler about its wait. It is stored as JSON."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
@@ -15,3 +16,10 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     task_ids: tuple[str, ...] = ()
     logical_dates: tuple[datetime, ...] = ()
     run_ids: tuple[str, ...] = ()
+    # The states of those tasks that end the wait, one way or another. Empty if they are not known.
+    ends_on: tuple[str, ...] = ()
+
+
+def state_names(states: Iterable[object]) -> tuple[str, ...]:
+    """Takes either SDK's states, which may be enums, text or None."""
+    return tuple(str(getattr(state, "value", state) or "none") for state in states)

@@ -6,6 +6,7 @@ from datetime import datetime
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, PENDING, UNFINISHED, WAITING, RunState
+from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.wait_rules import PAST_RULES, objections
 
 _MOVING = UNFINISHED - WAITING
@@ -15,11 +16,10 @@ def under_way(run: Run, view: Snapshot, now: datetime) -> bool:
     """Whether some cell is running, or will without anything else having to end first."""
     if not _MOVING.isdisjoint(run.cells.counts):
         return True
-    return not PENDING.isdisjoint(run.cells.counts) and any(
-        all(wait.until for wait in objections(cell, cell.task, view, now))
-        for cell in run.cells
-        if cell.state in PENDING and cell.task
-    )
+    if PENDING.isdisjoint(run.cells.counts):
+        return False
+    decisions = (decide(cell, view, now) for cell in run.cells if cell.state in PENDING)
+    return any(not isinstance(one, Hold) or all(wait.until for wait in one.waits) for one in decisions)
 
 
 def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from dagctl.core.model.records import Cell, Dag
+from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, State
+from dagctl.core.model.states import UNSTARTED
 from dagctl.core.rules import deadlock, runs
-from dagctl.core.rules.wait_rules import limit_objections, objections, queue_objection
+from dagctl.core.rules.decision import Hold, decide
 
 
 def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool) -> bool:
@@ -23,17 +23,5 @@ def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool)
         or any(runs.outcome(run) for run in running)
     ):
         return True
-    return any(_can_move(cell, view, now) for run in running for cell in run.cells)
-
-
-def _can_move(cell: Cell, view: Snapshot, now: datetime) -> bool:
-    task = cell.task
-    if cell.state in FINAL or cell.state is State.RUNNING:
-        return False
-    if task is None:
-        return True
-    if cell.state is State.QUEUED:
-        return queue_objection(cell, task, view) is None
-    if cell.state is State.SCHEDULED:
-        return not any(limit_objections(cell, view))
-    return not any(objections(cell, task, view, now))
+    cells = (cell for run in running for cell in run.cells if cell.state in UNSTARTED)
+    return any(not isinstance(decide(cell, view, now), Hold) for cell in cells)

@@ -2,21 +2,32 @@
 
 from collections.abc import Set
 
+from msgspec import Struct
+
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import UNMAPPED, Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, FINAL, State
 from dagctl.core.rules.mapping import length_in
 from dagctl.core.rules.trigger_rules import GO, Above, judge
-from dagctl.core.rules.waits import ForcedState
 from dagctl.core.text.naming import task_name
 
 
-def forced_state(cell: Cell, view: Snapshot) -> ForcedState | None:
-    task = cell.task
-    if task is None:
-        return ForcedState(State.REMOVED, "its task is no longer in the DAG")
-    return _spare(cell, task) or _ruled_out(cell) or _by_upstream(cell, task) or _unmappable(cell, task, view)
+class End(Struct, frozen=True):
+    """The cell can never run, and takes this final state."""
+
+    state: State
+    # The cause, where the states of the cell's neighbours do not show it.
+    note: str | None = None
+
+
+def forced_state(cell: Cell, task: Task, view: Snapshot) -> End | None:
+    return (
+        _beyond_length(cell, task)
+        or _skipped_by_branch(cell)
+        or _by_upstream(cell, task)
+        or _unmappable(cell, task, view)
+    )
 
 
 def upstream_states(cell: Cell, task: Task) -> Set[State]:
@@ -27,23 +38,23 @@ def upstream_states(cell: Cell, task: Task) -> Set[State]:
     return states | {twin.state for above in task.paired for twin in cells.paired_with(cell, above)}
 
 
-def _spare(cell: Cell, task: Task) -> ForcedState | None:
+def _beyond_length(cell: Cell, task: Task) -> End | None:
     if cell.map_index == UNMAPPED:
         return None
     length = length_in(cell.run, task) if task.spec.length else 0
     if length is not None and cell.map_index >= length:
-        return ForcedState(State.REMOVED, "its task now has fewer items to map over")
+        return End(State.REMOVED, "its task now has fewer items to map over")
     return None
 
 
-def _ruled_out(cell: Cell) -> ForcedState | None:
+def _skipped_by_branch(cell: Cell) -> End | None:
     for skipper in cell.run.cells.skippers:
         if cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):
-            return ForcedState(State.SKIPPED, f"{task_name(skipper)} ruled it out")
+            return End(State.SKIPPED, f"{task_name(skipper)} ruled it out")
     return None
 
 
-def _by_upstream(cell: Cell, task: Task) -> ForcedState | None:
+def _by_upstream(cell: Cell, task: Task) -> End | None:
     rule, cells = task.spec.trigger_rule, cell.run.cells
     verdict = judge(rule, upstream_states(cell, task))
     if (
@@ -57,25 +68,23 @@ def _by_upstream(cell: Cell, task: Task) -> ForcedState | None:
         setups = [above for above in task.upstream if tasks[above].spec.is_setup]
         if states := {setup.state for above in setups for setup in cells.paired_with(cell, above)}:
             verdict = Above(states).needs_a_success()
-    return ForcedState(verdict) if verdict in FINAL else None
+    return End(verdict) if verdict in FINAL else None
 
 
-def _unmappable(cell: Cell, task: Task, view: Snapshot) -> ForcedState | None:
+def _unmappable(cell: Cell, task: Task, view: Snapshot) -> End | None:
     if task.spec.length is None or not (inputs := cell.run.cells.states(task.map_inputs)) <= FINAL:
         return None
     length = length_in(cell.run, task)
     if not BROKEN.isdisjoint(inputs) and not length:
-        return ForcedState(State.UPSTREAM_FAILED)
+        return End(State.UPSTREAM_FAILED)
     if length is None and State.SKIPPED in inputs:
-        return ForcedState(State.SKIPPED)
+        return End(State.SKIPPED)
     if length is None:
-        return ForcedState(
-            State.UPSTREAM_FAILED, f"{', '.join(sorted(task.map_inputs))} left nothing to map over"
-        )
+        return End(State.UPSTREAM_FAILED, f"{', '.join(sorted(task.map_inputs))} left nothing to map over")
     if length > view.max_map_length:
         limit = f"the limit is {view.max_map_length:,} (the setting max_map_length)"
-        return ForcedState(State.FAILED, f"it would be mapped over {length:,} items, and {limit}")
+        return End(State.FAILED, f"it would be mapped over {length:,} items, and {limit}")
     # An empty list is only a skip once the cell could have run: an upstream may still fail.
     if length == 0 and judge(task.spec.trigger_rule, upstream_states(cell, task)) is GO:
-        return ForcedState(State.SKIPPED, "there was nothing to map over")
+        return End(State.SKIPPED, "there was nothing to map over")
     return None

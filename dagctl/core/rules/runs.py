@@ -28,6 +28,17 @@ def dag_objection(dag: Dag) -> Wait | None:
     return None
 
 
+def run_objections(run: Run, view: Snapshot, now: datetime) -> list[Wait]:
+    """Returns what holds every cell of a run."""
+    waits = [dag_objection(run.dag)]
+    if run.state is not RunState.RUNNING:
+        waits.append(start_objection(run, view, now))
+        if not any(waits):
+            shared = f"a run of {run.dag.dag_id} starts at the next tick"
+            return [Wait("run", "its run starts at the next tick", shared_message=shared)]
+    return [wait for wait in waits if wait]
+
+
 def next_window(dag: Dag, now: datetime) -> Window | None:
     timetable = dag.graph.timetable
     if not dag.spec.tasks or timetable.never_starts:
@@ -76,7 +87,10 @@ def start_objection(run: Run, view: Snapshot, now: datetime) -> Wait | None:
     """What keeps a queued run from starting."""
     live, limit = view.live(run.dag), run.dag.spec.max_active_runs
     if run.run_after > now:
-        return Wait("run_after", "its run is dated ahead, and starts", until=run.run_after)
+        shared = f"a run of {run.dag.dag_id} is dated ahead, and starts"
+        return Wait(
+            "run_after", "its run is dated ahead, and starts", until=run.run_after, shared_message=shared
+        )
     if len(live.running) >= limit:
         return _full(f"max_active_runs is {limit}", tuple(live.running))
     if (backfill := run.backfill) and live.running_by_backfill[backfill.id] >= backfill.max_active_runs:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from dagctl.core.model.watch import state_names
 from dagctl.errors import suggestion
 from dagctl.link.messages import GetCells, GetRuns, Watch
 from dagctl.sdk import ambient, dates
@@ -113,7 +114,8 @@ class ExternalTaskSensor(DeferrableSensor):
         when = ", ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in moments)
         states = " or ".join(map(str, self.allowed_states))
         what = f"{subject} of {self.external_dag_id} at {when} to be {states}"
-        return Watch(what, self.external_dag_id, task_ids, moments)
+        ends_on = (*self.allowed_states, *self.skipped_states, *self.failed_states)
+        return Watch(what, self.external_dag_id, task_ids, moments, ends_on=state_names(ends_on))
 
     def _task_ids(self) -> tuple[str, ...]:
         named = [self.external_task_id] if self.external_task_id else self.external_task_ids or ()

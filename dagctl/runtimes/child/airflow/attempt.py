@@ -17,6 +17,7 @@ from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.context import set_current_context
 
 from dagctl.core.model.structure import DagSpec
+from dagctl.core.model.watch import state_names
 from dagctl.link.client import Link
 from dagctl.link.messages import RETURN_KEY, AssetUpdate, Assignment, GetCells, Outcome, PullXComs, Watch
 from dagctl.runtimes.child.airflow import records
@@ -153,6 +154,10 @@ class Attempt:
                 should_retry=True,
             ),
         )
+        lists = (
+            getattr(self.ti.task, f"{kind}_states", None) or () for kind in ("allowed", "skipped", "failed")
+        )
+        self.supervisor.ends_on = state_names(state for states in lists for state in states)
         try:
             self.context = self.ti.get_template_context()
         except Exception as error:

@@ -42,6 +42,8 @@ class Supervisor:
         self.branching: dict[str, list[str]] = {}
         # What it last asked about in another DAG, which is what a sensor is waiting for.
         self.watch: m.Watch | None = None
+        # The states that end the task's wait, if it is a sensor on another DAG.
+        self.ends_on: tuple[str, ...] = ()
         self._sequence: tuple[m.PullXComs, list[str]] | None = None
 
     def send(self, msg: Any) -> Any:
@@ -281,7 +283,9 @@ class Supervisor:
         own = self.assignment.run
         if (asked.dag_id, asked.run_ids) != (own.dag_id, (own.run_id,)):
             what = f"{', '.join(asked.task_ids) or 'a run'} of {asked.dag_id}"
-            self.watch = m.Watch(what, asked.dag_id, asked.task_ids, asked.logical_dates, asked.run_ids)
+            self.watch = m.Watch(
+                what, asked.dag_id, asked.task_ids, asked.logical_dates, asked.run_ids, self.ends_on
+            )
 
 
 def _dates(given: Iterable[datetime] | None) -> tuple[datetime, ...]:

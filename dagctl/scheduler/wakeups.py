@@ -1,0 +1,108 @@
+"""Remembers what each held cell waits on, and says which cells to look at again when that changes.
+
+It knows no rule. All that it watches is named by a `Wait`.
+"""
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Generic, NamedTuple, TypeVar
+
+from dagctl.core.model.limits import limits_of
+from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.states import FINAL, HOLDING_SLOTS, State
+from dagctl.core.rules.waits import Wait
+
+Subject = TypeVar("Subject")
+# An ordered set, so that cells are looked at in the order in which they began to wait.
+Waiters = dict[Cell, None]
+
+
+class Timers(Generic[Subject]):
+    """Holds at most one time for each subject."""
+
+    def __init__(self, is_wanted: Callable[[Subject, datetime], bool]) -> None:
+        self._is_wanted = is_wanted
+        self._times: dict[Subject, datetime] = {}
+        self._heap: list[tuple[datetime, int, Subject]] = []
+        self._serial = itertools.count()
+
+    def set(self, subject: Subject, time: datetime | None) -> None:
+        if time is None:
+            self._times.pop(subject, None)
+        elif self._times.get(subject) != time:
+            self._times[subject] = time
+            heapq.heappush(self._heap, (time, next(self._serial), subject))
+
+    def earliest(self) -> datetime | None:
+        while self._heap:
+            time, _, subject = self._heap[0]
+            if self._times.get(subject) == time:
+                if self._is_wanted(subject, time):
+                    return time
+                del self._times[subject]
+            heapq.heappop(self._heap)
+        return None
+
+    def pop_due(self, now: datetime) -> Iterator[Subject]:
+        while (time := self.earliest()) and time <= now:
+            subject = heapq.heappop(self._heap)[2]
+            del self._times[subject]
+            yield subject
+
+
+class _Tasks(NamedTuple):
+    """The cells of some tasks in one run, and the states that end a wait on them."""
+
+    run: Run
+    task_ids: frozenset[str]
+    accepted: frozenset[State]
+
+    def progress(self) -> tuple[object, ...]:
+        """Most cells of a mapped task end without changing this, and so wake nobody."""
+        states = self.run.cells.states(self.task_ids)
+        return states & (FINAL | self.accepted), states <= FINAL, states <= self.accepted
+
+
+class Subscriptions:
+    """A subscription is used once. A cell that is still held subscribes again."""
+
+    def __init__(self) -> None:
+        self._to_tasks: dict[_Tasks, tuple[tuple[object, ...], Waiters]] = {}
+        # Each group of tasks is listed once, so that a wide fan-in can subscribe again at no cost.
+        self._groups_with: dict[tuple[Run, str], list[_Tasks]] = defaultdict(list)
+        # By the cell, the run or the limit that is waited on.
+        self._to_one: dict[object, Waiters] = defaultdict(dict)
+
+    def add(self, waiter: Cell, wait: Wait) -> None:
+        if wait.run:
+            self._add_to_tasks(waiter, _Tasks(wait.run, wait.tasks, wait.accepted))
+        for awaited in (*wait.cells, *wait.holders):
+            self._to_one[awaited][waiter] = None
+        if wait.limit:
+            self._to_one[wait.limit.key][waiter] = None
+
+    def woken_by_run(self, run: Run) -> Iterable[Cell]:
+        return self._to_one.pop(run, ())
+
+    def woken_by_cell(self, cell: Cell, old_state: str | None) -> Iterator[Cell]:
+        yield from self._to_one.pop(cell, ())
+        if self._to_one and old_state in HOLDING_SLOTS and cell.state not in HOLDING_SLOTS:
+            for limit in limits_of(cell):
+                yield from self._to_one.pop(limit.key, ())
+        for tasks in self._groups_with.get((cell.run, cell.task_id), ()):
+            seen, waiters = self._to_tasks[tasks]
+            if waiters and tasks.progress() != seen:
+                self._to_tasks[tasks] = seen, {}
+                yield from waiters
+
+    def _add_to_tasks(self, waiter: Cell, tasks: _Tasks) -> None:
+        if tasks not in self._to_tasks:
+            for task_id in tasks.task_ids:
+                self._groups_with[tasks.run, task_id].append(tasks)
+        elif waiters := self._to_tasks[tasks][1]:
+            waiters[waiter] = None
+            return
+        self._to_tasks[tasks] = tasks.progress(), {waiter: None}
