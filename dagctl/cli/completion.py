@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import typer
 
-from dagctl.cli.session import Flags, Session
 from dagctl.core.model.records import Dag
 from dagctl.errors import DagctlError
+from dagctl.project.project import open_project
 from dagctl.store.reader import read_dags
 
 
@@ -22,8 +22,8 @@ def task_ids(context: typer.Context, incomplete: str) -> list[str]:
 
 def _known_dags(context: typer.Context) -> list[Dag]:
     with suppress(DagctlError):
-        session = Session(Flags(home=context.params.get("home") or context.find_root().params.get("home")))
-        if store := session.existing_store():
+        project = open_project(home=context.params.get("home") or context.find_root().params.get("home"))
+        if store := project.existing_store():
             with store.read():
                 return read_dags(store)
     return []

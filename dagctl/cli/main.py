@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import typer
 
-# Each command and its module in `commands`, in the order of --help.
+# This maps each command to its module in `commands`, in the order that --help lists them.
 COMMANDS = {
     "tick": "tick",
     "grid": "grid",
@@ -41,15 +41,15 @@ _TAKE_A_VALUE = ("--dags", "--home", "--now")
 def build_app(only: str | None = None) -> "typer.Typer":
     import typer
 
-    from dagctl.cli import options
+    from dagctl.cli.app import add_command, new_app, root
 
-    app = options.new_app(options.root, completion=only is None)
+    app = new_app(root, completion=only is None)
     for name in [only] if only else COMMANDS:
         command = getattr(import_module(f"dagctl.cli.commands.{COMMANDS[name]}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            options.add_command(app, name, command)
+            add_command(app, name, command)
     return app
 
 
@@ -64,8 +64,8 @@ def _command_named(arguments: Sequence[str]) -> str | None:
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage.
-    gc.disable()
+    # A command makes many objects and little garbage, so the collector need not run often.
+    gc.set_threshold(50_000, 20, 100)
     command = _command_named(sys.argv[1:])
     if command in ("tick", "check", "test") or "--tick" in sys.argv:
         from dagctl.runtimes.parent import head_start
@@ -75,4 +75,5 @@ def main() -> None:
     try:
         app(prog_name="dagctl")
     finally:
+        # This spares the interpreter a last collection over every object as it exits.
         gc.freeze()

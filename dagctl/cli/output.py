@@ -1,4 +1,4 @@
-"""All printing. Text is made harmless to the terminal here, unless it has been styled here."""
+"""Does all the printing. It escapes control characters in any text that it has not styled itself."""
 
 import json
 import os
@@ -21,6 +21,9 @@ STATE_COLOURS = {
     "skipped": "magenta",
 }
 _write_failed = False
+_progress_drawn = False
+# A line is kept in parts, since only those that are not `Styled` must be cleaned.
+Line = tuple[str, ...]
 
 
 class Styled(str):
@@ -54,7 +57,30 @@ def width() -> int:
 
 
 def say(*parts: str, stream: TextIO | None = None) -> None:
+    erase_progress()
     write("".join(map(clean, parts)) + "\n", stream or sys.stdout)
+
+
+def say_lines(lines: Iterable[str | Line]) -> None:
+    for line in lines:
+        if isinstance(line, str):
+            say(line)
+        else:
+            say(*line)
+
+
+def draw_progress(text: str) -> None:
+    """Draws over the last line of the terminal. The next message erases it."""
+    global _progress_drawn
+    write(f"\r{clean(text)[: width() - 1]}\x1b[K", sys.stderr)
+    _progress_drawn = True
+
+
+def erase_progress() -> None:
+    global _progress_drawn
+    if _progress_drawn:
+        _progress_drawn = False
+        write("\r\x1b[K", sys.stderr)
 
 
 def note(*parts: str) -> None:
@@ -127,7 +153,7 @@ def write(data: str | bytes, stream: TextIO | None) -> None:
 
 
 def raw(text: str) -> None:
-    """Byte for byte into a file or a pipe, and harmless on a terminal."""
+    """Writes the text unchanged to a file or a pipe, and cleans it for a terminal."""
     write(clean(text) if sys.stdout.isatty() else text.encode(errors="surrogateescape"), sys.stdout)
 
 

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dagctl.cli.times import parse_range, parse_time
 from dagctl.errors import Refused
+from dagctl.project.times import parse_range, parse_time
 
 PARIS = ZoneInfo("Europe/Paris")
 

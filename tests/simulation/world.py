@@ -1,22 +1,20 @@
 """The real loop, store and commands, with a clock and workers that do only what they are told."""
 
-import gc
 import io
 import json
 import shlex
 from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime
 from functools import cache
-from unittest.mock import patch
 
 import msgspec
 import typer
 
-from dagctl.cli import options
+from dagctl.cli.app import Invocation
 from dagctl.cli.main import build_app
-from dagctl.cli.session import Session
 from dagctl.executors.interface import Call, Ended
 from dagctl.link.messages import Assignment, Finish, Start
+from dagctl.project.project import Project
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.settings import Settings
 from dagctl.store import catalog
@@ -64,26 +62,6 @@ class Workers:
         pass
 
 
-class Person(Session):
-    """A command's session, with a connection of its own and no DAG files to read."""
-
-    def __init__(self, world, flags):
-        self.flags, self.settings, self.clock, self.store = flags, world.settings, world, world.store
-        self.simulated, self.reports, self._about, self._workers = True, {}, set(), world.workers
-
-    def executor(self, name):
-        return self._workers
-
-    def has_died(self, handoff):
-        return False
-
-    def refresh(self):
-        pass
-
-    def close(self):
-        pass
-
-
 @cache
 def command_line():
     return typer.main.get_command(build_app())
@@ -118,6 +96,12 @@ class World:
     def view(self):
         return Reader(self.store, self.settings).view
 
+    def project(self):
+        """The world is the project's clock. With no DAG folder, its DAGs are those that were deployed."""
+        return Project(
+            self.store.home, self.settings, self, simulated=True, store=self.store, executor=self.workers
+        )
+
     def new_tick(self):
         self._loop = Loop(self.tick_store, self.settings, self.workers, lambda *warning: None)
 
@@ -146,13 +130,9 @@ class World:
         """Returns its JSON, or None if it was refused."""
         self.story.append(f"{self.time:%m-%d %H:%M} {line}")
         printed = io.TextIOWrapper(io.BytesIO())
-        with (
-            patch.object(options, "Session", lambda flags, _: Person(self, flags)),
-            patch.object(gc, "freeze", lambda: None),
-            redirect_stdout(printed),
-            redirect_stderr(io.TextIOWrapper(io.BytesIO())),
-        ):
-            code = command_line().main(["--json", *shlex.split(line)[1:]], standalone_mode=False)
+        with redirect_stdout(printed), redirect_stderr(io.TextIOWrapper(io.BytesIO())):
+            words = ["--json", *shlex.split(line)[1:]]
+            code = command_line().main(words, standalone_mode=False, obj=Invocation(self.project()))
         return None if code else json.loads(printed.buffer.getvalue())
 
     def _ask(self, token, request):

@@ -1,14 +1,16 @@
 from typing import Annotated, Literal
 
-from dagctl.cli import output, selecting
+from dagctl.cli import output
 from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
-from dagctl.cli.times import parse_range
 from dagctl.core.model.records import Run
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import count, run_name, when
 from dagctl.errors import Refused
+from dagctl.project.times import parse_range
+from dagctl.queries import selecting
+from dagctl.queries.results import RunInfo
 from dagctl.scheduler import backfill as backfilling
 from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Ledger
@@ -56,7 +58,7 @@ def backfill(
 
     def create(batches: Batches) -> tuple[dict[str, list[Run]], dict[str, int]]:
         with batches.planning() as ledger:
-            target = session.dag(ledger.reader, dag)
+            target = session.project.dag(ledger.reader, dag)
         start, end = parse_range(first, final, target.graph.zone)
         if cancel:
             deleted, failed = backfilling.cancel(batches, target, start, end)
@@ -84,24 +86,19 @@ def backfill(
         changed, left = result
         if session.flags.json:
             runs = [
-                shapes.run(run) | {"action": action} for action, group in changed.items() for run in group
+                shapes.run(RunInfo.of(run)) | {"action": action}
+                for action, group in changed.items()
+                for run in group
             ]
             output.document({"dry_run": not made, "dag_id": dag, "runs": runs, "left_alone": left})
             return
         for action, group in changed.items():
             if group:
-                _list(action, group, made, " as done elsewhere" * (mark_success and not cancel))
+                _list(action, group, made, " as done elsewhere" if mark_success and not cancel else "")
         for reason, number in left.items():
             output.say(f"Left alone: {count(number, 'window')} ({reason}).")
         if not any(changed.values()):
-            nothing = (
-                "no backfill run is unfinished"
-                if cancel
-                else "no window needs a run"
-                if left
-                else "no window that has closed begins in that range"
-            )
-            output.say(f"Nothing to do: {nothing}.")
+            output.say(f"Nothing to do: {_why_nothing(cancel=cancel, left_alone=bool(left))}.")
         elif made and not cancel and any(runs[0].dag.paused for runs in changed.values() if runs):
             output.warn(f"{dag} is paused, so these runs wait until it is unpaused.")
         if cancel and (failed := changed["failed"]):
@@ -109,24 +106,30 @@ def backfill(
             output.warn(
                 "A run that has begun, or whose window the schedule has passed, is failed, not deleted. "
                 "To run them after all:",
-                session.shell(Command("clear", (dag,), (*dates, "--only-failed"))),
+                session.project.shell(Command("clear", (dag,), (*dates, "--only-failed"))),
             )
         elif mark_success and not cancel and (marked := [*changed["created"], *changed["repeated"]]):
-            _warn_of_replay(session, min(marked, key=lambda run: run.date))
+            _warn_of_catchup(session, min(marked, key=lambda run: run.date))
 
     session.change(create, report, dry_run=dry_run, yes=yes)
 
 
-def _warn_of_replay(session: Session, first: Run) -> None:
-    with session.store.read():
-        ledger = Ledger(session.store, session.settings, session.clock.now())
+def _why_nothing(*, cancel: bool, left_alone: bool) -> str:
+    if cancel:
+        return "no backfill run is unfinished"
+    return "no window needs a run" if left_alone else "no window that has closed begins in that range"
+
+
+def _warn_of_catchup(session: Session, first: Run) -> None:
+    with session.project.store.read():
+        ledger = Ledger(session.project.store, session.project.settings, session.project.clock.now())
         window = backfilling.first_owed_before(ledger, first)
     if window:
         dates = date_range(window.start, first.date)
         output.warn(
             f"{first.dag.dag_id} has catchup on, so the next tick runs the windows before these, "
             f"from {when(window.start, first.dag)}. If they are done too:",
-            session.shell(Command("backfill", (first.dag.dag_id,), (*dates, "--mark-success"))),
+            session.project.shell(Command("backfill", (first.dag.dag_id,), (*dates, "--mark-success"))),
         )
 
 

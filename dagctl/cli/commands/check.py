@@ -1,16 +1,17 @@
 import sys
 from typing import Annotated
 
-from dagctl.cli import output, selecting
+from dagctl.cli import output
 from dagctl.cli.options import DagArgument, MapIndex, TaskArgument, argument
 from dagctl.cli.session import Session
-from dagctl.cli.times import parse_time
 from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import State
 from dagctl.core.text.naming import count, some, when
 from dagctl.errors import Refused, suggestion
 from dagctl.executors.interface import Job
+from dagctl.project.times import parse_time
+from dagctl.queries import selecting
 from dagctl.scheduler.file_reports import Reading
 from dagctl.scheduler.files import Refresh
 from dagctl.scheduler.link_server import state_of
@@ -76,15 +77,15 @@ def test(
       dagctl test nightly_orders extract 2026-03-09
     """
     test_run, reading = _read_files(session)
-    homes = {dag_id: path for path, report in reading.reports.items() for dag_id in report.dags}
-    if dag not in homes:
+    paths = {dag_id: path for path, report in reading.reports.items() for dag_id in report.dags}
+    if dag not in paths:
         errors = "".join(
             f"\nA file does not load: {one.error}" for one in reading.reports.values() if one.error
         )
-        raise Refused(f"There is no DAG {dag}.{suggestion(dag, homes)}{errors}")
-    report = reading.reports[homes[dag]]
+        raise Refused(f"There is no DAG {dag}.{suggestion(dag, paths)}{errors}")
+    report = reading.reports[paths[dag]]
     graph, runtime = graph_of(reading.specs[report.dags[dag]]), report.runtime or "builtin"
-    found = Dag(dag, homes[dag], runtime, reading.specs[report.dags[dag]], "", session.clock.now())
+    found = Dag(dag, paths[dag], runtime, reading.specs[report.dags[dag]], "", session.project.clock.now())
     task_ids = selecting.find_tasks(found, task)
     if len(task_ids) != 1:
         raise Refused(f"{task} matches {some(task_ids) or 'no task'}. Name one.")
@@ -93,7 +94,7 @@ def test(
         graph, task_ids[0], index, None if time is None else parse_time(time, graph.zone)
     )
     stream = sys.stderr if session.flags.json else sys.stdout
-    outcome = test_run.perform(Job("test", homes[dag], runtime, "", ""), assignment, stream.fileno())
+    outcome = test_run.perform(Job("test", paths[dag], runtime, "", ""), assignment, stream.fileno())
     state, date = state_of(outcome), assignment.run.logical_date
     if session.flags.json:
         shape = {"dag_id": dag, "task_id": task_ids[0], "map_index": index, "logical_date": date}
@@ -109,12 +110,12 @@ def test(
 
 
 def _read_files(session: Session) -> tuple[TestRun, Reading]:
-    """A store that exists is read, for its DAG folder, Variables and Connections."""
-    store = session.existing_store()
-    session.require_dag_files()
+    """If there is a store, it supplies the DAG folder, the Variables and the Connections."""
+    store = session.project.existing_store()
+    session.project.require_dag_files()
     if store:
-        session.follow_clock(store)
-    test_run = TestRun(store, session.fork_servers, session.clock)
-    return test_run, Refresh(None, session.settings, afresh=True, only=session.only_file).run(
-        session.fork_servers, session.clock, test_run.read
+        session.project.follow_clock(store)
+    test_run = TestRun(store, session.project.fork_servers, session.project.clock)
+    return test_run, Refresh(None, session.project.settings, afresh=True, only=session.project.only_file).run(
+        session.project.fork_servers, session.project.clock, test_run.read
     )

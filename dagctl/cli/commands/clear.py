@@ -2,7 +2,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
-from dagctl.cli import output, selecting
+from dagctl.cli import output
 from dagctl.cli.options import (
     DagArgument,
     DryRun,
@@ -17,15 +17,17 @@ from dagctl.cli.options import (
     argument,
     option,
 )
-from dagctl.cli.render.changes import report_changes
+from dagctl.cli.render import changes as render
 from dagctl.cli.session import Session
-from dagctl.cli.times import parse_range
 from dagctl.core.model.records import Cell
 from dagctl.core.model.states import PASSED, State
 from dagctl.core.rules.staleness import built_on
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, count, some
 from dagctl.errors import Refused
+from dagctl.project.times import parse_range
+from dagctl.queries import selecting
+from dagctl.queries.changes import moves_of
 from dagctl.scheduler import clearing
 from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Change, Ledger
@@ -39,7 +41,7 @@ _MOST_COUNTED = 100
 
 class _Result(NamedTuple):
     changes: list[Change]
-    # Sentences about the holes and stale cells that the changes leave.
+    # These are sentences about the holes and stale cells that the changes leave.
     leaves: list[str]
 
 
@@ -144,7 +146,7 @@ def _select(
     upstream: bool,
     only_failed: bool,
 ) -> clearing.Selection:
-    reader, dag = ledger.reader, session.dag(ledger.reader, dag_id)
+    reader, dag = ledger.reader, session.project.dag(ledger.reader, dag_id)
     run_text, first, final, all_runs = selectors
     start, end = parse_range(first, final, dag.graph.zone)
     if run_text is not None:
@@ -185,14 +187,20 @@ def _left_holes(ledger: Ledger) -> list[str]:
             dict.fromkeys(cell for one in marked for cell in overtaken_by(one, ledger.view)), _MOST_COUNTED
         )
     )
-    holes = [f"This leaves a hole: {count(len(marked), 'cell')} marked, not run."] if marked else []
-    return holes + [f"It overtakes, in its chain: {_names(passed)}."] * bool(passed)
+    sentences = []
+    if marked:
+        sentences.append(f"This leaves a hole: {count(len(marked), 'cell')} marked, not run.")
+    if passed:
+        sentences.append(f"It overtakes, in its chain: {_names(passed)}.")
+    return sentences
 
 
 def _report(session: Session, dag: str, verb: str, result: _Result, made: bool) -> None:
-    changes, leaves = result
-    report_changes(session, changes, verb, made, {"leaves": leaves})
-    if leaves and not session.flags.json:
-        output.say(
-            "\n".join(leaves), f"\n`{session.shell(Command('holes', (dag,)))}` lists it, with the repair."
-        )
+    moves = moves_of(result.changes)
+    if session.flags.json:
+        output.document(render.document(moves, made=made) | {"leaves": result.leaves})
+        return
+    output.say_lines(render.lines(moves, verb, made=made))
+    if result.leaves:
+        holes = session.project.shell(Command("holes", (dag,)))
+        output.say_lines([*result.leaves, f"`{holes}` lists it, with the repair."])

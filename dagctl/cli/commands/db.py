@@ -2,12 +2,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from dagctl.cli import options, output
+from dagctl.cli import output
+from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import DryRun, Yes, argument, option
 from dagctl.cli.session import Session
-from dagctl.cli.times import parse_time
 from dagctl.core.text.naming import count
 from dagctl.errors import Refused, StoreError
+from dagctl.project.times import parse_time
 from dagctl.scheduler.batches import Batches, split
 from dagctl.store import upkeep
 from dagctl.store.database import Store
@@ -32,7 +33,7 @@ def backup(
       dagctl db backup nightly.db
     """
     store, target = _store(session), Path(file)
-    session.require_outside_store(target)
+    session.project.require_outside_store(target)
     with store.explained():
         upkeep.backup(store, target)
     if session.flags.json:
@@ -91,7 +92,7 @@ def prune(
                     ledger.cells_deleted = pruned.runs + len(pruned.logs)
                 runs, tries = runs + pruned.runs, tries + len(pruned.logs)
                 for log in () if batches.preview else pruned.logs:
-                    _remove_log(session.home, log)
+                    _remove_log(session.project.home, log)
         with batches.planning() as ledger:
             events = upkeep.prunable_asset_events(ledger.store, everywhere)
         for keys in split(events, lambda key: 1):
@@ -124,13 +125,13 @@ def _remove_log(home: Path, log: str) -> None:
 
 
 def _store(session: Session) -> Store:
-    if session.existing_store() is None:
+    if session.project.existing_store() is None:
         raise Refused(
-            f"There is no store in {session.home}. Run dagctl in a project's folder, or give --home."
+            f"There is no store in {session.project.home}. Run dagctl in a project's folder, or give --home."
         )
-    return session.store
+    return session.project.store
 
 
-db = options.new_app(_describe)
+db = new_app(_describe)
 for _command in (backup, check, prune):
-    options.add_command(db, _command.__name__, _command)
+    add_command(db, _command.__name__, _command)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, BinaryIO
 
-from dagctl.cli import output, selecting
+from dagctl.cli import output
 from dagctl.cli.options import DagArgument, MapIndex, MaybeRun, RunOption, TaskArgument, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
@@ -12,8 +12,10 @@ from dagctl.core.model.states import FINAL
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, state_phrase
 from dagctl.errors import Refused
+from dagctl.project.project import Project
+from dagctl.queries import selecting
+from dagctl.queries.results import CellRef
 from dagctl.store import tries, variables
-from dagctl.store.reader import Reader
 
 _POLL_SECONDS = 0.1
 _CHUNK = 1 << 20
@@ -37,14 +39,14 @@ def logs(
       dagctl logs inventory_rollup rollup latest --follow
     """
     with session.reading() as reader:
-        found = selecting.required_run(reader, session.dag(reader, dag), run, run_option)
+        found = selecting.required_run(reader, session.project.dag(reader, dag), run, run_option)
         cell = selecting.find_cell(found, task, map_index)
         secrets = variables.all_secrets(reader.store)
-    log = _Log(session, cell, try_number)
-    log.look()
+    log = _Log(session.project, cell, try_number)
+    log.poll()
     if follow and log.attempt is None and cell.state not in FINAL:
         output.note(f"Waiting for {cell_name(cell)} to start.")
-        while log.attempt is None and log.look():
+        while log.attempt is None and log.poll():
             time.sleep(_POLL_SECONDS)
     if log.attempt is None and try_number:
         raise Refused(
@@ -54,7 +56,8 @@ def logs(
     if session.flags.json:
         text = "".join(texts).encode(errors="surrogateescape").decode(errors="replace")
         output.document(
-            shapes.cell_name(cell) | {"try_number": log.attempt.number if log.attempt else 0, "log": text}
+            shapes.cell(CellRef.of(cell))
+            | {"try_number": log.attempt.number if log.attempt else 0, "log": text}
         )
     elif log.attempt is None:
         output.note(f"There is no log: {cell_name(cell)} {state_phrase(cell)}, with no try.")
@@ -66,15 +69,14 @@ def logs(
 
 
 class _Log:
-    def __init__(self, session: Session, cell: Cell, try_number: int | None) -> None:
-        self._session, self._cell, self._number = session, cell, try_number
+    def __init__(self, project: Project, cell: Cell, try_number: int | None) -> None:
+        self._project, self._cell, self._number = project, cell, try_number
         self.attempt: tries.Try | None = None
 
-    def look(self) -> bool:
-        """Returns whether more may be written."""
-        store = self._session.store
-        with store.read():
-            view = Reader(store, self._session.settings).view
+    def poll(self) -> bool:
+        """Looks for the try again, and returns whether more may be written to its log."""
+        with self._project.read() as reader:
+            store, view = reader.store, reader.view
             cell = view.source.cell(self._cell.id)
             wanted = [one for one in tries.tries_of(store, self._cell) if self._number in (None, one.number)]
         if not wanted:
@@ -82,19 +84,19 @@ class _Log:
         self.attempt, self._number = wanted[-1], wanted[-1].number
         current = cell is not None and cell.try_number == self._number
         alive = any(
-            one.cell == self._cell.id and not self._session.has_died(one) for one in view.handoffs.values()
+            one.cell == self._cell.id and not self._project.has_died(one) for one in view.handoffs.values()
         )
         return current and (alive or bool(cell and cell.first_poke_at and not cell.token))
 
     def chunks(self, *, follow: bool) -> Iterator[bytes]:
         if self.attempt is None:
             return
-        path = self._session.home / self.attempt.log
-        while follow and not path.exists() and self.look():
+        path = self._project.home / self.attempt.log
+        while follow and not path.exists() and self.poll():
             time.sleep(_POLL_SECONDS)
         try:
             with path.open("rb") as file:
-                while follow and self.look():
+                while follow and self.poll():
                     yield from _whole_lines(file)
                     time.sleep(_POLL_SECONDS)
                 yield from _whole_lines(file)

@@ -27,7 +27,7 @@ def unpause(session: Session, dag: DagArgument, yes: Yes = False, dry_run: DryRu
 def _set(session: Session, dag_id: str, *, paused: bool, dry_run: bool) -> None:
     def action(batches: Batches) -> bool:
         with batches.batch() as ledger:
-            dag = session.dag(ledger.reader, dag_id)
+            dag = session.project.dag(ledger.reader, dag_id)
             if changed := dag.paused != paused:
                 ledger.set_paused(dag, paused)
             return changed

@@ -1,9 +1,10 @@
-from dagctl.cli import output, selecting
+from dagctl.cli import output
 from dagctl.cli.options import DagArgument, MapIndex, MaybeRun, MaybeTask, RunOption
 from dagctl.cli.render import shapes
-from dagctl.cli.render.grid import folded
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.queries import selecting
+from dagctl.queries.cells import state_of
+from dagctl.queries.results import RunInfo
 
 
 def state(
@@ -23,17 +24,11 @@ def state(
       dagctl state inventory_rollup --run latest
     """
     with session.reading() as reader:
-        found = selecting.required_run(reader, session.dag(reader, dag), run, run_option)
-        if task is None:
-            shape = {"dag_id": dag} | shapes.run(found)
+        found = selecting.required_run(reader, session.project.dag(reader, dag), run, run_option)
+        result = state_of(found, task, map_index)
+        if not session.flags.json:
+            output.say(result.state)
+        elif isinstance(result, RunInfo):
+            output.document({"dag_id": dag} | shapes.run(result))
         else:
-            cells = selecting.find_cells(found, task, map_index)
-            if len({cell.task_id for cell in cells}) != 1:
-                raise Refused(f"{task} does not match exactly one task. Name one.")
-            shape = shapes.cell_name(cells[0]) | (
-                {"state": folded(cells), "map_index": None} if cells[1:] else {}
-            )
-        if session.flags.json:
-            output.document(shape)
-        else:
-            output.say(shape["state"])
+            output.document(shapes.cell(result))

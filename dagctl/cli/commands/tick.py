@@ -6,10 +6,11 @@ import msgspec
 from dagctl.cli import completion
 from dagctl.cli.options import argument, option
 from dagctl.cli.session import Session
-from dagctl.cli.ticking import run_tick
-from dagctl.cli.times import parse_time
+from dagctl.cli.ticking import tick_and_report
 from dagctl.core.text.naming import when
 from dagctl.errors import Refused
+from dagctl.project.project import Project
+from dagctl.project.times import parse_time
 from dagctl.scheduler.tick import Options
 
 
@@ -42,21 +43,23 @@ def tick(
       dagctl tick --quiet
       dagctl tick --now "2026-11-10 01:00" --until "2026-11-10 04:00"
     """
+    project = session.project
     if workers:
-        session.settings = msgspec.structs.replace(session.settings, workers=workers)
+        project.settings = msgspec.structs.replace(project.settings, workers=workers)
     end = None if until is None else parse_time(until)
     if end and forever:
         raise Refused("--until and --forever cannot be combined. Give one.")
     if end:
-        _require_reachable(session, end)
-    return run_tick(session, Options(dag_ids or (), loops, wait, end, forever), quiet=quiet, check=check)
+        _require_reachable(project, end)
+    options = Options(dag_ids or (), loops, wait, end, forever)
+    return tick_and_report(project, options, as_json=session.flags.json, quiet=quiet, check=check)
 
 
-def _require_reachable(session: Session, end: datetime) -> None:
-    if session.existing_store():
-        session.writable_store()
-    now = session.clock.now()
-    if not session.simulated and end > datetime.now(UTC):
+def _require_reachable(project: Project, end: datetime) -> None:
+    if project.existing_store():
+        project.writable_store()
+    now = project.clock.now()
+    if not project.simulated and end > datetime.now(UTC):
         raise Refused(
             "--until jumps the clock, which the real one cannot do. Give --now and a new --home to simulate."
         )

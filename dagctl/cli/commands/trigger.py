@@ -1,14 +1,16 @@
 from typing import Annotated
 
-from dagctl.cli import output, selecting
+from dagctl.cli import output
 from dagctl.cli.options import Conf, DagArgument, DryRun, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
-from dagctl.cli.times import parse_time
 from dagctl.core.model.records import Run
 from dagctl.core.model.states import Actor
 from dagctl.core.text.commands import Command
 from dagctl.errors import Refused
+from dagctl.project.times import parse_time
+from dagctl.queries import selecting
+from dagctl.queries.results import RunInfo
 from dagctl.scheduler import trigger as triggering
 from dagctl.scheduler.batches import Batches
 
@@ -36,7 +38,7 @@ def trigger(
 
     def action(batches: Batches) -> Run:
         with batches.batch() as ledger:
-            target = session.dag(ledger.reader, dag)
+            target = session.project.dag(ledger.reader, dag)
             date = None if undated else triggering.free_date_now(ledger, target)
             if logical_date is not None:
                 date = parse_time(logical_date, target.graph.zone)
@@ -44,10 +46,12 @@ def trigger(
 
     def report(run: Run, made: bool) -> None:
         if session.flags.json:
-            output.document({"dry_run": not made, "dag_id": dag} | shapes.run(run))
+            output.document({"dry_run": not made, "dag_id": dag} | shapes.run(RunInfo.of(run)))
         else:
             output.say(run.run_id if made else f"Would create {run.run_id}.")
         if run.dag.paused:
-            output.warn(f"{dag} is paused, so the run waits for:", session.shell(Command("unpause", (dag,))))
+            output.warn(
+                f"{dag} is paused, so the run waits for:", session.project.shell(Command("unpause", (dag,)))
+            )
 
     session.change(action, report, dry_run=dry_run)

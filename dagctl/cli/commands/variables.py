@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from dagctl.cli import options, output
+from dagctl.cli import output
+from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import DryRun, argument, option
 from dagctl.cli.session import Session
 from dagctl.core.model.connections import ConnectionInfo, connection_from_fields, parse_connection
@@ -18,7 +19,7 @@ from dagctl.core.text import masking
 from dagctl.core.text.naming import some
 from dagctl.errors import Refused, suggestion
 from dagctl.scheduler.files import note_changed_values
-from dagctl.store import variables as kept
+from dagctl.store import variables as stored_values
 from dagctl.store.reader import Reader
 
 Name = Annotated[str, argument("NAME", "Its name.")]
@@ -26,12 +27,12 @@ Reveal = Annotated[bool, option("--show-secrets", help="Do not mask passwords an
 
 
 class _Kind:
-    kind: kept.Kind
+    kind: stored_values.Kind
     example: str
     value_metavar: str
 
     def stored(self, given: Any) -> str | int:
-        """From the command line, or from Airflow's export. Raises ValueError."""
+        """Returns what to store for a typed or exported value. Raises ValueError for a bad one."""
         raise NotImplementedError
 
     def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
@@ -133,26 +134,23 @@ def _group(own: _Kind, about: str) -> typer.Typer:
     name = own.example.split()[0]
     commands: list[tuple[str, Callable[..., None], str, str]] = [
         ("list", list_all, f"List the {plural}.", ""),
-        ("get", get, f"Print one {own.kind}{', never masked' * (own.kind == 'variable')}.", name),
+        ("get", get, f"Print one {own.kind}{', never masked' if own.kind == 'variable' else ''}.", name),
         ("set", set_one, f"Create or change a {own.kind}.", own.example),
         ("delete", delete, f"Delete a {own.kind}.", name),
         ("import", import_file, f"Set all the {plural} in a file, or none of them.", f"{plural}.json"),
     ]
     describe.__doc__ = f"{about}\n\nExample:\n  dagctl {plural} set {own.example}"
-    app = options.new_app(describe)
+    app = new_app(describe)
     for word, command, summary, example in commands:
         command.__doc__ = f"{summary}\n\nExample:\n  dagctl {plural} {word} {example}".rstrip()
-        options.add_command(app, word, command)
+        add_command(app, word, command)
     return app
 
 
 def _shapes(session: Session, own: _Kind, name: str | None, *, reveal: bool) -> list[dict[str, Any]]:
     session.tick_if_asked()
-    with session.store.read():
-        reader, values = (
-            Reader(session.store, session.settings),
-            kept.everything(session.store, own.kind),
-        )
+    with session.project.read() as reader:
+        values = stored_values.everything(reader.store, own.kind)
         if name is not None:
             _require(own, name, values)
         return [
@@ -185,13 +183,13 @@ def _put(
             values[name] = None if deleting else own.stored(value)
         except ValueError as error:
             raise Refused(f"The {own.kind} {name} was not set, nor any other: {error}.") from None
-    store = session.writable_store()
+    store = session.project.writable_store()
     with store.read() if dry_run else store.write():
         for name, value in values.items():
             if deleting:
-                _require(own, name, kept.everything(store, own.kind))
+                _require(own, name, stored_values.everything(store, own.kind))
             if not dry_run:
-                kept.put(store, own.kind, name, value)
+                stored_values.put(store, own.kind, name, value)
         if own.kind != "pool" and not dry_run:
             note_changed_values(store)
     action = "deleted" if deleting else "set"
@@ -203,7 +201,11 @@ def _put(
             if own.kind == "pool" and len(values) == 1 and not deleting
             else ""
         )
-        what = f"the {own.kind}{'s' * (len(values) > 1)} {some(list(values), 20)}" if values else "nothing"
+        what = (
+            f"the {own.kind}{'s' if len(values) > 1 else ''} {some(list(values), 20)}"
+            if values
+            else "nothing"
+        )
         output.say(f"{f'Would have {action}' if dry_run else action.capitalize()} {what}{slots}.")
     if not dry_run:
         session.tick_if_asked()

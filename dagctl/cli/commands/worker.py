@@ -25,11 +25,17 @@ def worker(
     Example:
       dagctl worker --queues default,reports --concurrency 4
     """
-    require_broker(session.settings)
-    session.require_dag_files()
+    require_broker(session.project.settings)
+    session.project.require_dag_files()
     names = list(dict.fromkeys(filter(None, map(str.strip, queues.split(",")))))
     if not names:
         raise Refused("--queues names no queue. Give names with commas between, such as default,reports.")
     from dagctl.executors.celery.serving import serve
 
-    serve(session.settings, str(session.project), names, concurrency or os.cpu_count() or 1, output.note)
+    serve(
+        session.project.settings,
+        str(session.project.folder),
+        names,
+        concurrency or os.cpu_count() or 1,
+        output.note,
+    )

@@ -1,1 +1,1 @@
-"""Private. Draws results for people and for JSON."""
+"""Private. Draws the results of queries as lines, as JSON and as HTML. Nothing here reads a store."""

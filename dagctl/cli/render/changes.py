@@ -1,43 +1,44 @@
-"""What a `clear` or a `mark` changed, or would change."""
+"""Draws what a `clear` or a `mark` changed, or would change."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from dagctl.cli import output
 from dagctl.cli.render import shapes
-from dagctl.cli.session import Session
-from dagctl.core.text.naming import count, run_name, task_name
-from dagctl.store.ledger import Change
+from dagctl.core.text.naming import count
+from dagctl.queries.changes import Move
 
 _MOST_LISTED = 40
 
 
-def report_changes(
-    session: Session, changes: list[Change], verb: str, made: bool, more: dict[str, Any]
-) -> None:
-    moves = [(change.cell, change) for change in changes if change.cell]
-    if session.flags.json:
-        cells = [shapes.cell_name(cell) | {"state": change.new, "from": change.old} for cell, change in moves]
-        runs = [
-            shapes.run_name(one.run) | {"state": one.new, "from": one.old} for one in changes if not one.cell
-        ]
-        output.document({"dry_run": not made, "cells": cells, "runs": runs} | more)
+def document(moves: list[Move], *, made: bool) -> dict[str, Any]:
+    return {
+        "dry_run": not made,
+        "cells": [shapes.cell(one.cell) | {"state": one.new, "from": one.old} for one in moves if one.cell],
+        "runs": [
+            shapes.run_ref(one.run) | {"state": one.new, "from": one.old} for one in moves if not one.cell
+        ],
+    }
+
+
+def lines(moves: list[Move], verb: str, *, made: bool) -> Iterator[str]:
+    of_cells = [move for move in moves if move.cell]
+    if not of_cells:
+        yield f"Nothing to {verb}: no cell that needs it matches."
         return
-    if not moves:
-        output.say(f"Nothing to {verb}: no cell that needs it matches.")
-        return
-    listed = moves[:_MOST_LISTED] if made else moves
+    listed = of_cells[:_MOST_LISTED] if made else of_cells
     rows = [
         [
-            task_name(cell),
-            run_name(cell.run),
-            output.state_word(change.old or "new"),
+            move.task_name,
+            move.run.name,
+            output.state_word(move.old or "new"),
             "->",
-            output.state_word(change.new),
+            output.state_word(move.new),
         ]
-        for cell, change in listed
+        for move in listed
     ]
     did = f"{verb.capitalize()}ed" if made else f"Would {verb}"
-    output.say(f"{did} {count(len(moves), 'cell')} of {moves[0][0].run.dag.dag_id}:")
-    output.say(output.table(rows, indent="  "))
-    if len(listed) < len(moves):
-        output.say(f"  and {len(moves) - len(listed):,} more; `dagctl events` lists all.")
+    yield f"{did} {count(len(of_cells), 'cell')} of {of_cells[0].run.dag.dag_id}:"
+    yield output.table(rows, indent="  ")
+    if len(listed) < len(of_cells):
+        yield f"  and {len(of_cells) - len(listed):,} more; `dagctl events` lists all."

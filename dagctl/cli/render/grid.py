@@ -1,18 +1,22 @@
-"""The grid in a terminal. Every state has a word of its own, so colour only repeats it."""
+"""Draws the grid. In a terminal every state has a word of its own, so colour only repeats it."""
 
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dagctl.cli import output
+from dagctl.cli.render import shapes
+from dagctl.cli.render.schedules import describe_schedule
 from dagctl.core.explain.gaps import Gap
-from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.records import Dag
 from dagctl.core.model.states import RunType, State
+from dagctl.core.text.naming import count
+from dagctl.queries.cells import combined_state
+from dagctl.queries.grid import Grid, GridCell, GridRun, HeldChain
 
-# In the order in which one state speaks for a mapped task's cells.
-WORDS = {
+_WORDS = {
     State.FAILED: "FAIL",
     State.RUNNING: "run",
     State.UP_FOR_RETRY: "retry",
@@ -25,7 +29,7 @@ WORDS = {
     State.SKIPPED: "skip",
     State.REMOVED: "gone",
 }
-LETTERS = {"success": ".", "failed": "F", "running": "r", "queued": "q"}
+_LETTERS = {"success": ".", "failed": "F", "running": "r", "queued": "q"}
 _TYPES = {
     RunType.BACKFILL: "backf",
     RunType.MANUAL: "hand",
@@ -37,33 +41,119 @@ _ROWS_ON_A_SCREEN = 30
 
 
 class Column(NamedTuple):
-    # One of the two.
-    run: Run | None
+    """A column shows either a run or a gap."""
+
+    run: GridRun | None
     gap: Gap | None
     date: datetime
 
+    def cells(self, task_id: str) -> list[GridCell]:
+        return self.run.cells.get(task_id, []) if self.run else []
 
-def columns_of(runs: list[Run], gaps: list[Gap]) -> list[Column]:
-    columns = [Column(run, None, run.date) for run in runs] + [Column(None, gap, gap.start) for gap in gaps]
+
+def columns_of(grid: Grid) -> list[Column]:
+    columns = [Column(run, None, run.info.date) for run in grid.runs]
+    columns += [Column(None, gap, gap.start) for gap in grid.gaps]
     return sorted(columns, key=lambda column: column.date)
 
 
-def rows_of(dag: Dag, runs: list[Run]) -> list[str]:
-    return list(
-        dict.fromkeys([*dag.graph.tasks, *(task_id for run in runs for task_id in run.cells.by_task)])
-    )
+def document(grids: list[Grid]) -> dict[str, Any]:
+    return {
+        "dags": [
+            {
+                "dag_id": grid.dag.dag_id,
+                "timezone": grid.dag.graph.zone_name,
+                "tasks": [
+                    {"task_id": task.id, "upstream": sorted(task.upstream)}
+                    for task in grid.dag.graph.tasks.values()
+                ],
+                "runs": [shapes.run(run.info) | {"cells": _cell_shapes(run)} for run in grid.runs],
+            }
+            for grid in grids
+        ]
+    }
 
 
-def folded(cells: list[Cell]) -> State:
-    states = {cell.state for cell in cells}
-    return next(state for state in WORDS if state in states)
+def _cell_shapes(run: GridRun) -> list[dict[str, Any]]:
+    position = run.info.dag.graph.position
+    cells = [cell for of_task in run.cells.values() for cell in of_task]
+    cells.sort(key=lambda cell: (position.get(cell.task_id, len(position)), cell.map_index))
+    return [
+        {
+            "task_id": cell.task_id,
+            "map_index": cell.map_index,
+            "state": cell.state,
+            "try_number": cell.try_number,
+            "start_date": cell.started_at,
+            "end_date": cell.ended_at,
+            "marked": cell.marked,
+            "stale": cell.stale,
+        }
+        for cell in cells
+    ]
 
 
-def cell_text(cells: list[Cell]) -> str:
+def one_dag(grid: Grid, why_command: str, *, fit: bool) -> Iterator[str]:
+    dag = grid.dag
+    yield output.style(f"{dag.dag_id}: {describe_schedule(dag.spec)}, times in {dag.graph.zone_name}", "bold")
+    if grid.runs:
+        yield from _draw(grid, fit=fit)
+    elif grid.has_runs:
+        yield "No run lies in that range."
+    else:
+        yield f"No runs yet. `{why_command}` says when the first appears."
+    if grid.blocked:
+        yield f"Nothing starts: {grid.blocked}."
+
+
+def overview(grids: list[Grid]) -> Iterator[str]:
+    if not grids:
+        yield "There are no DAGs."
+        return
+    rows = []
+    for grid in grids:
+        runs = [run.info for run in grid.runs]
+        strip = output.Styled("".join(output.state_word(run.state, _LETTERS[run.state]) for run in runs))
+        latest = (output.one_line(runs[-1].name, 33), output.state_word(runs[-1].state)) if runs else ("", "")
+        rows.append([_dag_label(grid.dag), strip, *latest])
+    yield output.table(rows, ["DAG", "runs", "latest", "state"])
+    legend = "  ".join(f"{letter}={state}" for state, letter in _LETTERS.items())
+    yield f"\n{legend}  (oldest first)"
+
+
+def _dag_label(dag: Dag) -> str:
+    if dag.gone:
+        return f"{dag.dag_id} (gone)"
+    if dag.problem:
+        return f"{dag.dag_id} (broken)"
+    return f"{dag.dag_id} (paused)" if dag.paused else dag.dag_id
+
+
+def held_lines(grids: list[Grid]) -> Iterator[str]:
+    for grid in grids:
+        for held in grid.held:
+            yield held_line(held.task_id if len(grids) == 1 else f"{grid.dag.dag_id} {held.task_id}", held)
+
+
+def held_line(label: str, held: HeldChain) -> str:
+    return f"Held: {label}, {count(held.cells_held, 'cell')} behind {held.behind}."
+
+
+def marks_of(cells: list[GridCell]) -> str:
+    """Returns the signs that say that one of the cells was marked by hand, or is stale."""
+    marks = ""
+    if any(cell.marked for cell in cells):
+        marks += _MARKED
+    if any(cell.stale for cell in cells):
+        marks += _STALE
+    return marks
+
+
+def _cell_text(cells: list[GridCell]) -> str:
     if not cells:
         return _ABSENT
-    state = folded(cells)
-    text = WORDS[state] + _MARKED * any(cell.marked for cell in cells) + _STALE * any(map(is_stale, cells))
+    state = combined_state(cell.state for cell in cells)
+    text = _WORDS[state] + marks_of(cells)
     if cells[0].map_index < 0:
         return text
     present = Counter(
@@ -72,13 +162,9 @@ def cell_text(cells: list[Cell]) -> str:
     return f"{text}[{present[state]}{'' if len(present) == 1 else f'/{present.total()}'}]"
 
 
-def is_stale(cell: Cell) -> bool:
-    return bool(cell.stale) and cell.state is State.SUCCESS and not cell.marked
-
-
-def draw(dag: Dag, columns: list[Column], *, fit: bool) -> Iterator[str]:
-    """With `fit`, only the newest columns that fit the terminal; otherwise all, in blocks that do."""
-    rows = rows_of(dag, [column.run for column in columns if column.run])
+def _draw(grid: Grid, *, fit: bool) -> Iterator[str]:
+    """With `fit`, it draws only the newest columns that fit. Otherwise it draws all, in blocks."""
+    dag, columns, rows = grid.dag, columns_of(grid), grid.task_ids()
     labels = [_shortened(task_id, output.width() * 2 // 5) for task_id in rows]
     texts = [_texts(column, rows) for column in columns]
     room = output.width() - max(map(len, [*labels, "(type)"]))
@@ -107,10 +193,10 @@ def draw(dag: Dag, columns: list[Column], *, fit: bool) -> Iterator[str]:
 
 
 def _texts(column: Column, rows: list[str]) -> list[str]:
-    """One for each task, and last the run's own."""
+    """Returns the text of each task, and then that of the run."""
     if column.run is None:
         return [_GAP] * (len(rows) + 1)
-    return [*(cell_text(column.run.cells.of(task_id)) for task_id in rows), WORDS[State(column.run.state)]]
+    return [*(_cell_text(column.cells(task_id)) for task_id in rows), _WORDS[State(column.run.info.state)]]
 
 
 def _block(
@@ -118,34 +204,40 @@ def _block(
 ) -> list[list[str]]:
     times = [column.date.astimezone(dag.graph.zone) for column in columns]
     days = [
-        f"{time:%m-%d}" * (not index or time.date() != times[index - 1].date())
+        f"{time:%m-%d}" if index == 0 or time.date() != times[index - 1].date() else ""
         for index, time in enumerate(times)
     ]
     head = [[f"{times[0]:%Y}", *days], ["", *(f"{time:%H:%M}" for time in times)]]
-    if any(column.run and column.run.run_type in _TYPES for column in columns):
+    if any(column.run and column.run.info.run_type in _TYPES for column in columns):
         head.append(
-            ["(type)", *(_TYPES.get(column.run.run_type, "") if column.run else "" for column in columns)]
+            [
+                "(type)",
+                *(_TYPES.get(column.run.info.run_type, "") if column.run else "" for column in columns),
+            ]
         )
     lines: list[list[str]] = [[output.style(text, "dim") for text in line] for line in head]
     for row, (label, task_id) in enumerate(zip(labels, rows, strict=True)):
-        cells = [column.run.cells.of(task_id) if column.run else [] for column in columns]
+        cells = [column.cells(task_id) for column in columns]
         words = [
-            output.state_word(folded(own) if own else "", text[row])
+            output.state_word(combined_state(cell.state for cell in own) if own else "", text[row])
             for own, text in zip(cells, texts, strict=True)
         ]
         lines.append([label, *words])
-    states = [column.run.state if column.run else "" for column in columns]
+    states = [column.run.info.state if column.run else "" for column in columns]
     lines.append(
         [output.style("(run)", "bold"), *map(output.state_word, states, (text[-1] for text in texts))]
     )
-    return lines + lines[: len(head)] * (len(rows) > _ROWS_ON_A_SCREEN)
+    if len(rows) > _ROWS_ON_A_SCREEN:
+        # The heading has scrolled out of sight, so it is repeated at the foot.
+        lines += lines[: len(head)]
+    return lines
 
 
 def _legend(columns: list[Column], texts: list[list[str]]) -> str:
     seen = {text for column in texts for text in column}
     words = {text.split("[")[0].rstrip(_MARKED + _STALE) for text in seen}
     entries = [
-        f"{word or 'blank'}={state}" for state, word in WORDS.items() if word in words or state is State.NONE
+        f"{word or 'blank'}={state}" for state, word in _WORDS.items() if word in words or state is State.NONE
     ]
     signs = {
         _MARKED: "marked by hand",
@@ -158,8 +250,9 @@ def _legend(columns: list[Column], texts: list[list[str]]) -> str:
         for sign, meaning in signs.items()
         if any(sign in text for text in seen)
     ]
-    entries += [f"{_ABSENT}=no cell"] * (_ABSENT in seen)
-    kinds = {column.run.run_type for column in columns if column.run}
+    if _ABSENT in seen:
+        entries.append(f"{_ABSENT}=no cell")
+    kinds = {column.run.info.run_type for column in columns if column.run}
     entries += [f"{word}={kind}" for kind, word in _TYPES.items() if kind in kinds]
     return "  ".join(entries)
 

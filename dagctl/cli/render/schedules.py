@@ -1,4 +1,4 @@
-"""A schedule in a few words."""
+"""Describes a schedule in a few words."""
 
 from datetime import timedelta
 

@@ -2,26 +2,24 @@
 
 from typing import Any
 
-from dagctl.cli.session import Session
-from dagctl.core.explain.why import Cause
-from dagctl.core.model.records import Cell, Run
+from dagctl.queries.results import CauseInfo, CellRef, RunInfo
 
 
-def cell_name(cell: Cell) -> dict[str, Any]:
+def cell(cell: CellRef) -> dict[str, Any]:
     return {
-        "dag_id": cell.run.dag.dag_id,
+        "dag_id": cell.dag_id,
         "task_id": cell.task_id,
-        "run_id": cell.run.run_id,
+        "run_id": cell.run_id,
         "map_index": cell.map_index,
         "state": cell.state,
     }
 
 
-def run_name(run: Run) -> dict[str, Any]:
+def run_ref(run: RunInfo) -> dict[str, Any]:
     return {"dag_id": run.dag.dag_id, "run_id": run.run_id, "logical_date": run.logical_date}
 
 
-def run(run: Run) -> dict[str, Any]:
+def run(run: RunInfo) -> dict[str, Any]:
     return {
         "run_id": run.run_id,
         "run_type": run.run_type,
@@ -34,10 +32,14 @@ def run(run: Run) -> dict[str, Any]:
     }
 
 
-def cause(cause: Cause, session: Session) -> dict[str, Any]:
+def cause(cause: CauseInfo) -> dict[str, Any]:
     return {
         "message": cause.message,
-        "cell": cell_name(cause.cell) if cause.cell else None,
+        "cell": cell(cause.cell) if cause.cell else None,
         "needs_person": cause.needs_person,
-        "fix": session.shell(cause.fix) if cause.fix else None,
+        "fix": cause.fix,
     }
+
+
+def load_errors(errors: dict[str, str]) -> list[dict[str, str]]:
+    return [{"path": path, "error": text} for path, text in errors.items()]

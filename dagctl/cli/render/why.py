@@ -1,134 +1,119 @@
-"""The answer to `why`, short enough to read at 3 a.m."""
+"""Draws the answer to `why`."""
 
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 from dagctl.cli import output
-from dagctl.cli.session import Session
-from dagctl.core.explain.why import Cause, Explainer, rank_causes
-from dagctl.core.model.records import Cell, Run
-from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
-from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import (
-    cell_name,
-    command_on,
-    count,
-    run_name,
-    span,
-    state_phrase,
-    task_name,
-    when,
-)
+from dagctl.cli.output import Line
+from dagctl.cli.render import shapes
+from dagctl.core.model.states import State
+from dagctl.core.text.naming import count
+from dagctl.queries.results import CauseInfo, CellExplanation
+from dagctl.queries.why import DagStatus, Ranking, Why
 
 _MOST_REASONS = 4
-_MOST_SELF_ENDING = 5
-_MOST_NEEDING_A_PERSON = 50
-Line = tuple[str, ...]
 
 
-def settled(cell: Cell, explainer: Explainer, session: Session) -> str:
-    """One sentence on where a cell stands."""
-    name = cell_name(cell)
-    if cell.state is State.FAILED:
-        return f"{name} {explainer.failure(cell)}"
-    if cell.state not in PASSED:
-        return f"{name} {state_phrase(cell)}"
-    took = span(cell.ended_at - cell.started_at) if cell.started_at and cell.ended_at else None
-    if cell.marked or cell.note:
-        return f"{name} {state_phrase(cell)}" + (f": {cell.note}" if cell.note else "")
-    if cell.state is State.SKIPPED and took is None and (task := cell.task):
-        above = [other for up in sorted(task.upstream) for other in cell.run.cells.paired_with(cell, up)]
-        states = ", ".join(f"{task_name(other)} {state_phrase(other)}" for other in above[:_MOST_REASONS])
-        return f"{name} was skipped by its trigger rule, {task.spec.trigger_rule}: {states}"
-    if cell.state is State.SKIPPED:
-        return f"{name} skipped itself: {explainer.last_error(cell) or 'its code said so'}"
-    stale = (
-        f", but is stale: see `{session.shell(Command('holes', (cell.run.dag.dag_id,)))}`"
-        if cell.stale
-        else ""
-    )
-    ended = f" at {when(cell.ended_at, cell.run.dag)}, in {took}" if cell.ended_at and took else ""
-    return f"{name} succeeded on try {cell.try_number}{ended}{stale}"
+def document(why: Why) -> dict[str, Any]:
+    # Thousands of cells may share one cause.
+    cause_shape = cache(shapes.cause)
+    return {
+        "cells": [
+            shapes.cell(one.cell)
+            | {
+                "message": one.message,
+                "reasons": [
+                    {
+                        "rule": reason.rule,
+                        "message": reason.message,
+                        "on": shapes.cell(reason.on) if reason.on else None,
+                    }
+                    for reason in one.reasons
+                ],
+                "root_causes": [cause_shape(cause) for cause in one.root_causes],
+            }
+            for one in why.cells
+        ],
+        "dags": [
+            {
+                "dag_id": status.dag.dag_id,
+                "message": status.message,
+                "next_run_after": status.next_run_after,
+                "fix": status.fix,
+            }
+            for status in why.dags
+        ],
+        "load_errors": shapes.load_errors(why.load_errors),
+    }
 
 
-def one_cell(cell: Cell, explainer: Explainer, session: Session) -> Iterator[Line]:
-    causes = explainer.causes(cell)
-    if cell.state is State.FAILED:
-        yield from _cause(causes[0], None, session)
+def lines(why: Why) -> Iterator[Line]:
+    if len(why.cells) == 1:
+        yield from _one_cell(why.cells[0], why.ranking)
+    else:
+        yield from _heading(why)
+        yield from _ranking(why.ranking, with_counts=True)
+    for error in dict.fromkeys(why.load_errors.values()):
+        yield output.style("\nNeeds you: ", "red"), f"a file does not load: {error}"
+
+
+def _heading(why: Why) -> Iterator[Line]:
+    counts = why.state_counts
+    if why.about_whole_dags:
+        yield from _dags(why.dags)
+    elif why.run_summary:
+        yield (output.style(f"{why.run_summary}.", "bold"),)
+    elif not counts:
+        yield (f"No cell matches {why.task_pattern}.",)
+    else:
+        tally = ", ".join(f"{counts[state]:,} {state}" for state in State if state in counts)
+        yield (output.style(f"{count(sum(counts.values()), 'cell')}: {tally}.", "bold"),)
+
+
+def _dags(statuses: list[DagStatus]) -> Iterator[Line]:
+    for status in statuses:
+        waiting = "nothing is waiting"
+        if status.waiting_cells:
+            waiting = f"{count(status.waiting_cells, 'cell')} waiting, in {count(status.waiting_runs, 'run')}"
+        yield output.style(status.dag.dag_id, "bold"), f": {waiting}.\n  {status.message}."
+        if status.fix and (len(statuses) == 1 or status.dag.paused):
+            yield (f"  {status.fix}",)
+
+
+def _one_cell(one: CellExplanation, ranking: Ranking) -> Iterator[Line]:
+    if one.cell.state is State.FAILED:
+        yield from _cause(one.root_causes[0], 0, [])
         return
-    yield (output.style(f"{settled(cell, explainer, session)}.", "bold"),)
-    reasons = explainer.reasons(cell)
-    for reason in reasons[:_MOST_REASONS]:
+    yield (output.style(f"{one.message}.", "bold"),)
+    for reason in one.reasons[:_MOST_REASONS]:
         yield f"  - {reason.message} ", output.style(f"({reason.rule})", "dim")
-    if len(reasons) > _MOST_REASONS:
-        yield (f"  - and {count(len(reasons) - _MOST_REASONS, 'more reason')}",)
-    ranked = sorted(causes, key=lambda cause: not cause.needs_person)
-    yield from _causes([(cause, [cell]) for cause in ranked], explainer, session, counted=False)
+    if len(one.reasons) > _MOST_REASONS:
+        yield (f"  - and {count(len(one.reasons) - _MOST_REASONS, 'more reason')}",)
+    yield from _ranking(ranking, with_counts=False)
 
 
-def many_cells(cells: list[Cell], explainer: Explainer, session: Session) -> Iterator[Line]:
-    yield from _causes(rank_causes(explainer, cells), explainer, session, counted=True)
-
-
-def run_summary(run: Run, session: Session) -> str:
-    """Tells a run that is waiting from one that is slow."""
-    name, counts = f"{run.dag.dag_id} {run_name(run)}", run.cells.counts
-    if run.state not in LIVE_RUNS:
-        ended = f" at {when(run.ended_at, run.dag)}" if run.ended_at else ""
-        return f"{name} {'succeeded' if run.state is RunState.SUCCESS else 'failed'}{ended}" + (
-            f": {run.note}" if run.note else ""
-        )
-    over = sum(number for state, number in counts.items() if state in FINAL)
-    done = f"{over} of {count(sum(counts.values()), 'cell')} ended"
-    working = [cell for cell in run.cells if cell.state is State.RUNNING and not cell.watch]
-    if not working:
-        return f"{name} is waiting, not slow: nothing in it is working ({done})"
-    longest = min(working, key=lambda cell: cell.started_at or run.date)
-    took = span(session.clock.now() - (longest.started_at or run.date))
-    return f"{name} is working, not waiting: {task_name(longest)} has been running for {took} ({done})"
-
-
-def _causes(
-    ranked: list[tuple[Cause, list[Cell]]], explainer: Explainer, session: Session, *, counted: bool
-) -> Iterator[Line]:
-    room = {True: _MOST_NEEDING_A_PERSON, False: _MOST_SELF_ENDING}
-    for cause, held in ranked:
-        room[cause.needs_person] -= 1
-        if room[cause.needs_person] < 0:
-            continue
+def _ranking(ranking: Ranking, *, with_counts: bool) -> Iterator[Line]:
+    for ranked in ranking.causes:
         yield ("",)
-        behind = [cell for cell in held if cell is not cause.cell]
-        yield from _cause(
-            cause, len(behind) if counted and behind else None, session, _chain(held, cause, explainer)
-        )
-    for needs_person, left in room.items():
-        if left < 0:
-            kind = "need a person" if needs_person else "end by themselves"
-            yield (f"\nAnd {-left:,} more that {kind}; --json lists all.",)
+        yield from _cause(ranked.cause, ranked.cells_held if with_counts else 0, ranked.chain)
+    if ranking.more_needing_person:
+        yield (f"\nAnd {ranking.more_needing_person:,} more that need a person; --json lists all.",)
+    if ranking.more_self_ending:
+        yield (f"\nAnd {ranking.more_self_ending:,} more that end by themselves; --json lists all.",)
 
 
-def _cause(cause: Cause, held: int | None, session: Session, chain: str = "") -> Iterator[Line]:
-    verdict = (
-        output.style("Needs you: ", "red")
-        if cause.needs_person
-        else output.style("Ends by itself: ", "green")
-    )
+def _cause(cause: CauseInfo, cells_held: int, chain: list[str]) -> Iterator[Line]:
+    verdict = ("Needs you: ", "red") if cause.needs_person else ("Ends by itself: ", "green")
     first, *rest = cause.message.splitlines() or [""]
-    yield verdict, first[:500]
-    yield from ((f"    {line[:200]}",) for line in rest[:5])
-    if held:
-        yield (f"  holds: {count(held, 'cell')}",)
+    yield output.style(*verdict), first[:500]
+    for line in rest[:5]:
+        yield (f"    {line[:200]}",)
+    if cells_held:
+        yield (f"  holds: {count(cells_held, 'cell')}",)
     if chain:
-        yield (f"  chain: {chain}",)
-    if cause.cell and cause.cell.try_number and not cause.cell.marked and cause.cell.state is not State.NONE:
-        yield (f"  log:   {session.shell(command_on('logs', cause.cell))}",)
+        yield (f"  chain: {' <- '.join(chain)}",)
+    if cause.log_command:
+        yield (f"  log:   {cause.log_command}",)
     if cause.fix:
-        yield "  fix:   ", output.style(session.shell(cause.fix), "bold")
-
-
-def _chain(held: list[Cell], cause: Cause, explainer: Explainer) -> str:
-    """The way from the newest held cell to the cause, folded to its ends and a count."""
-    path = explainer.path(held[-1], cause)
-    names = [cell_name(cell, path[0].run.dag) for cell in (path if len(path) <= 4 else [*path[:2], path[-1]])]
-    if len(path) > 4:
-        names.insert(2, f"{len(path) - 3:,} more")
-    return " <- ".join(names) if len(path) > 1 or cause.cell is None else ""
+        yield "  fix:   ", output.style(cause.fix, "bold")

@@ -11,7 +11,7 @@ from dagctl.core.model.watch import Watch
 from dagctl.core.rules.runs import dag_objection, next_window
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command, date_range
-from dagctl.core.text.naming import cell_name, command_on, standing, when
+from dagctl.core.text.naming import cell_name, command_on, state_phrase, when
 
 
 def sensor_waits(cell: Cell, view: Snapshot, now: datetime) -> list[Wait]:
@@ -43,7 +43,7 @@ def _wait_on_run(cell: Cell, watch: Watch, run: Run) -> Wait | None:
     wait = Wait("sensor", "it waits for", run, task_ids, accepted=accepted, advisory=True)
     blockers = wait.blockers()
     if ended := next((blocker for blocker in blockers if blocker.state in PASSED), None):
-        what = f"{cell_name(ended)} to be {' or '.join(watch.ends_on)}, but that {standing(ended)}"
+        what = f"{cell_name(ended)} to be {' or '.join(watch.ends_on)}, but that {state_phrase(ended)}"
         return _in_vain(cell, what, command_on("mark skipped", cell), ended)
     return wait if blockers else None
 

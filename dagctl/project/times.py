@@ -25,7 +25,7 @@ def is_bare_date(text: str) -> bool:
 
 
 def parse_time(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) -> datetime:
-    """In UTC. A time with no offset is in `zone`."""
+    """Returns the time in UTC. A time that is written with no offset is read in `zone`."""
     parts = _TIME.fullmatch(_tidy(text))
     if parts is None:
         ambiguous = _day_first_or_month_first(text)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
-from dagctl.cli.times import is_bare_date, looks_like_time, parse_time
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.text.naming import count, some
 from dagctl.errors import Refused, suggestion
+from dagctl.project.times import is_bare_date, looks_like_time, parse_time
 from dagctl.store import history
 from dagctl.store.reader import Reader
 

@@ -1,4 +1,4 @@
-"""Finds the project, and reads its settings: flag fire times environment fire times file."""
+"""Finds the project and reads its settings. A flag overrides the environment, which overrides the file."""
 
 import os
 from pathlib import Path

@@ -1,0 +1,136 @@
+"""Adds commands to typer. Each gets the common options, a session, and errors turned into exit codes."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+import typer
+from typer.core import TyperCommand
+
+from dagctl import __version__
+from dagctl.cli import output
+from dagctl.cli.options import option
+from dagctl.cli.session import Flags, Session
+from dagctl.errors import DagctlError, Refused
+from dagctl.project.project import Level, Project, open_project
+
+
+class Invocation(msgspec.Struct):
+    """The object of typer's context. A caller may put a project in it, which is then not looked for."""
+
+    project: Project | None = None
+    flags: Flags = msgspec.field(default_factory=Flags)
+
+
+def _common(
+    context: typer.Context,
+    dags_path: Annotated[
+        str | None, option("--dags", metavar="PATH", help="The DAG folder, or one file.")
+    ] = None,
+    home: Annotated[
+        str | None, option("--home", metavar="DIR", help="The folder of the store and logs.")
+    ] = None,
+    now: Annotated[str | None, option("--now", metavar="TIME", help="Start the clock here; or real.")] = None,
+    as_json: Annotated[bool, option("--json", help="Print one JSON document.")] = False,
+    also_tick: Annotated[bool, option("--tick", help="Tick too: after a change, or before reading.")] = False,
+) -> None:
+    flags = context.ensure_object(Invocation).flags
+    flags.dags, flags.home, flags.now = dags_path or flags.dags, home or flags.home, now or flags.now
+    flags.json, flags.tick = as_json or flags.json, also_tick or flags.tick
+
+
+_COMMON = [
+    parameter.replace(kind=parameter.KEYWORD_ONLY)
+    for parameter in inspect.signature(_common).parameters.values()
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"dagctl {__version__}")
+        raise typer.Exit
+
+
+def root(
+    version: Annotated[
+        bool, option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """A DAG scheduler with no daemon: one command over one SQLite file.
+
+    Put `dagctl tick` in cron, read `dagctl grid`, ask `dagctl why`, and `dagctl clear` what failed.
+    """
+
+
+def new_app(describe: Callable[..., None], *, completion: bool = False) -> typer.Typer:
+    """Returns a group of commands, with the help and the options of `describe`."""
+    app = typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        no_args_is_help=True,
+        add_completion=completion,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_with_common_options(describe, 0, lambda _, given: describe(**given)))
+    return app
+
+
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer would put brackets of its own around each argument's."""
+        arguments = (one for one in self.get_params(ctx) if one.param_type_name == "argument")
+        return ["[OPTIONS]", *(str(one.metavar) for one in arguments)]
+
+
+def add_command(app: typer.Typer, name: str, command: Callable[..., int | None]) -> None:
+    """A command takes the Session first, and may return an exit code."""
+
+    def run(invocation: Invocation, given: dict[str, Any]) -> None:
+        raise typer.Exit(_run(command, invocation, given))
+
+    app.command(name, cls=_Command)(_with_common_options(command, 1, run))
+
+
+def _run(command: Callable[..., int | None], invocation: Invocation, given: dict[str, Any]) -> int:
+    project, flags = invocation.project, invocation.flags
+    try:
+        if any(word != word.encode(errors="replace").decode() for word in sys.argv[1:]):
+            raise Refused("An argument is not valid UTF-8. Check the terminal's encoding.")
+        project = project or open_project(home=flags.home, dags=flags.dags, now=flags.now, on_message=_print)
+        session = Session(project, flags, given.get("dag"))
+        code = command(session, **given)
+        if not given.get("dry_run") and not session.declined:
+            project.leave_simulated_clock()
+        return session.tick_exit_code or code or output.exit_code()
+    except DagctlError as error:
+        output.error(str(error), project.shell(error.instead) if project and error.instead else None)
+        return error.exit_code
+    finally:
+        if project:
+            project.close()
+
+
+def _print(level: Level, message: str) -> None:
+    if level == "warning":
+        output.warn(message)
+    else:
+        output.note(message)
+
+
+def _with_common_options(
+    function: Callable[..., Any], skipped: int, run: Callable[[Invocation, dict[str, Any]], None]
+) -> Callable[..., None]:
+    own = list(inspect.signature(function).parameters.values())[skipped:]
+
+    def wrapper(**given: Any) -> None:
+        common = {parameter.name: given.pop(parameter.name) for parameter in _COMMON}
+        _common(**common)
+        run(common["context"].obj, given)
+
+    wrapper.__signature__ = inspect.Signature([*own, *_COMMON])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *_COMMON)}
+    # The backspace line tells the help formatter to keep the examples' line breaks.
+    wrapper.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("\n\nExample", "\n\n\b\nExample")
+    return wrapper

@@ -1,0 +1,1 @@
+"""Private. Opens a project, which is its settings, store and clock. Nothing here prints."""

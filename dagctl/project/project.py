@@ -1,0 +1,342 @@
+"""One open project: its settings, its store, its clock and what its DAG files last gave."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from dagctl.clock import Clock
+from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import count, when
+from dagctl.errors import Refused, suggestion
+from dagctl.link import liveness
+from dagctl.project.config import find_project, read_settings
+from dagctl.project.times import parse_time
+from dagctl.runtimes.files import may_hold_dags
+from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.file_reports import FileReport, load_errors
+from dagctl.scheduler.files import Refresh, list_files
+from dagctl.settings import Settings
+from dagctl.store import catalog
+from dagctl.store.database import FILE_NAME, Store, moment
+from dagctl.store.ledger import Ledger
+from dagctl.store.reader import Reader
+
+if TYPE_CHECKING:
+    from dagctl.executors.interface import Executor
+    from dagctl.runtimes.parent.fork_servers import ForkServers
+
+Level = Literal["note", "warning"]
+OnMessage = Callable[[Level, str], None]
+# A --now that is this little ahead comes from another machine's clock, and does not count as the future.
+_CLOCK_SLACK = timedelta(seconds=5)
+
+
+def _ignore(level: Level, message: str) -> None:
+    pass
+
+
+def open_project(
+    *,
+    home: str | None = None,
+    dags: str | None = None,
+    now: str | None = None,
+    on_message: OnMessage = _ignore,
+) -> "Project":
+    """Finds the project as a command does. The arguments mean what --home, --dags and --now mean."""
+    folder = find_project(home, dags, os.environ.get("DAGCTL_HOME"), os.environ.get("DAGCTL_DAGS"))
+    settings = read_settings(folder, {"home": home, "dags": dags})
+    dags_named = bool(settings.dags)
+    if not dags_named:
+        settings = msgspec.structs.replace(settings, dags=str(folder / "dags"))
+    now = (now or os.environ.get("DAGCTL_NOW", "")).strip()
+    clock, simulated = Clock(), now not in ("", "real")
+    if simulated:
+        clock.set(parse_time(now))
+    given = (("--home", home), ("--dags", dags))
+    return Project(
+        folder,
+        settings,
+        clock,
+        simulated=simulated,
+        now_text=now,
+        dags_named=dags_named,
+        path_options=[word for name, path in given if path for word in (name, path)],
+        on_message=on_message,
+    )
+
+
+class Project:
+    """Opens the store and starts processes only when they are first needed.
+
+    A caller may pass its own store and executor. It then closes them itself, and its clock is used as it is.
+    If the setting `dags` is empty, no file is read, and the DAGs are those that the store already has.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: Settings,
+        clock: Clock,
+        *,
+        simulated: bool,
+        store: Store | None = None,
+        executor: "Executor | None" = None,
+        now_text: str = "",
+        dags_named: bool = True,
+        path_options: Sequence[str] = (),
+        on_message: OnMessage = _ignore,
+    ) -> None:
+        self.folder, self.settings, self.clock = folder, settings, clock
+        self.home = Path(settings.home)
+        self.simulated = simulated
+        # This is false if the DAG folder is only the default, which a store's own record overrides.
+        self.dags_named = dags_named
+        # This is set if --dags names one file within the project's DAG folder.
+        self.only_file: str | None = None
+        self.created_store = False
+        self.reports: dict[str, FileReport] = {}
+        self._given_store, self._given_executor = store, executor
+        self._opened_store: Store | None = None
+        self._now_text, self._path_options, self._on_message = now_text, path_options, on_message
+        # This is the store's simulated time, while `--now real` has yet to end the simulation.
+        self._time_to_leave: datetime | None = None
+
+    def close(self) -> None:
+        if "fork_servers" in vars(self):
+            self.fork_servers.close()
+        if self._opened_store:
+            self._opened_store.close()
+
+    def existing_store(self) -> Store | None:
+        """Returns the store if there is one, and never creates it."""
+        if self._given_store:
+            return self._given_store
+        if self._opened_store is None and _may_exist(self.home / FILE_NAME):
+            store = self._opened_store = Store(self.home)
+            with store.read():
+                remembered = store.meta("dags")
+            if remembered and not self.dags_named:
+                self._use_dags(os.path.normpath(self.home / remembered))
+            if os.path.isfile(self.settings.dags):
+                self._treat_file_as_filter(store, remembered)
+        return self._opened_store
+
+    @cached_property
+    def store(self) -> Store:
+        """The store, which is created if there is none."""
+        if self._given_store:
+            return self._given_store
+        store = self.existing_store() or self._create_store()
+        self._require_named_dags()
+        self._time_to_leave = self.follow_clock(store)
+        return store
+
+    def writable_store(self) -> Store:
+        store = self.store
+        if self._clock_is_ahead():
+            raise Refused(
+                f"--now {self._now_text} lies in the future, and this store follows the real clock: windows "
+                "would run before they have closed. To try things out, give another --home."
+            )
+        return store
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        """Opens one read transaction, which takes no write lock and imports no DAG file."""
+        with self.store.read():
+            yield Reader(self.store, self.settings)
+
+    def dag(self, reader: Reader, dag_id: str) -> Dag:
+        if dag := reader.view.dags.get(dag_id):
+            return dag
+        errors = list(self.load_errors().values())[:3]
+        broken = "".join(f"\nA file does not load: {error}" for error in errors)
+        hint = suggestion(dag_id, reader.view.dags) or " `dagctl dags` lists them."
+        raise Refused(f"There is no DAG {dag_id}.{hint}{broken}")
+
+    def dags(self, reader: Reader, dag_id: str | None = None) -> list[Dag]:
+        """Returns the one DAG that is named, or else all of them."""
+        if dag_id is not None:
+            return [self.dag(reader, dag_id)]
+        return [dag for dag in reader.view.dags.values() if self.only_file in (None, dag.path)]
+
+    def batches(self, *, preview: bool) -> Batches:
+        store = self.writable_store()
+        return Batches(store, self.settings, self.clock, preview=preview, simulated=self.simulated)
+
+    def require_outside_store(self, path: Path) -> None:
+        real = path.resolve()
+        if real.parent == self.home.resolve() and real.name.startswith((FILE_NAME, "write.lock")):
+            raise Refused(f"{path} is the store's own file. Choose another name.")
+
+    def shell(self, command: Command) -> str:
+        """Returns the command as it must be typed in this folder to reach the same store and files."""
+        return command.render(self._path_options)
+
+    def follow_clock(self, store: Store) -> datetime | None:
+        """Goes on from the store's simulated time. Returns that time if `--now real` asks to leave it."""
+        with store.read():
+            last = moment(store.meta("clock"))
+        self.simulated = last is not None and self._now_text != "real"
+        if last and not self._now_text:
+            self.clock.set(last)
+            self._on_message(
+                "note", f"Simulated clock: going on from {when(last)} UTC. `--now real` ends it."
+            )
+        return None if self.simulated else last
+
+    def leave_simulated_clock(self) -> None:
+        """Does what `--now real` asked for. Call it only once a command is sure to go ahead."""
+        if last := self._time_to_leave:
+            with self.store.write():
+                self.store.set_meta("clock", None)
+            self._time_to_leave = None
+            message = "This store now follows the real clock."
+            if last > datetime.now(UTC):
+                message += f" Its runs reach to {when(last)} UTC, so no window is due before then."
+            self._on_message("note", message)
+
+    def require_dag_files(self) -> None:
+        self._require_named_dags()
+        if not self.only_file and not any(
+            may_hold_dags(self.settings.dags, path) for path in list_files(self.settings)
+        ):
+            raise Refused(
+                f"There are no DAG files in {self.settings.dags}, so nothing was done or created. "
+                "Run dagctl in a project's folder, or give --dags and --home."
+            )
+
+    def plan_refresh(self, *, afresh: bool = False, dag_id: str | None = None) -> Refresh:
+        """Finds the files to import again. `dag_id` is a DAG that the caller is about to look for."""
+        store = self.store
+        with store.read():
+            # An unchanged file may make new DAGs from data that it reads.
+            unknown = dag_id is not None and not catalog.has_dag(store, dag_id)
+            refresh = Refresh(store, self.settings, afresh=afresh or unknown, only=self.only_file)
+        self.reports = refresh.reports
+        if not os.path.exists(self.settings.dags):
+            self._on_message(
+                "warning", f"The DAG folder, {self.settings.dags}, is not there. Put it back, or give --dags."
+            )
+        return refresh
+
+    def refresh(self, dag_id: str | None = None) -> None:
+        """Imports the DAG files that have changed, and records what they define."""
+        if not self.settings.dags:
+            return
+        refresh = self.plan_refresh(dag_id=dag_id)
+        if refresh.needed:
+            clock = Clock() if self._clock_is_ahead() else self.clock
+            self.update_reports(refresh.run(self.fork_servers, clock).reports)
+
+    def update_reports(self, reports: dict[str, FileReport]) -> None:
+        """Keeps the files' reports, and passes on the warnings in them that are new."""
+        for path, report in reports.items():
+            known = self.reports[path].warnings if path in self.reports else ()
+            for warning in report.warnings:
+                if warning not in known:
+                    self._on_message("warning", f"{path}: {warning}")
+        self.reports = reports
+
+    def load_errors(self) -> dict[str, str]:
+        """Returns the error of each file that does not load, by its path."""
+        errors = load_errors(self.reports)
+        return {path: text for path, text in errors.items() if self.only_file in (None, path)}
+
+    @cached_property
+    def fork_servers(self) -> "ForkServers":
+        from dagctl.runtimes.parent.fork_servers import ForkServers
+
+        return ForkServers(self.settings, str(self.folder))
+
+    @contextmanager
+    def executor(self, name: str, *, clock_jumps: bool = False) -> Iterator["Executor"]:
+        if self._given_executor:
+            yield self._given_executor
+            return
+        from dagctl.executors.choice import open_executor
+
+        stand_in = "dagctl.scheduler.stand_in"
+        with self.store.explained():
+            opened = open_executor(
+                name, self.fork_servers, self.clock, stand_in=stand_in, clock_jumps=clock_jumps
+            )
+        with closing(opened):
+            yield opened
+
+    def has_died(self, handoff: Handoff) -> bool:
+        """Returns whether a started try on this machine is gone, though no tick has seen that yet."""
+        if handoff.executor != "local" or handoff.phase == "sent":
+            return False
+        if self._given_executor:
+            return self._given_executor.is_over(handoff)
+        return not liveness.is_held(liveness.lock_path(self.settings.home, handoff.token))
+
+    def stop_revoked_tries(self) -> None:
+        """Stops the tries of the cells that were cleared or marked while they ran."""
+        with self.store.read():
+            ledger = Ledger(self.store, self.settings, self.clock.now())
+        for name in {one.executor for one in ledger.view.handoffs.values() if one.phase == "revoked"}:
+            from dagctl.scheduler.stopping import stop_revoked
+
+            with self.executor(name) as executor:
+                if left := stop_revoked(self.store, ledger, executor):
+                    message = (
+                        f"{count(left, 'worker')} told to stop and not gone yet. Its DAG waits for that."
+                    )
+                    self._on_message("warning", message)
+
+    def _clock_is_ahead(self) -> bool:
+        return not self.simulated and self.clock.offset > _CLOCK_SLACK
+
+    def _require_named_dags(self) -> None:
+        if self.dags_named and not os.path.exists(self.settings.dags):
+            raise Refused(
+                f"There is no {self.settings.dags}. Give --dags a folder of DAG files, or one file."
+            )
+
+    def _treat_file_as_filter(self, store: Store, remembered: str | None) -> None:
+        """Naming one file of the project's folder selects its DAGs. The other files do not count as gone."""
+        file = Path(self.settings.dags)
+        first = Path(os.path.normpath(self.home / (remembered or "")))
+        with store.read():
+            if first == file and catalog.file_reports(store).keys() <= {file.name}:
+                return
+        configured = Path(read_settings(self.folder, {}).dags or self.folder / "dags")
+        real = file.parent.resolve() / file.name
+        for folder in [first, configured] if remembered else [configured]:
+            if folder.is_dir() and real.is_relative_to(folder.resolve()):
+                self.only_file = str(real.relative_to(folder.resolve()))
+                self._use_dags(str(folder))
+                return
+
+    def _use_dags(self, path: str) -> None:
+        self.settings = msgspec.structs.replace(self.settings, dags=path)
+
+    def _create_store(self) -> Store:
+        self.require_dag_files()
+        # A path inside the project is stored as a relative one, so that the project can be moved.
+        inside = Path(self.settings.dags).is_relative_to(self.home.parent) and not self.home.is_symlink()
+        meta = {"dags": os.path.relpath(self.settings.dags, self.home) if inside else self.settings.dags}
+        if self.simulated:
+            meta["clock"] = self.clock.now().isoformat()
+        self._opened_store, self.created_store = Store(self.home, meta), True
+        return self._opened_store
+
+
+def _may_exist(path: Path) -> bool:
+    """A store that cannot be looked at must be reported, not replaced."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        return True
+    return True

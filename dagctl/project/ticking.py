@@ -1,0 +1,102 @@
+"""Runs one tick of a project, with its executor and its DAG files."""
+
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime
+from typing import Protocol
+
+from msgspec import Struct
+
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.text.commands import Command
+from dagctl.errors import StoreError
+from dagctl.project.project import Project
+from dagctl.scheduler.file_reports import stored_reports
+from dagctl.scheduler.tick import Observer, Options, Tick
+from dagctl.scheduler.watcher import FileWatcher
+from dagctl.store import catalog
+from dagctl.store.ledger import Change
+
+_WAIT_FOR_FILES_SECONDS = 2
+
+
+class TickObserver(Observer, Protocol):
+    def load_failed(self, error: str) -> None:
+        """Is called once for each error that keeps a file from loading."""
+
+
+class TickEnd(Struct):
+    load_errors: dict[str, str]
+    next_wake_up: datetime | None
+    # This is true if an unexpected error kept some DAG from being planned.
+    had_faults: bool
+    # This is the signal that stopped the tries, if a second one came.
+    stopped_by: int | None
+
+
+def run_tick(
+    project: Project, options: Options, observer: TickObserver, run: Callable[[Tick], None] = Tick.run
+) -> TickEnd:
+    """A caller that handles signals passes a `run` that installs its handlers around `Tick.run`."""
+    store = project.writable_store()
+    options = options._replace(simulated=project.simulated, only_file=project.only_file)
+    refresh = project.plan_refresh(afresh=True)
+    with closing(FileWatcher(refresh, project.fork_servers, project.clock, options.only_file)) as watcher:
+        _wait_for_files(project, options, watcher)
+        project.leave_simulated_clock()
+        relay = _Relay(project, watcher, observer)
+        with project.executor(project.settings.executor, clock_jumps=options.until is not None) as executor:
+            tick = Tick(store, project.settings, project.clock, executor, options, relay, watcher)
+            run(tick)
+    relay.report_files(ignored=frozenset())
+    if executor.outage and not options.forever:
+        raise StoreError(f"{executor.outage} Nothing is lost: the next tick goes on from here.")
+    stopped_by = tick.signals[-1] if len(tick.signals) > 1 else None
+    return TickEnd(relay.load_errors, tick.loop.planner.next_wake_up(), bool(tick.loop.faults), stopped_by)
+
+
+def _wait_for_files(project: Project, options: Options, watcher: FileWatcher) -> None:
+    """Waits for the files that load quickly, so that priorities hold across all their DAGs."""
+    watcher.wait(_WAIT_FOR_FILES_SECONDS if options.loops is None else None)
+    with project.store.read():
+        unknown = [dag_id for dag_id in options.dag_ids if not catalog.has_dag(project.store, dag_id)]
+    if unknown:
+        watcher.wait(None)
+        with project.read() as reader:
+            project.update_reports(stored_reports(project.store))
+            for dag_id in unknown:
+                project.dag(reader, dag_id)
+
+
+class _Relay:
+    """Passes on what the tick does, and adds the errors of the files that load while it runs."""
+
+    def __init__(self, project: Project, watcher: FileWatcher, observer: TickObserver) -> None:
+        self._project, self._watcher, self._observer = project, watcher, observer
+        self._view: Snapshot | None = None
+        self.load_errors: dict[str, str] = {}
+
+    def warn(self, message: str, command: Command | None) -> None:
+        self._observer.warn(message, command)
+
+    def changed(self, changes: list[Change], view: Snapshot) -> None:
+        if view is not self._view:
+            self._view = view
+            # A file that is still loading may have been mended, so its old error is not reported yet.
+            self.report_files(ignored=self._watcher.unread)
+        self._observer.changed(changes, view)
+
+    def report_files(self, ignored: frozenset[str]) -> None:
+        project = self._project
+        if self._watcher.error:
+            self.warn(str(self._watcher.error), None)
+            self._watcher.error = None
+        with project.store.read():
+            reports = stored_reports(project.store)
+        project.update_reports(reports)
+        errors = {path: text for path, text in project.load_errors().items() if path not in ignored}
+        for text in dict.fromkeys(
+            text for path, text in errors.items() if self.load_errors.get(path) != text
+        ):
+            self._observer.load_failed(text)
+        self.load_errors |= errors

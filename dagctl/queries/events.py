@@ -1,0 +1,34 @@
+"""The changes of state that the ledger has recorded."""
+
+from msgspec import Struct
+
+from dagctl.core.model.records import Dag
+from dagctl.project.project import Project
+from dagctl.queries import selecting
+from dagctl.store import history
+from dagctl.store.reader import Reader
+
+Event = history.Event
+
+
+class EventList(Struct, frozen=True):
+    # These are the DAG and the run that the events were chosen by, if any.
+    dag: Dag | None
+    run_id: str | None
+    events: list[Event]
+
+
+def event_list(
+    project: Project,
+    reader: Reader,
+    dag_id: str | None = None,
+    task: str | None = None,
+    run_text: str | None = None,
+    map_index: int | None = None,
+    newest: int | None = None,
+) -> EventList:
+    dag = None if dag_id is None else project.dag(reader, dag_id)
+    run = selecting.find_run(reader, dag, run_text) if dag and run_text is not None else None
+    task_ids = selecting.find_tasks(dag, task, [run] if run else []) if dag and task is not None else None
+    events = history.events(reader.store, dag, run, task_ids, map_index, newest)
+    return EventList(dag, run.run_id if run else None, events)

@@ -1,0 +1,95 @@
+"""Turns what the explainer finds about cells and runs into results."""
+
+from dagctl.core.explain.why import Cause, Explainer
+from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import (
+    cell_name,
+    command_on,
+    count,
+    run_name,
+    span,
+    state_phrase,
+    task_name,
+    when,
+)
+from dagctl.project.project import Project
+from dagctl.queries.results import CauseInfo, CellExplanation, CellRef, ReasonInfo
+
+_MOST_UPSTREAM_NAMED = 4
+
+
+class Explanations:
+    """Is valid within the read transaction that `view` belongs to."""
+
+    def __init__(self, project: Project, view: Snapshot, *, check_workers: bool = False) -> None:
+        """With `check_workers`, a running try whose process has died is explained as such."""
+        self._project, now = project, project.clock.now()
+        self.explainer = Explainer(view, now, project.has_died) if check_workers else Explainer(view, now)
+        self._causes: dict[Cause, CauseInfo] = {}
+
+    def cell(self, cell: Cell) -> CellExplanation:
+        reasons = [
+            ReasonInfo(reason.rule, reason.message, CellRef.of(reason.on) if reason.on else None)
+            for reason in self.explainer.reasons(cell)
+        ]
+        causes = [self.cause(cause) for cause in self.explainer.causes(cell)]
+        return CellExplanation(CellRef.of(cell), self.cell_summary(cell), reasons, causes)
+
+    def cause(self, cause: Cause) -> CauseInfo:
+        if cause not in self._causes:
+            cell, shell = cause.cell, self._project.shell
+            has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
+            self._causes[cause] = CauseInfo(
+                cause.message,
+                CellRef.of(cell) if cell else None,
+                cause.needs_person,
+                shell(cause.fix) if cause.fix else None,
+                shell(command_on("logs", cell)) if cell and has_log else None,
+            )
+        return self._causes[cause]
+
+    def cell_summary(self, cell: Cell) -> str:
+        """Returns one sentence on where a cell stands."""
+        name = cell_name(cell)
+        if cell.state is State.FAILED:
+            return f"{name} {self.explainer.failure(cell)}"
+        if cell.state not in PASSED:
+            return f"{name} {state_phrase(cell)}"
+        took = span(cell.ended_at - cell.started_at) if cell.started_at and cell.ended_at else None
+        if cell.marked or cell.note:
+            return f"{name} {state_phrase(cell)}" + (f": {cell.note}" if cell.note else "")
+        if cell.state is State.SKIPPED and took is None and (task := cell.task):
+            above = [other for up in sorted(task.upstream) for other in cell.run.cells.paired_with(cell, up)]
+            states = ", ".join(
+                f"{task_name(one)} {state_phrase(one)}" for one in above[:_MOST_UPSTREAM_NAMED]
+            )
+            return f"{name} was skipped by its trigger rule, {task.spec.trigger_rule}: {states}"
+        if cell.state is State.SKIPPED:
+            return f"{name} skipped itself: {self.explainer.last_error(cell) or 'its code said so'}"
+        sentence = f"{name} succeeded on try {cell.try_number}"
+        if cell.ended_at and took:
+            sentence += f" at {when(cell.ended_at, cell.run.dag)}, in {took}"
+        if cell.stale:
+            sentence += (
+                f", but is stale: see `{self._project.shell(Command('holes', (cell.run.dag.dag_id,)))}`"
+            )
+        return sentence
+
+    def run_summary(self, run: Run) -> str:
+        """Returns one sentence that says how a run ended, or whether it is waiting or working."""
+        name, counts = f"{run.dag.dag_id} {run_name(run)}", run.cells.counts
+        if run.state not in LIVE_RUNS:
+            ended = f" at {when(run.ended_at, run.dag)}" if run.ended_at else ""
+            note = f": {run.note}" if run.note else ""
+            return f"{name} {'succeeded' if run.state is RunState.SUCCESS else 'failed'}{ended}{note}"
+        over = sum(number for state, number in counts.items() if state in FINAL)
+        done = f"{over} of {count(sum(counts.values()), 'cell')} ended"
+        working = [cell for cell in run.cells if cell.state is State.RUNNING and not cell.watch]
+        if not working:
+            return f"{name} is waiting, not slow: nothing in it is working ({done})"
+        longest = min(working, key=lambda cell: cell.started_at or run.date)
+        took = span(self._project.clock.now() - (longest.started_at or run.date))
+        return f"{name} is working, not waiting: {task_name(longest)} has been running for {took} ({done})"

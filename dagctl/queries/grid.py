@@ -1,0 +1,166 @@
+"""The runs of DAGs, with their cells, missing windows and held chains."""
+
+from datetime import datetime
+from enum import Flag, auto
+
+from msgspec import Struct
+
+from dagctl.core.explain.gaps import Gap, gaps_in
+from dagctl.core.explain.why import Explainer, rank_causes, waiting_cells
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import PASSED, State
+from dagctl.core.rules.runs import dag_objection
+from dagctl.core.text.naming import cell_name, command_on, state_phrase
+from dagctl.project.project import Project
+from dagctl.project.times import parse_range
+from dagctl.queries.cells import tries_of
+from dagctl.queries.explaining import Explanations
+from dagctl.queries.results import CellExplanation, RunInfo, TryInfo
+from dagctl.store import history
+from dagctl.store.reader import Reader
+
+_MOST_EXPLAINED = 5
+
+
+class Part(Flag):
+    """The parts of a grid that cost something to read. One that is not asked for is left empty."""
+
+    CELLS = auto()
+    GAPS = auto()
+    HELD = auto()
+    DETAILS = auto()
+
+
+class GridCell(Struct, frozen=True):
+    task_id: str
+    map_index: int
+    state: State
+    try_number: int
+    started_at: datetime | None
+    ended_at: datetime | None
+    marked: bool
+    stale: bool
+
+
+class CellDetail(Struct, frozen=True):
+    explanation: CellExplanation
+    tries: list[TryInfo]
+
+
+class GridRun(Struct):
+    info: RunInfo
+    # Both dictionaries are keyed by task id.
+    cells: dict[str, list[GridCell]] = {}
+    # A mapped task has the details of only a few cells. Those that have not passed come first.
+    details: dict[str, list[CellDetail]] = {}
+    # The summary is one of the details.
+    summary: str = ""
+
+
+class HeldChain(Struct, frozen=True):
+    """A task that depends on its past, and whose cells wait behind a failure."""
+
+    task_id: str
+    cells_held: int
+    # This names the oldest failed cell, and says where it stands.
+    behind: str
+    fix: str
+
+
+class Grid(Struct, frozen=True):
+    dag: Dag
+    runs: list[GridRun]
+    gaps: list[Gap]
+    held: list[HeldChain]
+    # This is true if the DAG has any run, even one outside the range.
+    has_runs: bool
+    # This says why nothing in the DAG starts, if that is so.
+    blocked: str | None
+
+    def task_ids(self) -> list[str]:
+        """Returns the DAG's tasks, and then those that have left its file but have cells here."""
+        in_runs = (task_id for run in self.runs for task_id in run.cells)
+        return list(dict.fromkeys([*self.dag.graph.tasks, *in_runs]))
+
+
+def grids(
+    project: Project,
+    reader: Reader,
+    dag_id: str | None = None,
+    first: str | None = None,
+    final: str | None = None,
+    newest: int | None = None,
+    parts: Part = Part.CELLS,
+) -> list[Grid]:
+    explanations = Explanations(project, reader.view)
+    found = []
+    for dag in project.dags(reader, dag_id):
+        runs = reader.runs_between(dag, *parse_range(first, final, dag.graph.zone), newest)
+        grid_runs = [GridRun(RunInfo.of(run)) for run in runs]
+        if Part.CELLS in parts:
+            for run, grid_run in zip(runs, grid_runs, strict=True):
+                grid_run.cells = _cells(run)
+        if Part.DETAILS in parts:
+            for run, grid_run in zip(runs, grid_runs, strict=True):
+                grid_run.details = _details(project, explanations, run)
+                grid_run.summary = explanations.run_summary(run)
+        gaps = []
+        if Part.GAPS in parts and runs:
+            gaps = list(gaps_in(dag, history.uncovered(reader.store, dag, runs[0].date, runs[-1].date)))
+        held = _held_chains(project, dag, reader.view, explanations.explainer) if Part.HELD in parts else []
+        has_runs = bool(runs or reader.runs_between(dag, newest=1))
+        objection = dag_objection(dag)
+        found.append(Grid(dag, grid_runs, gaps, held, has_runs, objection.message if objection else None))
+    return found
+
+
+def _cells(run: Run) -> dict[str, list[GridCell]]:
+    return {
+        task_id: [
+            GridCell(
+                task_id,
+                cell.map_index,
+                cell.state,
+                cell.try_number,
+                cell.started_at,
+                cell.ended_at,
+                cell.marked,
+                stale=bool(cell.stale) and cell.state is State.SUCCESS and not cell.marked,
+            )
+            for cell in cells.values()
+        ]
+        for task_id, cells in run.cells.by_task.items()
+    }
+
+
+def _details(project: Project, explanations: Explanations, run: Run) -> dict[str, list[CellDetail]]:
+    return {
+        task_id: [
+            CellDetail(explanations.cell(cell), tries_of(project, cell))
+            for cell in sorted(cells.values(), key=lambda cell: cell.state in PASSED)[:_MOST_EXPLAINED]
+        ]
+        for task_id, cells in run.cells.by_task.items()
+    }
+
+
+def _held_chains(project: Project, dag: Dag, view: Snapshot, explainer: Explainer) -> list[HeldChain]:
+    if not dag.graph.chains:
+        return []
+    chains: dict[str, list[Cell]] = {}
+    for cell in waiting_cells(view.live(dag)):
+        if cell.task_id in dag.graph.chains:
+            chains.setdefault(cell.task_id, []).append(cell)
+    found = []
+    for task_id, cells in chains.items():
+        failed = {
+            cause.cell: behind
+            for cause, behind in rank_causes(explainer, cells)
+            if cause.cell and cause.needs_person
+        }
+        if failed:
+            waiting = {cell for behind in failed.values() for cell in behind}
+            oldest = min(failed, key=lambda cell: cell.run.date)
+            named = f"{cell_name(oldest, oldest.run.dag)}, which {state_phrase(oldest)}"
+            found.append(HeldChain(task_id, len(waiting), named, project.shell(command_on("clear", oldest))))
+    return found

@@ -1,0 +1,56 @@
+"""All that is recorded about one cell, with its secrets masked."""
+
+import json
+
+from msgspec import Struct
+
+from dagctl.core.model.records import Cell
+from dagctl.core.text.masking import MASK, looks_secret, mask
+from dagctl.project.project import Project
+from dagctl.queries.cells import try_info
+from dagctl.queries.explaining import Explanations
+from dagctl.queries.results import CellRef, RunInfo, TryInfo
+from dagctl.store import tries, variables
+from dagctl.store.reader import Reader
+
+
+class CellRecord(Struct, frozen=True):
+    cell: CellRef
+    run: RunInfo
+    summary: str
+    try_number: int
+    note: str | None
+    tries: list[TryInfo]
+    xcoms: dict[str, object]
+    # These are the template fields as the last try rendered them.
+    rendered: dict[str, object]
+
+
+def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
+    secrets, history = variables.all_secrets(reader.store), tries.tries_of(reader.store, cell)
+    xcoms = tries.xcoms_of(reader.store, cell)
+    fields = json.loads(history[-1].rendered or "{}") if history else {}
+    return CellRecord(
+        CellRef.of(cell),
+        RunInfo.of(cell.run),
+        Explanations(project, reader.view).cell_summary(cell),
+        cell.try_number,
+        cell.note,
+        [try_info(project, one) for one in history],
+        {key: _masked(key, json.loads(text), secrets) for key, text in xcoms.items()},
+        {name: _masked(name, text, secrets) for name, text in fields.items()},
+    )
+
+
+def _masked(key: str, value: object, secrets: set[str]) -> object:
+    if isinstance(value, dict):
+        # The data in a wrapped value, such as a tuple, is as secret as the name that it stands under.
+        return {
+            name: _masked(key if name == "__data__" else name, inner, secrets)
+            for name, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_masked(key, inner, secrets) for inner in value]
+    if isinstance(value, str):
+        return MASK if looks_secret(key) else mask(value, secrets)
+    return value

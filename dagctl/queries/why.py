@@ -1,0 +1,168 @@
+"""Why a cell, a run or a DAG is where it is."""
+
+from collections import Counter
+from datetime import datetime
+
+from msgspec import Struct
+
+from dagctl.core.explain.next_run import NextRun, next_run
+from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.states import BROKEN, FINAL, State
+from dagctl.core.text.naming import cell_name
+from dagctl.project.project import Project
+from dagctl.queries import selecting
+from dagctl.queries.explaining import Explanations
+from dagctl.queries.results import CauseInfo, CellExplanation
+from dagctl.store.database import moment
+from dagctl.store.reader import Reader
+
+_MOST_SELF_ENDING = 5
+_MOST_NEEDING_A_PERSON = 50
+_LONGEST_WHOLE_CHAIN = 4
+
+
+class DagStatus(Struct, frozen=True):
+    dag: Dag
+    waiting_cells: int
+    waiting_runs: int
+    # This says when the next run appears, or why none will.
+    message: str
+    next_run_after: datetime | None
+    fix: str | None
+
+
+class RankedCause(Struct, frozen=True):
+    cause: CauseInfo
+    # This counts the cells that wait on the cause, apart from the cause's own cell.
+    cells_held: int
+    # These name the cells from the newest held one to the cause. The middle of a long chain is a count.
+    chain: list[str]
+
+
+class Ranking(Struct, frozen=True):
+    causes: list[RankedCause]
+    # These count the causes that were left out.
+    more_needing_person: int = 0
+    more_self_ending: int = 0
+
+
+class Why(Struct, frozen=True, kw_only=True):
+    dags: list[DagStatus]
+    # This is true if neither a task nor a run was named.
+    about_whole_dags: bool
+    task_pattern: str | None
+    # This is set if a run was named and no task was.
+    run_summary: str | None
+    state_counts: dict[State, int]
+    # This is empty unless `each_cell` was asked for, or a task was named that has just one cell.
+    cells: list[CellExplanation]
+    # This is empty if `each_cell` was asked for.
+    ranking: Ranking
+    load_errors: dict[str, str]
+    needs_person: bool
+
+
+def why(
+    project: Project,
+    reader: Reader,
+    dag_id: str | None = None,
+    task: str | None = None,
+    run_text: str | None = None,
+    map_index: int | None = None,
+    *,
+    each_cell: bool = False,
+) -> Why:
+    """Ranks the root causes of the chosen cells. With `each_cell`, it explains every cell instead."""
+    now, dags = project.clock.now(), project.dags(reader, dag_id)
+    explanations = Explanations(project, reader.view, check_workers=True)
+    run = None if run_text is None else selecting.find_run(reader, dags[0], run_text)
+    cells = _chosen_cells(reader, dags, task, run, map_index)
+    last_tick = moment(reader.store.meta("last_tick"))
+    next_runs = {dag: next_run(dag, reader.view, now, last_tick) for dag in dags}
+    errors = project.load_errors() if dag_id is None else {}
+    whole_dags = task is None and run is None
+    if whole_dags:
+        producers = (cell for one in next_runs.values() for cell in one.producers)
+        cells = list(dict.fromkeys([*cells, *producers]))
+    one_cell = task is not None and len(cells) == 1
+    return Why(
+        dags=_statuses(project, next_runs, cells),
+        about_whole_dags=whole_dags,
+        task_pattern=task,
+        run_summary=explanations.run_summary(run) if run and task is None else None,
+        state_counts=dict(Counter(cell.state for cell in cells)),
+        cells=[explanations.cell(cell) for cell in cells] if each_cell or one_cell else [],
+        ranking=Ranking([]) if each_cell else _ranking(explanations, cells, one_cell=one_cell),
+        load_errors=errors,
+        needs_person=bool(errors)
+        or (whole_dags and any(one.needs_person for one in next_runs.values()))
+        or any(cause.needs_person for cell in cells for cause in explanations.explainer.causes(cell)),
+    )
+
+
+def _chosen_cells(
+    reader: Reader, dags: list[Dag], task: str | None, run: Run | None, map_index: int | None
+) -> list[Cell]:
+    if run and task is not None:
+        return selecting.find_cells(run, task, map_index)
+    if run:
+        unfinished = [cell for cell in run.cells if cell.state not in FINAL]
+        return unfinished or [cell for cell in run.cells if cell.state in BROKEN]
+    waiting = [cell for dag in dags for cell in waiting_cells(reader.view.live(dag))]
+    if task is None:
+        return waiting
+    task_ids = set(selecting.find_tasks(dags[0], task))
+    latest = [cell for run in reader.runs_between(dags[0], newest=1) for cell in run.cells]
+    for cells in (waiting, latest):
+        if chosen := [
+            cell for cell in cells if cell.task_id in task_ids and map_index in (None, cell.map_index)
+        ]:
+            return chosen
+    return []
+
+
+def _statuses(project: Project, next_runs: dict[Dag, NextRun], cells: list[Cell]) -> list[DagStatus]:
+    waiting: dict[Dag, Counter[Run]] = {dag: Counter() for dag in next_runs}
+    for cell in cells:
+        if cell.state not in FINAL and cell.run.dag in waiting:
+            waiting[cell.run.dag][cell.run] += 1
+    return [
+        DagStatus(
+            dag,
+            waiting[dag].total(),
+            len(waiting[dag]),
+            upcoming.message,
+            upcoming.next_run_after,
+            project.shell(upcoming.fix) if upcoming.fix else None,
+        )
+        for dag, upcoming in next_runs.items()
+    ]
+
+
+def _ranking(explanations: Explanations, cells: list[Cell], *, one_cell: bool) -> Ranking:
+    explainer = explanations.explainer
+    if one_cell:
+        causes = sorted(explainer.causes(cells[0]), key=lambda cause: not cause.needs_person)
+        ranked = [(cause, cells) for cause in causes]
+    else:
+        ranked = rank_causes(explainer, cells)
+    room = {True: _MOST_NEEDING_A_PERSON, False: _MOST_SELF_ENDING}
+    listed = []
+    for cause, held in ranked:
+        room[cause.needs_person] -= 1
+        if room[cause.needs_person] >= 0:
+            behind = sum(cell is not cause.cell for cell in held)
+            listed.append(RankedCause(explanations.cause(cause), behind, _chain(explainer, held[-1], cause)))
+    return Ranking(listed, max(-room[True], 0), max(-room[False], 0))
+
+
+def _chain(explainer: Explainer, cell: Cell, cause: Cause) -> list[str]:
+    path = explainer.path(cell, cause)
+    if len(path) <= 1 and cause.cell:
+        return []
+    dag = path[0].run.dag
+    if len(path) <= _LONGEST_WHOLE_CHAIN:
+        return [cell_name(one, dag) for one in path]
+    first, second, *middle, last = path
+    return [cell_name(first, dag), cell_name(second, dag), f"{len(middle):,} more", cell_name(last, dag)]
