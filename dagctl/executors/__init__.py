@@ -1,1 +1,1 @@
-"""Private. Where a try runs."""
+"""Private. Executors decide where a try runs."""

@@ -1,7 +1,9 @@
-"""What the tick needs of the place where tries run."""
+"""The interface between the tick and an executor."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from dagctl.core.model.records import Handoff
 from dagctl.link.messages import Answer, AnyRequest
@@ -9,14 +11,16 @@ from dagctl.runtimes.messages import ImportPlan, Loaded
 from dagctl.settings import RuntimeName
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True):
+    """What an executor needs in order to start a worker for one hand-off."""
+
     token: str
-    # The DAG file, relative to the DAG folder.
+    # The DAG file's path, relative to the DAG folder.
     path: str
     runtime: RuntimeName
-    # Changes whenever a warm import of the file is no longer good.
+    # The version changes whenever an earlier import of the file can no longer be used.
     version: str
-    queue: str
+    queue: str = ""
     # The file and the local modules that it imports, as absolute paths.
     files: tuple[str, ...] = ()
     plan: ImportPlan = ImportPlan()
@@ -25,7 +29,7 @@ class Job(NamedTuple):
 class Call(NamedTuple):
     """A request over the link. It is answered only once its effect is on disk."""
 
-    # None while a file loads.
+    # The token is None for a request that is made while a file loads.
     token: str | None
     request: AnyRequest
     answer: Callable[[Answer], None]
@@ -35,7 +39,7 @@ class Ended(NamedTuple):
     """The hand-off's process is gone, or will never start."""
 
     token: str
-    # Completes "its worker ...", in case the try was not reported.
+    # This completes the sentence "its worker ...", which is recorded if the try reported no result.
     how: str
 
 
@@ -51,38 +55,41 @@ ExecutorMessage = Call | Ended | Unloadable
 
 class Executor(Protocol):
     name: str
-    # Names this tick in the hand-offs that it makes.
+    # The name of this tick in the hand-offs that it makes.
     owner: str
-    # Why tries cannot be handed out or heard from just now.
+    # A message that says why the broker cannot be reached, or None if there is no such problem.
     outage: str | None
 
     def submit(self, job: Job) -> None:
-        """Called once the hand-off is in the store."""
+        """Starts the job or queues it. Its hand-off must be in the store already."""
 
     def watching(self) -> bool:
-        """Whether any submitted job has yet to be reported as Ended."""
+        """Returns whether any submitted job has yet to be reported as Ended."""
 
     def wait(self, seconds: float) -> list[ExecutorMessage]: ...
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
-        """Of these hand-offs of other ticks, those that are over and that no living tick will see to."""
+        """Checks hand-offs of other ticks, and returns those whose tick and worker are both gone."""
 
     def withdraw_queued(self) -> None:
-        """The tick will start nothing more, so jobs that still wait for a worker should end."""
+        """Ends the jobs that still wait for a worker, because the tick will start nothing more."""
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
         """Asks a started try to end, or with `force` kills it, whichever tick started it."""
 
     def is_over(self, handoff: Handoff) -> bool:
-        """Whether the process of a started hand-off is gone."""
+        """Returns whether the process of a started hand-off is gone."""
 
     def clean_up(self, handoff: Handoff, *, thorough: bool) -> None:
-        """Called before an Ended hand-off is forgotten. If `thorough`, the cell may run again."""
+        """Removes what an Ended hand-off left behind, before the hand-off is deleted.
+
+        `thorough` is set if the cell may run again, so none of its processes may survive.
+        """
 
     def served_queues(self) -> frozenset[str] | None:
-        """The queues that have a worker, or None if there is no such thing."""
+        """Returns the queues that have a worker, or None if this executor has no queues."""
 
     def release_idle(self) -> None:
-        """Nothing is running, and may not be for a while: let go of warm processes."""
+        """Frees the preloaders and caches, because nothing may run for a while."""
 
     def close(self) -> None: ...

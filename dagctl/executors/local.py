@@ -8,13 +8,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from msgspec import structs
+
 from dagctl.clock import Clock
 from dagctl.core.model.records import Handoff
 from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job, Unloadable
 from dagctl.link import liveness
 from dagctl.link.messages import Answer
-from dagctl.link.transport import StandIn
-from dagctl.runtimes.messages import Began, Exited, ImportPlan, Kill, Loaded, Outdated, Preload, Work, reply
+from dagctl.runtimes.messages import (
+    Began,
+    Exited,
+    ImportPlan,
+    Kill,
+    Loaded,
+    Outdated,
+    Preload,
+    WorkerSetup,
+    reply,
+)
 from dagctl.runtimes.parent.fork_servers import ChildChannel, ForkServers, Parser, fork_from
 
 _MOST_IDLE_PRELOADERS = 16
@@ -25,11 +36,13 @@ class _Preloader:
     def __init__(self, parser: Parser, job: Job) -> None:
         self.parser = parser
         self.job = job
+        # This is False once the executor has closed its channel.
         self.ready = False
         self.alive = True
+        # The jobs that were submitted before the preloader was ready.
         self.waiting: list[Job] = []
         self.workers: dict[int, _Worker] = {}
-        # Forked ahead of need, so that a try does not wait for it.
+        # One worker is forked ahead of need, so that a try does not wait for the fork.
         self.spare: tuple[int, ChildChannel] | None = None
 
 
@@ -54,14 +67,18 @@ class LocalExecutor:
         self._settings = fork_servers.settings
         self._selector = selectors.DefaultSelector()
         self._preloaders: dict[tuple[str, str], _Preloader] = {}
+        # The workers whose preloader has gone.
         self._orphans: list[_Worker] = []
-        self._jobs = 0
-        self._seen_to: set[str] = set()
-        self._news: list[ExecutorMessage] = []
-        self._presence = None if output is not None else liveness.hold(self._lock(self.owner))
+        # The number of submitted jobs that have not yet ended.
+        self._open_jobs = 0
+        # The tokens of the workers whose process group has been killed by their preloader.
+        self._groups_killed: set[str] = set()
+        self._messages: list[ExecutorMessage] = []
+        # Other ticks know from this lock that this tick is alive.
+        self._owner_lock = None if output is not None else liveness.hold(self._lock(self.owner))
 
     def submit(self, job: Job) -> None:
-        self._jobs += 1
+        self._open_jobs += 1
         preloader = self._preloaders.pop((job.path, job.version), None) or self._start_preloader(job)
         self._preloaders[job.path, job.version] = preloader
         if preloader.ready:
@@ -70,17 +87,17 @@ class LocalExecutor:
             preloader.waiting.append(job)
 
     def watching(self) -> bool:
-        return self._jobs > 0
+        return self._open_jobs > 0
 
     def wait(self, seconds: float) -> list[ExecutorMessage]:
         deadline = time.monotonic() + seconds
         while True:
-            left = 0 if self._news else max(deadline - time.monotonic(), 0)
+            left = 0 if self._messages else max(deadline - time.monotonic(), 0)
             for key, _ in self._selector.select(min(left, _ORPHAN_POLL_SECONDS) if self._orphans else left):
                 key.data()
-            self._look_after_orphans()
-            if self._news or not left:
-                messages, self._news = self._news, []
+            self._poll_orphans()
+            if self._messages or not left:
+                messages, self._messages = self._messages, []
                 return messages
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
@@ -94,7 +111,7 @@ class LocalExecutor:
         ]
 
     def withdraw_queued(self) -> None:
-        """Every job has a process, which ends when its start is refused."""
+        """Does nothing: every local job has a process, which ends when its Start is refused."""
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
         if handoff.pid and not self.is_over(handoff):
@@ -105,12 +122,12 @@ class LocalExecutor:
         return not liveness.is_held(self._lock(handoff.token))
 
     def clean_up(self, handoff: Handoff, *, thorough: bool) -> None:
-        group_was_killed = handoff.token in self._seen_to
-        self._seen_to.discard(handoff.token)
+        group_was_killed = handoff.token in self._groups_killed
+        self._groups_killed.discard(handoff.token)
         if handoff.pid and (thorough or not group_was_killed):
-            from dagctl.link.strays import kill_strays
+            from dagctl.link.killing import kill_dead_try
 
-            kill_strays(handoff.token, handoff.pid, self._lock(handoff.token))
+            kill_dead_try(handoff.token, handoff.pid, self._lock(handoff.token))
         liveness.remove(self._lock(handoff.token))
 
     def served_queues(self) -> frozenset[str] | None:
@@ -132,35 +149,34 @@ class LocalExecutor:
         for orphan in self._orphans:
             self._hang_up(orphan)
         self._selector.close()
-        if self._presence is not None:
+        if self._owner_lock is not None:
             liveness.remove(self._lock(self.owner))
-            os.close(self._presence)
+            os.close(self._owner_lock)
 
     def _lock(self, name: str) -> str:
         return liveness.lock_path(self._settings.home, name)
 
-    def _listen(self, channel: ChildChannel, hear: Callable[[], None]) -> None:
-        self._selector.register(channel, selectors.EVENT_READ, hear)
+    def _listen(self, channel: ChildChannel, on_readable: Callable[[], None]) -> None:
+        self._selector.register(channel, selectors.EVENT_READ, on_readable)
 
     def _start_preloader(self, job: Job) -> _Preloader:
         self._retire_idle_preloaders(keep=_MOST_IDLE_PRELOADERS)
         preloader = _Preloader(Parser(self._fork_servers.get(job.runtime)), job)
         preloader.parser.channel.send(Preload(job.path, self._clock.offset.total_seconds(), job.plan))
-        self._listen(preloader.parser.channel, partial(self._hear_preloader, preloader))
+        self._listen(preloader.parser.channel, partial(self._read_from_preloader, preloader))
         return preloader
 
     def _start_worker(self, preloader: _Preloader, job: Job) -> None:
         key, channel = preloader.spare or fork_from(preloader.parser.channel)
         offset = self._clock.offset.total_seconds()
-        stand_in = StandIn(self._stand_in, self._settings, job.token, offset) if self._stand_in else None
         lock = self._lock(job.token) if self._output is None else None
-        work = Work(offset, self.clock_jumps, job.token, lock, stand_in)
-        channel.send(work, () if self._output is None else [self._output])
+        setup = WorkerSetup(offset, self.clock_jumps, job.token, lock, self._stand_in)
+        channel.send(setup, () if self._output is None else [self._output])
         worker = preloader.workers[key] = _Worker(job.token, channel)
-        self._listen(channel, partial(self._hear_worker, worker))
+        self._listen(channel, partial(self._read_from_worker, worker))
         preloader.spare = fork_from(preloader.parser.channel)
 
-    def _hear_preloader(self, preloader: _Preloader) -> None:
+    def _read_from_preloader(self, preloader: _Preloader) -> None:
         if not preloader.alive:
             return
         message = preloader.parser.channel.receive()
@@ -173,21 +189,21 @@ class LocalExecutor:
         elif isinstance(message, Outdated):
             self._retire(preloader)
             for job in preloader.waiting:
-                self._jobs -= 1
-                self.submit(job._replace(plan=ImportPlan(libraries=job.plan.libraries)))
+                self._open_jobs -= 1
+                self.submit(structs.replace(job, plan=ImportPlan(libraries=job.plan.libraries)))
         elif message is None or isinstance(message, Loaded):
             if not preloader.ready:
-                self._news.append(
+                self._messages.append(
                     Unloadable(
                         preloader.job,
-                        message or preloader.parser.post_mortem(preloader.job.path, self._settings),
+                        message or preloader.parser.kill_and_explain(preloader.job.path, self._settings),
                     )
                 )
             for job in preloader.waiting:
                 self._end(job.token, "could not load its file")
             self._retire(preloader)
         elif not isinstance(message, Began):
-            self._news.append(Call(None, message, partial(_answer, preloader.parser.channel)))
+            self._messages.append(Call(None, message, partial(_answer, preloader.parser.channel)))
 
     def _note_exit(self, preloader: _Preloader, exited: Exited) -> None:
         if worker := preloader.workers.pop(exited.key, None):
@@ -195,22 +211,22 @@ class LocalExecutor:
                 # It may have died with its result sent and not yet read.
                 worker.channel.socket.setblocking(False)
                 with suppress(BlockingIOError):
-                    self._hear_worker(worker)
+                    self._read_from_worker(worker)
             self._hang_up(worker)
-            self._seen_to.add(worker.token)
+            self._groups_killed.add(worker.token)
             self._end(worker.token, exited.describe())
         elif preloader.spare and preloader.spare[0] == exited.key:
             preloader.spare[1].close()
             preloader.spare = None
 
-    def _hear_worker(self, worker: _Worker) -> None:
+    def _read_from_worker(self, worker: _Worker) -> None:
         if worker.channel is None:
             return
         request = worker.channel.receive()
         if request is None or isinstance(request, Exited | Began | Loaded | Outdated):
             self._hang_up(worker)
         else:
-            self._news.append(Call(worker.token, request, partial(_answer, worker.channel)))
+            self._messages.append(Call(worker.token, request, partial(_answer, worker.channel)))
 
     def _hang_up(self, worker: _Worker) -> None:
         if worker.channel:
@@ -218,16 +234,16 @@ class LocalExecutor:
             worker.channel.close()
             worker.channel = None
 
-    def _look_after_orphans(self) -> None:
-        """With their preloader gone, only their locks can tell when they end."""
+    def _poll_orphans(self) -> None:
+        """Ends the orphans whose locks are free, since no preloader is left to report their exit."""
         for orphan in self._orphans[:]:
             if orphan.channel is None and not liveness.is_held(self._lock(orphan.token)):
                 self._orphans.remove(orphan)
                 self._end(orphan.token, "died (it was killed or crashed)")
 
     def _end(self, token: str, how: str) -> None:
-        self._jobs -= 1
-        self._news.append(Ended(token, how))
+        self._open_jobs -= 1
+        self._messages.append(Ended(token, how))
 
     def _retire_idle_preloaders(self, keep: int) -> None:
         idle = [

@@ -1,1 +1,1 @@
-"""Private. The one narrow way from a worker to the store."""
+"""Private. The link carries a worker's requests, and is its only way to the store."""

@@ -1,4 +1,4 @@
-"""JSON messages, and the odd file descriptor, over a Unix socket."""
+"""Sends JSON messages and file descriptors over a Unix socket."""
 
 import os
 import socket
@@ -20,14 +20,17 @@ class Channel(Generic[Incoming]):
     def __init__(self, end: socket.socket, decoder: msgspec.json.Decoder[Incoming]) -> None:
         self.socket = end
         self._decoder = decoder
-        # Those that came with the last message. The receiver must close them.
+        # The descriptors that came with the last message. The receiver must close them.
         self.descriptors: list[int] = []
 
     def fileno(self) -> int:
         return self.socket.fileno()
 
     def send(self, message: object, descriptors: Sequence[int] = ()) -> None:
-        """Says nothing if the other end has gone, which the next `receive` shows."""
+        """Sends the message.
+
+        If the other end has gone, this raises nothing, and the next `receive` returns None.
+        """
         body = msgspec.json.encode(message)
         frame = len(body).to_bytes(_HEADER) + body
         with suppress(OSError):
@@ -36,7 +39,10 @@ class Channel(Generic[Incoming]):
                 self.socket.sendall(memoryview(frame)[sent:], getattr(socket, "MSG_NOSIGNAL", 0))
 
     def receive(self, descriptors: int = 0) -> Incoming | None:
-        """None once the other end has gone. On a channel that takes requests, bad bytes are `Undecodable`."""
+        """Returns the next message, or None once the other end has gone.
+
+        On a channel that takes requests, bad bytes are returned as `Undecodable`.
+        """
         try:
             header = b""
             if descriptors:

@@ -1,4 +1,4 @@
-"""Which requests are fit to send and to store. The worker checks first, and the store's end checks again."""
+"""Checks that a request can be sent and stored. The worker checks first, and the store's end checks again."""
 
 import operator
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ _PURPOSES: dict[type, str] = {
 def as_received(request: m.AnyRequest, settings: Settings) -> m.AnyRequest:
     """Returns the request as the other end will decode it. Raises ValueError if it would be refused."""
     try:
-        # Before encoding, which would turn a NaN into null and a date into text.
+        # This comes before encoding, which would turn a NaN into null and a date into text.
         _check_json(request)
         for name in request.__struct_fields__:
             if isinstance(text := getattr(request, name), str):
@@ -67,7 +67,7 @@ def _refusal(request: m.AnyRequest, error: Exception) -> str:
 
 
 def _builtin(value: Any) -> object:
-    """msgspec takes no subclass, such as numpy's text and integers or pendulum's times."""
+    """Converts a subclass, such as numpy's text or pendulum's times, to a type that msgspec encodes."""
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, datetime):

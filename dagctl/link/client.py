@@ -21,7 +21,10 @@ _LONGEST_MESSAGE = 4000
 
 class Transport(Protocol):
     def exchange(self, request: m.AnyRequest) -> m.Answer:
-        """Safe to call from several threads, and from a process that the task forked."""
+        """Sends a request and returns its answer.
+
+        It is safe to call from several threads, and from a process that the task forked.
+        """
 
 
 class LinkRefused(Exception):
@@ -29,14 +32,16 @@ class LinkRefused(Exception):
 
 
 class Link:
-    """While a file loads, only the clock, Variables and Connections are served."""
+    """Makes a runtime's requests. While a file loads, only the clock, Variables and Connections work."""
 
     def __init__(self, transport: Transport, settings: Settings, clock: Clock) -> None:
         self.transport = transport
         self.settings = settings
         self.clock = clock
+        # Under `tick --until` the clock jumps ahead, so a sleep must ask the tick.
         self.clock_jumps = False
         self.secrets = masking.environment_secrets(os.environ)
+        # The worker sets these hooks, to filter its log and to switch its time limits.
         self.on_new_secrets: Callable[[set[str]], None] = lambda secrets: None
         self.before_finish: Callable[[], None] = lambda: None
         self.after_finish: Callable[[], None] = lambda: None
@@ -94,7 +99,7 @@ class Link:
         self._ask(m.PushXCom(key, value), None)
 
     def pull_xcoms(self, request: m.PullXComs) -> list[str]:
-        """Oldest run first, then by map index. Cells that are `removed` are left out."""
+        """Returns the values, oldest run first and then by map index, without those of `removed` cells."""
         values: list[str] = self._ask(request, list[str])
         return values
 
@@ -128,12 +133,12 @@ class Link:
         return found
 
     def runs(self, request: m.GetRuns) -> list[m.RunInfo]:
-        """The runs with any of the ids or dates, or all of the DAG's if none is given. Oldest first."""
+        """Returns the runs with any of the ids or dates, oldest first, or all runs if none is given."""
         found: list[m.RunInfo] = self._ask(request, list[m.RunInfo])
         return found
 
     def cells(self, request: m.GetCells) -> list[m.CellInfo]:
-        """The cells of the runs that `runs` would give, of the tasks named or else of all."""
+        """Returns the cells of the runs that `runs` would give, for the tasks named or else for all."""
         found: list[m.CellInfo] = self._ask(request, list[m.CellInfo])
         return found
 

@@ -1,4 +1,4 @@
-"""Whether a process is alive, known from a lock that the kernel drops when it dies."""
+"""Shows whether a process is alive, by a lock that the kernel drops when the process dies."""
 
 import fcntl
 import os
@@ -10,7 +10,7 @@ def lock_path(home: str, name: str) -> str:
 
 
 def hold(path: str) -> int:
-    """Returns the descriptor, which exec closes, and which a forked child must close."""
+    """Takes the lock and returns its descriptor, which exec closes and a forked child must close."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
     except FileNotFoundError:

@@ -14,7 +14,10 @@ _overwrite: Callable[[bytes], object] | None = None
 
 
 def reserve() -> None:
-    """The fork server calls this before anything can change its environment."""
+    """Finds the blank token in memory.
+
+    The fork server calls this before anything can change its environment.
+    """
     import ctypes
 
     global _overwrite

@@ -1,4 +1,4 @@
-"""What crosses the link. All of it travels as JSON, and times are plain `datetime`s in UTC.
+"""The requests and answers of the link. They travel as JSON, with plain `datetime`s in UTC.
 
 An XCom's value is JSON text that only a runtime reads. Any request may be sent twice, when the
 first answer was lost with its tick, so each must be harmless to repeat.
@@ -68,20 +68,20 @@ class AssetEvent(Message, frozen=True):
 
 
 class Assignment(Message, frozen=True):
-    """The work that a worker has been granted: one try, or with `callback`, only telling someone."""
+    """The store's answer to Start: the try to run, or with `callback`, only the callbacks to call."""
 
     run: RunInfo
     started_at: datetime
-    # Where its output goes, relative to the store's folder.
+    # The log's path, relative to the store's folder.
     log: str
-    # Empty for a DAG's callback.
+    # The task id is empty for a DAG's callback.
     task_id: str = ""
     map_index: int = -1
     try_number: int = 0
     # The try number after which a failure is final.
     last_try: int = 0
     execution_timeout: float | None = None
-    # For the next poke of a rescheduled try: when its first began, and its `Outcome.resume`.
+    # A rescheduled try gets the time of its first poke, and the `resume` of its last Outcome.
     first_poke_at: datetime | None = None
     resume: str | None = None
     # When the run after this one falls due, by the schedule.
@@ -106,7 +106,9 @@ class Outcome(Message, frozen=True):
     assets: tuple[AssetUpdate, ...] = ()
     # When a rescheduled try goes on, or a retry that has a delay of its own.
     again_at: datetime | None = None
+    # Text that the runtime gets back in the Assignment of the next poke.
     resume: str | None = None
+    # What a rescheduled sensor is waiting for, which `why` shows.
     watch: Watch | None = None
     # The try could not load its task, so its failure or retry callback must be called apart from it.
     owes_callback: bool = False
@@ -126,11 +128,13 @@ class Start(Request, frozen=True):
 
 class Finish(Request, frozen=True):
     outcome: Outcome
-    # If the result has had to wait for a tick.
+    # The result's age, if it has had to wait for a tick.
     seconds_ago: float = 0
 
 
 class Describe(Request, frozen=True):
+    """Records a running try's rendered fields, or what it is waiting for."""
+
     rendered: dict[str, str] | None = None
     watch: Watch | None = None
 
@@ -200,9 +204,9 @@ class TriggerRun(Request, frozen=True):
 
 
 class Sleep(Request, frozen=True):
-    """Under a clock that jumps, is answered with the time once the clock has reached `until`."""
+    """Asks a tick whose clock jumps to answer with the time, once its clock has reached `until`."""
 
-    # The tick compares it with its clock before any other check is made.
+    # The zone is required here, because the tick compares this with its clock before any other check.
     until: Annotated[datetime, Meta(tz=True)]
 
 

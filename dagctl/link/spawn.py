@@ -13,7 +13,10 @@ _BOOT = "import sys; sys.path.append(sys.argv.pop(2)); __import__(sys.argv.pop(1
 def spawn(
     module: str, environment: Mapping[str, str] | None = None, folder: str | None = None
 ) -> tuple[subprocess.Popen[bytes], socket.socket]:
-    """It has a session of its own, so Ctrl-C does not reach it, and none of this process's descriptors."""
+    """Starts the module's `main`, and returns the process and a socket to it.
+
+    The process has a session of its own, so Ctrl-C does not reach it. It inherits no other descriptor.
+    """
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
@@ -29,7 +32,7 @@ def spawn(
 
 
 def parent_socket() -> socket.socket:
-    """In the spawned process: takes the socket off stdin, so that user code reads nothing there."""
+    """Returns the spawned process's socket, and takes it off stdin so that user code cannot read it."""
     end = socket.socket(fileno=os.dup(0))
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, 0)

@@ -17,9 +17,13 @@ _ANSWERS = msgspec.json.Decoder(Answer)
 
 
 class StandIn(msgspec.Struct, frozen=True):
-    """All that a process needs to serve one try from the store. So a worker never opens SQLite itself,
-    and nothing that a task does, such as forking or copying the file, can harm it."""
+    """The first message to a stand-in: all that it needs to serve one try from the store.
 
+    A worker never opens SQLite itself, so nothing that a task does, such as forking, can harm the store.
+    A worker of an earlier release may send this message, so its fields must stay as they are.
+    """
+
+    # The module whose `main` is the stand-in.
     module: str
     settings: Settings
     token: str
@@ -33,7 +37,7 @@ class SocketTransport:
         self._lock = threading.Lock()
 
     def forget_channel(self) -> None:
-        """In a process that the task forked, which would otherwise steal its parent's answers."""
+        """Closes the channel in a process that the task forked, which could take its parent's answers."""
         self._lock = threading.Lock()
         if self._channel:
             self._channel.close()
@@ -42,11 +46,11 @@ class SocketTransport:
     def exchange(self, request: AnyRequest) -> Answer:
         with self._lock:
             for _ in range(3):
-                if answer := self._attempt(request):
+                if answer := self._exchange_once(request):
                     return answer
         raise LinkRefused("The store cannot be reached.")
 
-    def _attempt(self, request: AnyRequest) -> Answer | None:
+    def _exchange_once(self, request: AnyRequest) -> Answer | None:
         if self._channel is None and self.stand_in:
             environment = {name: value for name, value in os.environ.items() if name != marker.VARIABLE}
             self._channel = Channel(spawn(self.stand_in.module, environment, "/")[1], _ANSWERS)
@@ -62,7 +66,8 @@ class SocketTransport:
                     raise
                 channel.socket.detach()
             finally:
-                # Also when a timeout or a signal cut in: the late answer must not meet the next request.
+                # This also runs after a timeout or a signal, so that a late answer is not taken for that of
+                # the next request.
                 if answer is None:
                     channel.close()
                     self._channel = None

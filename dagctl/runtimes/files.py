@@ -11,18 +11,19 @@ _IMPORTS = re.compile(rb"^(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
 def folder_of(dags: str) -> str:
-    """`dags` may name one file."""
+    """Returns the DAG folder. The setting `dags` may name a folder or one file."""
     return os.path.dirname(dags) if os.path.isfile(dags) else dags
 
 
 def import_folders(dags: str) -> list[str]:
-    """Where DAG files may import local modules from."""
+    """Returns the folders from which DAG files may import local modules."""
     folder = folder_of(dags)
     plugins = (os.path.join(parent, "plugins") for parent in (folder, os.path.dirname(folder)))
     return [folder, *filter(os.path.isdir, plugins)]
 
 
 def stamp(path: str) -> str:
+    """Returns text that changes whenever the file does, or an empty string if it is missing."""
     try:
         found = os.stat(path)
     except OSError:
@@ -31,14 +32,20 @@ def stamp(path: str) -> str:
 
 
 def python_files(dags: str, *, regexp_ignores: bool = False) -> list[str]:
-    """Relative to the DAG folder. A file or folder that links lead to twice is listed once."""
+    """Returns the paths of the Python files, relative to the DAG folder.
+
+    A file or folder that links lead to twice is listed once.
+    """
     if os.path.isfile(dags):
         return [os.path.basename(dags)]
     return list(_walk(dags, "", [], set(), regexp_ignores)) if os.path.isdir(dags) else []
 
 
 def may_hold_dags(dags: str, path: str) -> bool:
-    """Other files are helpers or scripts, and are not run. Like Airflow, this goes by two words."""
+    """Returns whether the file should be imported.
+
+    Like Airflow, this looks for two words in the source, so that helpers and scripts are not run.
+    """
     folder = folder_of(dags)
     try:
         with open(os.path.join(folder, path), "rb") as file:

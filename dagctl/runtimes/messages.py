@@ -1,4 +1,4 @@
-"""What a command says to its child processes, and what they say back.
+"""The messages between a command and its child processes.
 
 command -> fork server (one per runtime) -> parser (imports files), which may become a
                                         preloader (has imported one) -> worker (one try)
@@ -9,33 +9,35 @@ import signal
 from msgspec import Struct, json
 
 from dagctl.link.messages import Answer, AnyRequest
-from dagctl.link.transport import StandIn
 from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName, Settings
 
 
-class Order(Struct, frozen=True, tag=True):
+class ProcessMessage(Struct, frozen=True, tag=True):
     pass
 
 
-class Setup(Order, frozen=True):
+class ServerSetup(ProcessMessage, frozen=True):
+    """The first message to a fork server."""
+
     runtime: RuntimeName
     settings: Settings
-    # Where files are imported and tasks run.
+    # The folder in which files are imported and tasks run.
     folder: str | None
 
 
-class Fork(Order, frozen=True):
-    """Comes with the descriptors that the child is to have."""
+class Fork(ProcessMessage, frozen=True):
+    """Asks for a child. It comes with the descriptors that the child is to have."""
 
+    # The sender chooses this key, and Kill and Exited name the child by it.
     key: int
 
 
-class Kill(Order, frozen=True):
+class Kill(ProcessMessage, frozen=True):
     key: int
 
 
-class Exited(Order, frozen=True):
+class Exited(ProcessMessage, frozen=True):
     """The child is dead, and so is its process group. A negative code is a signal."""
 
     key: int
@@ -48,8 +50,10 @@ class Exited(Order, frozen=True):
         return f"was killed by {names.get(-self.code, f'signal {-self.code}')}"
 
 
-class Read(Order, frozen=True):
-    # Relative to the DAG folder.
+class Read(ProcessMessage, frozen=True):
+    """Asks a parser to import a file and describe its DAGs."""
+
+    # The path is relative to the DAG folder.
     path: str
     clock_offset: float
 
@@ -64,7 +68,7 @@ class ImportPlan(Struct, frozen=True):
     libraries: tuple[str, ...] = ()
 
 
-class Preload(Order, frozen=True):
+class Preload(ProcessMessage, frozen=True):
     """Makes a parser the preloader of a file's tries."""
 
     path: str
@@ -72,26 +76,27 @@ class Preload(Order, frozen=True):
     plan: ImportPlan
 
 
-class Began(Order, frozen=True):
+class Began(ProcessMessage, frozen=True):
     """The parser has begun on the file."""
 
 
-class Outdated(Order, frozen=True):
+class Outdated(ProcessMessage, frozen=True):
     """The inputs of the file have changed since it was found to be plain, so the preloader has ended."""
 
 
-class Loaded(Order, frozen=True):
+class Loaded(ProcessMessage, frozen=True):
     # Each DAG's DagSpec as JSON, by its id.
     dags: dict[str, str] = {}
     error: str | None = None
     warnings: tuple[str, ...] = ()
     needs_airflow: bool = False
     timed_out: bool = False
-    # A thread is still running, whose acts could be taken for those of the next file.
+    # The file left a thread running, whose actions could be taken for those of the next file.
     left_thread: bool = False
-    # The stamp of each local file that went into it.
+    # The stamp of each local file that was imported.
     stamps: dict[str, str] = {}
-    # None for a plain file. Otherwise the first line that does more than declare DAGs, and what it does.
+    # This is None for a plain file. Otherwise it names the first line that does more than declare DAGs, and
+    # what that line does.
     not_plain_because: str | None = "it was not examined"
     inputs: Inputs = Inputs()
     # The installed modules that may be imported ahead of the file, in this order, before a fork.
@@ -102,21 +107,23 @@ class Loaded(Order, frozen=True):
         return ImportPlan(self.not_plain_because is None, self.inputs, self.libraries)
 
 
-class Work(Order, frozen=True):
-    """May come with a descriptor that is to take the place of the log."""
+class WorkerSetup(ProcessMessage, frozen=True):
+    """The first message to a worker. It may come with a descriptor to use in place of the log."""
 
     clock_offset: float
     clock_jumps: bool
     token: str
+    # The path of the lock that shows the worker to be alive.
     lock: str | None
-    stand_in: StandIn | None
+    # The module to start if the tick dies, which then serves the worker's requests.
+    stand_in_module: str | None
 
 
 class Reply(Answer, frozen=True, tag=True):
-    """An Answer on a channel that also carries orders."""
+    """An Answer with a tag, for a channel that also carries other messages."""
 
 
-ToChild = Setup | Fork | Kill | Read | Preload | Work | Reply
+ToChild = ServerSetup | Fork | Kill | Read | Preload | WorkerSetup | Reply
 FromChild = Exited | Began | Loaded | Outdated | AnyRequest
 FROM_COMMAND: json.Decoder[ToChild] = json.Decoder(ToChild)
 FROM_CHILD: json.Decoder[FromChild] = json.Decoder(FromChild)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple, cast
 
+from msgspec import structs
+
 from dagctl.core.model.records import Dag, Handoff
 from dagctl.core.model.states import State
 from dagctl.errors import StoreError
@@ -238,7 +240,7 @@ class Loop:
             dag = self.ledger.view.dags[handoff.dag_id]
             if dag.path not in self._jobs:
                 self._jobs[dag.path] = self._job_for(dag)
-            jobs.append(self._jobs[dag.path]._replace(token=handoff.token, queue=queue))
+            jobs.append(structs.replace(self._jobs[dag.path], token=handoff.token, queue=queue))
         return jobs
 
     def _job_for(self, dag: Dag) -> Job:

@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dagctl.sdk.ambient import get_current_context
     from dagctl.sdk.authoring.asset_decorator import asset
     from dagctl.sdk.authoring.assets import Asset, AssetAlias, AssetAll, AssetAny, Metadata
     from dagctl.sdk.authoring.dag import DAG, dag
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     )
     from dagctl.sdk.authoring.xcom_arg import XComArg
     from dagctl.sdk.connections import BaseHook, Connection
+    from dagctl.sdk.current import get_current_context
     from dagctl.sdk.enums import DagRunState, TaskInstanceState, TriggerRule, WeightRule
     from dagctl.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
     from dagctl.sdk.logs import mask_secret
@@ -134,7 +134,7 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "ambient": ("get_current_context",),
+    "current": ("get_current_context",),
     "authoring.asset_decorator": ("asset",),
     "authoring.assets": ("Asset", "AssetAlias", "AssetAll", "AssetAny", "Metadata"),
     "authoring.dag": ("DAG", "dag"),

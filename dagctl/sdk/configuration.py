@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import AirflowConfigException
 
@@ -45,9 +45,9 @@ class Configuration:
 
 def _known_options() -> dict[tuple[str, str], str]:
     options = {("core", "default_timezone"): "utc", ("operators", "default_deferrable"): "false"}
-    if ambient.link:
-        options["core", "dags_folder"] = ambient.link.settings.dags
-        options["logging", "base_log_folder"] = os.path.join(ambient.link.settings.home, "logs")
+    if current.link:
+        options["core", "dags_folder"] = current.link.settings.dags
+        options["logging", "base_log_folder"] = os.path.join(current.link.settings.home, "logs")
     return options
 
 
@@ -68,12 +68,12 @@ class AirflowPlugin:
     """A module that declares a plugin can be imported, but nothing registers the plugin."""
 
     def __init_subclass__(cls) -> None:
-        ambient.warn_unsupported(cls.__name__, "AirflowPlugin", "its macros, listeners and views are unused")
+        current.warn_unsupported(cls.__name__, "AirflowPlugin", "its macros, listeners and views are unused")
 
 
 def __getattr__(name: str) -> str:
     if name == "DAGS_FOLDER":
-        return ambient.require_link().settings.dags
+        return current.require_link().settings.dags
     if name == "AIRFLOW_HOME":
-        return os.environ.get("AIRFLOW_HOME") or os.path.dirname(ambient.require_link().settings.dags)
+        return os.environ.get("AIRFLOW_HOME") or os.path.dirname(current.require_link().settings.dags)
     raise AttributeError(name)

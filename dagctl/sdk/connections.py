@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from msgspec.structs import asdict
 
 from dagctl.core.model.connections import parse_connection
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowNotFoundException
 from dagctl.sdk.logs import LoggingMixin
 
@@ -47,9 +47,9 @@ class Connection:
     @classmethod
     def get(cls, conn_id: str) -> Connection:
         name = f"AIRFLOW_CONN_{conn_id.upper()}"
-        if ambient.link is None and name in os.environ:
+        if current.link is None and name in os.environ:
             return cls(conn_id, uri=os.environ[name])
-        found = ambient.link.connection(conn_id) if ambient.link else None
+        found = current.link.connection(conn_id) if current.link else None
         if found is None:
             raise AirflowNotFoundException(
                 f"There is no Connection {conn_id!r}. Set it with `dagctl connections set {conn_id} URI`, "
@@ -68,7 +68,7 @@ class Connection:
         try:
             extra: dict[str, Any] = json.loads(self.extra or "{}")
         except ValueError:
-            ambient.warn(f"The extra of Connection {self.conn_id!r} is not JSON, so it reads as empty.")
+            current.warn(f"The extra of Connection {self.conn_id!r} is not JSON, so it reads as empty.")
             return {}
         return extra
 

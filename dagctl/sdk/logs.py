@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from dagctl.core.text.masking import looks_secret
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 
 if TYPE_CHECKING:
     import logging
@@ -31,8 +31,8 @@ def mask_secret(secret: object, name: str | None = None) -> None:
         for key, value in secret.items():
             mask_secret(value, str(key))
     elif isinstance(secret, str):
-        if ambient.link and (name is None or looks_secret(name)):
-            ambient.link.hide([secret])
+        if current.link and (name is None or looks_secret(name)):
+            current.link.hide([secret])
     elif isinstance(secret, Iterable):
         for value in secret:
             mask_secret(value, name)

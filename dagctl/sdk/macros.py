@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from importlib import import_module
 from typing import Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 
 __all__ = ["datetime", "datetime_diff_for_humans", "ds_add", "ds_format", "timedelta"]
 
@@ -22,7 +22,7 @@ def ds_format(ds: str, input_format: str, output_format: str) -> str:
 def datetime_diff_for_humans(dt: datetime, since: datetime | None = None) -> str:
     import pendulum
 
-    difference = pendulum.instance(dt).diff(pendulum.instance(since or ambient.now()))
+    difference = pendulum.instance(dt).diff(pendulum.instance(since or current.now()))
     return pendulum.format_diff(difference, is_now=since is None)
 
 

@@ -11,7 +11,7 @@ from email.utils import formatdate, make_msgid
 from pathlib import Path
 from typing import Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.connections import Connection
 from dagctl.sdk.exceptions import AirflowException
 
@@ -33,7 +33,7 @@ def send_email(
     from_email: str | None = None,
 ) -> None:
     """Sends through `conn_id`, or else the Connection that the setting smtp_connection names."""
-    connection = Connection.get(conn_id or ambient.require_link().settings.smtp_connection)
+    connection = Connection.get(conn_id or current.require_link().settings.smtp_connection)
     message = EmailMessage()
     message["Subject"] = " ".join(subject.split())
     message["From"] = from_email or connection.extra_dejson.get("from_email") or _sender(connection)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from typing import Any
 
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 
 __all__ = [
     "coerce_datetime",
@@ -25,14 +25,14 @@ utc = dt.UTC
 
 
 def utcnow() -> dt.datetime:
-    return ambient.now()
+    return current.now()
 
 
 def days_ago(n: float, hour: int = 0, minute: int = 0, second: int = 0, microsecond: int = 0) -> dt.datetime:
     """Midnight in UTC, or the time given, `n` days before today."""
-    today = ambient.now().replace(hour=hour, minute=minute, second=second, microsecond=microsecond)
+    today = current.now().replace(hour=hour, minute=minute, second=second, microsecond=microsecond)
     moment = today - dt.timedelta(days=n)
-    ambient.file.clock_readings.add(moment)
+    current.file.clock_readings.add(moment)
     return moment
 
 

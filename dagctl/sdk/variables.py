@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import VariableNotFound
 
@@ -16,7 +16,7 @@ class Variable:
     def get(
         cls, key: str, default: Any = UNSET, deserialize_json: bool = False, *, default_var: Any = UNSET
     ) -> Any:
-        text = ambient.link.variable(key) if ambient.link else os.environ.get(_environment_name(key))
+        text = current.link.variable(key) if current.link else os.environ.get(_environment_name(key))
         if text is None:
             fallback = default_var if default is UNSET else default
             if fallback is UNSET:
@@ -34,9 +34,9 @@ class Variable:
     @classmethod
     def set(cls, key: str, value: Any, description: str | None = None, serialize_json: bool = False) -> None:
         if _environment_name(key) in os.environ:
-            ambient.warn(f"Variable {key!r} was set, but {_environment_name(key)} hides the stored value.")
+            current.warn(f"Variable {key!r} was set, but {_environment_name(key)} hides the stored value.")
         text = json.dumps(value, indent=2) if serialize_json else str(value)
-        ambient.require_link().set_variable(key, text)
+        current.require_link().set_variable(key, text)
 
     @classmethod
     def update(cls, key: str, value: Any, serialize_json: bool = False) -> None:
@@ -55,7 +55,7 @@ class Variable:
 
     @classmethod
     def delete(cls, key: str) -> None:
-        ambient.require_link().set_variable(key, None)
+        current.require_link().set_variable(key, None)
 
 
 def _environment_name(key: str) -> str:

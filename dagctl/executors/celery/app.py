@@ -1,4 +1,4 @@
-"""Celery, set up only to deliver. Retries, results and cancelling are dagctl's own."""
+"""Configures Celery only to deliver jobs. dagctl handles retries, results and cancelling itself."""
 
 from typing import Any
 
@@ -18,7 +18,8 @@ def celery_app(settings: Settings) -> Any:
     app.conf.update(
         task_ignore_result=True,
         task_publish_retry=False,
-        # A message is acknowledged as its job begins. Late, a long job would be delivered again.
+        # A message is acknowledged as its job begins. With late acknowledgement, a long job would be
+        # delivered twice.
         task_acks_late=False,
         worker_disable_prefetch=True,
         worker_prefetch_multiplier=1,

@@ -33,20 +33,21 @@ return 1
 """
 
 
-class Standing(NamedTuple):
+class JobStatus(NamedTuple):
     unclaimed: bool
     leased: bool
+    # The number of posts that no tick has dealt with yet.
     posts: int
 
 
 class Broker:
-    """Each method may raise RedisError."""
+    """Reads and writes dagctl's keys in Redis. Each method may raise RedisError."""
 
     def __init__(self, settings: Settings) -> None:
         self._lease = settings.worker_lease
         self._lease_ms = round(self._lease * 1000)
         address = urlsplit(settings.broker_url)
-        # For messages: it has no password.
+        # This address is shown in messages, so it leaves out the password.
         self.address = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
         self._redis: Any = redis.Redis.from_url(
             settings.broker_url,
@@ -74,8 +75,11 @@ class Broker:
         self._redis.zremrangebyscore("dagctl:queues", "-inf", self._time())
         return frozenset(one.decode().partition(" ")[2] for one in self._redis.zrange("dagctl:queues", 0, -1))
 
-    def is_young(self) -> bool:
-        """Whether Redis started, or was emptied, less than a lease ago: a living try may then have none."""
+    def restarted_recently(self) -> bool:
+        """Returns whether Redis started, or was emptied, less than a lease ago.
+
+        A running try may then have no lease, because its worker has not yet renewed it.
+        """
         key, now = f"dagctl:since:{self._redis.info('server')['run_id']}", self._time()
         self._redis.set(key, now, nx=True)
         return now - float(self._redis.get(key) or now) < self._lease
@@ -105,12 +109,12 @@ class Broker:
     def release(self, token: str) -> None:
         self._redis.delete(f"dagctl:lease:{token}")
 
-    def standings(self, tokens: Collection[str]) -> dict[str, Standing]:
+    def statuses(self, tokens: Collection[str]) -> dict[str, JobStatus]:
         batch = self._redis.pipeline()
         for token in tokens:
             batch.exists(f"dagctl:sent:{token}").exists(f"dagctl:lease:{token}").xlen(f"dagctl:posts:{token}")
         found = iter(batch.execute())
-        return {token: Standing(bool(next(found)), bool(next(found)), next(found)) for token in tokens}
+        return {token: JobStatus(bool(next(found)), bool(next(found)), next(found)) for token in tokens}
 
     def queue_is_empty(self, queue: str) -> bool:
         return not self._redis.llen(queue)
@@ -125,7 +129,7 @@ class Broker:
         ).execute()
 
     def read(self, cursors: Mapping[str, str], seconds: float) -> list[tuple[str, str, Post]]:
-        """The posts after each token's cursor, each with its token and its own cursor."""
+        """Returns the posts after each token's cursor, each with its token and its own cursor."""
         streams = {f"dagctl:posts:{token}": cursor for token, cursor in cursors.items()}
         return [
             (key.decode().rpartition(":")[2], cursor.decode(), decode_post(fields.get(b"json", b"")))
@@ -134,10 +138,10 @@ class Broker:
         ]
 
     def age(self, cursor: str) -> float:
-        """How many seconds ago the post was made."""
+        """Returns how many seconds ago the post was made."""
         return max(self._time() - int(cursor.partition("-")[0]) / 1000, 0)
 
-    def settle(self, token: str, cursor: str, answer: tuple[str, Answer] | None = None) -> None:
+    def acknowledge(self, token: str, cursor: str, answer: tuple[str, Answer] | None = None) -> None:
         batch = self._redis.pipeline().xdel(f"dagctl:posts:{token}", cursor)
         if answer:
             key = f"dagctl:answer:{answer[0]}"

@@ -1,4 +1,4 @@
-"""The tick's side: sends jobs, serves their links from the broker, and tells when one is over."""
+"""The tick's side of Celery: it sends jobs, answers their requests, and reports when each ends."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ from dagctl.clock import Clock
 from dagctl.core.model.records import Handoff
 from dagctl.errors import StoreError
 from dagctl.executors.celery.broker import Broker, RedisError
-from dagctl.executors.celery.messages import Ask, Order, Output, Over, Post, fingerprint
+from dagctl.executors.celery.messages import Ask, Output, Over, Post, RemoteJob, fingerprint
 from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
 from dagctl.link import liveness
 from dagctl.link.messages import Answer, Finish, Start
@@ -24,16 +24,20 @@ from dagctl.runtimes.messages import ImportPlan
 from dagctl.settings import Settings
 
 _LOOK_SECONDS = 0.5
-# A tick stays for another's try only while that keeps asking, so that ticks do not pile up.
+# A tick stays for another tick's try only while that try keeps making requests, so that ticks do not pile up.
 _QUIET_SECONDS = 1.0
 _FROM_THE_START = "0"
 
 
 class _Served:
+    """A hand-off whose posts this tick reads."""
+
     def __init__(self, *, job: Job | None, started: bool, lock: int | None = None) -> None:
+        # There is no job for a try that was taken over from a dead tick.
         self.job, self.started = job, started
-        # Held for a try taken over from a dead tick, so that no third serves it too.
+        # The lock is held for a try that was taken over, so that no other tick takes it over too.
         self.lock = lock
+        # The tick stays until an awaited job ends, however long it is silent.
         self.awaited = not started
         self.cursor = _FROM_THE_START
         self.last_heard = time.monotonic()
@@ -47,12 +51,15 @@ class CeleryExecutor:
         self.outage: str | None = None
         self._settings, self._clock, self._clock_jumps = settings, clock, clock_jumps
         self._broker = Broker(settings)
-        self._presence = liveness.hold(self._lock(self.owner))
+        # Other ticks know from this lock that this tick is alive.
+        self._owner_lock = liveness.hold(self._lock(self.owner))
         self._served: dict[str, _Served] = {}
         self._ours: set[str] = set()
+        # The fingerprints of each file's sources, by the file's path and version.
         self._sources: dict[tuple[str, str], dict[str, str]] = {}
         self._queues: frozenset[str] = frozenset()
-        self._young = True
+        self._broker_restarted = True
+        # The tokens whose keys are still to be deleted from Redis.
         self._finished: list[str] = []
         self._withdrawing = False
         self._last_reached = self._queues_read = self._last_look = -float("inf")
@@ -61,7 +68,7 @@ class CeleryExecutor:
         self._served[job.token] = _Served(job=job, started=False)
         self._ours.add(job.token)
         if not self.outage:
-            with self._reaching():
+            with self._catching_outage():
                 self._broker.offer(job.token)
                 self._send(job)
 
@@ -76,16 +83,19 @@ class CeleryExecutor:
         seconds = min(seconds, _LOOK_SECONDS)
         self._forget_finished()
         if self._served:
-            with self._reaching():
-                self._hear(messages, seconds)
+            with self._catching_outage():
+                self._read_posts(messages, seconds)
                 if not messages and time.monotonic() - self._last_look > _LOOK_SECONDS:
-                    self._look_for_the_lost(messages)
+                    self._end_lost_jobs(messages)
         if not messages and (self.outage or not self._served):
             time.sleep(seconds)
         return messages
 
     def look_at(self, handoffs: list[Handoff]) -> list[Ended]:
-        """Takes over those whose tick has died. They end through `wait`, once their posts have been read."""
+        """Takes over the hand-offs whose tick has died.
+
+        They end through `wait`, once their posts have been read.
+        """
         for handoff in handoffs:
             if handoff.token in self._served or liveness.is_held(self._lock(handoff.owner)):
                 continue
@@ -99,15 +109,15 @@ class CeleryExecutor:
         self._withdrawing = True
 
     def stop(self, handoff: Handoff, *, force: bool) -> None:
-        with self._reaching():
+        with self._catching_outage():
             self._broker.ask_to_stop(handoff.token, signal.SIGKILL if force else signal.SIGTERM)
 
     def is_over(self, handoff: Handoff) -> bool:
-        with self._reaching():
-            if self._broker.standings([handoff.token])[handoff.token].leased:
+        with self._catching_outage():
+            if self._broker.statuses([handoff.token])[handoff.token].leased:
                 return False
             posts = self._broker.read({handoff.token: _FROM_THE_START}, 0)
-            return any(isinstance(post, Over) for *_, post in posts) or not self._broker.is_young()
+            return any(isinstance(post, Over) for *_, post in posts) or not self._broker.restarted_recently()
         return False
 
     def clean_up(self, handoff: Handoff, *, thorough: bool) -> None:
@@ -116,17 +126,19 @@ class CeleryExecutor:
             liveness.is_held(self._lock(handoff.owner)) or liveness.is_held(self._lock(token))
         )
         if not served_elsewhere:
-            # Left for later, since the caller may hold the store's write lock.
+            # Redis is cleaned up later, since the caller may hold the store's write lock.
             self._finished.append(token)
             liveness.remove(self._lock(token))
 
     def served_queues(self) -> frozenset[str]:
         if time.monotonic() - self._queues_read > _LOOK_SECONDS:
             self._queues_read, before, self._queues = time.monotonic(), self._queues, frozenset()
-            with self._reaching():
-                self._young = self._broker.is_young()
+            with self._catching_outage():
+                self._broker_restarted = self._broker.restarted_recently()
                 # After a restart, the workers need a moment to say again that they are there.
-                self._queues = self._broker.served_queues() or (before if self._young else frozenset())
+                self._queues = self._broker.served_queues() or (
+                    before if self._broker_restarted else frozenset()
+                )
             if self.outage and self.watching():
                 self._queues = before
         return self._queues
@@ -142,7 +154,7 @@ class CeleryExecutor:
             self._app.close()
         self._broker.close()
         liveness.remove(self._lock(self.owner))
-        os.close(self._presence)
+        os.close(self._owner_lock)
 
     @cached_property
     def _app(self) -> Any:
@@ -154,8 +166,11 @@ class CeleryExecutor:
         return liveness.lock_path(self._settings.home, name)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        """What could not be said is made up for later: a lost job is sent again, a post is read again."""
+    def _catching_outage(self) -> Iterator[None]:
+        """Records a Redis error as an outage, and does not raise it.
+
+        Nothing is lost: afterwards a missing job is sent again, and the posts are read again.
+        """
         try:
             yield
         except RedisError as error:
@@ -168,7 +183,7 @@ class CeleryExecutor:
     def _forget_finished(self) -> None:
         while self._finished and not self.outage:
             token = self._finished.pop()
-            with self._reaching():
+            with self._catching_outage():
                 for *_, post in () if token in self._ours else self._broker.read({token: _FROM_THE_START}, 0):
                     if isinstance(post, Output):
                         self._write(post)
@@ -184,24 +199,24 @@ class CeleryExecutor:
         if (job.path, job.version) not in self._sources:
             paths = (os.path.relpath(file, folder) for file in job.files)
             self._sources[job.path, job.version] = {path: fingerprint(folder, path) for path in paths}
-        order = Order(
+        remote = RemoteJob(
             job.token,
             job.path,
             job.runtime,
             # Each tick has the file imported afresh, as it would be on its own machine.
             f"{self.owner} {job.version}",
-            self._sources[job.path, job.version],
-            msgspec.structs.replace(self._settings, home="", dags="", broker_url=""),
-            self._clock.offset.total_seconds(),
-            self._clock_jumps,
-            ImportPlan(job.plan.shared, libraries=job.plan.libraries),
+            plan=ImportPlan(job.plan.shared, libraries=job.plan.libraries),
+            sources=self._sources[job.path, job.version],
+            settings=msgspec.structs.replace(self._settings, home="", dags="", broker_url=""),
+            clock_offset=self._clock.offset.total_seconds(),
+            clock_jumps=self._clock_jumps,
         )
         try:
-            self._app.send_task(TASK_NAME, [msgspec.json.encode(order).decode()], queue=job.queue)
+            self._app.send_task(TASK_NAME, [msgspec.json.encode(remote).decode()], queue=job.queue)
         except OperationalError as error:
             raise RedisError(str(error)) from error
 
-    def _hear(self, messages: list[ExecutorMessage], seconds: float) -> None:
+    def _read_posts(self, messages: list[ExecutorMessage], seconds: float) -> None:
         cursors = {token: served.cursor for token, served in self._served.items()}
         for token, cursor, posted in self._broker.read(cursors, seconds):
             if (served := self._served.get(token)) is None:
@@ -209,7 +224,7 @@ class CeleryExecutor:
             served.cursor = cursor
             post = posted if served.job else self._as_of_now(token, cursor, posted)
             if post is None:
-                self._broker.settle(token, cursor)
+                self._broker.acknowledge(token, cursor)
             elif isinstance(post, Ask):
                 served.last_heard = time.monotonic()
                 served.started |= isinstance(post.request, Start)
@@ -217,22 +232,25 @@ class CeleryExecutor:
                 messages.append(Call(None if post.while_loading else token, post.request, answer))
             elif isinstance(post, Output):
                 self._write(post)
-                self._broker.settle(token, cursor)
+                self._broker.acknowledge(token, cursor)
             else:
                 messages.append(self._end(token, post.how))
 
     def _as_of_now(self, token: str, cursor: str, post: Post) -> Post | None:
-        """A post that was meant for a tick that has died may be hours old."""
+        """Adjusts a post that was meant for a tick that has died, since it may be hours old.
+
+        Returns None for the Start of a worker that no longer holds its lease.
+        """
         match post:
-            case Ask(request=Start()) if not self._broker.standings([token])[token].leased:
+            case Ask(request=Start()) if not self._broker.statuses([token])[token].leased:
                 return None
             case Ask(request=Finish(outcome)):
                 return Ask(post.id, Finish(outcome, self._broker.age(cursor)))
         return post
 
     def _answer(self, token: str, cursor: str, ask_id: str, answer: Answer) -> None:
-        with self._reaching():
-            self._broker.settle(token, cursor, (ask_id, answer) if token in self._served else None)
+        with self._catching_outage():
+            self._broker.acknowledge(token, cursor, (ask_id, answer) if token in self._served else None)
 
     def _write(self, output: Output) -> None:
         logs = Path(self._settings.home, "logs")
@@ -246,22 +264,22 @@ class CeleryExecutor:
         except OSError as error:
             raise StoreError(f"The log {path} cannot be written: {error.strerror}.") from error
 
-    def _look_for_the_lost(self, messages: list[ExecutorMessage]) -> None:
+    def _end_lost_jobs(self, messages: list[ExecutorMessage]) -> None:
         now = self._last_look = time.monotonic()
-        for token, standing in self._broker.standings(list(self._served)).items():
+        for token, status in self._broker.statuses(list(self._served)).items():
             served = self._served[token]
-            if standing.unclaimed:
-                self._see_to_unclaimed(token, served, now, messages)
-            elif standing.leased or (standing.posts and self._broker.read({token: served.cursor}, 0)):
+            if status.unclaimed:
+                self._check_unclaimed(token, served, now, messages)
+            elif status.leased or (status.posts and self._broker.read({token: served.cursor}, 0)):
                 continue
             elif not served.started:
                 messages.append(self._end(token, "never began"))
-            elif not self._broker.is_young():
+            elif not self._broker.restarted_recently():
                 messages.append(
                     self._end(token, "let its lease run out (it was killed, or cut off from the broker)")
                 )
 
-    def _see_to_unclaimed(
+    def _check_unclaimed(
         self, token: str, served: _Served, now: float, messages: list[ExecutorMessage]
     ) -> None:
         job = served.job

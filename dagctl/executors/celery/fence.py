@@ -9,19 +9,21 @@ import time
 import msgspec
 
 from dagctl.link.channel import Channel
+from dagctl.link.killing import kill_try
 from dagctl.link.spawn import parent_socket, spawn
-from dagctl.link.strays import kill_family
 
 
 class Guard(msgspec.Struct, frozen=True):
+    """Tells the fence which try to kill, and when."""
+
     token: str
     pid: int
-    # By time.monotonic(), which all processes of a machine share.
+    # The time to kill it, by time.monotonic(), which all processes of a machine share.
     until: float
 
 
 _GUARDS: msgspec.json.Decoder[Guard | None] = msgspec.json.Decoder(Guard | None)
-_STAND_DOWN = Guard("", 0, 0)
+_DISARMED = Guard("", 0, 0)
 
 
 class Fence:
@@ -32,17 +34,17 @@ class Fence:
     def guard(self, token: str, pid: int, until: float) -> None:
         self._channel.send(Guard(token, pid, until))
 
-    def stand_down(self) -> None:
-        self._channel.send(_STAND_DOWN)
+    def disarm(self) -> None:
+        self._channel.send(_DISARMED)
 
 
 def main() -> None:
-    channel, guard = Channel(parent_socket(), _GUARDS), _STAND_DOWN
+    channel, guard = Channel(parent_socket(), _GUARDS), _DISARMED
     while True:
         patience = max(guard.until - time.monotonic(), 0) if guard.pid else None
         heard = channel.receive() if select.select([channel], [], [], patience)[0] else False
         if not heard and guard.pid:
-            kill_family(guard.token, guard.pid)
+            kill_try(guard.token, guard.pid)
         if heard is None:
             return
-        guard = heard if isinstance(heard, Guard) else _STAND_DOWN
+        guard = heard if isinstance(heard, Guard) else _DISARMED

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.messages import Ask, Output, Over
+from dagctl.link.killing import kill_try
 from dagctl.link.messages import Answer, AnyRequest, Finish
-from dagctl.link.strays import kill_family
 
-_BEAT_SECONDS = 0.25
+_RENEW_SECONDS = 0.25
 # The try is killed after this share of a lease without a renewal, so it is gone before the lease is.
 _SAFE_SHARE = 2 / 3
 _CHUNK = 1 << 18
@@ -27,31 +27,35 @@ class Lease:
         self._broker, self._fence, self._token, self._seconds = broker, fence, token, seconds
         self._safe_until = claimed_at + seconds * _SAFE_SHARE
         self._pid: int | None = None
+        # The log's path on this machine, and its path relative to the store's folder.
         self._log: tuple[str, str] | None = None
+        # The number of bytes of the log that have been posted.
         self._sent = 0
         # The size of each part of the log that no tick has read, newest first.
         self._unread: list[int] = []
-        self._unheard: Ask | None = None
-        # Rises whenever Redis may have lost what was posted.
-        self._upsets = 0
+        # A result that no tick has answered. It is posted once more as the job ends.
+        self._unanswered_result: Ask | None = None
+        # This count rises whenever Redis may have lost what was posted, so that a request is posted again.
+        self._redis_resets = 0
+        # The last signal that a tick asked for.
         self.stopped_with: int | None = None
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
         self._done = threading.Event()
-        self._thread = threading.Thread(target=self._keep, daemon=True)
+        self._thread = threading.Thread(target=self._keep_renewing, daemon=True)
         self._thread.start()
 
     @property
     def lost(self) -> bool:
-        """Once true, it stays so: a lease that ran out is never renewed."""
+        """Whether the lease has run out. A lease that ran out is never renewed."""
         return time.monotonic() > self._safe_until
 
     def guard(self, pid: int | None) -> None:
-        with self._turn:
+        with self._mutex:
             self._pid = pid
             if pid:
                 self._fence.guard(self._token, pid, self._safe_until)
             else:
-                self._fence.stand_down()
+                self._fence.disarm()
 
     def follow(self, file: str, log: str) -> None:
         self._log = file, log
@@ -59,40 +63,48 @@ class Lease:
     def ask(
         self, request: AnyRequest, *, while_loading: bool, patience: float = float("inf")
     ) -> Answer | None:
-        """Waits for a tick. None if the lease is lost, the try is stopped, or patience runs out."""
+        """Posts the request and returns a tick's answer.
+
+        Returns None if the lease is lost, the try is stopped, or `patience` seconds pass.
+        """
         ask, posted = Ask(os.urandom(8).hex(), request, while_loading), None
         give_up = time.monotonic() + patience
         while not self.lost and not self.stopped_with and time.monotonic() < give_up:
             try:
-                if posted != self._upsets:
+                if posted != self._redis_resets:
                     self._send_log()
-                    posted = self._upsets
+                    posted = self._redis_resets
                     self._broker.post(self._token, ask)
-                if answer := self._broker.await_answer(ask.id, _BEAT_SECONDS):
+                if answer := self._broker.await_answer(ask.id, _RENEW_SECONDS):
                     return answer
             except RedisError:
                 posted = None
-                time.sleep(_BEAT_SECONDS)
+                time.sleep(_RENEW_SECONDS)
         if isinstance(request, Finish):
-            self._unheard = ask
+            self._unanswered_result = ask
         return None
 
     def end(self, how: str | None) -> None:
-        """With no `how`, the job never began, and leaves nothing behind."""
+        """Posts the end of the log and of the job, and releases the lease.
+
+        `how` is None for a job that never began, whose keys are deleted instead.
+        """
         give_up = None
         while give_up is None or time.monotonic() < give_up:
             try:
                 self._end(how)
                 break
             except RedisError:
-                give_up = give_up or time.monotonic() + (_RESULT_SECONDS if self._unheard else self._seconds)
-                time.sleep(_BEAT_SECONDS)
+                give_up = give_up or time.monotonic() + (
+                    _RESULT_SECONDS if self._unanswered_result else self._seconds
+                )
+                time.sleep(_RENEW_SECONDS)
         self._done.set()
 
     def _end(self, how: str | None) -> None:
-        if self._unheard:
-            # The lease is lost, but the result still counts if no tick has written the try off.
-            self._broker.post(self._token, self._unheard)
+        if self._unanswered_result:
+            # The lease is lost, but the result still counts unless a tick has recorded the try as dead.
+            self._broker.post(self._token, self._unanswered_result)
         while how and not self._send_log() and not (self.lost or self.stopped_with):
             time.sleep(0.02)
             self._renew()
@@ -104,21 +116,21 @@ class Lease:
             self._broker.forget(self._token)
         self._broker.release(self._token)
 
-    def _keep(self) -> None:
-        while not self._done.wait(min(_BEAT_SECONDS, self._seconds / 6)) and not self.lost:
+    def _keep_renewing(self) -> None:
+        while not self._done.wait(min(_RENEW_SECONDS, self._seconds / 6)) and not self.lost:
             with suppress(RedisError):
                 self._renew()
                 self._send_log()
 
     def _renew(self) -> None:
-        with self._turn:
+        with self._mutex:
             began = time.monotonic()
             held, stop, unread = self._broker.renew(self._token)
             del self._unread[unread:]
             if self.lost:
                 return
             self._safe_until = began + self._seconds * _SAFE_SHARE
-            self._upsets += not held
+            self._redis_resets += not held
             if self._pid:
                 self._fence.guard(self._token, self._pid, self._safe_until)
             if stop and stop != self.stopped_with:
@@ -127,16 +139,16 @@ class Lease:
 
     def _signal(self, number: int) -> None:
         if self._pid and number == signal.SIGKILL:
-            kill_family(self._token, self._pid)
+            kill_try(self._token, self._pid)
         elif self._pid:
             with suppress(ProcessLookupError):
                 os.killpg(self._pid, number)
 
     def _send_log(self) -> bool:
-        """Returns whether all that has been written so far has gone."""
+        """Posts the new part of the log. Returns False if some of it has to wait."""
         if self._log is None:
             return True
-        with self._turn, suppress(FileNotFoundError), open(self._log[0], "rb") as file:
+        with self._mutex, suppress(FileNotFoundError), open(self._log[0], "rb") as file:
             file.seek(self._sent)
             while data := file.read(_CHUNK):
                 if sum(self._unread) >= _MOST_UNREAD_BYTES:

@@ -1,40 +1,43 @@
-"""What a tick and a worker say to each other, as JSON."""
+"""The JSON messages between a tick and a Celery worker."""
 
 import hashlib
 import os
 
 from msgspec import Struct, json
 
+from dagctl.executors.interface import Job
 from dagctl.link.messages import UNDECODABLE, AnyRequest, Undecodable
-from dagctl.runtimes.messages import ImportPlan
-from dagctl.settings import RuntimeName, Settings
+from dagctl.settings import Settings
 
 
-class Order(Struct, frozen=True):
-    token: str
-    path: str
-    runtime: RuntimeName
-    # Changes whenever a warm import is no longer good.
-    version: str
+class RemoteJob(Job, frozen=True, kw_only=True):
+    """A Job as it is sent to another machine, with what that machine cannot know of the tick.
+
+    Its `version` begins with the tick's name and a space. The worker examines a plain file again
+    before it follows the `plan`, since the file's inputs may differ there.
+    """
+
     # The fingerprint of the file and of each local module that it imports, by path from the DAG folder.
     sources: dict[str, str]
-    # The tick's, so that both machines read the file alike.
+    # These are the tick's settings, so that both machines read the file alike.
     settings: Settings
     clock_offset: float
     clock_jumps: bool
-    # The tick's. A worker examines a plain file again, since its own inputs may differ.
-    plan: ImportPlan
 
 
 class Ask(Struct, frozen=True, tag=True):
-    # Names the list in which the answer is awaited.
+    """A request over the link, posted for a tick to answer."""
+
+    # The id names the Redis list in which the worker waits for the answer.
     id: str
     request: AnyRequest
     while_loading: bool = False
 
 
 class Output(Struct, frozen=True, tag=True):
-    # Relative to the store's folder.
+    """A part of a try's log."""
+
+    # The log's path, relative to the store's folder.
     log: str
     data: bytes
 
@@ -54,7 +57,10 @@ class _Sender(Struct):
 
 
 def decode_post(data: bytes) -> Post:
-    """A post that cannot be read, as from a worker of another version, becomes a request to refuse."""
+    """Decodes a post.
+
+    One that cannot be read, as from a worker of another version, becomes a request that the tick refuses.
+    """
     try:
         return _POSTS.decode(data)
     except UNDECODABLE as error:
@@ -66,7 +72,10 @@ def decode_post(data: bytes) -> Post:
 
 
 def fingerprint(folder: str, path: str) -> str:
-    """Empty for a file that is not there. Line endings do not count, since checkouts change them."""
+    """Returns a hash of the file, or an empty string if it cannot be read.
+
+    Line endings do not count, since checkouts change them.
+    """
     try:
         with open(os.path.join(folder, path), "rb") as file:
             return hashlib.blake2b(b"\n".join(file.read().splitlines()), digest_size=12).hexdigest()

@@ -13,11 +13,11 @@ from dagctl.core.model.records import Handoff
 from dagctl.executors.celery.broker import Broker
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.lease import Lease
-from dagctl.executors.celery.messages import Order, fingerprint
-from dagctl.executors.interface import Call, Ended, Job, Unloadable
+from dagctl.executors.celery.messages import RemoteJob, fingerprint
+from dagctl.executors.interface import Call, Ended, Unloadable
 from dagctl.executors.local import LocalExecutor
+from dagctl.link.killing import kill_try
 from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
-from dagctl.link.strays import kill_family
 from dagctl.runtimes.files import folder_of
 from dagctl.runtimes.messages import ImportPlan
 from dagctl.runtimes.parent.fork_servers import ForkServers
@@ -29,86 +29,88 @@ _LOST = "was cut off from the broker for too long, and stopped the try"
 
 
 class Relay:
-    """One for each of Celery's pool processes. It keeps its imports warm from one job to the next."""
+    """Runs the jobs of one of Celery's pool processes, and keeps its preloaders between jobs."""
 
     def __init__(self, own: Settings, folder: str) -> None:
-        """`own.home` is a scratch folder, and tasks run in `folder`."""
+        """`own` is this machine's settings, in which `home` is a scratch folder. Tasks run in `folder`."""
         self._own, self._folder, self._clock = own, folder, Clock()
         self._fence = Fence()
         self._settings: Settings | None = None
-        self._version = ""
+        # The tick that sent the last job.
+        self._tick = ""
         # For each plain file: the tick's version of it, and how its tries import it on this machine.
         self._plans: dict[str, tuple[str, ImportPlan]] = {}
         self._broker: Broker
         self._fork_servers: ForkServers
         self._executor: LocalExecutor
 
-    def run(self, order: Order) -> None:
-        self._prepare(order)
+    def run(self, job: RemoteJob) -> None:
+        self._prepare(job)
         claimed_at = time.monotonic()
-        if not self._broker.claim(order.token):
+        if not self._broker.claim(job.token):
             return
-        lease = Lease(self._broker, self._fence, order.token, order.settings.worker_lease, claimed_at)
-        job = _Job(order, lease, self._own.home)
+        lease = Lease(self._broker, self._fence, job.token, job.settings.worker_lease, claimed_at)
+        claimed = _ClaimedJob(job, lease, self._own.home)
         try:
-            if problem := self._difference(order):
-                job.fail_unstarted(problem)
+            if problem := self._difference(job):
+                claimed.fail_unstarted(problem)
             else:
-                job.run(self._executor, self._plan_for(order, lease))
+                claimed.run(self._executor, self._plan_for(job, lease))
         except BaseException:
-            # As when the worker is made to quit. The try must be gone before it is said to be over.
-            job.kill()
-            self._let_go()
+            # This happens when the worker is made to quit. The try must be gone before it is reported as
+            # over.
+            claimed.kill()
+            self._close_executor()
             raise
         finally:
-            job.end()
+            claimed.end()
 
-    def _prepare(self, order: Order) -> None:
+    def _prepare(self, job: RemoteJob) -> None:
         own = self._own
         settings = msgspec.structs.replace(
-            order.settings, home=own.home, dags=own.dags, broker_url=own.broker_url
+            job.settings, home=own.home, dags=own.dags, broker_url=own.broker_url
         )
         if settings != self._settings:
-            self._let_go()
+            self._close_executor()
             self._settings, self._broker = settings, Broker(settings)
             self._fork_servers = ForkServers(settings, self._folder)
             self._executor = LocalExecutor(
                 self._fork_servers, self._clock, "dagctl.executors.celery.stand_in"
             )
-        if (tick := order.version.partition(" ")[0]) != self._version:
-            self._version = tick
+        if (tick := job.version.partition(" ")[0]) != self._tick:
+            self._tick = tick
             self._executor.release_idle()
         if self._fence.process.poll() is not None:
             self._fence = Fence()
-        self._clock.offset = timedelta(seconds=order.clock_offset)
-        self._executor.clock_jumps = order.clock_jumps
+        self._clock.offset = timedelta(seconds=job.clock_offset)
+        self._executor.clock_jumps = job.clock_jumps
 
-    def _plan_for(self, order: Order, lease: Lease) -> ImportPlan:
-        if not order.plan.shared:
-            return order.plan
-        version = order.version.partition(" ")[2]
-        known, plan = self._plans.get(order.path, (None, order.plan))
+    def _plan_for(self, job: RemoteJob, lease: Lease) -> ImportPlan:
+        if not job.plan.shared:
+            return job.plan
+        version = job.version.partition(" ")[2]
+        known, plan = self._plans.get(job.path, (None, job.plan))
         if known != version or plan.inputs.files_changed():
-            patience = order.settings.worker_lease
+            patience = job.settings.worker_lease
             loader = FileLoader(
                 self._fork_servers,
                 self._clock,
                 lambda request: lease.ask(request, while_loading=True, patience=patience) or _CUT_OFF,
             )
-            [result] = [one for results in loader.load({order.path: order.runtime}) for one in results]
+            [result] = [one for results in loader.load({job.path: job.runtime}) for one in results]
             plan = result.loaded.import_plan
-            self._plans[order.path] = version, plan
+            self._plans[job.path] = version, plan
         return plan
 
-    def _let_go(self) -> None:
+    def _close_executor(self) -> None:
         if self._settings:
             self._settings = None
             self._executor.close()
             self._fork_servers.close()
 
-    def _difference(self, order: Order) -> str | None:
+    def _difference(self, job: RemoteJob) -> str | None:
         folder, host = folder_of(self._own.dags), socket.gethostname()
-        for path, wanted in order.sources.items():
+        for path, wanted in job.sources.items():
             if (found := fingerprint(folder, path)) != wanted:
                 fault = "differs from the scheduler's" if found else "is missing"
                 return (
@@ -118,27 +120,29 @@ class Relay:
         return None
 
 
-class _Job:
-    def __init__(self, order: Order, lease: Lease, home: str) -> None:
-        self._order, self._lease, self._home = order, lease, home
+class _ClaimedJob:
+    """Passes the requests of one claimed job between its worker and the tick."""
+
+    def __init__(self, job: RemoteJob, lease: Lease, home: str) -> None:
+        self._job, self._lease, self._home = job, lease, home
         self._pid: int | None = None
         self._log: str | None = None
         self._succeeded = False
-        # None for as long as no tick has answered.
+        # How the job ended. It is None until a tick has answered the Start.
         self._how: str | None = None
 
     def run(self, executor: LocalExecutor, plan: ImportPlan) -> None:
-        order, how = self._order, None
-        executor.submit(Job(order.token, order.path, order.runtime, order.version, "", plan=plan))
+        job, how = self._job, None
+        executor.submit(msgspec.structs.replace(job, plan=plan))
         while executor.watching():
             for item in executor.wait(1):
                 if isinstance(item, Call):
-                    item.answer(self._carry(item))
+                    item.answer(self._forward(item))
                 elif isinstance(item, Unloadable):
                     self.fail_unstarted(f"On the worker {socket.gethostname()}, {item.loaded.error}")
                 elif isinstance(item, Ended):
                     how = item.how
-        handoff = Handoff(order.token, "", 0, None, None, "", "", pid=self._pid)
+        handoff = Handoff(job.token, "", 0, None, None, "", "", pid=self._pid)
         executor.clean_up(handoff, thorough=not self._succeeded)
         if self._how:
             self._how = _LOST if self._lease.lost else how
@@ -153,7 +157,7 @@ class _Job:
 
     def kill(self) -> None:
         if self._pid:
-            kill_family(self._order.token, self._pid)
+            kill_try(self._job.token, self._pid)
             self._how = "was made to quit"
 
     def end(self) -> None:
@@ -164,12 +168,12 @@ class _Job:
                 os.unlink(self._log)
                 os.removedirs(os.path.dirname(self._log))
 
-    def _carry(self, call: Call) -> Answer:
+    def _forward(self, call: Call) -> Answer:
         request = call.request
         if isinstance(request, Start):
             return self._start(request)[0]
         # Nobody may be left to answer a job that has not begun, as when its cell was cleared.
-        patience = float("inf") if call.token else self._order.settings.worker_lease
+        patience = float("inf") if call.token else self._job.settings.worker_lease
         answer = self._lease.ask(request, while_loading=call.token is None, patience=patience)
         if isinstance(request, Finish):
             self._succeeded = bool(answer) and request.outcome.kind in ("success", "reschedule")
@@ -177,7 +181,7 @@ class _Job:
         return answer or _CUT_OFF
 
     def _start(self, request: Start) -> tuple[Answer, Assignment | None]:
-        answer = self._lease.ask(request, while_loading=False, patience=self._order.settings.worker_lease)
+        answer = self._lease.ask(request, while_loading=False, patience=self._job.settings.worker_lease)
         if answer is None:
             return Answer(), None
         self._how = "exited"

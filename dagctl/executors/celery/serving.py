@@ -17,7 +17,7 @@ from celery.exceptions import SecurityWarning
 from dagctl.errors import StoreError
 from dagctl.executors.celery.app import TASK_NAME, celery_app
 from dagctl.executors.celery.broker import Broker, RedisError
-from dagctl.executors.celery.messages import Order
+from dagctl.executors.celery.messages import RemoteJob
 from dagctl.executors.celery.relay import Relay
 from dagctl.settings import Settings
 
@@ -29,7 +29,7 @@ def serve(
 ) -> None:
     broker, name = Broker(settings), f"{socket.gethostname()}-{os.getpid()}"
     try:
-        broker.is_young()
+        broker.restarted_recently()
     except RedisError as error:
         raise StoreError(broker.describe_outage(error)) from None
     leaving = threading.Event()
@@ -37,7 +37,7 @@ def serve(
     def announce() -> None:
         while not leaving.is_set():
             with suppress(RedisError):
-                broker.is_young()
+                broker.restarted_recently()
                 broker.announce(name, queues)
             leaving.wait(_ANNOUNCE_SECONDS)
         with suppress(RedisError):
@@ -59,15 +59,15 @@ def serve(
     warnings.filterwarnings("ignore", category=SecurityWarning)
     with tempfile.TemporaryDirectory(prefix="dagctl-worker-", ignore_cleanup_errors=True) as scratch:
         app = celery_app(settings)
-        # Made in each pool process, at its first job.
+        # Each pool process makes its own relay, at its first job.
         # Each has its own folder, since it removes the log folders that it has emptied.
         relay = cache(
             lambda: Relay(msgspec.structs.replace(settings, home=tempfile.mkdtemp(dir=scratch)), folder)
         )
 
-        def run(order: str) -> None:
+        def run(encoded_job: str) -> None:
             try:
-                relay().run(msgspec.json.decode(order, type=Order))
+                relay().run(msgspec.json.decode(encoded_job, type=RemoteJob))
             except RedisError as error:
                 say(broker.describe_outage(error))
 

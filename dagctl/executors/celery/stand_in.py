@@ -14,21 +14,21 @@ from dagctl.link.transport import StandIn
 
 def main() -> None:
     end = parent_socket()
-    order = Channel(end, msgspec.json.Decoder(StandIn)).receive()
-    if order is None:
+    setup = Channel(end, msgspec.json.Decoder(StandIn)).receive()
+    if setup is None:
         return
     channel: Channel[AnyRequest] = Channel(end, msgspec.json.Decoder(AnyRequest))
-    broker = Broker(order.settings)
+    broker = Broker(setup.settings)
     while request := channel.receive():
         # A try must not begin unless its relay holds the lease.
-        channel.send(Answer() if isinstance(request, Start) else _carry(broker, order.token, request))
+        channel.send(Answer() if isinstance(request, Start) else _forward(broker, setup.token, request))
 
 
-def _carry(broker: Broker, token: str, request: AnyRequest) -> Answer:
+def _forward(broker: Broker, token: str, request: AnyRequest) -> Answer:
     ask = Ask(os.urandom(8).hex(), request)
     try:
         broker.post(token, ask)
-        while broker.standings([token])[token].leased:
+        while broker.statuses([token])[token].leased:
             if answer := broker.await_answer(ask.id, 1):
                 return answer
     except RedisError as error:

@@ -1,4 +1,4 @@
-"""The warm process of one runtime, and the parsers that it forks."""
+"""The fork server imports one runtime once, and forks a parser or a preloader on request."""
 
 import faulthandler
 import io
@@ -22,7 +22,7 @@ from dagctl.runtimes.child.forker import serve_forks
 from dagctl.runtimes.child.importing import Importer
 from dagctl.runtimes.child.interface import Runtime
 from dagctl.runtimes.child.preloader import PreloadedFile
-from dagctl.runtimes.messages import FROM_COMMAND, Began, Loaded, Preload, Read, Setup
+from dagctl.runtimes.messages import FROM_COMMAND, Began, Loaded, Preload, Read, ServerSetup
 from dagctl.settings import Settings
 
 
@@ -30,7 +30,7 @@ def main() -> None:
     marker.reserve()
     channel = Channel(parent_socket(), FROM_COMMAND)
     setup = channel.receive()
-    if not isinstance(setup, Setup):
+    if not isinstance(setup, ServerSetup):
         return
     os.chdir(setup.folder or os.curdir)
     for stream in (sys.stdout, sys.stderr):
@@ -51,18 +51,18 @@ def _parser(runtime: Runtime | str, settings: Settings, descriptors: list[int]) 
     link = client.Link(transport, settings, Clock())
     importer = Importer(settings)
     faulthandler.enable(dump)
-    while isinstance(order := channel.receive(), Read | Preload):
+    while isinstance(message := channel.receive(), Read | Preload):
         if isinstance(runtime, str):
-            channel.send(Loaded(error=f"{order.path}: {runtime}"))
+            channel.send(Loaded(error=f"{message.path}: {runtime}"))
             continue
-        link.clock.offset = timedelta(seconds=order.clock_offset)
-        # A watchdog in C, which needs neither the interpreter nor the command to be alive.
+        link.clock.offset = timedelta(seconds=message.clock_offset)
+        # This watchdog runs in C, so it works even if the interpreter is stuck or the command has died.
         faulthandler.dump_traceback_later(settings.import_timeout, exit=True, file=dump)
-        if isinstance(order, Preload):
-            _preload(PreloadedFile(order, importer, runtime, link), runtime, link, channel, dump)
+        if isinstance(message, Preload):
+            _preload(PreloadedFile(message, importer, runtime, link), runtime, link, channel, dump)
             return
         channel.send(Began())
-        loaded = importer.load(order.path, runtime, link, warm=False)
+        loaded = importer.load(message.path, runtime, link, warm=False)
         faulthandler.cancel_dump_traceback_later()
         channel.send(structs.replace(loaded, left_thread=len(sys._current_frames()) > 1))
         importer.forget()

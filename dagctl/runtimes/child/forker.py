@@ -1,4 +1,4 @@
-"""Forks a child for each order, and when one ends, kills what it left and reports how it ended."""
+"""Forks a child on each request. When one ends, this kills its process group and reports its exit."""
 
 import gc
 import os
@@ -30,7 +30,7 @@ def serve_forks(channel: Channel[Any], child: Callable[[list[int]], None]) -> No
     gc.freeze()
     while listening or children:
         if listening:
-            # Never blocking on a report keeps two full sockets from holding each other up.
+            # A report is sent only when the socket has room, or both ends could block while writing.
             ready.register(channel, select.POLLIN | (select.POLLOUT if unsent else 0))
         for descriptor, event in ready.poll():
             if descriptor == wake_up:
@@ -38,17 +38,17 @@ def serve_forks(channel: Channel[Any], child: Callable[[list[int]], None]) -> No
                 unsent += _reap(children)
             elif event == select.POLLOUT:
                 channel.send(unsent.pop(0))
-            elif isinstance(order := channel.receive(descriptors=2), Fork):
+            elif isinstance(message := channel.receive(descriptors=2), Fork):
                 try:
                     if not (pid := os.fork()):
                         _become_child(channel, (wake_up, wake_up_writer), child)
-                    children[pid] = order.key
+                    children[pid] = message.key
                 except OSError:
-                    unsent.append(Exited(order.key, _COULD_NOT_FORK))
+                    unsent.append(Exited(message.key, _COULD_NOT_FORK))
                 for given in channel.descriptors:
                     os.close(given)
-            elif isinstance(order, Kill):
-                for pid in (pid for pid, key in children.items() if key == order.key):
+            elif isinstance(message, Kill):
+                for pid in (pid for pid, key in children.items() if key == message.key):
                     os.kill(pid, signal.SIGKILL)
             else:
                 ready.unregister(channel)

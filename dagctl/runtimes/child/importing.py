@@ -27,12 +27,13 @@ from dagctl.settings import Settings
 
 _stamps: dict[str, str] = {}
 _compiled: dict[tuple[str, str], CodeType] = {}
-# Set while a file is imported only to be described. Preloaders and tries run the code as it was written.
+# This is set while a file is imported only to be described. Preloaders and tries run the code as it was
+# written.
 _watch: Watch | None = None
 
 
 class _FreshLoader(SourceFileLoader):
-    """Uses no .pyc: those go by whole seconds, and would miss a quick edit that keeps the size."""
+    """Loads source without a .pyc, whose check by whole seconds would miss a quick edit of equal size."""
 
     def get_code(self, fullname: str) -> CodeType:
         _stamps[self.path] = stamp(self.path)
@@ -71,7 +72,11 @@ class Importer:
         self._module_count = len(sys.modules)
 
     def load(self, path: str, runtime: Runtime, link: Link, *, warm: bool) -> Loaded:
-        """Without `warm` the import is watched, and the process must never run a task."""
+        """Imports the file and returns its DAGs or its error.
+
+        With `warm` it also prepares for the file's tries. Without `warm` the import is watched, and the
+        process must never run a task.
+        """
         _stamps.clear()
         self._module_count = len(sys.modules)
         watch = None if warm else Watch(self._folder, path)
@@ -98,13 +103,16 @@ class Importer:
         )
 
     def preload(self, libraries: Iterable[str]) -> None:
-        """A library that fails here fails again in the try, which reports it."""
+        """Imports the libraries. One that fails here fails again in the try, which reports it."""
         for name in libraries:
             with suppress(BaseException):
                 import_module(name)
 
     def forget(self) -> None:
-        """Local modules go too: a file may change what it imports, such as shared default_args."""
+        """Undoes the last import.
+
+        Local modules are dropped too, since a file may change what it imports, such as shared default_args.
+        """
         for name in list(sys.modules)[self._module_count :]:
             spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")
             namespace = (
@@ -157,7 +165,7 @@ class Importer:
         return os.path.join(path, "").startswith(self._local) and "site-packages" not in path
 
     def _describe(self, path: str, error: BaseException) -> str:
-        """The file's own line first, then the local module's if the fault lies there, then the cause."""
+        """Formats a load error: the file's line, the local module's line if it lies there, and the cause."""
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         cause = f"{type(error).__name__}: {error}"
         if isinstance(error, SyntaxError):
@@ -179,5 +187,5 @@ _SPECS = msgspec.json.Decoder(DagSpec)
 
 
 def _raw_environment() -> dict[bytes, bytes]:
-    """Much cheaper to compare, once for each of a thousand files, than the decoded one."""
+    """Returns the environment as bytes, which is much cheaper to compare than the decoded one."""
     return dict(vars(os.environ)["_data"])

@@ -1,7 +1,7 @@
 """Masks secrets on their way to the log, whichever of the try's processes writes them.
 
 It is a process of its own, started at the first secret: a thread would stall behind C code that
-writes while holding the interpreter, and would lose the last words of a task that crashes.
+writes while holding the interpreter, and would lose the last output of a task that crashes.
 """
 
 import os
@@ -27,7 +27,8 @@ class LogFilter:
         output, into_filter = os.pipe()
         if not (middle := os.fork()):
             try:
-                # Outside the try's group, and not its child: it ends when the last writer has.
+                # The filter is outside the try's group and is not its child, so it ends only when the last
+                # writer has.
                 os.setsid()
                 marker.mark(marker.BLANK)
                 if not os.fork():
@@ -61,6 +62,7 @@ class _Pump:
         self.control = control
         self.secrets: list[bytes] = []
         self.pattern = re.compile(b"(?!)")
+        # This output is held back, because it may be the start of a secret.
         self.held = b""
 
     def run(self) -> None:

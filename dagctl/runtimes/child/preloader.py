@@ -15,8 +15,8 @@ from dagctl.runtimes.messages import Loaded, Outdated, Preload
 
 
 class PreloadedFile:
-    def __init__(self, order: Preload, importer: Importer, runtime: Runtime, link: Link) -> None:
-        self.path, self._plan = order.path, order.plan
+    def __init__(self, message: Preload, importer: Importer, runtime: Runtime, link: Link) -> None:
+        self.path, self._plan = message.path, message.plan
         self._importer, self._runtime, self._link = importer, runtime, link
         self._loaded: Loaded | None = None
 

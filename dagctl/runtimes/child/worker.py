@@ -15,12 +15,12 @@ from dagctl.link import liveness, marker
 from dagctl.link.channel import Channel
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment, Outcome, Start
-from dagctl.link.transport import SocketTransport
+from dagctl.link.transport import SocketTransport, StandIn
 from dagctl.runtimes.child import time_limit
 from dagctl.runtimes.child.interface import NotInFile, Runtime
 from dagctl.runtimes.child.log_filter import LogFilter
 from dagctl.runtimes.child.preloader import PreloadedFile
-from dagctl.runtimes.messages import FROM_COMMAND, Work
+from dagctl.runtimes.messages import FROM_COMMAND, WorkerSetup
 
 
 class _Worker:
@@ -32,30 +32,33 @@ class _Worker:
         self.transport: SocketTransport | None = None
         self.lock: int | None = None
         self.log_filter: LogFilter | None = None
-        # When the task's execution_timeout is up, by time.monotonic().
+        # The time at which the task's execution_timeout is up, by time.monotonic().
         self.deadline: float | None = None
         self.finished = False
 
     def work(self, descriptors: list[int]) -> None:
         channel = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND)
-        order = channel.receive(descriptors=1)
-        if not isinstance(order, Work):
+        setup = channel.receive(descriptors=1)
+        if not isinstance(setup, WorkerSetup):
             return
         link, pid = self.link, os.getpid()
         link.transport = self.transport = SocketTransport(channel)
-        self.transport.stand_in = order.stand_in
-        link.clock.offset, link.clock_jumps = timedelta(seconds=order.clock_offset), order.clock_jumps
-        if order.lock:
-            self.lock = liveness.hold(order.lock)
-        marker.mark(order.token)
+        if setup.stand_in_module:
+            self.transport.stand_in = StandIn(
+                setup.stand_in_module, link.settings, setup.token, setup.clock_offset
+            )
+        link.clock.offset, link.clock_jumps = timedelta(seconds=setup.clock_offset), setup.clock_jumps
+        if setup.lock:
+            self.lock = liveness.hold(setup.lock)
+        marker.mark(setup.token)
         assignment = link.start(Start(os.urandom(8).hex(), pid, self.host))
         if assignment is None:
-            if order.lock:
-                liveness.remove(order.lock)
+            if setup.lock:
+                liveness.remove(setup.lock)
             return
         try:
             self._open_log(assignment, channel.descriptors)
-            self._run(assignment, order.token)
+            self._run(assignment, setup.token)
         except BaseException as error:
             if os.getpid() != pid:
                 raise
@@ -68,7 +71,9 @@ class _Worker:
             self.log_filter.catch_up()
 
     def in_forked_child(self) -> None:
-        """A child that kept the lock would make a dead try look alive."""
+        """Closes the lock and the channel, since a child that kept the lock would make a dead try look
+        alive.
+        """
         if self.lock is not None:
             os.close(self.lock)
             self.lock = None
@@ -99,7 +104,8 @@ class _Worker:
             self._limit_callbacks()
         elif assignment.execution_timeout is not None:
             self.deadline = time.monotonic() + assignment.execution_timeout
-            # A watchdog in C, for a task that is deaf to its timeout. It logs where the task was stuck.
+            # This watchdog runs in C, so it ends a task that ignores its timeout. It logs where the task was
+            # stuck.
             limit = assignment.execution_timeout + link.settings.stop_grace
             faulthandler.dump_traceback_later(limit, exit=True, file=2)
         try:
@@ -140,7 +146,7 @@ class _Worker:
         if self.deadline is not None:
             faulthandler.cancel_dump_traceback_later()
             if time.monotonic() >= self.deadline:
-                from dagctl.link.strays import end_children
+                from dagctl.link.killing import end_children
 
                 # The children of a task that has timed out must not work on while its callbacks run.
                 end_children(self.link.settings.stop_grace)
@@ -157,7 +163,7 @@ def _create(path: str) -> int:
 
 
 def prepare(file: PreloadedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
-    """In the preloader: returns what each forked worker is to do."""
+    """Runs in the preloader, and returns the function that each forked worker calls."""
     worker = _Worker(file, runtime, link)
     os.register_at_fork(after_in_child=worker.in_forked_child)
     return worker.work

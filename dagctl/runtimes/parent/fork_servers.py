@@ -1,4 +1,4 @@
-"""The command's side of the warm processes that parsers, preloaders and workers are forked from."""
+"""Starts the fork servers, and asks them for parsers and preloaders."""
 
 import itertools
 import os
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dagctl.link.channel import Channel
-from dagctl.runtimes.messages import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, Setup
+from dagctl.runtimes.messages import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, ServerSetup
 from dagctl.runtimes.parent import head_start
 from dagctl.settings import RuntimeName, Settings
 
@@ -32,7 +32,7 @@ class ForkServer:
         early = head_start.take() if runtime == "builtin" else None
         self.process, end = early or head_start.spawn_fork_server("dagctl.runtimes.child.fork_server")
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
-        self.channel.send(Setup(runtime, settings, folder))
+        self.channel.send(ServerSetup(runtime, settings, folder))
         self._exits: dict[int, Exited] = {}
         # A long tick reloads files on a thread of its own.
         self._lock = threading.Lock()
@@ -47,7 +47,7 @@ class ForkServer:
             self.channel.send(Kill(key))
 
     def exit_of(self, key: int) -> Exited | None:
-        """For a child whose channel has closed."""
+        """Returns how a child ended, or None if that is not known. Its channel must have closed."""
         with self._lock:
             while key not in self._exits and self._collect(1):
                 pass
@@ -84,7 +84,8 @@ class Parser:
         self.channel.close()
         os.close(self._dump)
 
-    def post_mortem(self, path: str, settings: Settings, *, overdue: bool = False) -> Loaded:
+    def kill_and_explain(self, path: str, settings: Settings, *, overdue: bool = False) -> Loaded:
+        """Kills the parser, and returns a load error that says where it died or hung."""
         import re
 
         self.kill()
@@ -105,7 +106,7 @@ class Parser:
 
 
 class ForkServers:
-    """One for each runtime, started when first needed. Tasks run in `folder`."""
+    """Starts one fork server for each runtime, when it is first needed. Tasks run in `folder`."""
 
     def __init__(self, settings: Settings, folder: str | None = None) -> None:
         self.settings = settings
@@ -120,7 +121,7 @@ class ForkServers:
             return self._started[runtime]
 
     def close(self, patience: float = 2) -> None:
-        """Each ends once its children have. Tries that are still running are left to finish."""
+        """Asks each fork server to end once its children have. Running tries are left to finish."""
         for fork_server in self._started.values():
             fork_server.channel.socket.shutdown(socket.SHUT_WR)
         for fork_server in self._started.values():

@@ -38,11 +38,15 @@ class Result(NamedTuple):
     loaded: Loaded
 
 
-class _Job(Struct):
+class _Reading(Struct):
+    """The file that one parser is importing."""
+
     path: str
     runtime: RuntimeName
+    # When the file was sent to the parser, or when the parser began on it.
     since: float
     began: bool = False
+    # The parser has imported other files, which may be the cause of an error.
     in_used_parser: bool = False
 
 
@@ -51,7 +55,7 @@ class FileLoader:
         self._fork_servers, self._clock, self._answer = fork_servers, clock, answer
         self._settings = fork_servers.settings
         self._to_do: dict[RuntimeName, deque[str]] = {"builtin": deque(), "airflow": deque()}
-        self._jobs: dict[Parser, _Job] = {}
+        self._readings: dict[Parser, _Reading] = {}
         self._results: list[Result] = []
         self._selector = selectors.DefaultSelector()
 
@@ -71,58 +75,61 @@ class FileLoader:
                 self._pass_to_airflow(path, Loaded(error=f"{path}: it is set to use Airflow's own SDK"))
         width = min(os.cpu_count() or 1, 4, 1 + len(paths) // _FILES_WORTH_A_PARSER)
         try:
-            while self._jobs or self._results or any(self._to_do.values()):
+            while self._readings or self._results or any(self._to_do.values()):
                 self._end_overdue_parsers()
                 for runtime in self._to_do:
                     self._add_parsers(runtime, width)
-                for key, _ in self._selector.select(0.1) if self._jobs else ():
-                    self._hear(key.data)
+                for key, _ in self._selector.select(0.1) if self._readings else ():
+                    self._receive(key.data)
                 results, self._results = self._results, []
                 yield results
         finally:
-            for parser in list(self._jobs):
+            for parser in list(self._readings):
                 parser.kill()
                 self._dismiss(parser)
             self._selector.close()
 
     def _end_overdue_parsers(self) -> None:
-        for parser, job in list(self._jobs.items()):
-            limit = self._settings.import_timeout + _SLACK_SECONDS if job.began else _START_SECONDS
-            if time.monotonic() - job.since > limit:
-                loaded = parser.post_mortem(job.path, self._settings, overdue=True)
-                self._results.append(Result(job.path, job.runtime, loaded))
+        for parser, reading in list(self._readings.items()):
+            limit = self._settings.import_timeout + _SLACK_SECONDS if reading.began else _START_SECONDS
+            if time.monotonic() - reading.since > limit:
+                loaded = parser.kill_and_explain(reading.path, self._settings, overdue=True)
+                self._results.append(Result(reading.path, reading.runtime, loaded))
                 self._dismiss(parser)
 
     def _add_parsers(self, runtime: RuntimeName, width: int) -> None:
-        """Two parsers take the place of each slow one, so that many hanging files cost little time."""
-        jobs, to_do = [job for job in self._jobs.values() if job.runtime == runtime], self._to_do[runtime]
-        wanted = min(width + 2 * sum(map(_is_slow, jobs)), _MOST_PARSERS)
-        for _ in range(min(len(to_do), wanted - len(jobs))):
+        """Starts parsers, with two more for each slow one, so that many hanging files cost little time."""
+        readings, to_do = (
+            [reading for reading in self._readings.values() if reading.runtime == runtime],
+            self._to_do[runtime],
+        )
+        wanted = min(width + 2 * sum(map(_is_slow, readings)), _MOST_PARSERS)
+        for _ in range(min(len(to_do), wanted - len(readings))):
             self._give(self._new_parser(runtime), to_do.popleft(), runtime)
 
-    def _hear(self, parser: Parser) -> None:
-        job, message = self._jobs[parser], parser.channel.receive()
+    def _receive(self, parser: Parser) -> None:
+        reading, message = self._readings[parser], parser.channel.receive()
         if isinstance(message, Began):
-            job.began, job.since = True, time.monotonic()
+            reading.began, reading.since = True, time.monotonic()
         elif isinstance(message, Loaded):
             self._take(parser, message, reusable=not message.left_thread)
         elif message is None or isinstance(message, Exited | Outdated):
-            self._take(parser, parser.post_mortem(job.path, self._settings), reusable=False)
+            self._take(parser, parser.kill_and_explain(reading.path, self._settings), reusable=False)
         else:
             parser.channel.send(reply(self._answer(message)))
 
     def _take(self, parser: Parser, loaded: Loaded, *, reusable: bool) -> None:
-        job = self._jobs[parser]
-        if loaded.needs_airflow and job.runtime == "builtin":
-            self._pass_to_airflow(job.path, loaded)
-        elif loaded.error and job.in_used_parser and not loaded.timed_out:
+        reading = self._readings[parser]
+        if loaded.needs_airflow and reading.runtime == "builtin":
+            self._pass_to_airflow(reading.path, loaded)
+        elif loaded.error and reading.in_used_parser and not loaded.timed_out:
             self._dismiss(parser)
-            self._give(self._new_parser(job.runtime), job.path, job.runtime)
+            self._give(self._new_parser(reading.runtime), reading.path, reading.runtime)
             return
         else:
-            self._results.append(Result(job.path, job.runtime, loaded))
-        if reusable and self._to_do[job.runtime]:
-            self._give(parser, self._to_do[job.runtime].popleft(), job.runtime)
+            self._results.append(Result(reading.path, reading.runtime, loaded))
+        if reusable and self._to_do[reading.runtime]:
+            self._give(parser, self._to_do[reading.runtime].popleft(), reading.runtime)
         else:
             self._dismiss(parser)
 
@@ -143,17 +150,19 @@ class FileLoader:
         return parser
 
     def _give(self, parser: Parser, path: str, runtime: RuntimeName) -> None:
-        self._jobs[parser] = _Job(path, runtime, time.monotonic(), in_used_parser=parser in self._jobs)
+        self._readings[parser] = _Reading(
+            path, runtime, time.monotonic(), in_used_parser=parser in self._readings
+        )
         parser.channel.send(Read(path, self._clock.offset.total_seconds()))
 
     def _dismiss(self, parser: Parser) -> None:
-        del self._jobs[parser]
+        del self._readings[parser]
         self._selector.unregister(parser.channel)
         parser.close()
 
 
-def _is_slow(job: _Job) -> bool:
-    return job.began and time.monotonic() - job.since > _SLOW_SECONDS
+def _is_slow(reading: _Reading) -> bool:
+    return reading.began and time.monotonic() - reading.since > _SLOW_SECONDS
 
 
 def _airflow_is_installed() -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from dagctl.errors import suggestion
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 
 Callbacks: TypeAlias = Callable[..., object] | Iterable[Callable[..., object]] | None
 
@@ -48,7 +48,7 @@ def settle_other_arguments(
     for name, value in given.items():
         if name in unsupported:
             if value:
-                ambient.warn_unsupported(owner, name, unsupported[name])
+                current.warn_unsupported(owner, name, unsupported[name])
         elif name not in harmless:
             raise TypeError(f"{owner} has no argument {name!r}.{suggestion(name, argument_names(cls))}")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset
 from dagctl.sdk.authoring.callables import Parameters
 from dagctl.sdk.authoring.dag import DAG
@@ -67,7 +67,7 @@ def _declare_task(function: Function, outlets: list[Asset]) -> None:
 
 def _named(name: str) -> Asset:
     """The asset of that name in this file, which knows its URI, or else a reference to it."""
-    outlets = (each for dag in ambient.file.entered_dags for task in dag.tasks for each in task.outlets)
+    outlets = (each for dag in current.file.entered_dags for task in dag.tasks for each in task.outlets)
     return next((each for each in outlets if isinstance(each, Asset) and each.name == name), Asset(name))
 
 

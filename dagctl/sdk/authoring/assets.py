@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from dagctl.core.model.structure import AssetCondition
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 
 
 class BaseAsset:
@@ -41,7 +41,7 @@ class Asset(BaseAsset):
         self.group = group or "asset"
         self.extra = extra or {}
         if watchers:
-            ambient.warn_unsupported(f"Asset {self.name!r}", "watchers", "only tasks update it")
+            current.warn_unsupported(f"Asset {self.name!r}", "watchers", "only tasks update it")
 
     @staticmethod
     def ref(*, name: str | None = None, uri: str | None = None) -> Asset:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.running.context_keys import CONTEXT_KEYS
 
 
@@ -31,7 +31,7 @@ class Parameters:
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> Parameters:
-        cache = ambient.file.parameters
+        cache = current.file.parameters
         if id(function) not in cache:
             cache[id(function)] = cls(function)
         return cache[id(function)]
@@ -64,7 +64,7 @@ class Parameters:
             if self.takes_any_name or name in self.names:
                 found[name] = value
             else:
-                ambient.warn(f"op_kwargs has {name!r}, which the function does not take, so it is left out.")
+                current.warn(f"op_kwargs has {name!r}, which the function does not take, so it is left out.")
         return found
 
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 from dagctl.errors import suggestion
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.arguments import (
     UNSUPPORTED_FOR_DAGS,
     WEB_ONLY_FOR_DAGS,
@@ -80,7 +80,7 @@ class DAG:
         self.origin = find_origin()
         self.schedule = schedules[0] if schedules else None
         self.schedule_given = bool(schedules)
-        self.compat: Compat = ambient.link.settings.compat if ambient.link else "none"
+        self.compat: Compat = current.link.settings.compat if current.link else "none"
         if schedule_interval is not UNSET:
             self.compat = "airflow2"
         self.catchup = self.compat == "airflow2" if catchup is None else bool(catchup)
@@ -122,12 +122,12 @@ class DAG:
         return f"<DAG: {self.dag_id}>"
 
     def __enter__(self) -> Self:
-        ambient.file.entered_dags[self] = None
-        ambient.file.open_groups.append(self.task_group)
+        current.file.entered_dags[self] = None
+        current.file.open_groups.append(self.task_group)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        ambient.file.open_groups.pop()
+        current.file.open_groups.pop()
 
     @property
     def schedule_interval(self) -> Any:

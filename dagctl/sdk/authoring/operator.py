@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from dagctl.core.model.structure import DEFAULT_POOL, DEFAULT_QUEUE
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.arguments import (
     HARMLESS_FOR_TASKS,
     UNSUPPORTED_FOR_TASKS,
@@ -161,8 +161,8 @@ class BaseOperator(TaskNode, LoggingMixin):
             self._take_place_of(self._mapped_from)
         else:
             self._place(task_id, enclosing_group(dag, task_group))
-            if ambient.file.open_scopes:
-                ambient.file.open_scopes[-1].append(self)
+            if current.file.open_scopes:
+                current.file.open_scopes[-1].append(self)
         if self.task_group:
             self.start_date = self.start_date or self.dag.start_date
             self.end_date = self.end_date or self.dag.end_date

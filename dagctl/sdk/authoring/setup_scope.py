@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.edges import Node, connect
 from dagctl.sdk.authoring.task_group import first_among, last_among
 
@@ -25,11 +25,11 @@ class SetupScope:
         self._inside += task.roots
 
     def __enter__(self) -> SetupScope:
-        ambient.file.open_scopes.append(self._inside)
+        current.file.open_scopes.append(self._inside)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        scopes = ambient.file.open_scopes
+        scopes = current.file.open_scopes
         scopes.pop()
         around = list(self._ends)
         for task in self._ends:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.edges import Node
 
 if TYPE_CHECKING:
@@ -61,11 +61,11 @@ class TaskGroup(Node):
         return f"<TaskGroup: {self.group_id}>"
 
     def __enter__(self) -> Self:
-        ambient.file.open_groups.append(self)
+        current.file.open_groups.append(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        ambient.file.open_groups.pop()
+        current.file.open_groups.pop()
 
     def __iter__(self) -> Iterator[BaseOperator]:
         for child in self.children.values():
@@ -153,7 +153,7 @@ def enclosing_group(dag: DAG | None, group: TaskGroup | None) -> TaskGroup | Non
         if dag is not None and group.dag is not dag:
             raise ValueError(f"Task group {group.group_id!r} is not part of DAG {dag.dag_id!r}")
         return group
-    for opened in reversed(ambient.file.open_groups):
+    for opened in reversed(current.file.open_groups):
         if dag is None or opened.dag is dag:
             return opened
     return None if dag is None else dag.task_group

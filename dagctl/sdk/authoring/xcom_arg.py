@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from dagctl.core.model.structure import Length
 from dagctl.link.messages import RETURN_KEY
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.edges import Nodes
 from dagctl.sdk.authoring.placeholders import Placeholder
 from dagctl.sdk.authoring.setup_scope import OpensScope
@@ -94,7 +94,7 @@ class XComArg(Output):
     def __str__(self) -> str:
         """A template for the value, so that an output can be put in an f-string."""
         task = self.operator
-        ambient.file.quotes_outputs = True
+        current.file.quotes_outputs = True
         arguments = f"task_ids={task.task_id!r}, dag_id={task.dag_id!r}, key={self.key!r}"
         return f"{{{{ task_instance.xcom_pull({arguments}) }}}}"
 

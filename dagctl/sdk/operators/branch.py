@@ -7,7 +7,7 @@ from datetime import datetime, time
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dagctl.errors import suggestion
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.graph import reachable
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.enums import WeekDay
@@ -29,7 +29,7 @@ class SkipMixin(LoggingMixin):
         task_ids = sorted(task.task_id for task in (args[-1] if tasks is None else tasks))
         if task_ids:
             print(f"Skipping {', '.join(task_ids)}")
-        ambient.get_current_context()["ti"].skips.update(task_ids)
+        current.get_current_context()["ti"].skips.update(task_ids)
 
     def skip_all_except(self, ti: Any, branch_task_ids: Choice) -> None:
         """Skips the tasks directly below, except those chosen and those that lie below a chosen one."""
@@ -84,7 +84,7 @@ class LatestOnlyOperator(BaseBranchOperator):
     def choose_branch(self, context: Context) -> Choice:
         assignment = context["ti"].assignment
         next_due = assignment.next_run_after
-        overtaken = assignment.run.run_type != "manual" and next_due is not None and next_due < ambient.now()
+        overtaken = assignment.run.run_type != "manual" and next_due is not None and next_due < current.now()
         return [] if overtaken else sorted(self.downstream_task_ids)
 
 
@@ -107,7 +107,7 @@ class _EitherOr(BaseBranchOperator):
 
     def choose_branch(self, context: Context) -> Choice:
         run = context["ti"].assignment.run
-        moment = (run.logical_date or run.run_after) if self.use_task_logical_date else ambient.now()
+        moment = (run.logical_date or run.run_after) if self.use_task_logical_date else current.now()
         holds = self.holds_at(moment.astimezone(self.dag.timezone))
         return self.follow_task_ids_if_true if holds else self.follow_task_ids_if_false
 

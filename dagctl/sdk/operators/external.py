@@ -13,7 +13,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.callables import Parameters
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.operators.branch import BranchMixIn
@@ -79,7 +79,7 @@ class OtherInterpreterOperator(PythonOperator):
         if getattr(self.python_callable, "__name__", "<lambda>") == "<lambda>":
             raise TypeError(f"{self.task_type} needs a function made with def, since it sends its source")
         if serializer or use_dill:
-            ambient.warn_unsupported(
+            current.warn_unsupported(
                 f"Task {self.task_id!r}",
                 "serializer" if serializer else "use_dill",
                 "its arguments and its result travel as JSON",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagctl.core.model.json_values import json_object
 from dagctl.link.messages import GetRuns, TriggerRun, Watch
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import DagRunState
@@ -76,7 +76,7 @@ class TriggerDagRunOperator(BaseOperator):
         self.fail_when_dag_is_paused = fail_when_dag_is_paused
         self.deferrable = deferrable
         if run_after:
-            ambient.warn_unsupported(f"Task {self.task_id!r}", "run_after", "the run may start at once")
+            current.warn_unsupported(f"Task {self.task_id!r}", "run_after", "the run may start at once")
 
     def execute(self, context: Context) -> None:
         run_id = context["ti"].resume
@@ -87,7 +87,7 @@ class TriggerDagRunOperator(BaseOperator):
             self._wait_for(run_id)
 
     def _trigger(self) -> str:
-        link, dag_id = ambient.require_link(), self.trigger_dag_id
+        link, dag_id = current.require_link(), self.trigger_dag_id
         target = link.dag(dag_id)
         if target is None:
             raise DagNotFound(f"There is no DAG {dag_id!r} to trigger. `dagctl dags` lists them.")
@@ -114,7 +114,7 @@ class TriggerDagRunOperator(BaseOperator):
         return json_object(conf, "conf")
 
     def _wait_for(self, run_id: str) -> None:
-        link, dag_id = ambient.require_link(), self.trigger_dag_id
+        link, dag_id = current.require_link(), self.trigger_dag_id
         watch = Watch(f"run {run_id} of {dag_id} to end", dag_id, run_ids=(run_id,))
         if not self.deferrable:
             link.record_watch(watch)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.operators.branch import BranchMixIn
 from dagctl.sdk.operators.external import OtherInterpreterOperator
@@ -50,7 +50,7 @@ class PythonVirtualenvOperator(OtherInterpreterOperator):
         self.index_urls = [index_urls] if isinstance(index_urls, str) else index_urls
         self.venv_cache_path = venv_cache_path
         if index_urls_from_connection_ids:
-            ambient.warn_unsupported(
+            current.warn_unsupported(
                 f"Task {self.task_id!r}", "index_urls_from_connection_ids", "only index_urls are searched"
             )
 

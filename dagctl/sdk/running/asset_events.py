@@ -9,7 +9,7 @@ import msgspec
 
 from dagctl.core.model.json_values import json_object
 from dagctl.link import messages
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset, AssetAlias, Metadata
 from dagctl.sdk.running.dag_run import DagRun
 
@@ -65,7 +65,7 @@ class InletEvents(_ByAsset):
     def __getitem__(self, key: Asset | str | int) -> list[AssetEvent]:
         asset = self._inlets[key] if isinstance(key, int) else key
         name = asset if isinstance(asset, str) else asset.name
-        return [AssetEvent(event) for event in ambient.require_link().asset_events(name)]
+        return [AssetEvent(event) for event in current.require_link().asset_events(name)]
 
 
 class OutletEvent:
@@ -92,7 +92,7 @@ class OutletEvents(_ByAsset):
 
     def apply(self, metadata: object) -> None:
         if not isinstance(metadata, Metadata):
-            ambient.warn(f"A task may yield only Metadata, so a {type(metadata).__name__} was dropped.")
+            current.warn(f"A task may yield only Metadata, so a {type(metadata).__name__} was dropped.")
             return
         self[metadata.asset].extra.update(metadata.extra)
         if metadata.alias is not None:

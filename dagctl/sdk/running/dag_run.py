@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from dagctl.link.messages import GetCells, GetPreviousRun, GetRuns, RunInfo
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.enums import DagRunState, DagRunType
 from dagctl.sdk.exceptions import AirflowException
 
@@ -51,7 +51,7 @@ class DagRun:
         return self.state
 
     def get_dag(self) -> DAG:
-        dag: DAG = ambient.get_current_context()["dag"]
+        dag: DAG = current.get_current_context()["dag"]
         if dag.dag_id != self.dag_id:
             raise AirflowException(f"{self!r} is of another DAG, which is not loaded")
         return dag
@@ -70,7 +70,7 @@ class DagRun:
         if self.info.logical_date is None:
             return None
         request = GetPreviousRun(self.dag_id, self.info.logical_date, state and str(state))
-        previous = ambient.require_link().previous_run(request)
+        previous = current.require_link().previous_run(request)
         return DagRun(previous) if previous else None
 
     @classmethod
@@ -89,7 +89,7 @@ class DagRun:
         moments = (dates.plain_utc(moment),) if moment else ()
         return [
             cls(run)
-            for run in ambient.require_link().runs(GetRuns(dag_id, (run_id,) if run_id else (), moments))
+            for run in current.require_link().runs(GetRuns(dag_id, (run_id,) if run_id else (), moments))
             if run_id in (None, run.run_id)
             and state in (None, run.state)
             and run_type in (None, run.run_type)
@@ -99,5 +99,5 @@ class DagRun:
     def _task_instances(self, task_ids: tuple[str, ...]) -> list[TaskInstance]:
         from dagctl.sdk.running.task_instance import TaskInstance
 
-        cells = ambient.require_link().cells(GetCells(self.dag_id, (self.run_id,), task_ids=task_ids))
+        cells = current.require_link().cells(GetCells(self.dag_id, (self.run_id,), task_ids=task_ids))
         return [TaskInstance(cell) for cell in cells]

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from dagctl.link.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.exceptions import AirflowException
@@ -44,7 +44,7 @@ class TaskInstance(LoggingMixin):
     @property
     def task(self) -> BaseOperator:
         if self._task is None:
-            dag = ambient.get_current_context()["dag"]
+            dag = current.get_current_context()["dag"]
             if dag.dag_id != self.dag_id:
                 raise AttributeError(f"The operator of {self!r} is in another DAG, so it is not loaded")
             self._task = dag.get_task(self.task_id)
@@ -108,8 +108,8 @@ class TaskInstance(LoggingMixin):
         return self.dag_run
 
     def current_state(self) -> TaskInstanceState | None:
-        current = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
-        return current.state if current else None
+        stored = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
+        return stored.state if stored else None
 
     def get_previous_dagrun(self, state: str | None = None) -> DagRun | None:
         return self.dag_run.get_previous_dagrun(state)
@@ -126,7 +126,7 @@ class TaskInstance(LoggingMixin):
 
     @staticmethod
     def get_dagrun_state(dag_id: str, run_id: str) -> str | None:
-        runs = ambient.require_link().runs(GetRuns(dag_id, (run_id,)))
+        runs = current.require_link().runs(GetRuns(dag_id, (run_id,)))
         return runs[0].state if runs else None
 
     @staticmethod
@@ -141,7 +141,7 @@ class TaskInstance(LoggingMixin):
         moments = tuple(map(dates.plain_utc, logical_dates or ()))
         states: dict[str, dict[str, str | None]] = {}
         request = GetCells(dag_id, tuple(run_ids or ()), moments, tuple(task_ids or ()))
-        for ti in map(TaskInstance, ambient.require_link().cells(request)):
+        for ti in map(TaskInstance, current.require_link().cells(request)):
             name = ti.task_id if ti.map_index < 0 else f"{ti.task_id}_{ti.map_index}"
             states.setdefault(ti.run_id, {})[name] = ti.state
         return states
@@ -171,9 +171,9 @@ class TaskInstance(LoggingMixin):
                 map_index,
                 include_prior_dates,
             )
-            return ambient.require_link().pull_xcoms(request)
+            return current.require_link().pull_xcoms(request)
 
-        dag = ambient.get_current_context()["dag"]
+        dag = current.get_current_context()["dag"]
         if dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET):
             return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates)
         one_task = task_ids is None or isinstance(task_ids, str)
@@ -194,7 +194,7 @@ class TaskInstance(LoggingMixin):
         return PullXComs(self.dag_id, self.run_id, task_id, key, map_index)
 
     def xcom_values(self, task_id: str, key: str, map_index: int | None = None) -> list[Any]:
-        texts = ambient.require_link().pull_xcoms(self.xcom_request(task_id, key, map_index))
+        texts = current.require_link().pull_xcoms(self.xcom_request(task_id, key, map_index))
         return [xcom_json.loads(text) for text in texts]
 
 
@@ -235,15 +235,15 @@ class RunningTask(TaskInstance):
 
     @property
     def log_filepath(self) -> str:
-        return os.path.join(ambient.require_link().settings.home, self.assignment.log)
+        return os.path.join(current.require_link().settings.home, self.assignment.log)
 
     def is_eligible_to_retry(self) -> bool:
         return self.try_number < self.assignment.last_try
 
     def get_template_context(self) -> Context:
-        return ambient.get_current_context()
+        return current.get_current_context()
 
     def xcom_push(self, key: str, value: Any) -> None:
         if not isinstance(key, str) or not key:
             raise TypeError(f"The key of an XCom must be text, not {key!r}")
-        ambient.require_link().push_xcom(key, xcom_json.dumps(value))
+        current.require_link().push_xcom(key, xcom_json.dumps(value))

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from dagctl.link.messages import Watch
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.exceptions import (
     AirflowFailException,
@@ -75,7 +75,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         return Watch(f"its {self.task_type} to find what it looks for")
 
     def execute(self, context: Context) -> Any:
-        link = ambient.require_link()
+        link = current.require_link()
         began = context["ti"].assignment.first_poke_at or link.now()
         watch = None
         while not (found := self._look(context)):
@@ -145,7 +145,7 @@ class ClockSensor(DeferrableSensor):
         raise NotImplementedError
 
     def poke(self, context: Context) -> bool:
-        return ambient.now() >= self.target(context)
+        return current.now() >= self.target(context)
 
     def waits_for(self, context: Context) -> Watch:
         return Watch(f"the clock to reach {dates.plain_utc(self.target(context)):%Y-%m-%d %H:%M:%S} UTC")
@@ -153,5 +153,5 @@ class ClockSensor(DeferrableSensor):
     def _pause(self, context: Context, waited: float) -> float:
         if not self.deferrable:
             return super()._pause(context, waited)
-        left = (dates.plain_utc(self.target(context)) - ambient.now()).total_seconds()
+        left = (dates.plain_utc(self.target(context)) - current.now()).total_seconds()
         return max(min(left, self.timeout - waited), 0)

@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
 from dagctl.link.messages import Watch
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.enums import WeekDay
 from dagctl.sdk.sensors.base import ClockSensor, DeferrableSensor
 
@@ -71,7 +71,7 @@ class WaitSensor(ClockSensor):
         )
 
     def _pause(self, context: Context, waited: float) -> float:
-        return max((self.target(context) - ambient.now()).total_seconds(), 0)
+        return max((self.target(context) - current.now()).total_seconds(), 0)
 
 
 class DayOfWeekSensor(DeferrableSensor):
@@ -82,7 +82,7 @@ class DayOfWeekSensor(DeferrableSensor):
 
     def poke(self, context: Context) -> bool:
         run = context["ti"].assignment.run
-        moment = (run.logical_date or run.run_after) if self.use_task_logical_date else ambient.now()
+        moment = (run.logical_date or run.run_after) if self.use_task_logical_date else current.now()
         return moment.isoweekday() in self.week_day
 
     def waits_for(self, context: Context) -> Watch:

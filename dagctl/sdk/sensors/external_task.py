@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dagctl.core.model.watch import state_names
 from dagctl.errors import suggestion
 from dagctl.link.messages import GetCells, GetRuns, Watch
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.enums import DagRunState, TaskInstanceState
 from dagctl.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
@@ -76,7 +76,7 @@ class ExternalTaskSensor(DeferrableSensor):
             raise ValueError(f"{'A task' if targets else 'A run'} is never {' or '.join(unknown)}")
 
     def poke(self, context: Context) -> bool:
-        link, watch = ambient.require_link(), self.waits_for(context)
+        link, watch = current.require_link(), self.waits_for(context)
         if not watch.logical_dates:
             return True
         dag_id, moments = self.external_dag_id, watch.logical_dates
@@ -122,7 +122,7 @@ class ExternalTaskSensor(DeferrableSensor):
         dag_id, group_id = self.external_dag_id, self.external_task_group_id
         if not group_id and not self.check_existence:
             return tuple(dict.fromkeys(named))
-        dag = ambient.require_link().dag(dag_id)
+        dag = current.require_link().dag(dag_id)
         tasks = dag.tasks if dag else {}
         in_group = [task_id for task_id, groups in tasks.items() if group_id in groups]
         if self.check_existence:
@@ -165,7 +165,7 @@ class ExternalTaskMarker(EmptyOperator):
         super().__init__(**kwargs)
         self.external_dag_id = external_dag_id
         self.external_task_id = external_task_id
-        ambient.warn_unsupported(
+        current.warn_unsupported(
             f"Task {self.task_id!r}",
             "ExternalTaskMarker",
             f"clearing it does not clear {external_task_id} in {external_dag_id}",

@@ -1,4 +1,4 @@
-"""One try, run by Airflow's task runner; or only the callbacks of one that has ended."""
+"""Runs one try with Airflow's task runner, or only the callbacks of a try or a run that has ended."""
 
 import os
 import shlex
@@ -23,7 +23,7 @@ from dagctl.link.messages import RETURN_KEY, AssetUpdate, Assignment, GetCells, 
 from dagctl.runtimes.child.airflow import records
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
-from dagctl.runtimes.child.common.notify import call_back, tell_of_task
+from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.dates import plain_utc
 from dagctl.sdk.running.asset_events import with_json_extras
@@ -32,8 +32,8 @@ from dagctl.sdk.running.context_values import ContextValues
 from dagctl.sdk.running.xcom import pull_as_airflow_2
 
 
-class _Memo(msgspec.Struct, frozen=True):
-    """What a rescheduled try remembers."""
+class _ResumeState(msgspec.Struct, frozen=True):
+    """The state that a rescheduled try keeps between its pokes."""
 
     reschedule_count: int = 0
     deferral: Deferral | None = None
@@ -67,13 +67,14 @@ class _TaskInstance(task_runner.RuntimeTaskInstance):  # type: ignore[misc]
         return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
 
     def render_templates(self, *args: Any, **kwargs: Any) -> Any:
-        # The first call of ours after the runner has set a handler that would let the task go on.
+        # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to
+        # replace it.
         _end_on_sigterm(self)
         return super().render_templates(*args, **kwargs)
 
 
 class _RunnerLog:
-    """Takes the runner's own commentary, of which only the last error is of use."""
+    """Stands in for the runner's logger. It prints warnings, keeps the last error, and drops the rest."""
 
     last_error = "The task failed."
 
@@ -88,35 +89,35 @@ class _RunnerLog:
 
 
 def sleep(seconds: float) -> None:
-    """Between the pokes of a sensor that keeps its worker."""
+    """Waits between the pokes of a sensor that keeps its worker."""
     supervisor = task_runner.SUPERVISOR_COMMS
     supervisor.link.record_watch(supervisor.watch or Watch("its sensor to find what it looks for"))
     supervisor.link.sleep(seconds)
 
 
-class Attempt:
+class TryRunner:
     def __init__(self, assignment: Assignment, dag: Any, spec: DagSpec, link: Link) -> None:
         self.assignment, self.dag, self.spec, self.link = assignment, dag, spec, link
         self.supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(link, assignment)
-        self.memo = msgspec.json.decode(assignment.resume or "{}", type=_Memo)
+        self.resume_state = msgspec.json.decode(assignment.resume or "{}", type=_ResumeState)
         self.ti: Any = None
         self.context: Any = None
         self.context_error: Exception | None = None
 
-    def do(self) -> None:
+    def run(self) -> None:
         assignment, pid = self.assignment, os.getpid()
         if assignment.callback in ("dag_success", "dag_failure"):
-            self._tell_of_run()
+            self._notify_of_run()
             return
         self._begin(assignment.task_id, assignment.map_index)
         if assignment.callback:
             self.context.update(
                 exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
             )
-            self._tell("failed" if assignment.callback == "task_failure" else "up_for_retry")
+            self._notify("failed" if assignment.callback == "task_failure" else "up_for_retry")
             return
         try:
-            step = self.memo.deferral or self._execute()
+            step = self.resume_state.deferral or self._execute()
             while isinstance(step, Deferral):
                 step = self._resume(step)
             outcome = msgspec.structs.replace(step, result=self.supervisor.result)
@@ -127,7 +128,7 @@ class Attempt:
             os._exit(0)
         signal.signal(signal.SIGTERM, lambda *_: None)
         if state := self.link.finish(outcome):
-            self._tell(state)
+            self._notify(state)
 
     def _begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
         assignment, run = self.assignment, self.assignment.run
@@ -147,10 +148,10 @@ class Attempt:
             _ti_context_from_server=api.TIRunContext(
                 dag_run=records.run_fields(run, assignment.triggering_events),
                 max_tries=assignment.last_try - 1,
-                task_reschedule_count=self.memo.reschedule_count,
+                task_reschedule_count=self.resume_state.reschedule_count,
                 next_method=resumption and resumption.method,
                 next_kwargs=resumption and resumption.arguments,
-                # Whether a try is left is the scheduler's to say.
+                # The scheduler decides whether a try is left.
                 should_retry=True,
             ),
         )
@@ -161,7 +162,7 @@ class Attempt:
         try:
             self.context = self.ti.get_template_context()
         except Exception as error:
-            # As with an invalid param. That fails the try, and its callbacks must still be told.
+            # An invalid param causes this. It fails the try, whose callbacks still need a context.
             self.context_error = error
             names = {"ti": self.ti, "task_instance": self.ti, "task": self.ti.task, "dag": self.dag}
             self.context = names | {"run_id": run.run_id, "dag_run": self.ti._ti_context_from_server.dag_run}
@@ -216,9 +217,11 @@ class Attempt:
         )
 
     def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:
-        memo = msgspec.json.encode(_Memo(self.memo.reschedule_count + 1, deferral)).decode()
+        resume_state = msgspec.json.encode(
+            _ResumeState(self.resume_state.reschedule_count + 1, deferral)
+        ).decode()
         watch = self.supervisor.watch or Watch(f"its {self.ti.task.task_type} to find what it looks for")
-        return Outcome("reschedule", again_at=again_at, resume=memo, watch=watch)
+        return Outcome("reschedule", again_at=again_at, resume=resume_state, watch=watch)
 
     def _deferral(self, message: Any) -> Deferral:
         limit, ends = self.ti.task.execution_timeout, []
@@ -258,13 +261,13 @@ class Attempt:
             return Outcome("skipped")
         return self._failure("error", exceptions.AirflowException("Its trigger reported a failure"))
 
-    def _tell(self, state: str) -> None:
+    def _notify(self, state: str) -> None:
         self.ti.state, self.ti.end_date = TaskInstanceState(state), self.link.now()
         with set_current_context(self.context):
-            tell_of_task(state, self.context)
+            notify_of_task(state, self.context)
 
-    def _tell_of_run(self) -> None:
-        # The context speaks of the task that ended the run: the last to fail, or else the last to end.
+    def _notify_of_run(self) -> None:
+        # The context describes the task that ended the run: the last to fail, or else the last to end.
         run = self.assignment.run
         cells = [
             one

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import msgspec
 from airflow.sdk import serde
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.dates import plain_utc
 
 _ONLY_LOOK = "airflow.providers.standard.triggers."
@@ -49,7 +49,7 @@ class _WouldSleep(BaseException):
 
 def run_trigger(deferral: Deferral, ti: Any) -> Resumption | Ending | datetime:
     """A time is when to run it again."""
-    now, deadline = ambient.now(), deferral.deadline
+    now, deadline = current.now(), deferral.deadline
     if deadline and now >= deadline:
         return _failure("Trigger timeout")
     try:
@@ -67,7 +67,7 @@ def run_trigger(deferral: Deferral, ti: Any) -> Resumption | Ending | datetime:
         again = plain_utc(moment) if moment else now + timedelta(seconds=pause.args[0])
         return min(again, deadline or again)
     except Exception as error:
-        if deadline and isinstance(error, TimeoutError) and ambient.now() >= deadline:
+        if deadline and isinstance(error, TimeoutError) and current.now() >= deadline:
             return _failure("Trigger timeout")
         return _failure(f"Its trigger failed with {error!r}", traceback=traceback.format_exception(error))
     if event is None:

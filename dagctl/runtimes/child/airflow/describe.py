@@ -10,21 +10,21 @@ from airflow.sdk.definitions._internal.types import is_arg_set
 from airflow.sdk.definitions.asset import BaseAsset
 
 from dagctl.core.model.structure import Length
-from dagctl.runtimes.child.common.describe import Shape, Terms
+from dagctl.runtimes.child.common.describe import DagFields, TaskFields
 from dagctl.runtimes.child.interface import InvalidDag
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring import assets, timetables
 from dagctl.sdk.authoring.arguments import UNSUPPORTED_FOR_DAGS, UNSUPPORTED_FOR_TASKS
 from dagctl.sdk.authoring.params import Param
 
 
-def terms_of(dag: Any) -> Terms:
+def dag_fields(dag: Any) -> DagFields:
     _warn_of_unsupported(f"DAG {dag.dag_id!r}", dag, UNSUPPORTED_FOR_DAGS)
     params = {name: _param(dag.params.get_param(name)) for name in dag.params}
-    return Terms(dag.compat, _schedule(dag.schedule), dates.zone_name(dag.timezone), params)
+    return DagFields(dag.compat, _schedule(dag.schedule), dates.zone_name(dag.timezone), params)
 
 
-def shape_of(task: Any) -> Shape:
+def task_fields(task: Any) -> TaskFields:
     _warn_of_unsupported(f"Task {task.task_id!r}", task, UNSUPPORTED_FOR_TASKS)
     mapped_groups = list(task.iter_mapped_task_groups())
     inputs = [group._expand_input for group in mapped_groups]
@@ -35,7 +35,7 @@ def shape_of(task: Any) -> Shape:
     while group is not None and group.group_id is not None:
         groups.append(group.group_id)
         group = group.parent_group
-    return Shape(
+    return TaskFields(
         _expansion_length(inputs[0]) if inputs else None,
         mapped_groups[0].group_id if mapped_groups else None,
         tuple(reversed(groups)),
@@ -46,7 +46,7 @@ def shape_of(task: Any) -> Shape:
 def _warn_of_unsupported(owner: str, subject: object, unsupported: dict[str, str]) -> None:
     for argument, consequence in unsupported.items():
         if getattr(subject, argument, None):
-            ambient.warn_unsupported(owner, argument, consequence)
+            current.warn_unsupported(owner, argument, consequence)
 
 
 def _param(param: Any) -> Param:

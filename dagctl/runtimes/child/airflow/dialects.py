@@ -13,7 +13,7 @@ import airflow.sdk as theirs
 
 import dagctl.sdk as ours
 from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.default_args import apply_defaults
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER, find_origin
 from dagctl.sdk.timezone import days_ago
@@ -79,7 +79,7 @@ class _OldPaths:
 def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
     @wraps(make)
     def init(dag: Any, *args: Any, **kwargs: Any) -> None:
-        compat = ambient.require_link().settings.compat
+        compat = current.require_link().settings.compat
         if "schedule_interval" in kwargs:
             compat, kwargs["schedule"] = "airflow2", kwargs.pop("schedule_interval")
         for old, new in (("timetable", "schedule"), ("concurrency", "max_active_tasks")):

@@ -15,7 +15,7 @@ import msgspec
 from airflow.sdk.execution_time import comms
 
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 
 
 def with_a_supervisor(execute: Callable[..., None]) -> Callable[..., None]:
@@ -31,7 +31,7 @@ def with_a_supervisor(execute: Callable[..., None]) -> Callable[..., None]:
 
 
 def _serve(end: socket.socket) -> None:
-    supervisor = Supervisor(ambient.require_link())
+    supervisor = Supervisor(current.require_link())
     with end, end.makefile("rb") as incoming, suppress(OSError):
         while size := int.from_bytes(incoming.read(4)):
             number, request, *_ = msgspec.msgpack.decode(incoming.read(size))

@@ -12,7 +12,7 @@ import structlog
 from airflow.sdk.execution_time.supervisor import block_orm_access
 
 from dagctl.runtimes.child.airflow.other_interpreter import with_a_supervisor
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 
 _HAVE_UTCNOW = (
     "airflow._shared.timezones.timezone",
@@ -33,14 +33,14 @@ def install(sleep: Callable[[float], None]) -> None:
     import_module("airflow.settings").configure_vars()
     block_orm_access()
     for module in _HAVE_UTCNOW:
-        _replace(module, utcnow=ambient.now)
-    clock = _Except(time, sleep=sleep, monotonic=lambda: ambient.now().timestamp())
+        _replace(module, utcnow=current.now)
+    clock = _Except(time, sleep=sleep, monotonic=lambda: current.now().timestamp())
     _replace("airflow.sdk.bases.sensor", time=clock)
     _replace("airflow.sdk.execution_time.task_runner", time=clock)
     _replace(f"{_STANDARD}.sensors.time_delta", sleep=sleep)
     _replace(
         f"{_STANDARD}.operators.latest_only",
-        pendulum=_Except(pendulum, now=lambda zone: pendulum.instance(ambient.now()).in_timezone(zone)),
+        pendulum=_Except(pendulum, now=lambda zone: pendulum.instance(current.now()).in_timezone(zone)),
     )
     _replace(f"{_STANDARD}.hooks.subprocess", Popen=_in_this_session)
     python = import_module(f"{_STANDARD}.operators.python")

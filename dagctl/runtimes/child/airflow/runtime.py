@@ -15,12 +15,12 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.airflow import attempt, dialects, patches
-from dagctl.runtimes.child.airflow.describe import shape_of, terms_of
+from dagctl.runtimes.child.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.common import tracebacks
 from dagctl.runtimes.child.common.describe import assigned_dag, describe_all
 from dagctl.runtimes.child.common.task_log import log_to_stderr
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.settings import Settings
 
 # The providers whose names have two parts, as in apache-airflow-providers-cncf-kubernetes.
@@ -39,12 +39,12 @@ class AirflowRuntime:
         self._dags: dict[str, tuple[Any, DagSpec]] = {}
         patches.install(attempt.sleep)
         dialects.install()
-        # Only the SDK's: a provider's frames tell its user what failed.
+        # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
         tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
 
     def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
         self._dags = {}
-        ambient.link, ambient.file = link, ambient.DagFile()
+        current.link, current.file = link, current.DagFile()
         task_runner.SUPERVISOR_COMMS = Supervisor(link)
         # The name only has to be a loaded module's: it turns on the listing of DAGs that are entered.
         DagContext.current_autoregister_module_name = __name__
@@ -61,8 +61,8 @@ class AirflowRuntime:
             dag.validate()
             dag.resolve_template_files()
         for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
-        self._dags = describe_all(dags, terms_of, shape_of, for_airflow)
-        return [spec for _, spec in self._dags.values()], list(ambient.file.warnings)
+        self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
+        return [spec for _, spec in self._dags.values()], list(current.file.warnings)
 
     def preload(self) -> None:
         log_to_stderr()
@@ -78,11 +78,14 @@ class AirflowRuntime:
             dag.get_template_env().from_string("{{ ds }}")
 
     def run(self, assignment: Assignment, link: Link) -> None:
-        attempt.Attempt(assignment, *assigned_dag(self._dags, assignment), link).do()
+        attempt.TryRunner(assignment, *assigned_dag(self._dags, assignment), link).run()
 
 
 def _with_package_to_install(error: ModuleNotFoundError) -> ModuleNotFoundError:
-    """Python names only the first package that is missing, so the whole name is read off the line."""
+    """Adds the provider's package to the error.
+
+    Python names only the first package that is missing, so the whole name is read from the source line.
+    """
     written = f"{traceback.extract_tb(error.__traceback__)[-1].line} {error.name}"
     found = _PROVIDER.search(written) if _PROVIDER.fullmatch(error.name or "") else None
     if found:

@@ -1,4 +1,4 @@
-"""One try of a task, from its context to its outcome; or only the callbacks of one that has ended."""
+"""Runs one try of a task, or only the callbacks of a try or a run that has ended."""
 
 import os
 import sys
@@ -11,9 +11,9 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.child.builtin.interrupts import Interrupts
-from dagctl.runtimes.child.common.notify import call_back, tell_of_task
+from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
-from dagctl.sdk import ambient, dates, exceptions
+from dagctl.sdk import current, dates, exceptions
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -31,33 +31,33 @@ _LONGEST_LOGGED_RESULT = 1000
 
 def do_assignment(assignment: Assignment, dag: DAG, spec: DagSpec, link: Link) -> None:
     if assignment.callback in ("dag_success", "dag_failure"):
-        _tell_of_run(assignment, dag, spec)
+        _notify_of_run(assignment, dag, spec)
         return
-    attempt = _Attempt(assignment, dag, spec, link)
+    runner = TryRunner(assignment, dag, spec, link)
     if assignment.callback:
-        attempt.tell_of_death()
+        runner.notify_of_death()
     else:
-        attempt.run()
+        runner.run()
 
 
-def _tell_of_run(assignment: Assignment, dag: DAG, spec: DagSpec) -> None:
-    # The context speaks of the task that ended the run: the last to fail, or else the last to end.
+def _notify_of_run(assignment: Assignment, dag: DAG, spec: DagSpec) -> None:
+    # The context describes the task that ended the run: the last to fail, or else the last to end.
     cells = [ti for ti in DagRun(assignment.run).get_task_instances() if ti.task_id in dag.task_dict]
     ended_first = assignment.run.start_date or assignment.run.run_after
     last = max(cells, key=lambda ti: (ti.state == "failed", ti.end_date or ended_first), default=None)
-    context = ambient.context = Context(ContextValues(assignment, dag, spec, last), reason=assignment.reason)
+    context = current.context = Context(ContextValues(assignment, dag, spec, last), reason=assignment.reason)
     succeeded = assignment.callback == "dag_success"
     call_back(dag.on_success_callback if succeeded else dag.on_failure_callback, context)
 
 
-class _Attempt:
+class TryRunner:
     def __init__(self, assignment: Assignment, dag: DAG, spec: DagSpec, link: Link) -> None:
         self.assignment = assignment
         self.link = link
         self.declared = dag.get_task(assignment.task_id)
         self.ti = RunningTask(assignment, self.declared)
         self.values = ContextValues(assignment, dag, spec, self.ti)
-        self.context = ambient.context = Context(self.values)
+        self.context = current.context = Context(self.values)
 
     def run(self) -> None:
         pid = os.getpid()
@@ -74,17 +74,17 @@ class _Attempt:
             os._exit(0)
         self._record_rendered()
         if state := self.link.finish(outcome):
-            self._tell(state)
+            self._notify(state)
 
-    def tell_of_death(self) -> None:
+    def notify_of_death(self) -> None:
         self.context["exception"] = exceptions.AirflowException(self.assignment.reason)
         self.context["reason"] = self.assignment.reason
-        self._tell("failed" if self.assignment.callback == "task_failure" else "up_for_retry")
+        self._notify("failed" if self.assignment.callback == "task_failure" else "up_for_retry")
 
-    def _tell(self, state: str) -> None:
+    def _notify(self, state: str) -> None:
         self.ti.state = TaskInstanceState(state)
         self.ti.end_date = self.link.now()
-        tell_of_task(state, self.context)
+        notify_of_task(state, self.context)
 
     def _execute(self) -> Any:
         task, context = self.declared, self.context
@@ -94,7 +94,7 @@ class _Attempt:
         if isinstance(task, MappedOperator):
             task = self.ti.task = context["task"] = task.unmap(context)
         if task.params:
-            # Now, so that an invalid param fails the task whether or not its code reads it.
+            # The params are read now, so that an invalid one fails the task whether or not its code reads it.
             context["params"] = self.values.params
         task.render_template_fields(context)
         self._record_rendered()
@@ -193,7 +193,7 @@ class _Attempt:
 
 
 def _export_context(assignment: Assignment, task: BaseOperator) -> None:
-    """Tells the task's child processes what they are part of."""
+    """Sets the AIRFLOW_CTX_ variables, from which child processes learn which try they belong to."""
     run, environment = assignment.run, os.environ
     environment["AIRFLOW_CTX_DAG_ID"] = run.dag_id
     environment["AIRFLOW_CTX_DAG_OWNER"] = str(task.owner)

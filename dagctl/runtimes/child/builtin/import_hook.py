@@ -8,7 +8,7 @@ from types import ModuleType
 
 from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES
 from dagctl.runtimes.child.interface import NeedsAirflow
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.missing import NotProvided, not_provided
 
 _PROVIDED = frozenset(
@@ -43,7 +43,7 @@ class _Finder:
         if not name.startswith("airflow."):
             return None
         wanted = _whole_name(name)
-        raise needs_airflow(wanted) if ambient.file.loading else ModuleNotFoundError(not_provided(wanted))
+        raise needs_airflow(wanted) if current.file.loading else ModuleNotFoundError(not_provided(wanted))
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _AirflowModule(spec.name)
@@ -79,7 +79,7 @@ def needs_airflow(what: str) -> NeedsAirflow:
 
 
 def _whole_name(missing: str) -> str:
-    """Python asks for each parent package in turn, but the person knows the import that they wrote."""
+    """Returns the full name that the user imported, since Python asks for each parent package first."""
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
         name = frame.f_locals.get("name")

@@ -1,11 +1,11 @@
-"""Looks a file's DAGs over once it has run, for edges that they imply and for things to warn of."""
+"""Checks a file's DAGs after its import, to add the edges that they imply and to give warnings."""
 
 from importlib.machinery import PathFinder
 
 from dagctl.errors import suggestion
 from dagctl.runtimes.child.builtin import user_code
 from dagctl.runtimes.child.builtin.import_hook import needs_airflow
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS, argument_names
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -16,10 +16,10 @@ _ALWAYS_TAKEN = {*argument_names(BaseOperator), *HARMLESS_FOR_TASKS, *UNSUPPORTE
 
 
 def complete_edges(dag: DAG) -> None:
-    """An output may have been assigned to a field after its task was made, or be quoted in one."""
+    """Adds edges for outputs that were assigned to a field after its task was made, or quoted in one."""
     for task in dag.tasks:
         task.follow_producers()
-        if not ambient.file.quotes_outputs:
+        if not current.file.quotes_outputs:
             continue
         texts = (atom for atom in atoms(task.templated_values()) if isinstance(atom, str))
         quoted = {task_id for text in texts for task_id in quoted_task_ids(text, dag.dag_id)}
@@ -31,7 +31,7 @@ def complete_edges(dag: DAG) -> None:
 
 def warn_of_missing_schedule(dag: DAG) -> None:
     if dag.compat == "airflow2" and not dag.schedule_given:
-        ambient.warn(
+        current.warn(
             f"DAG {dag.dag_id!r}: it has no schedule, so it runs only when triggered, where Airflow 2 would "
             "run it daily. Give it a schedule, or schedule=None."
         )
@@ -47,19 +47,19 @@ def warn_of_unused_defaults(dag: DAG) -> None:
     for name in sorted(unused, key=str):
         meant_for_dag = name in argument_names(DAG)
         hint = " Pass it to the DAG itself." if meant_for_dag else suggestion(str(name), _ALWAYS_TAKEN)
-        ambient.warn(
+        current.warn(
             f"DAG {dag.dag_id!r}: no task takes {name!r} from default_args, so it has no effect.{hint}"
         )
 
 
 def check_later_imports(dags: list[DAG], airflow_may_be_used: bool) -> None:
-    """A function that imports what only Airflow has would load well, and fail when it runs."""
+    """Reports the functions that import what only Airflow has, which would fail only when they run."""
     for what, code in user_code.missing_imports(user_code.functions_of(dags)):
         installed = airflow_may_be_used and PathFinder.find_spec("airflow")
         # A folder that happens to be named airflow has no origin.
         if installed and installed.origin:
             raise needs_airflow(f"{what}, which {code.co_name}() imports,")
-        ambient.warn(
+        current.warn(
             f"{code.co_name}() imports {what}, which is not part of dagctl's builtin runtime, so it will "
             "fail when it runs. Install dagctl[airflow] and the providers that it uses."
         )

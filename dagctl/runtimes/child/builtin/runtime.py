@@ -7,8 +7,8 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.builtin import import_hook, review
-from dagctl.runtimes.child.common.describe import Shape, Terms, assigned_dag, describe_all
-from dagctl.sdk import ambient
+from dagctl.runtimes.child.common.describe import DagFields, TaskFields, assigned_dag, describe_all
+from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.mapped import MappedOperator
@@ -25,8 +25,8 @@ class BuiltinRuntime:
 
     def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
         self._dags = {}
-        ambient.link = link
-        ambient.file = file = ambient.DagFile()
+        current.link = link
+        current.file = file = current.DagFile()
         file.loading = True
         try:
             dags = _dags_of(execute())
@@ -40,7 +40,7 @@ class BuiltinRuntime:
             review.complete_edges(dag)
             review.warn_of_missing_schedule(dag)
             review.warn_of_unused_defaults(dag)
-        self._dags = describe_all(dags, _terms_of, _shape_of, written_for_airflow)
+        self._dags = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
         return [spec for _, spec in self._dags.values()], list(file.warnings)
 
     def preload(self) -> None:
@@ -60,30 +60,30 @@ class BuiltinRuntime:
         if self._do is None:
             self.warm_up()
         assert self._do is not None
-        ambient.link = link
+        current.link = link
         self._do(assignment, *assigned_dag(self._dags, assignment), link)
 
 
 def _dags_of(module: ModuleType) -> list[DAG]:
-    """Those that the file entered with `with` or `@dag`, and those that it holds in a global name.
+    """Returns the DAGs that the file entered with `with` or `@dag`, or holds in a global name.
 
     Importing another DAG file, say for a constant, does not make that file's DAGs this one's.
     """
     entered = [
-        dag for dag in ambient.file.entered_dags if dag.auto_register and dag.fileloc == module.__file__
+        dag for dag in current.file.entered_dags if dag.auto_register and dag.fileloc == module.__file__
     ]
     named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
     return list(dict.fromkeys(entered + named))
 
 
-def _terms_of(dag: DAG) -> Terms:
-    return Terms(dag.compat, dag.schedule, dag.timezone_name, dag.params.declared)
+def _dag_fields(dag: DAG) -> DagFields:
+    return DagFields(dag.compat, dag.schedule, dag.timezone_name, dag.params.declared)
 
 
-def _shape_of(task: BaseOperator) -> Shape:
+def _task_fields(task: BaseOperator) -> TaskFields:
     group = task.mapped_group
     expansion = task.expansion if isinstance(task, MappedOperator) else group.expansion if group else None
-    return Shape(
+    return TaskFields(
         expansion.length if expansion else None,
         group.group_id if group else None,
         tuple(str(each.group_id) for each in task.task_group.lineage) if task.task_group else (),

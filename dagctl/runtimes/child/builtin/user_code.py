@@ -1,4 +1,4 @@
-"""What can be told from a file's compiled functions about what they will do when they run."""
+"""Inspects a file's compiled functions, to predict what they will import when they run."""
 
 import dis
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ def python_callable(task: BaseOperator) -> object:
 
 
 def functions_of(dags: Iterable[DAG]) -> list[CodeType]:
-    """Those in the file, in its tasks' functions and in its own operators, at any depth."""
+    """Returns the code of the functions in the file, its tasks and its own operators, at any depth."""
     pending: list[CodeType] = []
     classes: set[type] = set()
     for dag in dags:
@@ -43,7 +43,7 @@ def functions_of(dags: Iterable[DAG]) -> list[CodeType]:
 
 
 def missing_imports(functions: Iterable[CodeType]) -> Iterator[tuple[str, CodeType]]:
-    """The `airflow` names that these would fail to import."""
+    """Yields the `airflow` names that these functions would fail to import."""
     for code in functions:
         if not any(name == "airflow" or name.startswith("airflow.") for name in code.co_names):
             continue

@@ -20,7 +20,7 @@ _STARTS_PROCESSES = tuple(
 
 
 def preload() -> None:
-    """The file has not been read, so this imports what most files and their tries need."""
+    """Imports what most files and their tries need, without reading the file."""
     sdk = import_module("dagctl.sdk")
     for name in ("DAG", "task", "BashOperator", "PythonOperator", "TaskGroup", "Variable"):
         getattr(sdk, name)

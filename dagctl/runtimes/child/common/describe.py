@@ -10,7 +10,7 @@ from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSp
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.common.moving_start import start_date_moves
 from dagctl.runtimes.child.interface import InvalidDag, NotInFile
-from dagctl.sdk import ambient, dates
+from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -23,8 +23,8 @@ _TRIGGER_RULE_ALIASES = {"dummy": "always", "none_failed_or_skipped": "none_fail
 _WEIGHT_RULES = ("downstream", "upstream", "absolute")
 
 
-class Terms(NamedTuple):
-    """What the two SDKs hold differently of a DAG, in the terms of our own."""
+class DagFields(NamedTuple):
+    """What the two SDKs hold differently of a DAG, in the fields of our own."""
 
     compat: Compat
     schedule: object
@@ -32,7 +32,7 @@ class Terms(NamedTuple):
     params: Mapping[str, Param]
 
 
-class Shape(NamedTuple):
+class TaskFields(NamedTuple):
     """The same of a task."""
 
     length: Length | None
@@ -42,7 +42,10 @@ class Shape(NamedTuple):
 
 
 def describe_all(
-    dags: Iterable[DAG], terms_of: Callable[[Any], Terms], shape_of: Callable[[Any], Shape], for_airflow: bool
+    dags: Iterable[DAG],
+    dag_fields: Callable[[Any], DagFields],
+    task_fields: Callable[[Any], TaskFields],
+    for_airflow: bool,
 ) -> dict[str, tuple[DAG, DagSpec]]:
     """`for_airflow` says that the file imports from `airflow`, so its author expects Airflow's dates."""
     described: dict[str, tuple[DAG, DagSpec]] = {}
@@ -52,50 +55,50 @@ def describe_all(
             first = described[dag.dag_id][0].origin.line
             raise InvalidDag(f"the DAGs on lines {first} and {line} both have the id {dag.dag_id!r}")
         try:
-            terms = terms_of(dag)
-            spec = _describe(dag, terms, shape_of)
+            fields = dag_fields(dag)
+            spec = _describe(dag, fields, task_fields)
         except (TypeError, ValueError, OverflowError) as error:
             raise InvalidDag(f"DAG {dag.dag_id} (line {line}): {error}") from None
-        _warn_of_schedule(terms, spec, for_airflow)
+        _warn_of_schedule(fields, spec, for_airflow)
         described[dag.dag_id] = dag, spec
     return described
 
 
-def _warn_of_schedule(terms: Terms, spec: DagSpec, for_airflow: bool) -> None:
+def _warn_of_schedule(fields: DagFields, spec: DagSpec, for_airflow: bool) -> None:
     if spec.start_date_moves:
-        ambient.warn(
+        current.warn(
             f"DAG {spec.dag_id!r}: its start_date comes from the clock, so it moves each time the file is "
             "read. Give it a fixed date."
         )
-    is_bare = spec.schedule.kind.endswith("_windows") and not isinstance(terms.schedule, Timetable)
-    if is_bare and terms.compat == "none" and for_airflow:
-        ambient.warn(
-            f"DAG {spec.dag_id!r}: a run of the schedule {str(terms.schedule)!r} is dated by the start of "
+    is_bare = spec.schedule.kind.endswith("_windows") and not isinstance(fields.schedule, Timetable)
+    if is_bare and fields.compat == "none" and for_airflow:
+        current.warn(
+            f"DAG {spec.dag_id!r}: a run of the schedule {str(fields.schedule)!r} is dated by the start of "
             "the window that has just closed, as in Airflow 2, where Airflow 3 dates it by the time that it "
             "fires. Set compat to airflow2 or airflow3 to say which is meant, or name a timetable."
         )
 
 
-def _describe(dag: DAG, terms: Terms, shape_of: Callable[[Any], Shape]) -> DagSpec:
-    schedule, assets = _schedule(terms.compat, terms.schedule)
+def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFields]) -> DagSpec:
+    schedule, assets = _schedule(fields.compat, fields.schedule)
     start_date, end_date = _moment(dag.start_date, "start_date"), _moment(dag.end_date, "end_date")
     return DagSpec(
         dag_id=dag.dag_id,
-        tasks=tuple(_task(task, shape_of(task), start_date, end_date) for task in dag.tasks),
+        tasks=tuple(_task(task, task_fields(task), start_date, end_date) for task in dag.tasks),
         schedule=schedule,
         assets=assets,
-        timezone=terms.timezone,
+        timezone=fields.timezone,
         start_date=start_date,
         end_date=end_date,
         start_date_moves=start_date_moves(dag),
         catchup=dag.catchup,
-        only_leaves_fail_run=terms.compat != "none",
+        only_leaves_fail_run=fields.compat != "none",
         max_active_runs=dag.max_active_runs,
         max_active_tasks=dag.max_active_tasks,
         dagrun_timeout=_seconds(dag.dagrun_timeout, "dagrun_timeout"),
         max_consecutive_failed_dag_runs=dag.max_consecutive_failed_dag_runs,
         paused_at_first=bool(dag.is_paused_upon_creation),
-        params=_params(terms.params, runs_by_itself=schedule.kind != "none" or assets is not None),
+        params=_params(fields.params, runs_by_itself=schedule.kind != "none" or assets is not None),
         has_success_callback=bool(dag.on_success_callback),
         has_failure_callback=bool(dag.on_failure_callback),
         description=str(dag.description or ""),
@@ -148,7 +151,9 @@ def _params(params: Mapping[str, Param], runs_by_itself: bool) -> dict[str, Para
     return specs
 
 
-def _task(task: BaseOperator, shape: Shape, dag_start: datetime | None, dag_end: datetime | None) -> TaskSpec:
+def _task(
+    task: BaseOperator, fields: TaskFields, dag_start: datetime | None, dag_end: datetime | None
+) -> TaskSpec:
     weight_rule: Any = getattr(task.weight_rule, "value", task.weight_rule)
     trigger_rule = str(getattr(task.trigger_rule, "value", task.trigger_rule))
     if weight_rule not in _WEIGHT_RULES:
@@ -181,10 +186,10 @@ def _task(task: BaseOperator, shape: Shape, dag_start: datetime | None, dag_end:
         is_setup=task.is_setup,
         is_teardown=task.is_teardown,
         on_failure_fail_dagrun=task.on_failure_fail_dagrun,
-        length=shape.length,
-        mapped_group=shape.mapped_group,
-        groups=shape.groups,
-        outlets=shape.outlets,
+        length=fields.length,
+        mapped_group=fields.mapped_group,
+        groups=fields.groups,
+        outlets=fields.outlets,
         notifies=bool(
             task.on_failure_callback
             or task.on_retry_callback

@@ -5,7 +5,7 @@ import linecache
 from collections.abc import Iterator
 from functools import lru_cache
 
-from dagctl.sdk import ambient
+from dagctl.sdk import current
 from dagctl.sdk.authoring.dag import DAG
 
 _CLOCK_CALLS = frozenset({"days_ago", "now", "today", "tomorrow", "utcnow", "yesterday"})
@@ -15,7 +15,7 @@ def start_date_moves(dag: DAG) -> bool:
     starts = [dag.start_date] if dag.start_date else [task.start_date for task in dag.tasks]
     # Nobody writes a start down to the microsecond, except as datetime.max.
     if any(
-        start and (0 < start.microsecond < 999_999 or start in ambient.file.clock_readings)
+        start and (0 < start.microsecond < 999_999 or start in current.file.clock_readings)
         for start in starts
     ):
         return True

@@ -25,7 +25,7 @@ def call_back(callbacks: Callbacks, context: Context) -> None:
         _guarded(callback, context, f"The callback {getattr(callback, '__name__', type(callback).__name__)}")
 
 
-def tell_of_task(state: str, context: Context) -> None:
+def notify_of_task(state: str, context: Context) -> None:
     task = context["task"]
     if state in _CALLBACKS and (callbacks := getattr(task, _CALLBACKS[state])):
         call_back(callbacks, context)
@@ -44,7 +44,7 @@ def _guarded(action: Callable[[Context], object], context: Context, what: str) -
 def _send_alert(context: Context) -> None:
     from html import escape
 
-    from dagctl.sdk import ambient
+    from dagctl.sdk import current
     from dagctl.sdk.mail import send_email
 
     ti = context["ti"]
@@ -56,7 +56,7 @@ def _send_alert(context: Context) -> None:
         "run_id": ti.run_id,
         "dag_id": ti.dag_id,
         "next_step": "It will be tried again." if retrying else "It will not be tried again.",
-        "error": ambient.require_link().mask(one_line(context["exception"])),
+        "error": current.require_link().mask(one_line(context["exception"])),
         "host": ti.hostname,
         "command": ti.log_url,
     }

@@ -26,8 +26,11 @@ class DagFile:
         self.loading = False
         self.entered_dags: dict[DAG, None] = {}
         self.warnings: dict[str, None] = {}
+        # The times that `days_ago` returned, by which a start_date that moves is recognised.
         self.clock_readings: set[datetime] = set()
+        # Whether a task's output was turned into text, as in an f-string, which implies an edge.
         self.quotes_outputs = False
+        # The parameters of each task function, by the function's id.
         self.parameters: dict[int, Parameters] = {}
         # The `with` blocks that are open, innermost last. A DAG's block opens its root group.
         self.open_groups: list[TaskGroup] = []

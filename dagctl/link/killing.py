@@ -11,18 +11,18 @@ from dagctl.link import marker
 _MOST_ROUNDS = 20
 
 
-def kill_strays(token: str, group: int | None, lock: str) -> None:
-    """Finds them by the token in their environment, and by the try's process group."""
-    kill_family(token, group if group is not None and _still_ours(group, lock) else None)
+def kill_dead_try(token: str, group: int | None, lock: str) -> None:
+    """Kills the processes of a dead try, found by the token in their environment or by their group."""
+    kill_try(token, group if group is not None and _still_ours(group, lock) else None)
 
 
-def kill_family(token: str, group: int | None) -> None:
-    """For a try that is known to own the group, as while its own process lives."""
+def kill_try(token: str, group: int | None) -> None:
+    """Kills the processes that have the token or are in the group, which must still be the try's."""
     for _ in range(_MOST_ROUNDS):
-        strays = [process for process in psutil.process_iter() if _belongs(process, token, group)]
-        if not strays:
+        survivors = [process for process in psutil.process_iter() if _belongs(process, token, group)]
+        if not survivors:
             return
-        for process in strays:
+        for process in survivors:
             with suppress(psutil.Error):
                 process.kill()
 
@@ -47,7 +47,10 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def _still_ours(group: int, lock: str) -> bool:
-    """The worker is dead, so a living process with its number is a stranger, as is any after a reboot."""
+    """Returns whether the group still belongs to the dead worker.
+
+    A living process with the worker's id is unrelated to it, and so is any process after a reboot.
+    """
     with suppress(psutil.NoSuchProcess):
         if psutil.Process(group).status() != psutil.STATUS_ZOMBIE:
             return False
