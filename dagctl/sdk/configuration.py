@@ -1,4 +1,4 @@
-"""What files ask about the Airflow around them. `conf` reads AIRFLOW__<SECTION>__<KEY> variables."""
+"""Answers a file's questions about Airflow's setup. `conf` reads AIRFLOW__<SECTION>__<KEY> variables."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class ParsingContext(NamedTuple):
 
 
 def get_parsing_context() -> ParsingContext:
-    """A file is always read whole, never for the sake of one task."""
+    """Returns an empty context, since a file is always read whole and never for one task."""
     return ParsingContext()
 
 

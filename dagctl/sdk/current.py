@@ -1,4 +1,4 @@
-"""What the SDK knows without being told: the file being read, the link, and the task that is running.
+"""Holds the current file, link and task context of this process.
 
 The runtime sets these. Outside it, as when a user's own tests import a DAG file, there is no link.
 """
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class DagFile:
-    """Everything that reading one file leaves behind, so that the next can start afresh."""
+    """The state that reading one file builds up. Each file gets a new one."""
 
     def __init__(self) -> None:
         self.loading = False
@@ -64,7 +64,7 @@ def warn_unsupported(owner: str, argument: str, consequence: str) -> None:
 
 
 def get_current_context() -> Context:
-    """The context of the task that is running, for code that was not handed it."""
+    """Returns the context of the running task, for code that was not handed it."""
     if context is None:
         raise AirflowException("There is no context, since no task is running. Call this inside a task.")
     return context

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def aware(moment: object, what: str) -> datetime:
-    """The time in its own zone, or in UTC if it has none."""
+    """Returns the time in its own zone, or in UTC if it has none."""
     if isinstance(moment, str):
         from dateutil.parser import isoparse
 
@@ -26,7 +26,7 @@ def aware(moment: object, what: str) -> datetime:
 
 
 def plain_utc(moment: datetime) -> datetime:
-    """The same instant as the standard library's own class, which is all that the link carries."""
+    """Returns the same instant as a standard `datetime` in UTC, the only kind that the link carries."""
     wall_clock = datetime(*moment.timetuple()[:6], moment.microsecond, tzinfo=UTC)
     return wall_clock - (moment.utcoffset() or timedelta(0))
 
@@ -52,12 +52,12 @@ def duration(value: object, what: str) -> timedelta:
 
 
 def zone_name(zone: str | tzinfo | None, at: datetime | None = None) -> str:
-    """An IANA name, or else the zone's offset, as in +05:30."""
+    """Returns the zone's IANA name, or else its offset, as in +05:30."""
     if zone is None or isinstance(zone, str):
         return "UTC" if zone is None or zone.upper() == "UTC" else zone
     if not isinstance(zone, tzinfo):
         raise TypeError(f"timezone must be a name such as 'Europe/Paris' or a tzinfo, not {zone!r}")
-    # Where zoneinfo and pendulum, pytz, and dateutil keep the name.
+    # The name is `key` in zoneinfo and pendulum, `zone` in pytz, and `_filename` in dateutil.
     for attribute in ("key", "zone", "_filename"):
         if isinstance(name := getattr(zone, attribute, None), str) and not name.endswith("localtime"):
             return name.rpartition("zoneinfo/")[2]

@@ -19,7 +19,7 @@ class TriggerRule(StrEnum):
     NONE_FAILED_MIN_ONE_SUCCESS = auto()
     NONE_SKIPPED = auto()
     ALWAYS = auto()
-    # Airflow 2's other names for two of them.
+    # These are Airflow 2's other names for two of the rules.
     DUMMY = "always"
     NONE_FAILED_OR_SKIPPED = "none_failed_min_one_success"
 

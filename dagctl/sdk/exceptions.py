@@ -60,11 +60,11 @@ class AirflowRescheduleException(AirflowException):
 
 
 class AirflowTaskTimeout(BaseException):
-    """The try has outlived its execution_timeout. `except Exception` does not hold it back."""
+    """The try has outlived its execution_timeout. `except Exception` does not catch it."""
 
 
 class AirflowTaskTerminated(BaseException):
-    """The try was told to stop. `except Exception` does not hold it back."""
+    """The try was told to stop. `except Exception` does not catch it."""
 
 
 class AirflowBadRequest(AirflowException):

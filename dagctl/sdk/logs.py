@@ -26,7 +26,7 @@ class LoggingMixin:
 
 
 def mask_secret(secret: object, name: str | None = None) -> None:
-    """Hides a value in this try's log. Under a name, as in a dict, only if the name looks secret."""
+    """Hides a value in this try's log. A value with a name is hidden only if the name looks secret."""
     if isinstance(secret, Mapping):
         for key, value in secret.items():
             mask_secret(value, str(key))

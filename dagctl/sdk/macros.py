@@ -1,4 +1,4 @@
-"""What templates reach as `macros`."""
+"""The functions and modules that templates use as `macros`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How the SDK says that it lacks something which Airflow has."""
+"""The errors for a name that Airflow has and the SDK lacks."""
 
 
 class NotProvided(AttributeError):

@@ -29,7 +29,7 @@ def utcnow() -> dt.datetime:
 
 
 def days_ago(n: float, hour: int = 0, minute: int = 0, second: int = 0, microsecond: int = 0) -> dt.datetime:
-    """Midnight in UTC, or the time given, `n` days before today."""
+    """Returns midnight in UTC, or the time given, `n` days before today."""
     today = current.now().replace(hour=hour, minute=minute, second=second, microsecond=microsecond)
     moment = today - dt.timedelta(days=n)
     current.file.clock_readings.add(moment)

@@ -1,4 +1,4 @@
-"""What follows from a DAG's structure: order, neighbours, priorities. Nothing here recurses."""
+"""Computes the order, neighbours and priorities of a DAG's tasks, without recursion."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +22,7 @@ class Task(msgspec.Struct, eq=False):
     downstream: frozenset[str] = NOBODY
     # The upstream tasks in its own mapped group, of which only the cell with its index counts.
     paired: frozenset[str] = NOBODY
+    # All its other upstream tasks.
     unpaired: frozenset[str] = NOBODY
     # The tasks whose results say how many cells it has.
     map_inputs: frozenset[str] = NOBODY
@@ -37,7 +38,7 @@ class Graph:
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
-        """In dependency order, and otherwise as declared."""
+        """The tasks by id, in dependency order and otherwise as declared."""
         tasks = {spec.task_id: _task(spec) for spec in self.spec.tasks}
         below: dict[str, list[str]] = {task_id: [] for task_id in tasks}
         for task in tasks.values():
@@ -73,7 +74,7 @@ class Graph:
 
     @cached_property
     def watchers(self) -> dict[str, list[Task]]:
-        """For each task, those in the same run whose rules look at it."""
+        """For each task, the tasks in the same run whose rules look at it."""
         found: dict[str, list[Task]] = {task_id: [] for task_id in self.tasks}
         for task in self.tasks.values():
             for watched in task.upstream | task.map_inputs | task.setups | task.scope:
@@ -82,7 +83,7 @@ class Graph:
 
     @cached_property
     def leaves(self) -> frozenset[str]:
-        """The last tasks, passing over teardowns that were not told to fail the run."""
+        """The last tasks, ignoring teardowns that do not have on_failure_fail_dagrun."""
         counted = {
             task.id
             for task in self.tasks.values()
@@ -102,7 +103,7 @@ class Graph:
 
     @cached_property
     def following(self) -> Callable[[Window], Window | None]:
-        """The timetable's, remembered: every try of a run asks about the same window."""
+        """The timetable's `following`, cached because every try of a run asks about the same window."""
         return lru_cache(maxsize=256)(self.timetable.following)
 
     def below(self, task_ids: Iterable[str]) -> set[str]:
@@ -180,7 +181,7 @@ def _link_setups(tasks: dict[str, Task]) -> None:
 
 
 def _weight_sums(ordered: list[Task], downwards: bool) -> dict[str, int]:
-    """The weights of all that lies beyond each task, each counted once.
+    """Returns, for each task, the summed weights of all tasks downstream (or upstream) of it.
 
     Sets of tasks are the bits of an integer, and are dropped after their last use: real sets would
     make a chain of 10,000 tasks cost gigabytes.

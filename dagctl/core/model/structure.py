@@ -29,7 +29,7 @@ class Span(Spec, frozen=True):
 
 
 class Schedule(Spec, frozen=True):
-    """`windows` kinds run as each window closes; `trigger` kinds fire at their time."""
+    """When a DAG runs. The `windows` kinds run as each window closes, and `trigger` kinds at their time."""
 
     kind: Literal[
         "none", "once", "events", "cron_windows", "cron_trigger", "delta_windows", "delta_trigger"
@@ -40,7 +40,8 @@ class Schedule(Spec, frozen=True):
     delta: Span = Span()
     # How far back from its time a trigger's window reaches.
     interval: Span = Span()
-    # With no start_date: whether the last time that has passed gets a run, or within how many seconds.
+    # With no start_date, True gives a run to the last fire time that has passed. A number does so only if
+    # that time is at most this many seconds ago.
     run_immediately: bool | float = False
     events: tuple[datetime, ...] = ()
     restrict_to_events: bool = False
@@ -74,14 +75,14 @@ class TaskSpec(Spec, frozen=True):
     upstream: tuple[str, ...] = ()
     operator: str = ""
     trigger_rule: str = "all_success"
-    # Also true where only wait_for_downstream was given.
+    # This is also true where only wait_for_downstream was given.
     depends_on_past: bool = False
     wait_for_downstream: bool = False
     ignore_first_depends_on_past: bool = True
     wait_for_past_depends_before_skipping: bool = False
     retries: int = 0
     retry_delay: float = 300
-    # The factor by which each delay grows; 0 for none.
+    # The factor by which each delay grows, or 0 for a constant delay.
     retry_backoff: float = 0
     max_retry_delay: float | None = None
     execution_timeout: float | None = None
@@ -104,20 +105,20 @@ class TaskSpec(Spec, frozen=True):
     groups: tuple[str, ...] = ()
     # The name and the URI of each asset that it updates.
     outlets: tuple[tuple[str, str], ...] = ()
-    # It has a failure or retry callback or email, which must be sent for it if its worker dies.
+    # Whether it has a failure or retry callback or email, which must be sent for it if its worker dies.
     notifies: bool = False
 
 
 class DagSpec(Spec, frozen=True):
     dag_id: str
-    # In the order that they were declared.
+    # The tasks are in the order in which they were declared.
     tasks: tuple[TaskSpec, ...] = ()
     schedule: Schedule = Schedule()
     assets: AssetCondition | None = None
     timezone: str = "UTC"
     start_date: datetime | None = None
     end_date: datetime | None = None
-    # start_date is computed from the clock, so it differs from one load to the next.
+    # Whether start_date is computed from the clock, and so differs from one load to the next.
     start_date_moves: bool = False
     catchup: bool = False
     only_leaves_fail_run: bool = False

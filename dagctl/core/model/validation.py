@@ -1,4 +1,4 @@
-"""What every DAG must meet, whichever runtime read it."""
+"""Checks the rules that every DAG must meet, whichever runtime read it."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo

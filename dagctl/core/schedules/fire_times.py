@@ -27,7 +27,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def readings(wall: datetime, zone: tzinfo) -> list[datetime]:
-    """The instants at which clocks show this time, in order. One that they jump over moves forward."""
+    """Returns the instants at which clocks show this time, in order. A skipped time moves forward."""
     first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
     return [first, second] if first < second else [first]
 
@@ -139,7 +139,7 @@ class Listed(FireTimes):
 
 
 class Step:
-    """A Span to count with. Months and named days follow the zone's calendar; all else is elapsed time."""
+    """Moves a time by a Span. Months and named days follow the zone's calendar; the rest is elapsed time."""
 
     def __init__(self, span: Span, zone: tzinfo) -> None:
         self._zone = zone
@@ -165,7 +165,7 @@ class Step:
 
 
 class Every(FireTimes):
-    """Steps in both directions from an anchor."""
+    """Fire times that lie one step apart, in both directions from an anchor."""
 
     def __init__(self, step: Step, anchor: datetime) -> None:
         self._step = step

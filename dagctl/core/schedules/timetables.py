@@ -24,14 +24,14 @@ LAST_DATE = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Window(NamedTuple):
-    """Its start is the run's logical date, and its end the time at which the run falls due."""
+    """A run's period. Its start is the logical date, and its end is when the run falls due."""
 
     start: datetime
     end: datetime
 
 
 class Timetable:
-    """The base is a DAG with no schedule. `last` is always the newest window that the schedule has had."""
+    """The base class has no schedule. `last` is always the newest window that the schedule has had."""
 
     has_windows = False
 
@@ -52,14 +52,14 @@ class Timetable:
         return None
 
     def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
-        """The windows whose logical dates lie in the range, whatever start_date and end_date say.
+        """Yields the windows whose logical dates lie in the range, ignoring start_date and end_date.
 
         A schedule that only counts intervals counts them from `anchor`, the end of any of its windows.
         """
         return iter(())
 
     def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
-        """The windows that a stretch with no runs is owed, from one logical date up to another."""
+        """Yields the windows that would fill a gap with no runs, from one logical date up to another."""
         return iter(())
 
     def following(self, window: Window) -> Window | None:
@@ -116,7 +116,7 @@ class Windows(Repeating):
             starts.append(fire_times.at_or_after(self.earliest))
         if not self.catchup or not starts:
             if not last and self.step and self.step.elapsed:
-                # As in Airflow, a first window that is not caught up to lies on round times.
+                # As in Airflow, the first window without catchup is aligned to round times.
                 fire_times = self.fire_times(_EPOCH)
             if closed := _last_closed(fire_times, now):
                 starts.append(closed.start)
@@ -135,7 +135,7 @@ class Windows(Repeating):
             start = end
 
     def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
-        """After a change of schedule, the first and the last may be shorter than the rest."""
+        """Yields the windows of a gap. After a change of schedule, the first and last may be shorter."""
         fire_times = self.fire_times(start)
         while start < end:
             stop = min(fire_times.after(start) or end, end)
@@ -153,7 +153,7 @@ class Windows(Repeating):
 
 
 class Triggers(Repeating):
-    """Each fire time is a run, whose window reaches back by `interval`: usually not at all."""
+    """Each fire time gets a run, whose window reaches back by `interval`, which is usually zero."""
 
     def __init__(self, spec: DagSpec) -> None:
         super().__init__(spec)
@@ -170,7 +170,7 @@ class Triggers(Repeating):
             times.append(fire_times.at_or_after(_EPOCH if self.catchup else first_seen))
         elif not times:
             times.append(self._first_time(fire_times, first_seen))
-        # Without catchup, a bare interval has no fire times of its own to fall back to: it fires now.
+        # Without catchup, a plain interval fires now, since it has no fixed fire times to go back to.
         if not self.catchup and (
             past := now.replace(microsecond=0) if self.step else fire_times.at_or_before(now)
         ):
@@ -216,7 +216,10 @@ class Triggers(Repeating):
         return Window(start, time)
 
     def _first_time(self, fire_times: FireTimes, first_seen: datetime) -> datetime | None:
-        """With no start_date, the fire time just before the DAG was first seen counts if it was recent."""
+        """Returns the first fire time of a DAG with no start_date.
+
+        The one just before the DAG was first seen counts if it was recent.
+        """
         if self.step:
             return first_seen.replace(microsecond=0)
         past, coming = fire_times.at_or_before(first_seen), fire_times.after(first_seen)
@@ -235,7 +238,7 @@ def _last_closed(fire_times: FireTimes, moment: datetime) -> Window | None:
 
 
 def timetable_for(spec: DagSpec) -> Timetable:
-    """Raises ValueError for a schedule or a zone that cannot be."""
+    """Returns the DAG's timetable. Raises ValueError for an invalid schedule or zone."""
     kinds: dict[str, type[Timetable]] = {
         "none": Timetable,
         "once": Once,

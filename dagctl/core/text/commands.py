@@ -13,7 +13,7 @@ class Command(Struct, frozen=True):
     options: tuple[str, ...] = ()
 
     def render(self, common: Sequence[str] = ()) -> str:
-        """`common` holds the options that make it find the same store and files."""
+        """Returns the quoted command. `common` holds the options that select the same store and files."""
         options = [*self.options, *common]
         if any(argument.startswith("-") for argument in self.arguments):
             words = [*options, "--", *self.arguments]

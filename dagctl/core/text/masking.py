@@ -44,7 +44,7 @@ def environment_secrets(environment: Mapping[str, str]) -> set[str]:
 
 
 def spellings(secrets: Iterable[str]) -> set[str]:
-    """Each secret as it is, and as it appears in a URI, in JSON and in a repr."""
+    """Returns each secret as it is, and as it appears in a URI, in JSON and in a repr."""
     return {
         spelling
         for secret in secrets

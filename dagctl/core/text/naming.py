@@ -19,7 +19,7 @@ _STATE_PHRASES = {
 
 
 def when(moment: datetime, dag: Dag | None = None) -> str:
-    """In the DAG's zone, which is named unless it is UTC."""
+    """Formats a time in the DAG's zone, which is named unless it is UTC."""
     # At the ends of the calendar, another zone's date may not exist.
     local = moment.astimezone(dag.graph.zone) if dag and MINYEAR < moment.year < MAXYEAR else moment
     text = local.replace(tzinfo=None).isoformat(" ", "seconds").removesuffix(":00")
@@ -58,7 +58,7 @@ def cell_name(cell: Cell, seen_from: Dag | None = None) -> str:
 
 
 def state_phrase(cell: Cell) -> str:
-    """Completes a sentence that begins with the cell's name."""
+    """Returns the cell's state as words that follow its name, such as "was marked success"."""
     return f"was marked {cell.state}" if cell.marked else _STATE_PHRASES.get(cell.state, f"is {cell.state}")
 
 

@@ -21,7 +21,7 @@ WEB_ONLY_FOR_DAGS = frozenset(
         "rerun_with_latest_version",
     }
 )
-# Each argument, with what happens instead.
+# Each unsupported argument is listed with what happens instead.
 UNSUPPORTED_FOR_DAGS = {
     "allowed_run_types": "runs of every type are allowed",
     "deadline": "nobody is told of a late run; dagrun_timeout fails one",
@@ -54,7 +54,7 @@ def settle_other_arguments(
 
 
 def parameter_names(function: Any) -> tuple[str, ...]:
-    """Those of a method, after `self`. This is far cheaper than `inspect.signature`."""
+    """Returns a method's parameter names, after `self`. This is far cheaper than `inspect.signature`."""
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
     code = getattr(function, "__code__", None)

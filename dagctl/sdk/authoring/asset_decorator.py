@@ -66,7 +66,7 @@ def _declare_task(function: Function, outlets: list[Asset]) -> None:
 
 
 def _named(name: str) -> Asset:
-    """The asset of that name in this file, which knows its URI, or else a reference to it."""
+    """Returns this file's asset of that name, which knows its URI, or else a reference by name."""
     outlets = (each for dag in current.file.entered_dags for task in dag.tasks for each in task.outlets)
     return next((each for each in outlets if isinstance(each, Asset) and each.name == name), Asset(name))
 

@@ -21,7 +21,7 @@ class BaseAsset:
 
 
 class Asset(BaseAsset):
-    """Known by a name and a URI. If only one is given, it serves as both."""
+    """An asset has a name and a URI. If only one is given, it serves as both."""
 
     def __init__(
         self,

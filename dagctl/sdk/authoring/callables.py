@@ -11,7 +11,7 @@ from dagctl.sdk.running.context_keys import CONTEXT_KEYS
 
 
 class Parameters:
-    """What a function takes, in the form that a call needs."""
+    """The parameters that a function takes."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         # Holding the function keeps its id, which this is cached under, from being reused.
@@ -57,7 +57,7 @@ class Parameters:
             if name not in kwargs and name not in taken and name in context
         }
         for name in self.required:
-            # A run with no logical date has no `ds`, for one.
+            # A context value may be absent: a run with no logical date has no `ds`, for example.
             if name in CONTEXT_KEYS and name not in taken:
                 found.setdefault(name, None)
         for name, value in kwargs.items():

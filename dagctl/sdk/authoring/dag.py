@@ -220,7 +220,7 @@ class DAG:
     cli = test
 
     def claim_id(self, node_id: str) -> None:
-        """Tasks and groups share one set of ids, since a branch may name either."""
+        """Reserves the id. Tasks and groups share one set of ids, since a branch may name either."""
         if node_id in self.task_dict or node_id in self.task_group_dict:
             raise DuplicateTaskIdFound(
                 f"DAG {self.dag_id!r} already has a task or group named {node_id!r}. Give each its own id."
@@ -230,7 +230,7 @@ class DAG:
             self._highest_suffix[stem] = suffix
 
     def unused_label(self, label: str, group: TaskGroup) -> str:
-        """The label itself if it is free in that group, or else with the next of __1, __2 and so on."""
+        """Returns the label if it is free in the group, or else adds the next of __1, __2 and so on."""
         node_id = group.child_id(label)
         if node_id not in self.task_dict and node_id not in self.task_group_dict:
             return label

@@ -51,7 +51,7 @@ class TaskFunction:
         return self._finish(self.operator_class(**self._arguments(), op_args=args, op_kwargs=kwargs))
 
     def override(self, **settings: Any) -> Self:
-        """The same function with other settings, such as another task_id."""
+        """Returns the same function with other settings, such as another task_id."""
         return self._but(settings=self.settings | settings)
 
     def partial(self, /, **kwargs: Any) -> Self:
@@ -59,14 +59,14 @@ class TaskFunction:
         return self._but(fixed_arguments=self.fixed_arguments | kwargs)
 
     def expand(self, /, **lists: Any) -> XComArg:
-        """One cell for each combination of the items of these arguments."""
+        """Maps the task, with one cell for each combination of the items of these arguments."""
         from dagctl.sdk.authoring.expansion import EachCombination
 
         Parameters.of(self.function).check_call((), self.fixed_arguments | lists)
         return self._expand(EachCombination(lists), strict=True)
 
     def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> XComArg:
-        """One cell for each dict of arguments."""
+        """Maps the task, with one cell for each dict of arguments."""
         from dagctl.sdk.authoring.expansion import EachMapping
 
         expansion = EachMapping(kwargs)
@@ -146,7 +146,7 @@ class TaskDecorators(TaskDecorator):
     def skip_if(
         self, condition: Callable[[Context], object], skip_message: str | None = None
     ) -> Callable[[TaskFunction], TaskFunction]:
-        """Goes above `@task`, and skips the task when the condition holds for its context."""
+        """Returns a decorator for above `@task`, which skips the task when the condition holds."""
 
         def decorate(function: TaskFunction) -> TaskFunction:
             if not isinstance(function, TaskFunction):

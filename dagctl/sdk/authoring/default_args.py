@@ -46,5 +46,5 @@ def fills_defaults(init: Init, also: tuple[str, ...] = ()) -> Init:
 
 
 def apply_defaults(init: Init) -> Init:
-    """Airflow 1 asked for this on each operator. Every operator now gets its defaults without it."""
+    """Returns `init` unchanged. Airflow 1 needed this decorator, and older files still use it."""
     return init

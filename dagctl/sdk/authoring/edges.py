@@ -52,7 +52,7 @@ class Node:
         """Lets a node with no task of its own pass an edge through."""
 
     def _placed_before(self, tasks: list[BaseOperator]) -> None:
-        """The same, for an edge that is drawn from its far end."""
+        """Does what `_placed_after` does, for an edge that is drawn from its downstream end."""
 
 
 class Label(Node):
@@ -101,7 +101,7 @@ def as_nodes(given: object) -> list[Node]:
 
 
 def chain(*tasks: Nodes) -> None:
-    """Puts each after the one before. Two lists side by side are joined item by item."""
+    """Puts each task after the one before. Two lists side by side are joined item by item."""
     for before, after in pairwise(tasks):
         if isinstance(before, Node) or isinstance(after, Node):
             connect(before, after)

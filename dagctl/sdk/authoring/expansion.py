@@ -36,7 +36,7 @@ class _LiteralList(Mappable):
 
 
 class Expansion:
-    """What comes from another task is handed on as it is; what the file spells out is rendered."""
+    """The mapped arguments of a task. Values written in the file are rendered, and other tasks' are not."""
 
     def __init__(self, sources: list[Mappable]) -> None:
         self.sources = sources
@@ -48,11 +48,11 @@ class Expansion:
                     task.feeds_mapping = True
 
     def names(self) -> list[str]:
-        """The arguments that it is known to give before any task has run."""
+        """Returns the names of the arguments that are known before any task has run."""
         raise NotImplementedError
 
     def arguments(self, context: Values) -> tuple[dict[str, Any], set[str]]:
-        """This cell's arguments, and the names of those that came from another task."""
+        """Returns this cell's arguments, and the names of those that came from another task."""
         raise NotImplementedError
 
     def producers(self) -> list[BaseOperator]:

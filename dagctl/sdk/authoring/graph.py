@@ -107,7 +107,7 @@ class TaskNode(OpensScope):
 
 
 def reachable(dag: DAG, task_ids: set[str], upstream: bool = False) -> set[str]:
-    """These tasks, and all that lie below them, or above them."""
+    """Returns these tasks and all that are downstream of them, or upstream if that is asked for."""
     found, pending = set(task_ids), list(task_ids)
     while pending:
         new = dag.task_dict[pending.pop()].get_direct_relative_ids(upstream) - found

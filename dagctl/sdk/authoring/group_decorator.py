@@ -20,7 +20,7 @@ from dagctl.sdk.authoring.task_group import TaskGroup
 
 
 class GroupFunction:
-    """Calling it declares a group. That gives what the function returns, or else the group."""
+    """A decorated function. Calling it declares a group, and returns its result or else the group."""
 
     def __init__(self, function: Callable[..., Any], settings: dict[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -44,7 +44,7 @@ class GroupFunction:
         return changed
 
     def expand(self, **lists: Any) -> Any:
-        """The group's tasks get one cell for each combination, and each index is its own chain."""
+        """Maps the group: each of its tasks gets one cell for each combination of the arguments' items."""
         return self._expand(EachCombination(lists), list(lists))
 
     def expand_kwargs(self, kwargs: Any) -> Any:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dagctl.sdk.running.context import Context
 
 _BASE_ARGUMENTS = {*parameter_names(BaseOperator.__init__), *HARMLESS_FOR_TASKS, *UNSUPPORTED_FOR_TASKS}
-# The rest of them decide when a cell runs, and the scheduler knows one answer for the whole task.
+# The other base arguments decide when a cell runs, so they must be the same for the whole task.
 _MAPPABLE_BASE_ARGUMENTS = {
     "do_xcom_push", "doc", "doc_md", "email", "multiple_outputs", "owner", "params", "task_display_name"
 }  # fmt: skip
@@ -33,11 +33,11 @@ class PartialOperator:
         self.arguments = arguments
 
     def expand(self, **mapped_kwargs: Any) -> MappedOperator:
-        """One cell for each combination of the items of these arguments."""
+        """Maps the task, with one cell for each combination of the items of these arguments."""
         return MappedOperator(self, EachCombination(mapped_kwargs))
 
     def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> MappedOperator:
-        """One cell for each dict of arguments. Unless `strict`, they may replace those of `partial`."""
+        """Makes one cell for each dict of arguments. Unless `strict`, they may replace those of `partial`."""
         return MappedOperator(self, EachMapping(kwargs), strict=strict)
 
 

@@ -48,7 +48,7 @@ class BaseOperator(TaskNode, LoggingMixin):
     is_setup = False
     is_teardown = False
     on_failure_fail_dagrun = False
-    # Another task, or a group, is mapped over what this one returns.
+    # This is true if another task, or a group, is mapped over what this one returns.
     feeds_mapping = False
     _under_construction = False
     _mapped_from: MappedOperator | None = None
@@ -196,7 +196,7 @@ class BaseOperator(TaskNode, LoggingMixin):
 
     @classmethod
     def partial(cls, **kwargs: Any) -> PartialOperator:
-        """The arguments that every cell shares. Follow it with `expand` or `expand_kwargs`."""
+        """Fixes the arguments that every cell shares. Follow it with `expand` or `expand_kwargs`."""
         from dagctl.sdk.authoring.mapped import PartialOperator
 
         return PartialOperator(cls, kwargs)

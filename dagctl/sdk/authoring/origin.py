@@ -1,4 +1,4 @@
-"""Where in the user's code something was declared."""
+"""Finds where in the user's code something was declared."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ class Param:
         return self.value is not UNSET and self.value is not None
 
     def problem(self, value: Any = UNSET) -> str | None:
-        """What is wrong with the value, or with the default if none is given."""
+        """Returns what is wrong with the value, or with the default if no value is given."""
         value = self.value if value is UNSET else value
         return "it has no default" if value is UNSET else schema_violation(value, self.schema)
 
@@ -35,7 +35,7 @@ class Param:
 
 
 class ParamsDict(MutableMapping[str, Any]):
-    """Reads as the default of each param, and keeps the Params themselves in `declared`."""
+    """Maps each param's name to its default, and keeps the Params themselves in `declared`."""
 
     def __init__(self, dict_obj: Mapping[str, Any] | None = None) -> None:
         self.declared: dict[str, Param] = {}

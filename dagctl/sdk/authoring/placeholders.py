@@ -14,7 +14,7 @@ class Placeholder:
         raise NotImplementedError
 
     def producers(self) -> list[BaseOperator]:
-        """The tasks that must have run first."""
+        """Returns the tasks that must have run first."""
         return []
 
 
@@ -32,7 +32,7 @@ def literal(value: Any) -> Any:
 
 
 def nested_fields(value: object) -> tuple[str, ...]:
-    """The attributes that an object in a template field wants rendered in turn."""
+    """Returns the names of the attributes to render in an object that lies in a template field."""
     fields = () if isinstance(value, type) else getattr(value, "template_fields", ())
     if isinstance(fields, str):
         return (fields,)
@@ -40,7 +40,7 @@ def nested_fields(value: object) -> tuple[str, ...]:
 
 
 def atoms(value: object) -> Iterator[object]:
-    """Every string and placeholder that rendering the value would meet."""
+    """Yields every string and placeholder that rendering the value would meet."""
     pending, seen = [value], set()
     while pending:
         value = pending.pop()

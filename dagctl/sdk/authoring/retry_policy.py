@@ -1,4 +1,4 @@
-"""Deciding from a task's exception whether, and how soon, it is tried again."""
+"""Retry policies decide from a task's exception whether, and how soon, it is tried again."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ class SetupScope:
         self._inside: list[BaseOperator] = []
 
     def add_task(self, task: Node) -> None:
-        """Brings in a task that was declared outside the block."""
+        """Adds a task that was declared outside the block."""
         self._inside += task.roots
 
     def __enter__(self) -> SetupScope:

@@ -115,7 +115,7 @@ class TaskGroup(Node):
 
     @property
     def leaves(self) -> list[BaseOperator]:
-        """The last tasks that do work: what follows a group does not wait for its teardowns."""
+        """The group's last tasks other than teardowns, since what follows a group does not wait for those."""
         tasks = {task.task_id: task for task in self}
         if not tasks:
             return self._upstream_tasks
@@ -148,7 +148,7 @@ class TaskGroup(Node):
 
 
 def enclosing_group(dag: DAG | None, group: TaskGroup | None) -> TaskGroup | None:
-    """Where something declared now, with these `dag` and `task_group` arguments, belongs."""
+    """Returns the group of something that is declared now with these `dag` and `task_group` arguments."""
     if group is not None:
         if dag is not None and group.dag is not dag:
             raise ValueError(f"Task group {group.group_id!r} is not part of DAG {dag.dag_id!r}")

@@ -22,7 +22,8 @@ class Timetable:
     schedule = Schedule()
 
 
-# A file with a timetable of its own imports these three. It gets that far, and is then told why not.
+# A file with a timetable of its own imports these three. They exist so that it gets a clear error about the
+# timetable, and not an ImportError.
 class DataInterval(NamedTuple):
     start: datetime
     end: datetime
@@ -40,7 +41,7 @@ class TimeRestriction(NamedTuple):
 
 
 class NullTimetable(Timetable):
-    """No run unless one is asked for."""
+    """Schedules no runs."""
 
 
 class OnceTimetable(Timetable):
@@ -48,21 +49,21 @@ class OnceTimetable(Timetable):
 
 
 class CronDataIntervalTimetable(Timetable):
-    """A run for each window between two matching times, which appears as the window closes."""
+    """Schedules a run for each window between two matching times, as the window closes."""
 
     def __init__(self, cron: str, timezone: str | tzinfo) -> None:
         self.schedule = Schedule("cron_windows", _crons([cron]), dates.zone_name(timezone))
 
 
 class DeltaDataIntervalTimetable(Timetable):
-    """A run for each window of this length, which appears as the window closes."""
+    """Schedules a run for each window of this length, as the window closes."""
 
     def __init__(self, delta: Delta) -> None:
         self.schedule = Schedule("delta_windows", delta=span(delta))
 
 
 class MultipleCronTriggerTimetable(Timetable):
-    """A run at each time that matches any of the expressions."""
+    """Schedules a run at each time that matches any of the expressions."""
 
     def __init__(
         self,
@@ -85,7 +86,7 @@ class MultipleCronTriggerTimetable(Timetable):
 
 
 class CronTriggerTimetable(MultipleCronTriggerTimetable):
-    """A run at each matching time, whose window reaches back by `interval`."""
+    """Schedules a run at each matching time, with a window that reaches back by `interval`."""
 
     def __init__(
         self,
@@ -102,14 +103,14 @@ class CronTriggerTimetable(MultipleCronTriggerTimetable):
 
 
 class DeltaTriggerTimetable(Timetable):
-    """A run every `delta`, whose window reaches back by `interval`."""
+    """Schedules a run every `delta`, with a window that reaches back by `interval`."""
 
     def __init__(self, delta: Delta, *, interval: Delta = timedelta(0)) -> None:
         self.schedule = Schedule("delta_trigger", delta=span(delta), interval=span(interval))
 
 
 class EventsTimetable(Timetable):
-    """A run at each of the given times."""
+    """Schedules a run at each of the given times."""
 
     def __init__(
         self,

@@ -92,7 +92,7 @@ class XComArg(Output):
         return f"XComArg({self.operator!r}, {self.key!r})"
 
     def __str__(self) -> str:
-        """A template for the value, so that an output can be put in an f-string."""
+        """Returns a template for the value, so that an output can be put in an f-string."""
         task = self.operator
         current.file.quotes_outputs = True
         arguments = f"task_ids={task.task_id!r}, dag_id={task.dag_id!r}, key={self.key!r}"
@@ -129,7 +129,7 @@ class XComArg(Output):
         )
 
     def _has_many_cells(self, context: Values) -> bool:
-        """Within one mapped group, a cell sees only the cell with its own index."""
+        """Returns whether the reader sees many cells. In its own mapped group, it sees only its own index."""
         group = self.operator.mapped_group
         return self.operator.is_mapped or (group is not None and group is not context["task"].mapped_group)
 
@@ -218,6 +218,6 @@ class _Concatenated(_Combined):
 
 
 def quoted_task_ids(text: str, dag_id: str) -> list[str]:
-    """The tasks of this DAG whose outputs were put into the text, as by an f-string."""
+    """Returns the tasks of this DAG whose outputs were put into the text, as by an f-string."""
     quoted = re.findall(r"\{\{ task_instance\.xcom_pull\(task_ids='(.+?)', dag_id='(.+?)', key=", text)
     return [task_id for task_id, its_dag_id in quoted if its_dag_id == dag_id]

@@ -34,7 +34,7 @@ class BashOperator(BaseOperator):
         output_processor: Callable[[str], Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        # Older names for two arguments.
+        # Older files use other names for two arguments.
         skip_on_exit_code = kwargs.pop("skip_exit_code", skip_on_exit_code)
         if "xcom_push" in kwargs:
             kwargs["do_xcom_push"] = kwargs.pop("xcom_push")

@@ -1,4 +1,4 @@
-"""Tasks that rule out some of the tasks below them."""
+"""Tasks that skip some of their downstream tasks."""
 
 from __future__ import annotations
 
@@ -22,10 +22,13 @@ Choice: TypeAlias = str | Iterable[str] | None
 
 
 class SkipMixin(LoggingMixin):
-    """The skips take effect when the try succeeds."""
+    """Lets an operator skip other tasks. The skips take effect when the try succeeds."""
 
     def skip(self, *args: Any, tasks: Iterable[BaseOperator] | None = None, **where: Any) -> None:
-        """Airflow 3 passes `ti` before the tasks, and Airflow 2 a run and a date. Neither is needed."""
+        """Skips the tasks.
+
+        Airflow 3 passes `ti` before them, and Airflow 2 a run and a date; these are ignored.
+        """
         task_ids = sorted(task.task_id for task in (args[-1] if tasks is None else tasks))
         if task_ids:
             print(f"Skipping {', '.join(task_ids)}")
@@ -47,7 +50,7 @@ class BranchMixIn(SkipMixin):
 
 class BaseBranchOperator(BaseOperator, BranchMixIn):
     def choose_branch(self, context: Context) -> Choice:
-        """The ids of the tasks or groups to follow, or None for none of them."""
+        """Returns the ids of the tasks or groups to follow, or None to follow none."""
         raise NotImplementedError(f"{self.task_type} must define choose_branch(context)")
 
     def execute(self, context: Context) -> Any:
@@ -122,7 +125,7 @@ class BranchDayOfWeekOperator(_EitherOr):
 
 
 class BranchDateTimeOperator(_EitherOr):
-    """Asks whether the time is within two bounds. Times of day may span midnight."""
+    """Branches on whether the time is within two bounds. Times of day may span midnight."""
 
     def __init__(
         self, *, target_lower: datetime | time | None, target_upper: datetime | time | None, **kwargs: Any

@@ -90,7 +90,7 @@ class OtherInterpreterOperator(PythonOperator):
         self.inherit_env = inherit_env
 
     def interpreter(self) -> AbstractContextManager[str]:
-        """The path of the Python to use, which stays valid within the block."""
+        """Returns a context manager for the path of the Python to use, which is valid within the block."""
         raise NotImplementedError
 
     def execute_callable(self) -> Any:
@@ -147,7 +147,7 @@ def _undecorated_source(function: Callable[..., Any]) -> str:
     import ast
     import inspect
 
-    # Nesting it, unlike removing its indentation, leaves the text of long strings as it is.
+    # Indented source is nested in an `if`, since removing its indentation would change multi-line strings.
     source = inspect.getsource(function)
     tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
     definition = next(

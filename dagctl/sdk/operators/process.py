@@ -36,7 +36,7 @@ def run_process(
     cwd: str | None = None,
     encoding: str = "utf-8",
 ) -> Ended:
-    """Copies its output to the log. Without `cwd`, it starts in an empty folder of its own."""
+    """Runs a command and copies its output to the log. Without `cwd`, it starts in an empty folder."""
     if cwd is not None and not os.path.isdir(cwd):
         raise AirflowException(f"cwd must be a folder that exists, and {cwd} is not")
     with ExitStack() as stack:
@@ -62,6 +62,6 @@ def run_process(
 
 
 def task_environment(given: Mapping[str, object] | None, inherit: bool) -> dict[str, str]:
-    """The AIRFLOW_CTX_ variables, which say what is running, are passed on in any case."""
+    """Returns a child's environment, which always has the AIRFLOW_CTX_ variables."""
     kept = {name: value for name, value in os.environ.items() if inherit or name.startswith("AIRFLOW_CTX_")}
     return kept | {name: str(value) for name, value in (given or {}).items()}

@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 
 
 class TriggerDagRunOperator(BaseOperator):
-    """With `wait_for_completion` it ends as that run does; with `deferrable` too, it waits off a worker."""
+    """Triggers a run.
+
+    With `wait_for_completion` it ends as that run does, and with `deferrable` too, it frees its worker
+    while it waits.
+    """
 
     template_fields: Sequence[str] = (
         "trigger_dag_id",
@@ -134,5 +138,5 @@ class TriggerDagRunOperator(BaseOperator):
 
 
 def _is_on(switch: object) -> bool:
-    """A template renders a switch as text."""
+    """Reads a boolean argument, which a template may have rendered as text."""
     return switch.strip().lower() in ("1", "true", "yes") if isinstance(switch, str) else bool(switch)

@@ -89,7 +89,7 @@ class PythonVirtualenvOperator(OtherInterpreterOperator):
         options += [] if self.requirements else ["--without-pip"]
         run_process([base, "-m", "venv", "--clear", *options, str(folder)]).check("Creating the environment")
         if self.system_site_packages and base == sys.executable:
-            # When dagctl is in a virtual environment itself, its packages are the ones that are meant.
+            # If dagctl is in a virtual environment, that environment's packages count as the system's.
             for packages in folder.glob("lib/*/site-packages"):
                 (packages / "dagctl-host.pth").write_text("\n".join(site.getsitepackages()))
         if self.requirements:

@@ -79,7 +79,7 @@ class OutletEvent:
 
 
 class OutletEvents(_ByAsset):
-    """What this try will say of each outlet if it succeeds."""
+    """The updates that this try will record for its outlets if it succeeds."""
 
     def __init__(self) -> None:
         self._events: dict[Asset, OutletEvent] = {}

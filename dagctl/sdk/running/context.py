@@ -53,7 +53,7 @@ class Context(MutableMapping[str, Any]):
         return duplicate
 
     def why_missing(self, key: str) -> str:
-        """A sentence on a name that other contexts have and this one lacks, or nothing."""
+        """Returns a sentence on why this context lacks a key that others have, or an empty string."""
         if key in self or self.source is None:
             return ""
         if key in context_keys.AIRFLOW_2 + context_keys.AIRFLOW_2_DATED and not self.source.airflow_2_names:

@@ -1,4 +1,4 @@
-"""How each value of the context is worked out. An attribute here has the name of its key."""
+"""Computes the values of the context. Each attribute has the name of its key."""
 
 from __future__ import annotations
 

@@ -84,7 +84,7 @@ class DagRun:
         logical_date: datetime | None = None,
         run_type: str | None = None,
     ) -> list[DagRun]:
-        """The runs of a DAG that match all that is given, oldest first."""
+        """Returns the runs of a DAG that match all the arguments, oldest first."""
         moment = logical_date or execution_date
         moments = (dates.plain_utc(moment),) if moment else ()
         return [

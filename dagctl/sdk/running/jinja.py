@@ -1,4 +1,4 @@
-"""The only module that imports Jinja, so that a task with no template never pays for it."""
+"""Renders with Jinja. Only this module imports it, so a task with no template never pays for that."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class TaskInstance(LoggingMixin):
-    """Any cell. The one that is running is a RunningTask."""
+    """Any cell of any run. The one that is running is a RunningTask."""
 
     def __init__(self, cell: CellInfo) -> None:
         self.dag_id = cell.dag_id
@@ -115,7 +115,9 @@ class TaskInstance(LoggingMixin):
         return self.dag_run.get_previous_dagrun(state)
 
     def get_previous_ti(self, state: str | None = None) -> TaskInstance | None:
-        """This task in the latest earlier run, or in the latest where it has the given state."""
+        """Returns this task's cell in the latest earlier run, or in the latest where it has the given
+        state.
+        """
         run = self.get_previous_dagrun()
         while run is not None:
             previous = run.get_task_instance(self.task_id, map_index=self.map_index)
@@ -137,7 +139,7 @@ class TaskInstance(LoggingMixin):
         logical_dates: Iterable[datetime] | None = None,
         run_ids: Iterable[str] | None = None,
     ) -> dict[str, dict[str, str | None]]:
-        """By run id and then by task id, to which a mapped cell adds an underscore and its index."""
+        """Returns states by run id and then by task id. A mapped cell's key ends in `_` and its index."""
         moments = tuple(map(dates.plain_utc, logical_dates or ()))
         states: dict[str, dict[str, str | None]] = {}
         request = GetCells(dag_id, tuple(run_ids or ()), moments, tuple(task_ids or ()))
@@ -160,7 +162,7 @@ class TaskInstance(LoggingMixin):
         default: Any = None,
         run_id: str | None = None,
     ) -> Any:
-        """One value for one task, and a list for a list of tasks or of map indexes, or a mapped task."""
+        """Returns one value for one task, and a list for several tasks or indexes, or for a mapped task."""
 
         def pull(task_id: str, map_index: int | None = None) -> list[str]:
             request = PullXComs(
@@ -215,10 +217,10 @@ class RunningTask(TaskInstance):
         )
         self.task = task
         self.assignment = assignment
-        # The tasks that this one has ruled out, and its template fields where rendering changed them.
+        # These hold the tasks that this one skips, and the template fields that rendering changed.
         self.skips: set[str] = set()
         self.rendered: dict[str, str] = {}
-        # What a rescheduled try carries to its next poke: how many it has had, and its operator's own note.
+        # A rescheduled try carries its number of pokes, and its operator's own text, to the next poke.
         count, _, self.resume = (assignment.resume or "0 ").partition(" ")
         self.reschedule_count = int(count) if count.isdecimal() else 0
 

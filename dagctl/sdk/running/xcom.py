@@ -28,7 +28,7 @@ class ListItems:
         texts = current.require_link().pull_xcoms(request)
         self._task_id = request.task_id
         self._items: list[Any]
-        # msgspec takes no lone surrogate, which a file name that is not UTF-8 has.
+        # msgspec refuses a lone surrogate, which occurs in a file name that is not UTF-8.
         if texts and texts[0].startswith("[") and "\\ud" not in texts[0]:
             self._items = _split_list(texts[0])
             return
@@ -75,7 +75,7 @@ def pull_as_airflow_2(
     default: Any,
     include_prior_dates: bool,
 ) -> Any:
-    """`xcom_pull` under compat airflow2. `pull` returns the stored values of one task."""
+    """Does `xcom_pull` as Airflow 2 does. `pull` returns the stored values of one task."""
     if task_ids is None:
         # Airflow 2 looks in every task, where Airflow 3 looks only in this one.
         found = next(filter(None, map(pull, reversed(declared))), None)

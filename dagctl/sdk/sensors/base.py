@@ -71,7 +71,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         raise NotImplementedError(f"{self.task_type} must define poke(context)")
 
     def waits_for(self, context: Context) -> Watch:
-        """What `dagctl why` says of this sensor."""
+        """Returns what `dagctl why` shows as the thing that this sensor waits for."""
         return Watch(f"its {self.task_type} to find what it looks for")
 
     def execute(self, context: Context) -> Any:
@@ -117,13 +117,13 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
     def _pause(self, context: Context, waited: float) -> float:
         if not self.exponential_backoff:
             return self.poke_interval
-        # Pausing for as long again as it has waited doubles each pause, with nothing to remember.
+        # A pause as long as the wait so far doubles each time, and needs no stored state.
         pause = min(waited + self.poke_interval, max(self.timeout - waited, 1))
         return min(pause, self.max_wait.total_seconds()) if self.max_wait else pause
 
 
 class DeferrableSensor(BaseSensorOperator):
-    """There is no triggerer: `deferrable` frees the worker by rescheduling."""
+    """A sensor for which `deferrable` frees the worker by rescheduling, since there is no triggerer."""
 
     def __init__(
         self,

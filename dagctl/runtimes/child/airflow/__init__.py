@@ -1,6 +1,6 @@
 """Private. The runtime in which Airflow's own Task SDK reads a file and runs a try.
 
-Every use of Airflow's internals is in this package. They move between versions, so it takes one.
+Every use of Airflow's internals is in this package. They change, so only one version is supported.
 """
 
 import os
@@ -32,7 +32,7 @@ def create(settings: Settings) -> Runtime:
         "AIRFLOW__CORE__XCOM_BACKEND": "dagctl.runtimes.child.airflow.xcom.JsonXCom",
     }
     os.environ.update(while_importing)
-    # Before the operators are imported, since their signatures take their defaults from here.
+    # This must precede the import of the operators, whose signatures take their defaults from here.
     defaults = import_module("airflow.sdk.definitions._internal.abstractoperator")
     vars(defaults)["DEFAULT_IGNORE_FIRST_DEPENDS_ON_PAST"] = True
     from dagctl.runtimes.child.airflow.runtime import AirflowRuntime

@@ -22,7 +22,7 @@ _ONLY_LOOK = "airflow.providers.standard.triggers."
 
 
 class Deferral(msgspec.Struct, frozen=True):
-    """It is kept as JSON while the try is rescheduled."""
+    """What a deferred operator waits for. It is kept as JSON while the try is rescheduled."""
 
     trigger: str
     trigger_arguments: dict[str, Any]
@@ -48,7 +48,7 @@ class _WouldSleep(BaseException):
 
 
 def run_trigger(deferral: Deferral, ti: Any) -> Resumption | Ending | datetime:
-    """A time is when to run it again."""
+    """Runs the trigger. Returns how the task resumes or ends, or the time to run the trigger again."""
     now, deadline = current.now(), deferral.deadline
     if deadline and now >= deadline:
         return _failure("Trigger timeout")

@@ -1,4 +1,4 @@
-"""Puts what Airflow's DAGs and tasks hold differently from ours into our own SDK's terms."""
+"""Converts the parts of Airflow's DAGs and tasks that differ from those of dagctl's SDK."""
 
 from collections.abc import Sized
 from typing import Any
@@ -74,7 +74,7 @@ def _length(items: Any) -> Length:
 
 
 def _schedule(given: Any) -> object:
-    """Anything that is not one of Airflow's own timetables or assets is passed on as it is."""
+    """Converts Airflow's own timetables and assets, and returns anything else as it is."""
     if isinstance(given, list | tuple | set):
         return [_condition(each) for each in given]
     if isinstance(given, BaseAsset):
@@ -111,7 +111,7 @@ def _schedule(given: Any) -> object:
 
 
 def _condition(given: Any) -> assets.BaseAsset:
-    """It goes by shape, since `airflow.timetables` holds assets in serialised classes of their own."""
+    """Converts assets by their attributes, since `airflow.timetables` has asset classes of its own."""
     if hasattr(given, "objects"):
         combine = assets.AssetAny if type(given).__name__.endswith("Any") else assets.AssetAll
         return combine(*map(_condition, given.objects))

@@ -56,7 +56,7 @@ def _in_airflow_3(name: str) -> object:
 
 
 class _OldPaths:
-    """The last finder to be asked, so it serves only the modules that Airflow 3 has dropped."""
+    """Serves the modules that Airflow 3 has dropped. It is the last finder to be asked."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -90,7 +90,7 @@ def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
         catchup = kwargs.pop("catchup", None)
         make(dag, *args, catchup=False, **kwargs)
         origin = find_origin(LIBRARIES)
-        # Past attrs' own checks, which want a start_date for catchup where dagctl needs none.
+        # This bypasses attrs' checks, which require a start_date for catchup where dagctl needs none.
         vars(dag).update(
             catchup=compat == "airflow2" if catchup is None else bool(catchup), compat=compat, origin=origin
         )
@@ -112,7 +112,7 @@ def _without_provide_context(make: Callable[..., None]) -> Callable[..., None]:
 
 
 def _storing_text(store: Callable[..., None]) -> Callable[..., None]:
-    """Airflow 2 and the builtin runtime store any value of a Variable as its text."""
+    """Wraps Variable.set to store any value as its text, as Airflow 2 and the builtin runtime do."""
 
     def set_variable(
         key: str, value: Any, description: str | None = None, serialize_json: bool = False
@@ -123,7 +123,7 @@ def _storing_text(store: Callable[..., None]) -> Callable[..., None]:
 
 
 def _keeping_plain_text(render: Callable[..., Any]) -> Callable[..., Any]:
-    """Jinja changes the line endings of text that holds no template. The builtin runtime leaves it alone."""
+    """Wraps rendering to leave text with no template alone, since Jinja would change its line endings."""
 
     def render_template(
         owner: Any, content: Any, context: Any, jinja_env: Any = None, seen_oids: Any = None

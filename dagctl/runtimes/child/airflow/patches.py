@@ -1,4 +1,4 @@
-"""Where Airflow would leave dagctl's clock, its log or the try's session, it is kept to them."""
+"""Patches Airflow to use dagctl's clock and log, and to keep its commands in the try's session."""
 
 import subprocess
 import time
@@ -23,7 +23,7 @@ _STANDARD = "airflow.providers.standard"
 
 
 class _Except:
-    """A module, but for the names given."""
+    """A copy of a module in which the given names are replaced."""
 
     def __init__(self, module: ModuleType, **replaced: object) -> None:
         vars(self).update(vars(module) | replaced)
@@ -61,7 +61,7 @@ def _replace(module: str, **names: object) -> None:
 
 
 def _in_this_session(*args: Any, **kwargs: Any) -> object:
-    """A command in a session of its own, with an `env` of its own, could not be found if its try died."""
+    """Starts a command in the try's session, where it can be found and killed even with its own `env`."""
     kwargs.update(start_new_session=False, process_group=0)
     return subprocess.Popen(*args, **kwargs)
 

@@ -19,7 +19,7 @@ from dagctl.link.client import Link, LinkRefused
 from dagctl.runtimes.child.airflow import records
 from dagctl.sdk.dates import plain_utc
 
-# How the try ended, which the runner also returns; and what only Airflow's web pages would show.
+# These say how the try ended, which the runner also returns, or matter only to Airflow's web pages.
 _NEED_NO_ANSWER = frozenset(
     {"DeferTask", "RescheduleTask", "RetryTask", "SetRenderedMapIndex", "SucceedTask", "TaskState"}
 )
@@ -223,7 +223,7 @@ class Supervisor:
         return self._asset_events(request.alias_name, request)
 
     def _asset(self, key: str) -> Any:
-        """An asset is known only by its events, so one that has had none goes by the name asked for."""
+        """Looks an asset up by its events. One that has had none gets the name that was asked for."""
         known = next((event.asset for event in self.link.asset_events(key)), m.AssetUpdate(key, key))
         return comms.AssetResult(name=known.name, uri=known.uri, group="asset")
 
@@ -256,7 +256,7 @@ class Supervisor:
         return self.link.pull_xcoms(wanted) + ([self.result] if held and self.result else [])
 
     def _kept_xcoms(self, request: Any) -> list[str]:
-        """A lazy sequence asks for its items one by one, and each would otherwise fetch them all."""
+        """Returns the XComs and caches them, since a lazy sequence asks for its items one by one."""
         wanted = m.PullXComs(request.dag_id, request.run_id, request.task_id, request.key)
         if self._sequence is None or self._sequence[0] != wanted:
             self._sequence = wanted, self.link.pull_xcoms(wanted)

@@ -20,7 +20,7 @@ class JsonXCom(BaseXCom):  # type: ignore[misc]
 
 
 def _evaluated(value: Any) -> Any:
-    """A mapped task's values reach a task as a lazy sequence, which it may pass on."""
+    """Turns lazy sequences into lists, since a task may pass on the values of a mapped task."""
     if type(value) is dict:
         return {key: _evaluated(item) for key, item in value.items()}
     if type(value) is list or type(value).__name__ in _LAZY:

@@ -1,1 +1,1 @@
-"""Private. What both runtimes do alike. It goes by the attribute names that the two SDKs share."""
+"""Private. The code that both runtimes share. It uses only attributes that both SDKs have."""

@@ -24,7 +24,7 @@ _WEIGHT_RULES = ("downstream", "upstream", "absolute")
 
 
 class DagFields(NamedTuple):
-    """What the two SDKs hold differently of a DAG, in the fields of our own."""
+    """The fields of a DAG that the two SDKs hold differently, in the form that dagctl's SDK uses."""
 
     compat: Compat
     schedule: object
@@ -33,7 +33,7 @@ class DagFields(NamedTuple):
 
 
 class TaskFields(NamedTuple):
-    """The same of a task."""
+    """The fields of a task that the two SDKs hold differently, in the form that dagctl's SDK uses."""
 
     length: Length | None
     mapped_group: str | None
@@ -47,7 +47,10 @@ def describe_all(
     task_fields: Callable[[Any], TaskFields],
     for_airflow: bool,
 ) -> dict[str, tuple[DAG, DagSpec]]:
-    """`for_airflow` says that the file imports from `airflow`, so its author expects Airflow's dates."""
+    """Returns each DAG with its DagSpec, by id.
+
+    `for_airflow` says that the file imports from `airflow`, so its author expects Airflow's dates.
+    """
     described: dict[str, tuple[DAG, DagSpec]] = {}
     for dag in dags:
         line = dag.origin.line

@@ -59,7 +59,7 @@ class _Source:
                         yield value
 
     def _sources(self, expression: ast.expr) -> Iterator[ast.AST]:
-        """Every part of the expression, and of whatever was assigned to the names in it."""
+        """Yields every part of the expression, and of whatever was assigned to the names in it."""
         pending, followed = [expression], set()
         for each in pending:
             for node in ast.walk(each):

@@ -1,4 +1,4 @@
-"""Tells people how a try or a run ended. Nothing that goes wrong here changes that result."""
+"""Calls the callbacks and sends the email of a try or a run. A failure here does not change its result."""
 
 from collections.abc import Callable
 

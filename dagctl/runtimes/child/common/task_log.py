@@ -6,7 +6,7 @@ import sys
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     def emit(self, record: logging.LogRecord) -> None:
-        # The task may have redirected it since.
+        # The task may have redirected stderr since this handler was made.
         self.stream = sys.stderr
         super().emit(record)
 

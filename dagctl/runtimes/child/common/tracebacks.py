@@ -1,4 +1,4 @@
-"""Errors as the author of a task needs them: without dagctl's own frames."""
+"""Prints errors for the author of a task, without dagctl's own frames."""
 
 import sys
 import traceback

@@ -44,7 +44,7 @@ def is_declaration(cls: type) -> bool:
 
 class Callees:
     def __init__(self) -> None:
-        # The modules of this import that were compiled with checks, and so answer for themselves.
+        # The modules of this import that were compiled with checks, so calls into them are allowed.
         self.local_modules: set[str] = set()
         self._classes: dict[type, str | None] = {}
         self._attributes: dict[tuple[type, str], str | None] = {}
@@ -94,14 +94,14 @@ class Callees:
         return self._classes[cls]
 
     def unknown_base(self, base: type) -> str | None:
-        """Deriving from a class runs its metaclass and its `__init_subclass__`."""
+        """Checks a base class, since deriving from it runs its metaclass and its `__init_subclass__`."""
         makers = [*type(base).__mro__, *(each for each in base.__mro__ if "__init_subclass__" in vars(each))]
         if all(self.is_local(each) or allowed.CLASS_MAKERS.has(name_of(each)) for each in makers):
             return None
         return name_of(base)
 
     def unknown_attribute(self, cls: type, name: str) -> str | None:
-        """Reading an attribute of an instance may run a property, or `__getattr__`."""
+        """Checks an attribute, since reading it may run a property or `__getattr__`."""
         if (cls, name) not in self._attributes:
             found, unknown = _look_up(cls, name), None
             if isinstance(found, property | cached_property):
@@ -115,7 +115,7 @@ class Callees:
         return self._attributes[cls, name]
 
     def needs_tracing(self, cls: type) -> bool:
-        """Whether this is a declaration with a constructor that nobody has vouched for."""
+        """Returns whether the class is a declaration whose constructor is not on the allow-list."""
         return is_declaration(cls) and any(
             "__init__" in vars(base)
             and not self.is_local(base)

@@ -1,4 +1,4 @@
-"""The checks that rewritten code calls. Each returns the object that it was shown, or a stand-in."""
+"""The checks that rewritten code calls. Each returns the object that it was given, or a wrapper."""
 
 import builtins
 import os
@@ -26,10 +26,10 @@ class Checks:
     def __init__(self, findings: Findings) -> None:
         self.callees = Callees()
         self._findings = findings
-        # The objects that the file took from a library, by id. To change one is to change the library.
+        # The objects that the file took from a library, by id. Changing one changes the library.
         self._borrowed: dict[int, object] = {}
         self._replaced: list[tuple[object, str, object]] = []
-        self._stand_ins: dict[object, Callable[..., Any] | None] = {}
+        self._wrappers: dict[object, Callable[..., Any] | None] = {}
         self._traced: set[object] = set()
 
     def install(self) -> None:
@@ -69,12 +69,12 @@ class Checks:
             return callee
         if isinstance(target, BuiltinFunctionType) or type(target).__hash__ is None:
             # A bound method of a built-in is a new object each time, so there is no use in keeping it.
-            stand_in = self._judge(target)
-        elif target in self._stand_ins:
-            stand_in = self._stand_ins[target]
+            wrapper = self._judge(target)
+        elif target in self._wrappers:
+            wrapper = self._wrappers[target]
         else:
-            stand_in = self._stand_ins[target] = self._judge(target)
-        return partial(stand_in, callee) if stand_in else callee
+            wrapper = self._wrappers[target] = self._judge(target)
+        return partial(wrapper, callee) if wrapper else callee
 
     def read(self, owner: Any, name: str) -> Any:
         if self._findings.reason:
@@ -90,7 +90,7 @@ class Checks:
         return owner
 
     def write(self, owner: Any, name: str | None = None) -> Any:
-        """`name` is that of an attribute, or None for an item."""
+        """Checks a write to `owner`. `name` is the attribute, or None for an item."""
         if issubclass(type(owner), ModuleType | type | FunctionType):
             if name and not self.callees.is_local(owner) and not self._wraps_local_code(owner):
                 self._replaced.append((owner, name, vars(owner).get(name, _MISSING)))
@@ -102,7 +102,7 @@ class Checks:
         return owner
 
     def use(self, thing: Any) -> Any:
-        """The thing is about to be entered, iterated or indexed."""
+        """Checks an object that is about to be entered, iterated or indexed."""
         kind = type(thing)
         if kind in _CONTAINERS or self._findings.reason or issubclass(kind, type):
             return thing
@@ -128,7 +128,7 @@ class Checks:
             self.use(receiver)
 
     def _judge(self, target: Any) -> Callable[..., Any] | None:
-        """Objects to a call that is not allowed. Returns a stand-in if the arguments matter."""
+        """Records a call that is not allowed. Returns a wrapper if the arguments must be checked too."""
         if unknown := self.callees.unknown_target(target):
             self._findings.object_to(f"it calls {_as_people_write_it(unknown, target)}")
             return None
@@ -154,7 +154,7 @@ class Checks:
         return callee(*args)
 
     def _parse_time(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Pendulum takes whatever part of the date is missing from the clock."""
+        """Checks that the date is whole, since pendulum takes any missing part from the clock."""
         text = str(args[0]) if args else ""
         if not text[:4].isdigit() or not kwargs.get("strict", True):
             self._findings.object_to("it calls pendulum.parse without a whole date")
@@ -165,13 +165,16 @@ class Checks:
         if type(callee) is partial:
             given += [*callee.args, *callee.keywords.values()]
         for function in filter(callable, given):
-            # What it will be called with cannot be seen, so one whose arguments matter is refused.
+            # Its arguments cannot be seen, so a function whose arguments must be checked is refused.
             if self.call(function) is not function:
                 self._findings.object_to(f"it has {name_of(self.callees.target(function))} called for it")
         return callee(*args, **kwargs)
 
     def _construct(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Some providers' constructors read the clock. Tracing is slow, so each form is traced once."""
+        """Constructs an object and traces it, since some providers' constructors read the clock.
+
+        Tracing is slow, so each form of call is traced once.
+        """
         form = (
             self.callees.target(callee),
             *map(_shape, args),

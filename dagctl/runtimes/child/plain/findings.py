@@ -24,7 +24,7 @@ class Findings:
         self.variables: dict[str, str] = {}
         self.libraries: dict[str, None] = {}
         self.sources: set[str] = set()
-        # The installed module that is being imported now, if any. What happens is put down to it.
+        # The installed module that is being imported now, if any. Actions are attributed to it.
         self.library: Facts | None = None
         # Why the file is not plain.
         self.reason: str | None = None
@@ -36,7 +36,9 @@ class Findings:
         return self.library or self.own
 
     def blame(self, act: str) -> None:
-        """Puts an act, such as "opens a socket", down to the library being imported or else to the file."""
+        """Attributes an action, such as "opens a socket", to the library being imported or else to the
+        file.
+        """
         if self.library:
             self.library.fault = self.library.fault or act
         else:
@@ -48,7 +50,7 @@ class Findings:
             self.reason = f"{self._place()}: {what}"
 
     def _place(self) -> str:
-        """The file's own line first, and then the local module's if the act lies there."""
+        """Returns the file's current line, and then the local module's if the action lies there."""
         places = []
         frame: FrameType | None = sys._getframe()
         while frame:

@@ -26,7 +26,8 @@ _facts: dict[str, Facts] = {}
 
 class Imports:
     def __init__(self, findings: Findings, checks: Checks) -> None:
-        # Whether the import system is at work. The files that it reads and lists are not the file's doing.
+        # Whether the import system is at work. The files that it reads and lists do not count against the
+        # file.
         self.searching = False
         # The threads and descriptors that installed modules left, and the module that left each.
         self.left_by: dict[Leftover, str] = {}
@@ -36,7 +37,10 @@ class Imports:
         self._path = sys.path[:]
 
     def replacements(self) -> list[tuple[object, str, object]]:
-        """Python has no public hook for a module that is already loaded, or for the end of a load."""
+        """Returns the import functions to patch.
+
+        Python has no public hook for a module that is already loaded, or for the end of a load.
+        """
         return [
             (builtins, "__import__", self._import),
             (_machinery, "_gcd_import", self._import_module),
@@ -44,7 +48,7 @@ class Imports:
         ]
 
     def stop(self) -> None:
-        """A library may have kept one of the replacements."""
+        """Stops following imports, even if a library has kept one of the replacements."""
         self._thread = None
 
     def _import(
@@ -150,7 +154,7 @@ class Imports:
         if findings.library:
             findings.blame(f"imports the local module {spec.name}")
         elif not isinstance(spec.loader, SourceFileLoader) or type(spec.loader) is SourceFileLoader:
-            # It is compiled or zipped, or it came past the finder that has checks added.
+            # The module is compiled or zipped, or it bypassed the finder that adds the checks.
             findings.object_to(f"it imports {spec.name}, whose source cannot be examined")
         was_searching, self.searching = self.searching, False
         try:

@@ -11,24 +11,27 @@ _OWN_FOLDERS = tuple(os.path.join(os.path.dirname(module.__file__ or ""), "") fo
 
 
 def is_installed(path: str) -> bool:
-    """The standard library and dagctl count as installed. An editable install does not."""
+    """Returns whether the path is installed code.
+
+    The standard library and dagctl are; an editable install is not.
+    """
     path = os.path.join(path, "")
     return path.startswith(_OWN_FOLDERS) or "/site-packages/" in path or "/dist-packages/" in path
 
 
 def is_library(module: object) -> bool:
-    """Whether this module was loaded from an installed file."""
+    """Returns whether this module was loaded from an installed file."""
     file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
     return isinstance(file, str) and is_installed(file)
 
 
 def package_folders() -> list[str]:
-    """An install, an upgrade or a removal renames an entry in one of these, and so changes its stamp."""
+    """Returns the folders of installed packages, whose stamps change with any install or removal."""
     return [folder for folder in sys.path if is_installed(folder)]
 
 
 def places_looked_in(name: str) -> list[str]:
-    """The local paths where a new file or folder would change what importing `name` finds."""
+    """Returns the local paths where a new file or folder would change what importing `name` finds."""
     parent, _, last = name.rpartition(".")
     folders = _attribute(parent, "__path__") if parent else sys.path
     found = _attribute(name, "__file__") or ""

@@ -28,7 +28,7 @@ def compile_with_checks(source: bytes, path: str) -> CodeType:
 
 
 def _nodes(tree: ast.Module) -> list[ast.AST]:
-    """Leaves out patterns, which cannot hold a call, and annotations that are kept as text."""
+    """Returns the nodes to rewrite, without patterns and annotations that are kept as text."""
     annotations_are_text = any(
         isinstance(node, ast.ImportFrom)
         and node.module == "__future__"
@@ -81,7 +81,7 @@ def _add_checks(node: ast.AST) -> None:
 
 
 def _keep_line_of_method(call: ast.Call) -> None:
-    """Python reports a method call at the line of the method's name, and would no longer see one here."""
+    """Keeps a method call reported at the line of the method's name, which the rewriting would change."""
     method = call.func
     unpacks = any(isinstance(each, ast.Starred) for each in call.args) or any(
         each.arg is None for each in call.keywords

@@ -72,7 +72,7 @@ class Watch:
             self.findings.blame(kind)
 
     def execute(self, run: Callable[[], ModuleType]) -> ModuleType:
-        """A file that is read after this is a template, which is an input like any other."""
+        """Runs the file. A file that is read afterwards is a template, and counts as an input."""
         self._executing = True
         try:
             return run()
@@ -124,7 +124,7 @@ class Watch:
     def _depends_on(self, path: str) -> None:
         files = self.findings.facts.files
         if path not in files and not path.startswith(_SYSTEM_FOLDERS) and not places.is_installed(path):
-            # Taking the stamp comes back here.
+            # The entry is made first, because taking the stamp calls this method again.
             files[path] = ""
             files[path] = stamp(path)
 
@@ -196,7 +196,7 @@ _compiled: dict[tuple[str, str], CodeType] = {}
 
 
 def _asked_by_platform() -> bool:
-    """`platform` copies the environment for a command that it runs, which happens when croniter loads."""
+    """Returns whether `platform` is copying the environment, as it does when croniter loads."""
     # It asks either directly or through a view of the keys.
     return "platform" in (
         sys._getframe(2).f_globals.get("__name__"),
@@ -223,7 +223,7 @@ def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
 
 @cache
 def _add_audit_hook() -> None:
-    """A hook cannot be removed, so one serves every file."""
+    """Adds the one audit hook that serves every file, since a hook cannot be removed."""
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
         if _current and (event in _ACTS or event == "open"):

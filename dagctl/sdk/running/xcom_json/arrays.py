@@ -40,7 +40,7 @@ def write(value: Any, writer: Writer) -> dict[str, Any]:
 
 
 def _number(name: str, number: Any) -> Any:
-    """A task that lacks numpy gets the equal number of Python's."""
+    """Returns a numpy scalar, or the equal Python number in a task that lacks numpy."""
     return import_module("numpy").dtype(name).type(number) if find_spec("numpy") else number
 
 
@@ -52,7 +52,7 @@ def _array(data: dict[str, Any]) -> Any:
         return numpy.ndarray(data["shape"], data["dtype"], bytearray.fromhex(data["bytes"]))
     if numpy.dtype(data["dtype"]).kind != "O":
         return numpy.array(data["items"], data["dtype"]).reshape(data["shape"])
-    # `numpy.array` would take items that are lists for one more dimension.
+    # `numpy.array` would treat items that are lists as one more dimension.
     items = [data["items"]]
     for _ in data["shape"]:
         items = [item for row in items for item in row]

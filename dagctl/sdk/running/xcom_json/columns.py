@@ -53,7 +53,7 @@ def _axis(data: dict[str, Any]) -> Any:
 
 
 def _parts(values: Any) -> dict[str, Any]:
-    """Takes a column or a flat index."""
+    """Returns the parts from which a column or a flat index can be rebuilt."""
     pandas, dtype, array = import_module("pandas"), values.dtype, values.array
     if isinstance(dtype, pandas.CategoricalDtype):
         return {"codes": array.codes, "categories": _axis_parts(dtype.categories), "ordered": dtype.ordered}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 CLASS, VERSION, DATA = "__classname__", "__version__", "__data__"
-# The fields of an object that its constructor does not make as they were.
+# This key holds the fields of an object that its constructor does not restore.
 FIELDS = "__fields__"
 
 

@@ -71,7 +71,7 @@ def _require_same(sent: Any, got: Any) -> None:
     import_module("pandas.testing").assert_frame_equal(sent, got, check_exact=True)
     if sent.attrs != got.attrs:
         raise ValueError("its attrs would change")
-    # pandas takes 1 for 1.0, None for NaN and a list for an array, where the dtype is object.
+    # Where the dtype is object, pandas treats 1 and 1.0, None and NaN, and a list and an array as equal.
     for (name, before), (_, after) in zip(_object_arrays(sent), _object_arrays(got)):  # noqa: B905
         for one, other in zip(before, after):  # noqa: B905
             if type(one) is not type(other) or _details(one) != _details(other):
@@ -105,7 +105,7 @@ def _frame(data: Any) -> Any:
     if isinstance(data, dict):
         return columns.put_together(data)
     if data.startswith("{"):
-        # As the first release stored it.
+        # The first release stored frames in this form.
         return import_module("pandas").read_json(StringIO(data), orient="table")
     source = import_module("pyarrow").BufferReader(bytes.fromhex(data))
     table = import_module("pyarrow.parquet").ParquetFile(source).read(use_threads=False)

@@ -59,7 +59,7 @@ def _parts(value: Any) -> tuple[Any, list[str]]:
     """Returns what the class is made from, and the fields that must then be as they were."""
     cls: Any = type(value)
     if isinstance(value, Enum):
-        # A combination of flags is no member by name.
+        # A combination of flags has no member name.
         return (value.name if value.name in cls.__members__ else value.value), []
     if _serializes_itself(cls):
         return value.serialize(), []
@@ -75,7 +75,7 @@ def _parts(value: Any) -> tuple[Any, list[str]]:
         data = {field.alias: getattr(value, field.name) for field in fields if field.init}
         return data, [field.name for field in fields if field.init or field.eq]
     if hasattr(cls, "openapi_types"):
-        # The models of the Kubernetes client.
+        # The models of the Kubernetes client list their fields this way.
         return {name: getattr(value, name) for name in cls.openapi_types}, []
     raise TypeError(
         f"An XCom is stored as JSON, which cannot hold a {cls.__qualname__}. Pass on plain data or a "
@@ -98,7 +98,7 @@ def _same(sent: Any, got: Any, writer: Writer) -> bool:
 
 
 def _class(name: str) -> Any:
-    """Airflow puts a dot between the module and the class, where dagctl puts a colon."""
+    """Imports a class by its name. Airflow puts a dot after the module, and dagctl a colon."""
     module, _, path = name.partition(":") if ":" in name else name.rpartition(".")
     try:
         return reduce(getattr, path.split("."), import_module(module))

@@ -26,7 +26,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def restore(fields: dict[str, Any]) -> Any:
-    """Takes one JSON object, whose own values have been restored."""
+    """Returns the value of one JSON object, whose own values have been restored already."""
     if CLASS not in fields:
         return fields
     name = fields[CLASS]

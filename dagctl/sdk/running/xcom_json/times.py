@@ -34,12 +34,12 @@ def clock_fields(value: datetime | time) -> dict[str, Any]:
 
 
 def _zone_name(zone: tzinfo | None) -> str | None:
-    """zoneinfo and pendulum call it `key`, and pytz calls it `zone`."""
+    """Returns the zone's name, which zoneinfo and pendulum call `key`, and pytz calls `zone`."""
     return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
 def _seconds(span: timedelta) -> float | list[int]:
-    """A float has too few digits for the microseconds of a very long span."""
+    """Returns the span in seconds, or in three parts if a float would lose its microseconds."""
     if abs(span.days) < 10_000:
         return span.total_seconds()
     return [span.days, span.seconds, span.microseconds]
@@ -79,7 +79,7 @@ def _datetime(data: dict[str, Any]) -> datetime:
 
 
 def _airflow_datetime(timestamp: float, zone: Any) -> datetime:
-    """Airflow gives a zone as its name or its offset, alone or followed by its class."""
+    """Reads Airflow's form, whose zone is a name or an offset, alone or followed by its class."""
     if not zone:
         return datetime.fromtimestamp(timestamp)
     name = zone if isinstance(zone, str) else zone[0]
@@ -99,7 +99,7 @@ def _timedelta(data: Any) -> timedelta:
 
 
 def _as_pendulum(value: Any) -> Any:
-    """Another interpreter may lack pendulum, and then gets the equal value of the standard library."""
+    """Converts the value to pendulum's class, unless this interpreter lacks pendulum."""
     if find_spec("pendulum") is None:
         return value
     pendulum = import_module("pendulum")

@@ -46,7 +46,7 @@ class Writer:
             self._depth -= 1
 
     def plain_cells(self, value: Any) -> Any:
-        """As in Airflow, a frame may hold bytes, and no other value may."""
+        """Converts a frame's contents. As in Airflow, a frame may hold bytes, and no other value may."""
         inner = Writer(prefer_parquet=self.prefer_parquet, takes_bytes=True)
         inner._depth = self._depth
         return inner.plain(value)
