@@ -20,13 +20,11 @@ from dagctl.core.text.naming import some, when
 from dagctl.errors import Refused
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.clearing import Selection, clear, conclude
-from dagctl.scheduler.creation import create_run, window_fields
-from dagctl.scheduler.endings import cut_short
+from dagctl.scheduler.creation import add_missing_cells, window_dates
 from dagctl.scheduler.trigger import require_runnable
 from dagctl.store import history
 from dagctl.store.ledger import Ledger
 
-PERSON = Actor.PERSON
 _REPEATED = {"none": set(), "failed": {RunState.FAILED}, "completed": {RunState.FAILED, RunState.SUCCESS}}
 
 
@@ -156,20 +154,27 @@ def _fill(
     for window, run in list(chosen):
         if progress.group is None:
             progress.group = ledger.create_backfill(request.max_active_runs, request.backwards, progress.size)
-        fields: dict[str, Any] = {"backfill": progress.group}
-        fields["ignore_past"] = request.ignore_past and window.start == progress.oldest
-        if request.conf is not None:
-            fields["conf"] = json.dumps(request.conf)
-        # A run on schedule keeps the window that it ran for, which an earlier schedule may have given it.
-        if run is None or not run.on_schedule:
-            fields |= window_fields(dag, window)
+        ignore_past = request.ignore_past and window.start == progress.oldest
+        conf = None if request.conf is None else json.dumps(request.conf)
         listed = result.repeated if run else result.created
         if run is None:
-            run_id = f"backfill__{window.start.isoformat()}"
-            run = create_run(ledger, dag, RunType.BACKFILL, PERSON, run_id=run_id, **fields)
+            run = ledger.create_run(
+                dag,
+                f"backfill__{window.start.isoformat()}",
+                RunType.BACKFILL,
+                window_dates(dag, window),
+                Actor.PERSON,
+                conf=conf or "{}",
+                backfill=progress.group,
+                ignore_past=ignore_past,
+            )
+            add_missing_cells(ledger, run, Actor.PERSON)
         else:
             clear(ledger, Selection(dag, [run]))
-            ledger.amend_run(run, run_type=RunType.BACKFILL, cleared=False, **fields)
+            # A run on schedule keeps the window that it ran for, which an earlier schedule may have given it.
+            if not run.on_schedule:
+                ledger.put_on_schedule(run, window_dates(dag, window))
+            ledger.join_backfill(run, progress.group, conf or run.conf, ignore_past=ignore_past)
         if request.mark_success:
             _finish_by_hand(ledger, run, State.SUCCESS, "recorded as done elsewhere", marked=False)
         listed.append(_without_cells(run, request.dag))
@@ -192,9 +197,7 @@ def first_owed_before(ledger: Ledger, run: Run) -> Window | None:
 
 def _finish_by_hand(ledger: Ledger, run: Run, state: State, note: str, *, marked: bool) -> None:
     for cell in [cell for cell in run.cells if cell.state not in FINAL and cell.state is not State.RUNNING]:
-        ledger.move(
-            cell, state, PERSON, reason=note, note=note, marked=marked, **cut_short(ledger, cell, note)
-        )
+        ledger.end_with_backfill(cell, state, note, marked=marked)
     conclude(ledger, run)
 
 
@@ -266,7 +269,7 @@ def _choose(
             left["in progress"] += 1
         elif request.gaps and run.interval_end == window.end:
             # A manual run has done exactly this window, so it only needs to be counted.
-            ledger.amend_run(run, run_type=RunType.BACKFILL, **window_fields(dag, window))
+            ledger.put_on_schedule(run, window_dates(dag, window))
             left["done by a manual run"] += 1
         elif request.gaps:
             yield window, run

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
-from dagctl.core.model.states import BROKEN, LIVE_RUNS, Actor, RunState, State
+from dagctl.core.model.states import BROKEN, LIVE_RUNS, Actor, State
 from dagctl.core.rules import reach
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.runs import outcome, tasks_in
 from dagctl.core.rules.staleness import inherited
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.creation import match_structure
-from dagctl.scheduler.endings import cut_short
 from dagctl.store.ledger import Change, Ledger
 
 
@@ -41,9 +40,8 @@ def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -
         if cell.state is not state
     ]
     for cell in cells:
-        fields = cut_short(ledger, cell, f"it was marked {state}")
         stale = inherited(cell, ledger.view) if state is State.SUCCESS else None
-        ledger.move(cell, state, Actor.PERSON, reason=note, marked=True, note=note, stale=stale, **fields)
+        ledger.mark(cell, state, note, stale)
     if state is not State.FAILED:
         marked = set(cells)
         _reset(
@@ -80,8 +78,7 @@ def conclude(ledger: Ledger, run: Run) -> None:
     if state is None:
         _reopen(ledger, run, Actor.PERSON)
     elif state is not run.state:
-        ended = run.ended_at or ledger.now
-        ledger.move_run(run, state, Actor.PERSON, ended_at=ended, timer_since=None, note=None)
+        ledger.mark_run(run, state)
 
 
 def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: bool) -> list[Cell]:
@@ -131,7 +128,7 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
     changed: dict[Run, None] = {}
     for cell in unique:
         if cell.state is State.NONE and cell.try_number == cell.retry_base:
-            ledger.amend(cell, cleared=number)
+            ledger.set_clear_number(cell, number)
             continue
         if (
             cell.map_index == UNMAPPED
@@ -139,22 +136,11 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
             and len(cell.run.cells.of(cell.task_id)) > 1
         ):
             continue
-        fields = cut_short(ledger, cell, "it was cleared")
-        fields |= dict.fromkeys(("queued_at", "started_at", "ended_at", "note", "stale"))
-        ledger.move(
-            cell,
-            State.NONE,
-            actor,
-            retry_base=cell.try_number,
-            cleared=number,
-            marked=False,
-            skips=frozenset(),
-            **fields,
-        )
+        ledger.reset(cell, actor, number)
         _forget_distant_skips(ledger, cell)
         changed[cell.run] = None
     for run in changed:
-        ledger.amend_run(run, cleared=True, ignore_past=False, timer_since=None, timer_seconds=0)
+        ledger.set_cleared(run)
     for run in dict.fromkeys(cell.run for cell in unique):
         if outcome(run) is None:
             _reopen(ledger, run, actor)
@@ -165,11 +151,10 @@ def _forget_distant_skips(ledger: Ledger, cell: Cell) -> None:
     for skipper in list(cell.run.cells.skippers):
         distant = cell.task is not None and skipper.task_id not in cell.task.upstream
         if distant and cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):
-            ledger.amend(skipper, skips=skipper.skips - {cell.task_id})
+            ledger.set_skips(skipper, skipper.skips - {cell.task_id})
 
 
 def _reopen(ledger: Ledger, run: Run, actor: Actor) -> None:
     if run.state not in LIVE_RUNS:
-        fields = dict.fromkeys(("started_at", "ended_at", "note"))
-        ledger.move_run(run, RunState.QUEUED, actor, cleared=True, displaced=False, timer_seconds=0, **fields)
+        ledger.reopen_run(run, actor)
         match_structure(ledger, run, actor)

@@ -1,8 +1,6 @@
 """Creates runs with their cells, and keeps an unfinished run's cells in step with its file."""
 
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any
 
 from dagctl.core.explain.gaps import gaps_in
 from dagctl.core.model.records import UNMAPPED, Dag, Run
@@ -13,35 +11,29 @@ from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import when
 from dagctl.store import assets, history
-from dagctl.store.ledger import Ledger
+from dagctl.store.ledger import Ledger, RunDates
 
 Warn = Callable[[str, Command | None], None]
 # After this many windows in a row that get no run, the schedule jumps ahead instead of stepping.
 _MOST_STEPS = 50
 
 
-def create_run(ledger: Ledger, dag: Dag, run_type: RunType, actor: Actor, **fields: Any) -> Run:
-    run = ledger.create_run(dag, run_type, actor, **fields)
-    _add_missing_cells(ledger, run, actor)
-    return run
-
-
-def window_fields(dag: Dag, window: Window) -> dict[str, datetime | None]:
+def window_dates(dag: Dag, window: Window) -> RunDates:
     following = dag.graph.following(window)
-    return {
-        "logical_date": window.start,
-        "interval_start": window.start,
-        "interval_end": window.end,
-        "run_after": window.end,
-        "covers_until": following and following.start,
-    }
+    return RunDates(
+        run_after=window.end,
+        logical_date=window.start,
+        interval_start=window.start,
+        interval_end=window.end,
+        covers_until=following.start if following else None,
+    )
 
 
 def match_structure(ledger: Ledger, run: Run, actor: Actor) -> None:
     """Gives new tasks their cells. The cells of tasks that have gone are removed by a rule."""
     if run.digest != run.dag.digest:
-        _add_missing_cells(ledger, run, actor)
-        ledger.amend_run(run, digest=run.dag.digest)
+        add_missing_cells(ledger, run, actor)
+        ledger.set_structure_matched(run)
 
 
 def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
@@ -52,9 +44,10 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
             if window_objection(dag, ledger.view, now):
                 break
             run_id = f"scheduled__{window.start.isoformat()}"
-            create_run(
-                ledger, dag, RunType.SCHEDULED, Actor.SCHEDULER, run_id=run_id, **window_fields(dag, window)
+            run = ledger.create_run(
+                dag, run_id, RunType.SCHEDULED, window_dates(dag, window), Actor.SCHEDULER
             )
+            add_missing_cells(ledger, run, Actor.SCHEDULER)
             _warn_of_gap(ledger, dag, window, warn)
             passed = 0
         elif taken and taken[0].interval_end != window.end:
@@ -95,9 +88,8 @@ def create_asset_run(ledger: Ledger, dag: Dag) -> None:
         run_id = unused_run_id(
             ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
         )
-        run = create_run(
-            ledger, dag, RunType.ASSET_TRIGGERED, Actor.SCHEDULER, run_id=run_id, run_after=ledger.now
-        )
+        run = ledger.create_run(dag, run_id, RunType.ASSET_TRIGGERED, RunDates(ledger.now), Actor.SCHEDULER)
+        add_missing_cells(ledger, run, Actor.SCHEDULER)
         assets.deliver(ledger.store, run)
 
 
@@ -109,7 +101,7 @@ def unused_run_id(ledger: Ledger, dag: Dag, wanted: str) -> str:
     return run_id
 
 
-def _add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:
+def add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:
     keys = []
     for task in tasks_in(run.dag, run.run_type, run.logical_date):
         have = run.cells.by_task.get(task.id, {})

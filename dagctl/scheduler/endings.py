@@ -1,60 +1,30 @@
 """How tries and runs end, and what follows from it."""
 
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
 from dagctl.core.model.records import Cell, Handoff, Run
-from dagctl.core.model.states import FINAL, TIMED_OUT, Actor, RunState, State
+from dagctl.core.model.states import FINAL, Actor, RunState, State
 from dagctl.core.rules.retries import retry_at
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import run_name, some, span
 from dagctl.scheduler.creation import Warn
-from dagctl.store import history, tries
-from dagctl.store.ledger import Ledger
-
-STOPPED = "stopped"
-
-
-def end_try(
-    ledger: Ledger, cell: Cell, state: State, actor: Actor, message: str | None, at: datetime, **fields: Any
-) -> None:
-    tries.amend_try(ledger.store, cell, ended_at=at, outcome=state, error=message)
-    if state is not State.UP_FOR_RESCHEDULE:
-        fields |= {"first_poke_at": None, "watch": None}
-    ledger.move(cell, state, actor, reason=message, ended_at=at, **fields)
+from dagctl.store import callbacks, history
+from dagctl.store.ledger import Ledger, TryResult
 
 
 def fail_unreported(ledger: Ledger, cell: Cell, message: str) -> None:
-    """The scheduler counts one failed try, and owes the callback that the worker could not call."""
+    """Fails a try whose worker reported no result, and owes the callback that the worker did not call."""
     due = retry_at(cell, ledger.now)
-    end_try(
-        ledger,
-        cell,
-        State.UP_FOR_RETRY if due else State.FAILED,
-        Actor.SCHEDULER,
-        message,
-        ledger.now,
-        due_at=due,
-    )
+    state = State.UP_FOR_RETRY if due else State.FAILED
+    ledger.end_try(cell, Actor.SCHEDULER, TryResult(state, ledger.now, message, due_at=due))
     owe_task_callback(ledger, cell, message)
 
 
 def owe_task_callback(ledger: Ledger, cell: Cell, message: str) -> None:
-    """For a cell whose try has just failed, and could not call the callback itself."""
+    """Records that the callback of a try that has just failed is still to be called."""
     if cell.task and cell.task.spec.notifies:
         retrying = cell.state is State.UP_FOR_RETRY
-        tries.owe_callback(
-            ledger.store, cell.run, cell, "task_retry" if retrying else "task_failure", message
-        )
-
-
-def cut_short(ledger: Ledger, cell: Cell, reason: str) -> dict[str, Any]:
-    """Closes the try of a cell that is about to be moved from outside. Returns what that move must set."""
-    fields: dict[str, Any] = dict.fromkeys(("due_at", "first_poke_at", "watch"))
-    if cell.state is State.RUNNING or cell.first_poke_at:
-        tries.amend_try(ledger.store, cell, ended_at=ledger.now, outcome=STOPPED, error=reason)
-        fields["ended_at"] = ledger.now
-    return fields
+        callbacks.owe(ledger.store, cell.run, cell, "task_retry" if retrying else "task_failure", message)
 
 
 def close_dead_handoff(ledger: Ledger, handoff: Handoff, how: str, *, just_now: bool) -> Cell | None:
@@ -64,9 +34,9 @@ def close_dead_handoff(ledger: Ledger, handoff: Handoff, how: str, *, just_now: 
         fail_unreported(ledger, cell, _cause_of_death(ledger, cell, how, just_now))
         cell = None
     elif cell:
-        ledger.amend(cell, token=None)
-    if handoff.notice and handoff.phase != "sent":
-        tries.drop_notice(ledger.store, handoff.notice)
+        ledger.drop_token(cell)
+    if handoff.callback_id and handoff.phase != "sent":
+        callbacks.drop(ledger.store, handoff.callback_id)
     ledger.close_handoff(handoff)
     return cell
 
@@ -83,12 +53,10 @@ def _cause_of_death(ledger: Ledger, cell: Cell, how: str, just_now: bool) -> str
 
 def end_run(ledger: Ledger, run: Run, state: RunState, warn: Warn, note: str | None = None) -> None:
     dag, failed = run.dag, state is RunState.FAILED
-    ledger.move_run(
-        run, state, Actor.SCHEDULER, reason=note, note=note, ended_at=ledger.now, timer_since=None
-    )
+    ledger.end_run(run, state, note)
     if dag.spec.has_failure_callback if failed else dag.spec.has_success_callback:
         reason = "timed_out" if note else "task_failure" if failed else "success"
-        tries.owe_callback(ledger.store, run, None, "dag_failure" if failed else "dag_success", reason)
+        callbacks.owe(ledger.store, run, None, "dag_failure" if failed else "dag_success", reason)
     limit = dag.spec.max_consecutive_failed_dag_runs
     if (
         failed
@@ -96,21 +64,14 @@ def end_run(ledger: Ledger, run: Run, state: RunState, warn: Warn, note: str | N
         and not dag.paused
         and history.latest_states(ledger.store, dag, limit).count(state) == limit
     ):
-        ledger.set_paused(dag, True, f"its last {limit} runs failed: max_consecutive_failed_dag_runs")
+        why = f"its last {limit} runs failed: max_consecutive_failed_dag_runs"
+        ledger.set_paused(dag, True, Actor.SCHEDULER, why)
         warn(f"{dag.dag_id} is now paused: its last {limit} runs failed.", Command("unpause", (dag.dag_id,)))
-
-
-def keep_time(ledger: Ledger, run: Run, *, counting: bool) -> None:
-    if counting and run.timer_since is None:
-        ledger.amend_run(run, timer_since=ledger.now)
-    elif not counting and run.timer_since:
-        seconds = run.timer_seconds + max((ledger.now - run.timer_since).total_seconds(), 0)
-        ledger.amend_run(run, timer_since=None, timer_seconds=seconds)
 
 
 def time_out(ledger: Ledger, run: Run, warn: Warn) -> None:
     dag, unfinished = run.dag, [cell for cell in run.cells if cell.state not in FINAL]
-    note = f"{TIMED_OUT} its dagrun_timeout of {span(timedelta(seconds=dag.spec.dagrun_timeout or 0))}"
+    note = f"the run outlasted its dagrun_timeout of {span(timedelta(seconds=dag.spec.dagrun_timeout or 0))}"
     chains = sorted({cell.task_id for cell in unfinished if cell.task_id in dag.graph.chains})
     passed_over = f" {some(chains)} was skipped, so its chain goes on without this window." if chains else ""
     warn(
@@ -118,7 +79,5 @@ def time_out(ledger: Ledger, run: Run, warn: Warn) -> None:
         Command("holes", (dag.dag_id,)) if chains else None,
     )
     for cell in unfinished:
-        ledger.move(
-            cell, State.SKIPPED, Actor.SCHEDULER, reason=note, note=note, **cut_short(ledger, cell, note)
-        )
+        ledger.time_out(cell, note)
     end_run(ledger, run, RunState.FAILED, warn, note)

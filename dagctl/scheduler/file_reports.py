@@ -106,7 +106,7 @@ def record(
             catalog.add_dag(store, dag_id, now, paused=graph_of(spec_json).spec.paused_at_first)
         problem = _clash(dag_id, paths) if len(paths) > 1 else None
         if known is None or (path, runtime, problem) != (known.path, known.runtime, known.file_problem):
-            catalog.describe_dag(store, dag_id, path=path, runtime=runtime, problem=problem, gone=False)
+            catalog.set_file(store, dag_id, path, runtime, problem)
         if spec_json and (known is None or report.dags[dag_id] != known.digest):
             dag = Dag(
                 dag_id, path, runtime, spec_json, report.dags[dag_id], known.first_seen if known else now
@@ -128,8 +128,7 @@ def _record_structure(
     except Exception:
         # The planner meets the same error, and reports it as this DAG's problem.
         due = now
-    catalog.set_structure(store, dag.dag_id, dag.spec_json)
-    catalog.describe_dag(store, dag.dag_id, digest=dag.digest, next_due=due)
+    catalog.set_structure(store, dag.dag_id, dag.spec_json, dag.digest, due)
     paused = known.paused if known else dag.spec.paused_at_first
     if events_after is not None and dag.spec.assets and not paused:
         gained = assets_named(dag.spec.assets) - assets_named(known.spec.assets if known else None)
@@ -144,7 +143,7 @@ def _record_absence(store: Store, dag: Dag, report: FileReport | None) -> None:
     else:
         problem = f"{dag.dag_id} is no longer in {dag.path}"
     if problem != dag.file_problem:
-        catalog.describe_dag(store, dag.dag_id, problem=problem, gone=not (report and report.error))
+        catalog.set_absent(store, dag.dag_id, problem, gone=not (report and report.error))
 
 
 def _homes(reports: Mapping[str, FileReport]) -> dict[str, list[str]]:

@@ -18,11 +18,11 @@ from dagctl.errors import Refused, suggestion
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
 from dagctl.scheduler.clearing import Selection, clear
-from dagctl.scheduler.endings import end_try, owe_task_callback
+from dagctl.scheduler.endings import owe_task_callback
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
 from dagctl.scheduler.trigger import trigger
-from dagctl.store import assets, tries, variables
-from dagctl.store.ledger import Ledger
+from dagctl.store import assets, callbacks, tries, variables
+from dagctl.store.ledger import Ledger, TryResult
 
 WORKER = Actor.WORKER
 # The requests whose effect must be on disk before they are answered. So must a Finish's: see `Loop`.
@@ -73,12 +73,12 @@ class LinkServer:
             case m.PushXCom(key, value) if cell:
                 tries.set_xcom(self.store, cell, key, value)
                 if key == m.RETURN_KEY:
-                    self.ledger.amend(cell, returned=value is not None)
+                    self.ledger.set_returned(cell, value is not None)
             case m.Describe(rendered, watch) if cell:
                 if rendered is not None:
-                    tries.amend_try(self.store, cell, rendered=_json(rendered))
+                    tries.set_rendered(self.store, cell, _json(rendered))
                 if watch and cell.token == handoff.token:
-                    self.ledger.amend(cell, watch=_json(watch))
+                    self.ledger.set_watch(cell, _json(watch))
             case _:
                 raise Refused("Only a task can do this, not a callback that runs apart from it.")
         return None
@@ -86,9 +86,7 @@ class LinkServer:
     def _start(self, handoff: Handoff, request: m.Start) -> m.Assignment | None:
         cell = self.ledger.cell_of(handoff)
         if handoff.phase == "sent" and (cell is None or self._may_still_start(cell)):
-            self.ledger.amend_handoff(
-                handoff, phase="started", claim=request.claim, pid=request.pid, host=request.host
-            )
+            self.ledger.start_handoff(handoff, request.claim, request.pid, request.host)
             if cell:
                 self._begin(cell, request.host)
         if handoff.phase != "started" or handoff.claim != request.claim:
@@ -100,32 +98,17 @@ class LinkServer:
         decision = decide(cell, self.view, self.ledger.now)
         if not (isinstance(decision, Hold) and decision.keeps_place):
             reason = f"held by {decision.waits[0].rule}" if isinstance(decision, Hold) else None
-            self.ledger.move(cell, State.NONE, Actor.SCHEDULER, reason=reason, queued_at=None)
+            self.ledger.take_back(cell, reason)
         return cell.state is State.QUEUED
 
     def _begin(self, cell: Cell, host: str) -> None:
-        ledger = self.ledger
         if cell.first_poke_at:
-            ledger.move(cell, State.RUNNING, WORKER, due_at=None, ended_at=None)
-            tries.amend_try(self.store, cell, ended_at=None, outcome=None)
+            self.ledger.resume_try(cell)
             return
-        if cell.try_number:
-            tries.drop_xcoms(self.store, cell)
         for built in list(staleness.built_on([cell], self.view)):
-            ledger.amend(built, stale=cell.id)
-        ledger.move(
-            cell,
-            State.RUNNING,
-            WORKER,
-            try_number=cell.try_number + 1,
-            started_at=ledger.now,
-            stale=staleness.inherited(cell, self.view),
-            returned=False,
-            length=None,
-            due_at=None,
-            ended_at=None,
-        )
-        tries.begin_try(self.store, cell, host, log_path(cell.run, cell, cell.try_number))
+            self.ledger.set_stale(built, cell)
+        log = log_path(cell.run, cell, cell.try_number + 1)
+        self.ledger.start_try(cell, host, log, staleness.inherited(cell, self.view))
 
     def _try_assignment(self, cell: Cell) -> m.Assignment:
         return msgspec.structs.replace(
@@ -136,11 +119,11 @@ class LinkServer:
         )
 
     def _callback_assignment(self, handoff: Handoff) -> m.Assignment | None:
-        for notice in tries.notices(self.store):
-            if notice.id == handoff.notice:
-                cell = self.ledger.reader.cell(notice.cell) if notice.cell else None
-                assignment = self._assignment(self.ledger.reader.run(notice.run), cell, notice.try_number)
-                return msgspec.structs.replace(assignment, callback=notice.callback, reason=notice.reason)
+        for owed in callbacks.owed(self.store):
+            if owed.id == handoff.callback_id:
+                cell = self.ledger.reader.cell(owed.cell) if owed.cell else None
+                assignment = self._assignment(self.ledger.reader.run(owed.run), cell, owed.try_number)
+                return msgspec.structs.replace(assignment, callback=owed.callback, reason=owed.reason)
         return None
 
     def _assignment(self, run: Run, cell: Cell | None, try_number: int) -> m.Assignment:
@@ -169,31 +152,33 @@ class LinkServer:
                 else None
             )
             return tries.tries_of(self.store, repeated)[-1].outcome if repeated else None
-        state = state_of(outcome)
-        fields: dict[str, object] = {}
-        if outcome.kind == "error" and (due := retry_at(cell, self.ledger.now)):
-            state, fields = State.UP_FOR_RETRY, {"due_at": outcome.again_at or due}
-        elif state is State.UP_FOR_RESCHEDULE:
-            tries.amend_try(self.store, cell, resume=outcome.resume)
-            fields = {
-                "due_at": outcome.again_at or self.ledger.now,
-                "first_poke_at": cell.first_poke_at or cell.started_at,
-                "watch": _json(outcome.watch) if outcome.watch else None,
-            }
-        elif state is State.SUCCESS:
-            fields = {"length": outcome.length, "skips": frozenset(outcome.skips)}
+        result = self._result_of(cell, outcome, seconds_ago)
+        if result.state is State.SUCCESS:
             for update in outcome.assets:
                 self._update_asset(cell, update)
         if outcome.result is not None:
             tries.set_xcom(self.store, cell, m.RETURN_KEY, outcome.result)
-            fields["returned"] = True
+        self.ledger.end_try(cell, WORKER, result)
+        if outcome.owes_callback:
+            owe_task_callback(self.ledger, cell, result.message or "")
+        return result.state
+
+    def _result_of(self, cell: Cell, outcome: m.Outcome, seconds_ago: float) -> TryResult:
+        now, state, returned = self.ledger.now, state_of(outcome), outcome.result is not None
         # The worker knows only the secrets that it asked for; one may also have reached it in an XCom.
         message = mask(outcome.message, variables.all_secrets(self.store)) if outcome.message else None
-        ended = self.ledger.now - timedelta(seconds=seconds_ago)
-        end_try(self.ledger, cell, state, WORKER, message, max(ended, cell.started_at or ended), **fields)
-        if outcome.owes_callback:
-            owe_task_callback(self.ledger, cell, message or "")
-        return state
+        ended = now - timedelta(seconds=seconds_ago)
+        ended = max(ended, cell.started_at or ended)
+        if state is State.SUCCESS:
+            skips = frozenset(outcome.skips)
+            return TryResult(state, ended, message, returned=returned, length=outcome.length, skips=skips)
+        result = TryResult(state, ended, message, returned=returned)
+        if state is State.UP_FOR_RESCHEDULE:
+            watch = _json(outcome.watch) if outcome.watch else None
+            return result._replace(due_at=outcome.again_at or now, watch=watch, resume=outcome.resume)
+        if outcome.kind == "error" and (due := retry_at(cell, now)):
+            return result._replace(state=State.UP_FOR_RETRY, due_at=outcome.again_at or due)
+        return result
 
     def _update_asset(self, cell: Cell, update: m.AssetUpdate) -> None:
         names = {update.name, update.uri}

@@ -216,7 +216,7 @@ class Loop:
                     self.planner.queue.add(unstarted)
 
     def _count_false_start(self, handoff: Handoff, ended: Ended) -> None:
-        key = handoff.cell or -(handoff.notice or 0)
+        key = handoff.cell or -(handoff.callback_id or 0)
         self._false_starts[key] = self._false_starts.get(key, 0) + 1
         if self._false_starts[key] > _MOST_FALSE_STARTS:
             raise StoreError(
@@ -230,7 +230,7 @@ class Loop:
                 if cell := self.ledger.cell_of(handoff):
                     endings.fail_unreported(self.ledger, cell, message)
                 else:
-                    self.ledger.amend_handoff(handoff, phase="revoked")
+                    self.ledger.revoke_handoff(handoff)
 
     def _hand_out(self) -> list[Job]:
         jobs = []

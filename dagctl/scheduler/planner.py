@@ -16,7 +16,6 @@ from dagctl.scheduler import creation, endings
 from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.queueing import Queue
 from dagctl.scheduler.wakeups import Subscriptions, Timers
-from dagctl.store import tries
 from dagctl.store.ledger import Change, Ledger
 
 SCHEDULER = Actor.SCHEDULER
@@ -168,7 +167,7 @@ class Planner:
         self._cell_timers.set(cell, None)
         match decide(cell, self.view, self.ledger.now):
             case Start() if self._starting and cell.state in WAITING:
-                self.ledger.move(cell, State.SCHEDULED, SCHEDULER)
+                self.ledger.schedule(cell)
             case Expand(length):
                 self._expand(cell, length)
             case End() as end:
@@ -187,15 +186,11 @@ class Planner:
 
     def _take_back(self, cell: Cell, reason: str | None) -> None:
         if cell.state in RELEASED:
-            self.ledger.move(cell, State.NONE, SCHEDULER, reason=reason, queued_at=None)
+            self.ledger.take_back(cell, reason)
 
     def _end(self, cell: Cell, end: End) -> None:
         self._take_back(cell, end.note)
-        if cell.try_number and end.state is not State.REMOVED:
-            # Whatever runs below it must not be handed a value from before it was cleared.
-            tries.drop_xcoms(self.ledger.store, cell)
-        unset = dict.fromkeys(("length", "due_at", "first_poke_at", "watch"))
-        self.ledger.move(cell, end.state, SCHEDULER, reason=end.note, note=end.note, returned=False, **unset)
+        self.ledger.end_without_running(cell, end.state, end.note)
 
     def _expand(self, cell: Cell, length: int) -> None:
         """Gives a mapped task one cell for each item. The placeholder cell becomes the first of them."""
@@ -203,7 +198,7 @@ class Planner:
         if cell.map_index == UNMAPPED and 0 in have:
             self._end(cell, End(State.REMOVED, "its task is mapped"))
         elif cell.map_index == UNMAPPED:
-            self.ledger.amend(cell, map_index=0)
+            self.ledger.set_map_index(cell, 0)
         missing = [(cell.task_id, index) for index in range(length) if index not in have]
         self.ledger.add_cells(cell.run, missing, SCHEDULER)
         self._look_at([cell, *self._subscriptions.woken_by_cell(cell, cell.state)])
@@ -225,7 +220,10 @@ class Planner:
                 self._look_at_run(other)
 
     def _apply_timeout(self, run: Run, *, counting: bool) -> None:
-        endings.keep_time(self.ledger, run, counting=counting)
+        if counting:
+            self.ledger.start_timer(run)
+        else:
+            self.ledger.stop_timer(run)
         if (deadline := runs.deadline(run)) and deadline <= self.ledger.now:
             endings.time_out(self.ledger, run, self._warn)
         else:
@@ -247,18 +245,14 @@ class Planner:
                 run = runs.next_to_start(dag, self.view, now)
         elif pair := deadlock.swap(dag, self.view, now):
             stuck, awaited = pair
-            endings.keep_time(ledger, stuck, counting=False)
-            ledger.move_run(
-                stuck, RunState.QUEUED, SCHEDULER, reason=f"gave way to {awaited.run_id}", displaced=True
-            )
+            ledger.displace_run(stuck, awaited)
             self._start_run(awaited)
         elif ahead := runs.first_dated_ahead(dag, self.view, now):
             self._run_timers.set(ahead, ahead.run_after)
 
     def _start_run(self, run: Run) -> None:
         self._match_structure(run)
-        started = run.started_at or self.ledger.now
-        self.ledger.move_run(run, RunState.RUNNING, SCHEDULER, started_at=started, displaced=False)
+        self.ledger.start_run(run)
 
 
 def _time_awaited(run: Run) -> datetime | None:

@@ -6,11 +6,11 @@ from collections.abc import Collection
 
 from dagctl.core.model.limits import Limit, limits_of
 from dagctl.core.model.records import Cell, Dag, Handoff
-from dagctl.core.model.states import RELEASED, Actor, State
+from dagctl.core.model.states import RELEASED, State
 from dagctl.core.model.structure import DEFAULT_QUEUE
 from dagctl.core.rules.capacity import free_workers, handoff_objection
 from dagctl.core.rules.decision import Start, decide
-from dagctl.store import tries
+from dagctl.store import callbacks
 from dagctl.store.ledger import Ledger
 
 Entry = tuple[tuple[int, float, int, int, int], Cell]
@@ -44,7 +44,7 @@ class Queue:
             if cell.state is State.SCHEDULED:
                 if not self._may_start(cell):
                     continue
-                self._ledger.move(cell, State.QUEUED, Actor.SCHEDULER, queued_at=self._ledger.now)
+                self._ledger.queue(cell)
                 admitted = True
             lane = self._lanes[limits]
             heapq.heappop(lane)
@@ -61,23 +61,23 @@ class Queue:
         free = free_workers(view)
         if free <= 0:
             return []
-        for notice in tries.notices(self._ledger.store):
-            run = view.source.run(notice.run)
-            cell = view.source.cell(notice.cell) if notice.cell else None
+        for owed in callbacks.owed(self._ledger.store):
+            run = view.source.run(owed.run)
+            cell = view.source.cell(owed.cell) if owed.cell else None
             queue = self._callback_queue(run.dag, cell)
-            taken = any(handoff.notice == notice.id for handoff in view.handoffs.values())
+            taken = any(handoff.callback_id == owed.id for handoff in view.handoffs.values())
             possible = (
                 run.dag in dags and not run.dag.problem and not handoff_objection(run.dag, None, queue, view)
             )
             if len(given) < free and possible and not taken:
-                given.append((self._ledger.hand_off(run, None, notice.id, executor, owner), queue))
+                given.append((self._ledger.hand_off_callback(run, owed.id, executor, owner), queue))
         while len(given) < free and self._queued:
             entry = heapq.heappop(self._queued)
             cell, task = entry[1], entry[1].task
             if cell.state is not State.QUEUED or cell.token or task is None:
                 continue
             if self._may_start(cell):
-                given.append((self._ledger.hand_off(cell.run, cell, None, executor, owner), task.spec.queue))
+                given.append((self._ledger.hand_off_try(cell, executor, owner), task.spec.queue))
             else:
                 held.append(entry)
         for entry in held:

@@ -11,8 +11,8 @@ from dagctl.core.rules.runs import next_window, tasks_in
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import when
 from dagctl.errors import Refused
-from dagctl.scheduler.creation import create_run, unused_run_id
-from dagctl.store.ledger import Ledger
+from dagctl.scheduler.creation import add_missing_cells, unused_run_id
+from dagctl.store.ledger import Ledger, RunDates
 
 _RESERVED = ("scheduled__", "backfill__", "asset_triggered__")
 
@@ -47,19 +47,19 @@ def trigger(
     if not tasks_in(dag, run_type, date):
         _refuse_empty(dag, date)
     window = dag.graph.timetable.manual(date) if date else None
-    return create_run(
-        ledger,
-        dag,
-        run_type,
-        actor,
-        run_id=run_id
-        or unused_run_id(ledger, dag, f"manual__{(date or ledger.now.replace(microsecond=0)).isoformat()}"),
+    dates = RunDates(
         run_after=date or ledger.now,
         logical_date=date,
-        interval_start=window and window.start,
-        interval_end=window and window.end,
-        conf=json.dumps(conf),
+        interval_start=window.start if window else None,
+        interval_end=window.end if window else None,
     )
+    if run_id is None:
+        run_id = unused_run_id(
+            ledger, dag, f"manual__{(date or ledger.now.replace(microsecond=0)).isoformat()}"
+        )
+    run = ledger.create_run(dag, run_id, run_type, dates, actor, conf=json.dumps(conf))
+    add_missing_cells(ledger, run, actor)
+    return run
 
 
 def _check_run_id(run_id: str) -> None:

@@ -11,10 +11,12 @@ from dagctl.store.database import Store
 
 def record(store: Store, event: AssetEvent, readers: Iterable[Dag]) -> None:
     text = msgspec.json.encode(event).decode()
-    fields = {"name": event.asset.name, "uri": event.asset.uri, "time": event.time, "event": text}
-    key = store.insert("asset_event", dict(fields))
+    key = store.insert_row(
+        "INSERT INTO asset_event (name, uri, time, event) VALUES (?, ?, ?, ?)",
+        (event.asset.name, event.asset.uri, event.time, text),
+    )
     for dag in readers:
-        store.insert("asset_delivery", {"event": key, "dag_id": dag.dag_id})
+        store.execute("INSERT INTO asset_delivery (event, dag_id) VALUES (?, ?)", (key, dag.dag_id))
 
 
 def last_event_id(store: Store) -> int:
@@ -29,7 +31,8 @@ def deliver_late(store: Store, dag: Dag, names: set[str], after_id: int) -> None
 
 
 def deliver(store: Store, run: Run) -> None:
-    store.update("asset_delivery", {"run": run.id}, "run IS NULL AND dag_id = ?", run.dag.dag_id)
+    """Gives the run all the events that its DAG has not yet had a run for."""
+    store.update_where("asset_delivery", {"run": run.id}, "run IS NULL AND dag_id = ?", run.dag.dag_id)
 
 
 def delivered_to(store: Store, run: Run) -> list[AssetEvent]:
@@ -37,9 +40,9 @@ def delivered_to(store: Store, run: Run) -> list[AssetEvent]:
 
 
 def events_of(store: Store, name_or_uri: str) -> list[AssetEvent]:
-    return _events(store, "name = ?1 OR uri = ?1", name_or_uri)
+    return _events(store, "name = ? OR uri = ?", name_or_uri, name_or_uri)
 
 
-def _events(store: Store, where: str, value: object) -> list[AssetEvent]:
-    texts = store.column(f"SELECT event FROM asset_event WHERE {where} ORDER BY id", value)
+def _events(store: Store, where: str, *values: object) -> list[AssetEvent]:
+    texts = store.column(f"SELECT event FROM asset_event WHERE {where} ORDER BY id", *values)
     return [msgspec.json.decode(text, type=AssetEvent) for text in texts]

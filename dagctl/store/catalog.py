@@ -3,11 +3,12 @@
 from datetime import datetime
 
 from dagctl.core.model.records import Dag
+from dagctl.core.model.states import Actor
 from dagctl.store.database import Store
 
 
 def file_reports(store: Store) -> dict[str, str]:
-    return dict(store.rows("SELECT path, report FROM dag_file"))
+    return {row["path"]: row["report"] for row in store.db.table("dag_file").rows}
 
 
 def file_report(store: Store, path: str) -> str | None:
@@ -17,35 +18,51 @@ def file_report(store: Store, path: str) -> str | None:
 
 def set_file_report(store: Store, path: str, report: str | None) -> None:
     if report is None:
-        store.execute("DELETE FROM dag_file WHERE path = ?", [path])
+        store.delete("dag_file", "path = ?", path)
     else:
-        store.execute("INSERT OR REPLACE INTO dag_file VALUES (?, ?)", (path, report))
+        store.replace("dag_file", {"path": path, "report": report})
 
 
 def has_dag(store: Store, dag_id: str) -> bool:
-    return bool(store.value("SELECT 1 FROM dag WHERE dag_id = ?", dag_id))
+    return store.db.table("dag").count_where("dag_id = ?", [dag_id]) > 0
 
 
 def add_dag(store: Store, dag_id: str, now: datetime, *, paused: bool) -> None:
-    """Its row is completed by `describe_dag`, in the same transaction."""
-    note = "is_paused_upon_creation is set" if paused else None
-    blanks: dict[str, object] = dict.fromkeys(("path", "runtime", "digest"), "")
-    store.insert("dag", {"dag_id": dag_id, "first_seen": now, "paused": paused, "pause_note": note, **blanks})
+    """The caller must complete the row in the same transaction, with `set_file` and `set_structure`."""
+    store.insert("dag", {"dag_id": dag_id, "first_seen": now, "path": "", "runtime": "", "digest": ""})
+    if paused:
+        set_paused(store, dag_id, True, now, Actor.SCHEDULER, "is_paused_upon_creation is set")
 
 
-def describe_dag(store: Store, dag_id: str, **fields: object) -> None:
-    store.update("dag", fields, "dag_id = ?", dag_id)
+def set_file(store: Store, dag_id: str, path: str, runtime: str, problem: str | None) -> None:
+    """Records the file that declares the DAG."""
+    store.update("dag", dag_id, {"path": path, "runtime": runtime, "problem": problem, "gone": False})
 
 
-def set_structure(store: Store, dag_id: str, spec_json: str) -> None:
-    store.execute("INSERT OR REPLACE INTO dag_structure VALUES (?, ?)", (dag_id, spec_json))
+def set_absent(store: Store, dag_id: str, problem: str, *, gone: bool) -> None:
+    """Records that no file declares the DAG. It is not `gone` if its file only fails to load."""
+    store.update("dag", dag_id, {"problem": problem, "gone": gone})
+
+
+def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_due: datetime | None) -> None:
+    store.replace("dag_structure", {"dag_id": dag_id, "spec": spec_json})
+    store.update("dag", dag_id, {"digest": digest, "next_due": next_due})
+
+
+def set_paused(
+    store: Store, dag_id: str, paused: bool, now: datetime, actor: Actor, note: str | None
+) -> None:
+    store.update("dag", dag_id, {"paused": paused, "pause_note": note})
+    store.insert(
+        "pause_event", {"dag_id": dag_id, "time": now, "paused": paused, "actor": actor, "note": note}
+    )
 
 
 def digests(store: Store) -> dict[str, str]:
-    return dict(store.rows("SELECT dag_id, digest FROM dag"))
+    return {row["dag_id"]: row["digest"] for row in store.db.table("dag").rows_where(select="dag_id, digest")}
 
 
 def set_fault(store: Store, dag: Dag, fault: str | None) -> None:
     if fault != dag.fault:
         dag.fault = fault
-        store.update("dag", {"fault": fault}, "dag_id = ?", dag.dag_id)
+        store.update("dag", dag.dag_id, {"fault": fault})

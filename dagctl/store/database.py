@@ -3,12 +3,14 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from dagctl.errors import StoreError
 from dagctl.store.library import Database
@@ -26,6 +28,13 @@ def moment(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
+class Row(msgspec.Struct, array_like=True, gc=False):
+    """A subclass names the columns that `Store.select` reads, and the type that each is converted to."""
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
 class Store:
     """One connection. A process that has one must not fork without exec, nor open the file otherwise."""
 
@@ -33,12 +42,13 @@ class Store:
         """With `first_meta`, a store that does not exist is created."""
         self.home = home
         self.path = home / FILE_NAME
-        # Asked once a writer has waited PATIENCE_SECONDS. It gives up unless this says to go on.
+        # A writer that has waited PATIENCE_SECONDS gives up, unless this function returns True.
         self.keep_waiting: Callable[[], bool] = lambda: False
         self._version_seen: tuple[int, set[str]] | None = None
         self._previewing = False
         # In a preview, new rows get ids below zero, which no stored row has.
         self._preview_id = 0
+        # Whether the connection is set to sync each commit, and whether all its commits are on disk.
         self._durable = self._synced = True
         with self.explained():
             if first_meta is not None and not self.path.exists():
@@ -66,18 +76,23 @@ class Store:
 
     @contextmanager
     def preview(self) -> Iterator[None]:
-        """A read transaction in which writes are accepted and dropped, so later reads do not see them."""
+        """A read transaction in which this class's writes are accepted and dropped.
+
+        Later reads do not see them. A write that goes straight to `db` is refused by SQLite.
+        """
         with self.read():
+            self.db.execute("PRAGMA query_only = ON")
             self._previewing = True
             try:
                 yield
             finally:
                 self._previewing = False
+                self.db.execute("PRAGMA query_only = OFF")
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[None]:
         """A commit that is not `durable` reaches the disk with the next one that is."""
-        with self.explained(), self._my_turn():
+        with self.explained(), self._holding_write_lock():
             if durable != self._durable:
                 self.db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
@@ -106,7 +121,7 @@ class Store:
         changed, self._version_seen = version != self._version_seen, version
         return bool(changed)
 
-    def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+    def execute(self, sql: str, values: Sequence[object] | Mapping[str, object] = ()) -> sqlite3.Cursor:
         if self._previewing and sql.startswith(("INSERT", "UPDATE", "DELETE")):
             return self.db.conn.cursor()
         return self.db.conn.execute(sql, values)
@@ -121,23 +136,46 @@ class Store:
         rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
 
-    def insert(self, table: str, fields: dict[str, object]) -> int:
-        sql = f"INSERT INTO {table} ({', '.join(fields)}) VALUES ({', '.join('?' * len(fields))})"
-        return self.insert_row(sql, list(fields.values()))
+    def select(self, kind: type[AnyRow], clauses: str, *values: object) -> list[AnyRow]:
+        """Reads the columns that `kind` names. The clauses begin with FROM."""
+        start, list_of_kind = _selection(kind)
+        rows: list[AnyRow] = msgspec.convert(self.rows(start + clauses, *values), list_of_kind, strict=False)
+        return rows
+
+    # The next four methods use sqlite-utils' table API. It is about 40 times slower than plain SQL,
+    # so what is written for every cell or run uses `execute`, `insert_row` and `update_where` instead.
+
+    def insert(self, table: str, row: Mapping[str, object]) -> int:
+        """Returns the new row's id."""
+        if self._previewing:
+            return self._next_preview_id()
+        return self.db.table(table).insert(dict(row)).last_rowid or 0
+
+    def replace(self, table: str, row: Mapping[str, object]) -> None:
+        """Inserts the row, in place of any that has its primary key."""
+        if not self._previewing:
+            self.db.table(table).insert(dict(row), replace=True)
+
+    def update(self, table: str, key: str | int, columns: Mapping[str, object]) -> None:
+        if not self._previewing:
+            self.db.table(table).update(key, dict(columns))
+
+    def delete(self, table: str, where: str, *values: object) -> None:
+        if not self._previewing:
+            self.db.table(table).delete_where(where, values)
 
     def insert_row(self, sql: str, values: Sequence[object]) -> int:
         """Returns the new row's id."""
         if self._previewing:
-            self._preview_id -= 1
-            return self._preview_id
+            return self._next_preview_id()
         return self.execute(sql, values).lastrowid or 0
 
-    def update(self, table: str, fields: dict[str, object], where: str, *values: object) -> int:
-        """Returns how many rows matched. A preview assumes one."""
+    def update_where(self, table: str, columns: Mapping[str, object], where: str, *values: object) -> bool:
+        """Returns whether any row matched. A preview assumes that one did."""
         if self._previewing:
-            return 1
-        sql = f"UPDATE {table} SET {' = ?, '.join(fields)} = ? WHERE {where}"
-        return self.execute(sql, [*fields.values(), *values]).rowcount
+            return True
+        sql = f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE {where}"
+        return self.db.conn.execute(sql, [*columns.values(), *values]).rowcount > 0
 
     def meta(self, key: str) -> str | None:
         value: str | None = self.value("SELECT value FROM meta WHERE key = ?", key)
@@ -150,14 +188,18 @@ class Store:
             self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
 
     def drop_meta(self, prefix: str) -> None:
-        self.execute("DELETE FROM meta WHERE instr(key, ?) = 1", [prefix])
+        self.delete("meta", "instr(key, ?) = 1", prefix)
+
+    def _next_preview_id(self) -> int:
+        self._preview_id -= 1
+        return self._preview_id
 
     def _create(self, first_meta: dict[str, str]) -> None:
         """The file appears whole or not at all, so an empty one is always known to be damaged."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.home.iterdir()):
             self.home.chmod(0o700)
-        with self._my_turn():
+        with self._holding_write_lock():
             if self.path.exists():
                 return
             draft = self.home / "dagctl.new"
@@ -212,7 +254,7 @@ class Store:
         return WriteLock(self.home)
 
     @contextmanager
-    def _my_turn(self) -> Iterator[None]:
+    def _holding_write_lock(self) -> Iterator[None]:
         deadline = time.monotonic() + PATIENCE_SECONDS
         if not self._write_lock.acquire(lambda: time.monotonic() < deadline or self.keep_waiting()):
             raise StoreError(self._locked())
@@ -223,6 +265,7 @@ class Store:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turns an error of SQLite or of the system into a StoreError that says what to do."""
         try:
             yield
         except (sqlite3.ProgrammingError, BrokenPipeError):
@@ -257,6 +300,13 @@ def is_store_trouble(error: Exception) -> bool:
         sqlite3.IntegrityError | sqlite3.DataError | sqlite3.ProgrammingError | sqlite3.InterfaceError
     )
     return isinstance(error, StoreError | OSError | sqlite3.Error) and not isinstance(error, about_values)
+
+
+@cache
+def _selection(kind: type[Row]) -> tuple[str, Any]:
+    """Returns the start of the query for a kind of row, and the type of its result."""
+    columns = ", ".join(field.encode_name for field in msgspec.structs.fields(kind))
+    return f"SELECT {columns} ", list[kind]  # type: ignore[valid-type]
 
 
 def _connect(path: Path, mode: str) -> Database:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.schedules.timetables import Window
-from dagctl.store.database import Store, moment
+from dagctl.store.database import Row, Store, moment
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
 
 
@@ -21,6 +21,25 @@ class Event(NamedTuple):
     new: str
     actor: str
     note: str | None
+
+
+class PauseEvent(Row):
+    time: datetime
+    dag_id: str
+    # This is False when the DAG was unpaused.
+    paused: bool
+    actor: str
+    note: str | None
+
+
+def pause_events(store: Store, dag: Dag | None, newest: int | None) -> list[PauseEvent]:
+    """Returns each time that the DAG, or any DAG, was paused or unpaused, oldest first."""
+    return store.select(
+        PauseEvent,
+        "FROM pause_event WHERE dag_id = coalesce(?, dag_id) ORDER BY id DESC LIMIT ?",
+        dag and dag.dag_id,
+        newest or -1,
+    )[::-1]
 
 
 def events(
@@ -38,20 +57,20 @@ def events(
         "map_index = ?": index,
     }
     given = {clause: value for clause, value in filters.items() if value is not None}
-    rows = store.rows(
-        f"""SELECT time, run.dag_id, run_id, task_id, map_index, event.try_number, old, new, actor, event.note
+    rows = store.db.query(
+        f"""SELECT time, run.dag_id AS dag_id, run_id, task_id, map_index, event.try_number AS try_number,
+            old, new, actor, event.note AS note
         FROM event JOIN run ON run.id = event.run LEFT JOIN cell ON cell.id = event.cell
         WHERE {" AND ".join(given) or 1} ORDER BY event.id DESC LIMIT ?""",
-        *given.values(),
-        newest or -1,
+        [*given.values(), newest or -1],
     )
-    return [Event(*row) for row in reversed(rows)]
+    return [Event(**row) for row in rows][::-1]
 
 
 def uncovered(
     store: Store, dag: Dag, since: datetime | None = None, until: datetime | None = None
 ) -> list[tuple[datetime, datetime]]:
-    """Each stretch from where a run on schedule left off to the next one's date, if that is later."""
+    """Returns the start and the end of each stretch of time that lies between two runs on schedule."""
     rows = store.rows(
         f"""SELECT reached, logical_date FROM (
             SELECT logical_date, max(covers_until) OVER (
@@ -83,7 +102,7 @@ def last_unbroken_window(store: Store, dag: Dag, since: Window, now: datetime) -
 
 def previous_run(reader: Reader, dag: Dag, before: datetime, state: str | None) -> Run | None:
     runs = reader.select(
-        """WHERE dag_id = ?1 AND logical_date < ?2 AND state = coalesce(?3, state)
+        """WHERE dag_id = ? AND logical_date < ? AND state = coalesce(?, state)
         ORDER BY logical_date DESC LIMIT 1""",
         dag.dag_id,
         before,

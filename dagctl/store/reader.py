@@ -2,32 +2,25 @@
 
 import json
 from datetime import datetime
-from typing import Any
 
 from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import TIMED_OUT, RunState, RunType, State
+from dagctl.core.model.states import State
 from dagctl.core.schedules.timetables import Window
 from dagctl.settings import Settings
-from dagctl.store.database import Store, moment
+from dagctl.store.database import Store
 from dagctl.store.locks import current_holds, hold_name
+from dagctl.store.rows import BackfillRow, CellRow, DagRow, HandoffRow, RunRow
 
-# Spelt as the partial indexes are, since SQLite matches them by their text.
+# These are spelt as in the indexes, because SQLite matches an index by its text.
 LIVE = "state IN ('queued', 'running')"
 ON_SCHEDULE = "run_type IN ('scheduled', 'backfill')"
 DATE = "coalesce(logical_date, run_after)"
 
-_RUN = """id, dag_id, run_id, run_type, state, run_after, logical_date, interval_start, interval_end,
-    covers_until, conf, digest, backfill, ignore_past, cleared, displaced, started_at, ended_at,
-    timer_since, timer_seconds, note"""
-_CELL = """id, task_id, map_index, state, try_number, retry_base, token, due_at, queued_at, started_at,
-    ended_at, first_poke_at, returned, length, skips, cleared, marked, note, stale, watch"""
-_STATES = {state.value: state for state in State}
-
 
 class Reader:
-    """The snapshot's Source. It is good for as long as no other process has written."""
+    """Reads for one snapshot, and keeps each run that it has read. Another process's write outdates it."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
@@ -37,7 +30,7 @@ class Reader:
             self,
             dags={dag.dag_id: dag for dag in read_dags(store)},
             pools=dict(store.rows("SELECT name, value FROM pool")),
-            handoffs={row[0]: Handoff(*row) for row in store.rows("SELECT * FROM handoff")},
+            handoffs={row.token: _handoff(row) for row in store.select(HandoffRow, "FROM handoff")},
             workers=int(store.meta("workers") or settings.workers),
             max_map_length=settings.max_map_length,
         )
@@ -45,8 +38,9 @@ class Reader:
             self.view.served_queues = frozenset(json.loads(queues))
 
     def select(self, clauses: str, *values: object) -> list[Run]:
-        rows = self.store.rows(f"SELECT {_RUN} FROM run {clauses}", *values)
-        return [self.runs.get(row[0]) or self._run(row) for row in rows]
+        """Returns the runs that these SQL clauses choose."""
+        rows = self.store.select(RunRow, f"FROM run {clauses}", *values)
+        return [self.runs.get(row.id) or self._run(row) for row in rows]
 
     def run(self, key: int) -> Run:
         return self.runs.get(key) or self.select("WHERE id = ?", key)[0]
@@ -91,7 +85,7 @@ class Reader:
         final: datetime | None = None,
         newest: int | None = None,
     ) -> list[Run]:
-        """Oldest first. A run with no logical date goes by when it was triggered."""
+        """Returns them oldest first. A run with no logical date is placed by when it was triggered."""
         return self.select(
             f"WHERE dag_id = ? AND {DATE} BETWEEN ? AND ? ORDER BY {DATE} DESC, id DESC LIMIT ?",
             dag.dag_id,
@@ -105,10 +99,10 @@ class Reader:
         return self.select(f"WHERE id IN ({holding})")
 
     def runs_of_note(self, dag: Dag) -> list[Run]:
-        of_note = f"""SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
+        notable = """SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
             AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
-                OR note GLOB '{TIMED_OUT}*')"""
-        return sorted(self.select(f"WHERE id IN ({of_note})", dag.dag_id), key=lambda run: run.date)
+                OR timed_out = 1)"""
+        return sorted(self.select(f"WHERE id IN ({notable})", dag.dag_id), key=lambda run: run.date)
 
     def along_chain(
         self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
@@ -119,13 +113,14 @@ class Reader:
         kind = ON_SCHEDULE if on_schedule else "1"
         key = self.store.value(
             f"""SELECT cell.run FROM cell INDEXED BY cell_in_chain JOIN run ON run.id = cell.run
-            WHERE cell.dag_id = ?1 AND task_id = ?2 AND cell.logical_date {beyond}= (
+            WHERE cell.dag_id = ? AND task_id = ? AND cell.logical_date {beyond}= (
                 SELECT {nearest}(logical_date) FROM run
-                WHERE dag_id = ?1 AND logical_date {beyond} ?3 AND {kind}
+                WHERE dag_id = ? AND logical_date {beyond} ? AND {kind}
             ) AND (cell.state = 'success' OR cell.state = 'skipped' OR cell.state = 'running')
-            AND instr(?4, cell.state) AND {kind} ORDER BY cell.logical_date {order} LIMIT 1""",
+            AND instr(?, cell.state) AND {kind} ORDER BY cell.logical_date {order} LIMIT 1""",
             cell.run.dag.dag_id,
             cell.task_id,
+            cell.run.dag.dag_id,
             cell.run.logical_date,
             " ".join(states),
         )
@@ -149,73 +144,104 @@ class Reader:
         return {name for row in rows for name in row}
 
     def read_cells(self, run: Run) -> list[Cell]:
-        return [_cell(run, row) for row in self.store.rows(f"SELECT {_CELL} FROM cell WHERE run = ?", run.id)]
+        return [_cell(run, row) for row in self.store.select(CellRow, "FROM cell WHERE run = ?", run.id)]
 
-    def _run(self, row: tuple[Any, ...]) -> Run:
-        run = self.runs[row[0]] = Run(
+    def _run(self, row: RunRow) -> Run:
+        run = self.runs[row.id] = Run(
+            dag=self.view.dags[row.dag_id],
             read_cells=self.read_cells,
-            id=row[0],
-            dag=self.view.dags[row[1]],
-            run_id=row[2],
-            run_type=RunType(row[3]),
-            state=RunState(row[4]),
-            run_after=datetime.fromisoformat(row[5]),
-            logical_date=moment(row[6]),
-            interval_start=moment(row[7]),
-            interval_end=moment(row[8]),
-            covers_until=moment(row[9]),
-            conf=row[10],
-            digest=row[11],
-            backfill=self._backfill(row[12]) if row[12] else None,
-            ignore_past=bool(row[13]),
-            cleared=bool(row[14]),
-            displaced=bool(row[15]),
-            started_at=moment(row[16]),
-            ended_at=moment(row[17]),
-            timer_since=moment(row[18]),
-            timer_seconds=row[19],
-            note=row[20],
+            id=row.id,
+            run_id=row.run_id,
+            run_type=row.run_type,
+            state=row.state,
+            run_after=row.run_after,
+            logical_date=row.logical_date,
+            interval_start=row.interval_start,
+            interval_end=row.interval_end,
+            covers_until=row.covers_until,
+            conf=row.conf,
+            digest=row.digest,
+            backfill=self._backfill(row.backfill) if row.backfill else None,
+            ignore_past=row.ignore_past,
+            cleared=row.cleared,
+            displaced=row.displaced,
+            started_at=row.started_at,
+            ended_at=row.ended_at,
+            timer_since=row.timer_since,
+            timer_seconds=row.timer_seconds,
+            note=row.note,
         )
         return run
 
     def _backfill(self, key: int) -> Backfill:
         if key not in self._backfills:
-            [(limit, backwards)] = self.store.rows(
-                "SELECT max_active_runs, backwards FROM backfill WHERE id = ?", key
-            )
-            self._backfills[key] = Backfill(key, limit, bool(backwards))
+            [row] = self.store.select(BackfillRow, "FROM backfill WHERE id = ?", key)
+            self._backfills[key] = Backfill(key, row.max_active_runs, row.backwards)
         return self._backfills[key]
 
 
 def read_dags(store: Store) -> list[Dag]:
-    rows = store.rows(
-        """SELECT dag_id, path, runtime, spec, digest, first_seen, paused, pause_note, problem, gone,
-        last_start, last_end, next_due, fault FROM dag JOIN dag_structure USING (dag_id) ORDER BY dag_id"""
-    )
+    rows = store.select(DagRow, "FROM dag JOIN dag_structure USING (dag_id) ORDER BY dag_id")
     holds = current_holds(store.home)
     return [
         Dag(
-            *row[:5],
-            first_seen=datetime.fromisoformat(row[5]),
-            paused=bool(row[6]),
-            pause_note=row[7],
-            file_problem=row[8],
-            fault=row[13],
-            gone=bool(row[9]),
-            last_window=Window(*map(datetime.fromisoformat, row[10:12])) if row[10] else None,
-            next_due=moment(row[12]),
-            held=bool(holds) and hold_name(row[0]) in holds,
-        )  # type: ignore[misc]
+            dag_id=row.dag_id,
+            path=row.path,
+            runtime=row.runtime,
+            spec_json=row.spec,
+            digest=row.digest,
+            first_seen=row.first_seen,
+            paused=row.paused,
+            pause_note=row.pause_note,
+            file_problem=row.problem,
+            fault=row.fault,
+            gone=row.gone,
+            last_window=Window(row.last_start, row.last_end) if row.last_start and row.last_end else None,
+            next_due=row.next_due,
+            held=bool(holds) and hold_name(row.dag_id) in holds,
+        )
         for row in rows
     ]
 
 
-def _cell(run: Run, row: tuple[Any, ...]) -> Cell:
-    key, task_id, index, state, tries, base, token, due, queued, started, ended, poked = row[:12]
-    returned, length, skips, cleared, marked, note, stale, watch = row[12:]
+def _cell(run: Run, row: CellRow) -> Cell:
     return Cell(
-        run, key, task_id, index, _STATES[state], tries, base, token,
-        due and moment(due), queued and moment(queued), started and moment(started),
-        ended and moment(ended), poked and moment(poked), returned == 1, length,
-        frozenset(skips.split()) if skips else NOBODY, cleared, marked == 1, note, stale, watch,
-    )  # fmt: skip
+        run=run,
+        id=row.id,
+        task_id=row.task_id,
+        map_index=row.map_index,
+        state=row.state,
+        try_number=row.try_number,
+        retry_base=row.retry_base,
+        token=row.token,
+        due_at=row.due_at,
+        queued_at=row.queued_at,
+        started_at=row.started_at,
+        ended_at=row.ended_at,
+        first_poke_at=row.first_poke_at,
+        returned=row.returned,
+        length=row.length,
+        skips=frozenset(row.skips.split()) if row.skips else NOBODY,
+        cleared=row.cleared,
+        marked=row.marked,
+        timed_out=row.timed_out,
+        note=row.note,
+        stale=row.stale,
+        watch=row.watch,
+    )
+
+
+def _handoff(row: HandoffRow) -> Handoff:
+    return Handoff(
+        token=row.token,
+        dag_id=row.dag_id,
+        run=row.run,
+        cell=row.cell,
+        callback_id=row.callback_id,
+        executor=row.executor,
+        owner=row.owner,
+        phase=row.phase,
+        claim=row.claim,
+        pid=row.pid,
+        host=row.host,
+    )

@@ -203,3 +203,38 @@ def first_format(db: Database) -> None:
 def second_format(db: Database) -> None:
     # The unexpected error that last kept the DAG from being planned.
     db.table("dag").add_column("fault", str)
+
+    _add_timed_out(db)
+    db.executescript(
+        """
+        -- These are apart from `event`, each row of which belongs to a run.
+        CREATE TABLE pause_event (
+            id INTEGER PRIMARY KEY,
+            dag_id TEXT NOT NULL REFERENCES dag,
+            time TEXT NOT NULL,
+            paused INTEGER NOT NULL,
+            actor TEXT NOT NULL,
+            note TEXT
+        );
+        """
+    )
+
+
+def _add_timed_out(db: Database) -> None:
+    """Format 1 knew a cell that a dagrun_timeout had skipped only by the words of its note."""
+    by_its_note = "state = 'skipped' AND marked = 0 AND coalesce(note, '') GLOB 'the run outlasted*'"
+    db.execute("ALTER TABLE cell ADD COLUMN timed_out INTEGER NOT NULL DEFAULT 0")
+    db.execute(f"UPDATE cell SET timed_out = 1 WHERE {by_its_note}")
+    db.execute("DROP INDEX cell_of_note")
+    db.execute(
+        """CREATE INDEX cell_of_note ON cell (dag_id)
+        WHERE state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
+            OR timed_out = 1"""
+    )
+    # A tick of format 1 may still be running, and it changes the note without the new column.
+    db.execute(
+        f"""CREATE TRIGGER timed_out_in_format_1 AFTER UPDATE OF note ON cell
+        WHEN new.note IS NOT old.note AND new.timed_out = old.timed_out
+            AND (old.timed_out = 1 OR new.note GLOB 'the run outlasted*')
+        BEGIN UPDATE cell SET timed_out = ({by_its_note}) WHERE id = new.id; END"""
+    )

@@ -1,16 +1,16 @@
-"""The record of each try, the values that it left, and the callbacks owed for it."""
+"""The record of each try, and the XComs that it left."""
 
 from datetime import datetime
-from typing import NamedTuple
-
-import msgspec
 
 from dagctl.core.model.records import Cell, Run
-from dagctl.link.messages import Callback, PullXComs
-from dagctl.store.database import Store
+from dagctl.link.messages import PullXComs
+from dagctl.store.database import Row, Store
+
+# The outcome of a try that a clear, a mark or a dagrun_timeout ended.
+STOPPED = "stopped"
 
 
-class Try(msgspec.Struct, array_like=True):
+class Try(Row):
     number: int
     queued_at: datetime | None
     started_at: datetime
@@ -23,30 +23,43 @@ class Try(msgspec.Struct, array_like=True):
     resume: str | None
 
 
-class Notice(NamedTuple):
-    id: int
-    run: int
-    cell: int | None
-    try_number: int
-    callback: Callback
-    reason: str
-
-
 def tries_of(store: Store, cell: Cell) -> list[Try]:
-    columns = ", ".join(Try.__struct_fields__)
-    rows = store.rows(f"SELECT {columns} FROM try WHERE cell = ? ORDER BY number", cell.id)
-    return msgspec.convert(rows, list[Try])
+    return store.select(Try, "FROM try WHERE cell = ? ORDER BY number", cell.id)
 
 
-def begin_try(store: Store, cell: Cell, host: str, log: str) -> None:
+def open_try(store: Store, cell: Cell, host: str, log: str) -> None:
     store.execute(
         "INSERT INTO try (cell, number, queued_at, started_at, host, log) VALUES (?, ?, ?, ?, ?, ?)",
         (cell.id, cell.try_number, cell.queued_at, cell.started_at, host, log),
     )
 
 
-def amend_try(store: Store, cell: Cell, **fields: object) -> None:
-    store.update("try", fields, "cell = ? AND number = ?", cell.id, cell.try_number)
+def close_try(store: Store, cell: Cell, ended_at: datetime, outcome: str, error: str | None) -> None:
+    store.execute(
+        "UPDATE try SET ended_at = ?, outcome = ?, error = ? WHERE cell = ? AND number = ?",
+        (ended_at, outcome, error, cell.id, cell.try_number),
+    )
+
+
+def reopen_try(store: Store, cell: Cell) -> None:
+    store.execute(
+        "UPDATE try SET ended_at = NULL, outcome = NULL WHERE cell = ? AND number = ?",
+        (cell.id, cell.try_number),
+    )
+
+
+def set_rendered(store: Store, cell: Cell, rendered: str) -> None:
+    """Stores the try's rendered template fields, as JSON."""
+    store.execute(
+        "UPDATE try SET rendered = ? WHERE cell = ? AND number = ?", (rendered, cell.id, cell.try_number)
+    )
+
+
+def set_resume(store: Store, cell: Cell, resume: str | None) -> None:
+    """Stores what a rescheduled try needs for its next poke."""
+    store.execute(
+        "UPDATE try SET resume = ? WHERE cell = ? AND number = ?", (resume, cell.id, cell.try_number)
+    )
 
 
 def set_xcom(store: Store, cell: Cell, key: str, value: str | None) -> None:
@@ -65,42 +78,31 @@ def xcoms_of(store: Store, cell: Cell) -> dict[str, str]:
 
 
 def pull_xcoms(store: Store, wanted: PullXComs) -> list[str]:
-    runs = "SELECT id FROM run WHERE dag_id = ?1 AND run_id = ?2"
+    runs = "SELECT id FROM run WHERE dag_id = :dag_id AND run_id = :run_id"
     if wanted.include_prior_dates:
-        date = "SELECT logical_date FROM run WHERE dag_id = ?1 AND run_id = ?2"
-        runs += f" UNION SELECT id FROM run WHERE dag_id = ?1 AND logical_date < ({date})"
-    index = "?5 IS NULL" if wanted.map_index is None else "map_index = ?5"
-    return store.column(
+        date = "SELECT logical_date FROM run WHERE dag_id = :dag_id AND run_id = :run_id"
+        runs += f" UNION SELECT id FROM run WHERE dag_id = :dag_id AND logical_date < ({date})"
+    index = "1" if wanted.map_index is None else "map_index = :map_index"
+    rows = store.execute(
         f"""SELECT value FROM cell JOIN xcom ON xcom.cell = cell.id
-        WHERE run IN ({runs}) AND task_id = ?3 AND key = ?4 AND {index} AND state != 'removed'
+        WHERE run IN ({runs}) AND task_id = :task_id AND key = :key AND {index} AND state != 'removed'
         ORDER BY logical_date, map_index""",
-        wanted.dag_id,
-        wanted.run_id,
-        wanted.task_id,
-        wanted.key,
-        wanted.map_index,
+        {
+            "dag_id": wanted.dag_id,
+            "run_id": wanted.run_id,
+            "task_id": wanted.task_id,
+            "key": wanted.key,
+            "map_index": wanted.map_index,
+        },
     )
-
-
-def owe_callback(store: Store, run: Run, cell: Cell | None, callback: Callback, reason: str) -> None:
-    store.execute(
-        "INSERT INTO notice (run, cell, try_number, callback, reason) VALUES (?, ?, ?, ?, ?)",
-        (run.id, cell and cell.id, cell.try_number if cell else 0, callback, reason),
-    )
-
-
-def notices(store: Store) -> list[Notice]:
-    return [Notice(*row) for row in store.rows("SELECT * FROM notice ORDER BY id")]
-
-
-def drop_notice(store: Store, key: int) -> None:
-    store.execute("DELETE FROM notice WHERE id = ?", [key])
+    return [value for (value,) in rows]
 
 
 def triggered_by(store: Store, run: Run) -> str | None:
+    """Returns what identifies the request of the try that triggered this run, if one did."""
     token: str | None = store.value("SELECT triggered_by FROM run WHERE id = ?", run.id)
     return token
 
 
 def set_triggered_by(store: Store, run: Run, token: str) -> None:
-    store.update("run", {"triggered_by": token}, "id = ?", run.id)
+    store.update("run", run.id, {"triggered_by": token})

@@ -38,10 +38,10 @@ _INVARIANTS = {
     "disagrees with its run about its DAG or date": f"""{_NAMED}
         WHERE cell.dag_id != run.dag_id OR cell.logical_date IS NOT run.logical_date""",
 }
-# In these, ?2 is the date of a DAG's first kept run, and ?3 the time given to --before.
+# In these, :first_kept is the date of a DAG's first kept run, and :before is the time given to --before.
 _IDLE = f"NOT run.{LIVE} AND run.id NOT IN (SELECT run FROM handoff UNION SELECT run FROM notice)"
-_OLD_RUN = "(run.logical_date < ?2 OR (run.logical_date IS NULL AND run_after < ?3))"
-_OLD_TRY = "(number < try_number AND try.ended_at < ?3)"
+_OLD_RUN = "(run.logical_date < :first_kept OR (run.logical_date IS NULL AND run_after < :before))"
+_OLD_TRY = "(number < try_number AND try.ended_at < :before)"
 
 
 class Pruned(NamedTuple):
@@ -68,7 +68,8 @@ def backup(store: Store, target: Path) -> None:
 def damage(store: Store) -> list[str]:
     found = [line for line in store.column("PRAGMA integrity_check") if line != "ok"]
     return found or [
-        f"a row of {row[0]} has lost its {row[2]}" for row in store.rows("PRAGMA foreign_key_check")
+        f"a row of {row['table']} has lost its {row['parent']}"
+        for row in store.db.query("SELECT * FROM pragma_foreign_key_check")
     ]
 
 
@@ -98,14 +99,12 @@ def _first_kept(store: Store, dag: Dag, before: datetime) -> str:
 
 def prunable(store: Store, dag: Dag, before: datetime) -> dict[int, int]:
     """Returns the number of cells by run id, oldest first, for each run that has something to prune."""
-    rows = store.rows(
+    rows = store.execute(
         f"""SELECT id, (SELECT count(*) FROM cell WHERE cell.run = run.id) FROM run
-        WHERE dag_id = ?1 AND {_IDLE} AND ({_OLD_RUN} OR EXISTS (
+        WHERE dag_id = :dag_id AND {_IDLE} AND ({_OLD_RUN} OR EXISTS (
             SELECT 1 FROM cell JOIN try ON try.cell = cell.id WHERE cell.run = run.id AND {_OLD_TRY}
         )) ORDER BY {DATE}""",
-        dag.dag_id,
-        _first_kept(store, dag, before),
-        before,
+        {"dag_id": dag.dag_id, "first_kept": _first_kept(store, dag, before), "before": before},
     )
     return dict(rows)
 
@@ -113,14 +112,14 @@ def prunable(store: Store, dag: Dag, before: datetime) -> dict[int, int]:
 def prune(store: Store, dag: Dag, before: datetime, run_ids: list[int]) -> Pruned:
     """Deletes the old ones among these runs and, in those that must stay, all but each cell's last try."""
     first_kept = _first_kept(store, dag, before)
-    values = (json.dumps(run_ids), first_kept, before)
-    chosen = f"run.id IN (SELECT value FROM json_each(?1)) AND {_IDLE}"
-    tries = store.rows(
+    values = {"run_ids": json.dumps(run_ids), "first_kept": first_kept, "before": before}
+    chosen = f"run.id IN (SELECT value FROM json_each(:run_ids)) AND {_IDLE}"
+    tries = store.execute(
         f"""SELECT try.cell, number, log FROM run JOIN cell ON cell.run = run.id
         JOIN try ON try.cell = cell.id WHERE {chosen} AND ({_OLD_RUN} OR {_OLD_TRY})""",
-        *values,
-    )
-    runs = dict(store.rows(f"SELECT id, logical_date FROM run WHERE {chosen} AND {_OLD_RUN}", *values))
+        values,
+    ).fetchall()
+    runs = dict(store.execute(f"SELECT id, logical_date FROM run WHERE {chosen} AND {_OLD_RUN}", values))
     for cell, number, _ in tries:
         store.execute("DELETE FROM try WHERE cell = ? AND number = ?", (cell, number))
     for key in runs:

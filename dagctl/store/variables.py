@@ -21,11 +21,11 @@ def get(store: Store, kind: Kind, name: str) -> Any:
 
 
 def put(store: Store, kind: Kind, name: str, value: str | int | None) -> None:
-    """None deletes it."""
+    """Stores the value under the name. A value of None deletes the name."""
     if value is None:
-        store.db.table(kind).delete_where("name = ?", [name])
+        store.delete(kind, "name = ?", name)
     else:
-        store.db.table(kind).insert({"name": name, "value": value}, replace=True)
+        store.replace(kind, {"name": name, "value": value})
 
 
 def connection(store: Store, name: str) -> ConnectionInfo | None:

@@ -88,10 +88,13 @@ class World:
         text = msgspec.json.encode(spec).decode()
         self.story.append(f"deploy {text}")
         with self.store.write():
-            if spec.dag_id not in self.view().dags:
+            known = self.view().dags.get(spec.dag_id)
+            if known is None:
                 catalog.add_dag(self.store, spec.dag_id, self.time, paused=False)
-            catalog.set_structure(self.store, spec.dag_id, text)
-            catalog.describe_dag(self.store, spec.dag_id, runtime="builtin", digest=str(len(self.story)))
+            catalog.set_file(self.store, spec.dag_id, "", "builtin", None)
+            catalog.set_structure(
+                self.store, spec.dag_id, text, str(len(self.story)), known and known.next_due
+            )
 
     def view(self):
         return Reader(self.store, self.settings).view

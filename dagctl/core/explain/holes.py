@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from dagctl.core.explain.gaps import Gap
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import BROKEN, PASSED, TIMED_OUT, State
+from dagctl.core.model.states import BROKEN, PASSED, State
 from dagctl.core.text.naming import cell_name, state_phrase
 
 _PASSING = frozenset({State.SUCCESS, State.SKIPPED})
@@ -31,10 +31,6 @@ def holes_in(dag: Dag, view: Snapshot, gaps: list[Gap]) -> list[Hole]:
             if cell.task_id in position:
                 found += _holes_at(cell, view, origins)
     return sorted(found, key=lambda hole: (hole.date, position[hole.cell.task_id] if hole.cell else -1))
-
-
-def timed_out(cell: Cell) -> bool:
-    return cell.state is State.SKIPPED and not cell.marked and (cell.note or "").startswith(TIMED_OUT)
 
 
 def overtaker(cell: Cell, view: Snapshot) -> Cell | None:
@@ -78,7 +74,7 @@ def _holes_at(cell: Cell, view: Snapshot, origins: _Origins) -> Iterator[Hole]:
         yield Hole("marked", dag, date, f"marked {cell.state} by hand{note}", cell)
     elif cell.stale and cell.state is State.SUCCESS:
         yield Hole("stale", dag, date, f"built on data from before {origins[cell.stale]}", cell)
-    elif timed_out(cell) and cell.task_id in dag.graph.chains and cell.run.logical_date:
+    elif cell.timed_out and cell.task_id in dag.graph.chains and cell.run.logical_date:
         yield Hole("overtaken", dag, date, f"{cell.note}, so its chain goes on without it", cell)
     elif later := overtaker(cell, view):
         how = "ran with --ignore-past" if later.run.ignore_past and not later.marked else state_phrase(later)

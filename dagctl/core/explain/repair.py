@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 
 from dagctl.core.explain.gaps import fill_gaps
-from dagctl.core.explain.holes import Hole, timed_out
+from dagctl.core.explain.holes import Hole
 from dagctl.core.explain.why import Explainer
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
@@ -101,7 +101,7 @@ def _skip_is_outdated(cell: Cell, view: Snapshot) -> bool:
     task = cell.task
     if task is None or cell.marked or cell.state not in (State.SKIPPED, State.REMOVED):
         return False
-    if timed_out(cell):
+    if cell.timed_out:
         return True
     above = (one for task_id in task.upstream | task.map_inputs for one in cell.run.cells.of(task_id))
     return (

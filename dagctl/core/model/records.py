@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, KeysView
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
@@ -14,6 +14,9 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.schedules.timetables import Window
 
 UNMAPPED = -1
+# A hand-off is `sent` until a process claims it, and `started` from then on. It is `reported` once its
+# result is stored, though its process may still be calling callbacks. A `revoked` one must be stopped.
+Phase = Literal["sent", "started", "reported", "revoked"]
 
 
 class Dag(Struct, eq=False, dict=True):
@@ -102,6 +105,29 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
         return f"<{self.dag.dag_id} {self.run_id} {self.state}>"
 
 
+class RunUpdate(TypedDict, total=False):
+    """The fields of a run that one of the ledger's moves changes, with their new values."""
+
+    run_type: RunType
+    state: RunState
+    run_after: datetime
+    logical_date: datetime | None
+    interval_start: datetime | None
+    interval_end: datetime | None
+    covers_until: datetime | None
+    conf: str
+    digest: str
+    backfill: Backfill
+    ignore_past: bool
+    cleared: bool
+    displaced: bool
+    started_at: datetime | None
+    ended_at: datetime | None
+    timer_since: datetime | None
+    timer_seconds: float
+    note: str | None
+
+
 class Cell(Struct, eq=False):
     run: Run
     id: int
@@ -123,7 +149,10 @@ class Cell(Struct, eq=False):
     skips: frozenset[str] = frozenset()
     # A number that rises from one clear to the next; 0 if it was never cleared.
     cleared: int = 0
+    # A person gave it its state.
     marked: bool = False
+    # It was skipped because its run outlasted its dagrun_timeout.
+    timed_out: bool = False
     # A person's note on a mark, or why the scheduler gave it its state.
     note: str | None = None
     # The id of the cell that ran again after this one was built on it.
@@ -138,6 +167,30 @@ class Cell(Struct, eq=False):
 
     def __repr__(self) -> str:
         return f"<{self.task_id}[{self.map_index}] {self.state} in {self.run!r}>"
+
+
+class CellUpdate(TypedDict, total=False):
+    """The fields of a cell that one of the ledger's moves changes, with their new values."""
+
+    map_index: int
+    state: State
+    try_number: int
+    retry_base: int
+    token: str | None
+    due_at: datetime | None
+    queued_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    first_poke_at: datetime | None
+    returned: bool
+    length: int | None
+    skips: frozenset[str]
+    cleared: int
+    marked: bool
+    timed_out: bool
+    note: str | None
+    stale: int | None
+    watch: str | None
 
 
 class Cells:
@@ -183,12 +236,12 @@ class Cells:
         self.by_task.setdefault(cell.task_id, {})[cell.map_index] = cell
         self._count(cell, 1)
 
-    def change(self, cell: Cell, fields: dict[str, Any]) -> None:
+    def change(self, cell: Cell, update: CellUpdate) -> None:
         self._count(cell, -1)
-        if "map_index" in fields:
+        if "map_index" in update:
             siblings = self.by_task[cell.task_id]
-            siblings[fields["map_index"]] = siblings.pop(cell.map_index)
-        for name, value in fields.items():
+            siblings[update["map_index"]] = siblings.pop(cell.map_index)
+        for name, value in update.items():
             setattr(cell, name, value)
         self._count(cell, 1)
 
@@ -214,14 +267,14 @@ class Handoff(Struct, eq=False):
     token: str
     dag_id: str
     run: int
-    # A try has a cell; a callback has a notice.
+    # The hand-off of a try has the id of its cell, and that of an owed callback has the callback's id.
     cell: int | None
-    notice: int | None
+    callback_id: int | None
     executor: str
     # The tick that made it.
     owner: str
-    # `reported` may still be calling callbacks. `revoked` was started, and must now be stopped.
-    phase: Literal["sent", "started", "reported", "revoked"] = "sent"
+    phase: Phase = "sent"
+    # The process that starts it chooses this value, so a second process with the same token is refused.
     claim: str | None = None
     pid: int | None = None
     host: str | None = None

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Protocol
 
 from dagctl.core.model.limits import Usage
-from dagctl.core.model.records import Cell, Dag, Handoff, Run
+from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
 from dagctl.core.model.states import HOLDING_SLOTS, RunState, State
 
 
@@ -143,17 +143,16 @@ class Snapshot:
             self._live[run.dag].add(run)
         self._previous.pop(run.dag, None)
 
-    def change_run(self, run: Run, fields: dict[str, object]) -> None:
+    def change_run(self, run: Run, update: RunUpdate) -> None:
         live = self._live.get(run.dag)
         if live:
             live.remove(run)
-        for name, value in fields.items():
+        for name, value in update.items():
             setattr(run, name, value)
         if live:
             live.add(run)
 
-    def change_cell(self, cell: Cell, fields: dict[str, object]) -> None:
-        run = cell.run
-        run.cells.change(cell, fields)
+    def change_cell(self, cell: Cell, update: CellUpdate) -> None:
+        cell.run.cells.change(cell, update)
         if "usage" in vars(self):
             self.usage.update(cell)

@@ -2,9 +2,6 @@
 
 from enum import StrEnum
 
-# How the note begins on a cell that a timeout skipped. The index cell_of_note has these words too.
-TIMED_OUT = "the run outlasted"
-
 
 class State(StrEnum):
     NONE = "none"
@@ -78,10 +75,10 @@ _RUN_MOVES = [
     (Actor.PERSON, set(RunState), {RunState.QUEUED, RunState.SUCCESS, RunState.FAILED}),
 ]
 CELL_MOVES = frozenset(
-    (actor, old, new) for actor, olds, messages in _CELL_MOVES for old in olds for new in messages
+    (actor, old, new) for actor, olds, targets in _CELL_MOVES for old in olds for new in targets
 )
 RUN_MOVES = frozenset(
-    (actor, old, new) for actor, olds, messages in _RUN_MOVES for old in olds for new in messages
+    (actor, old, new) for actor, olds, targets in _RUN_MOVES for old in olds for new in targets
 )
 
 

@@ -1,0 +1,203 @@
+"""The moves of a cell, each with what it does to the cell's try."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
+from dagctl.core.model.states import CELL_MOVES, Actor, IllegalMove, State
+from dagctl.store import tries
+from dagctl.store.ledger.base import Change
+from dagctl.store.ledger.handoffs import HandoffMoves
+
+# These changes cancel a retry or a sensor's poke that was still to come.
+_NOTHING_PENDING: CellUpdate = {"due_at": None, "first_poke_at": None, "watch": None}
+
+
+class TryResult(NamedTuple):
+    """How a try ended, or how one poke of a rescheduled sensor ended."""
+
+    state: State
+    ended_at: datetime
+    message: str | None = None
+    # The time of the next try or the next poke.
+    due_at: datetime | None = None
+    # Whether the result came with a return value.
+    returned: bool = False
+    # A success gives the length of its return value, and the tasks that it skips.
+    length: int | None = None
+    skips: frozenset[str] = frozenset()
+    # A rescheduled sensor gives what it waits for, and what its next poke needs, both as JSON.
+    watch: str | None = None
+    resume: str | None = None
+
+
+class CellMoves(HandoffMoves):
+    def add_cells(self, run: Run, keys: Iterable[tuple[str, int]], actor: Actor) -> list[Cell]:
+        """Creates a cell for each pair of a task id and a map index."""
+        cells, added, date = run.cells, [], run.logical_date and run.logical_date.isoformat()
+        for task_id, index in keys:
+            key = self.store.insert_row(
+                "INSERT INTO cell (run, dag_id, logical_date, task_id, map_index) VALUES (?, ?, ?, ?, ?)",
+                (run.id, run.dag.dag_id, date, task_id, index),
+            )
+            cell = Cell(run, key, task_id, index)
+            cells.add(cell)
+            added.append(cell)
+            self._record(Change(run, cell, None, cell.state, actor, None))
+        return added
+
+    def schedule(self, cell: Cell) -> None:
+        self._move_cell(cell, Actor.SCHEDULER, None, {"state": State.SCHEDULED})
+
+    def queue(self, cell: Cell) -> None:
+        self._move_cell(cell, Actor.SCHEDULER, None, {"state": State.QUEUED, "queued_at": self.now})
+
+    def take_back(self, cell: Cell, reason: str | None) -> None:
+        """Makes a scheduled or queued cell wait again."""
+        self._move_cell(cell, Actor.SCHEDULER, reason, {"state": State.NONE, "queued_at": None})
+
+    def end_without_running(self, cell: Cell, state: State, note: str | None) -> None:
+        """Gives a final state to a waiting cell that can never run."""
+        update: CellUpdate = {"state": state, "note": note, "returned": False, "length": None}
+        self._move_cell(cell, Actor.SCHEDULER, note, update | _NOTHING_PENDING)
+        if cell.try_number and state is not State.REMOVED:
+            # The cells below it must not be given a value from before it was cleared.
+            tries.drop_xcoms(self.store, cell)
+
+    def hand_off_try(self, cell: Cell, executor: str, owner: str) -> Handoff:
+        handoff = self._open_handoff(cell.run, cell.id, None, executor, owner)
+        self._update_cell(cell, {"token": handoff.token})
+        return handoff
+
+    def start_try(self, cell: Cell, host: str, log: str, stale: int | None) -> None:
+        update: CellUpdate = {
+            "state": State.RUNNING,
+            "try_number": cell.try_number + 1,
+            "started_at": self.now,
+            "ended_at": None,
+            "due_at": None,
+            "returned": False,
+            "length": None,
+            "stale": stale,
+        }
+        if cell.try_number:
+            tries.drop_xcoms(self.store, cell)
+        self._move_cell(cell, Actor.WORKER, None, update)
+        tries.open_try(self.store, cell, host, log)
+
+    def resume_try(self, cell: Cell) -> None:
+        """Starts the next poke of a rescheduled sensor, which belongs to the same try."""
+        self._move_cell(cell, Actor.WORKER, None, {"state": State.RUNNING, "due_at": None, "ended_at": None})
+        tries.reopen_try(self.store, cell)
+
+    def end_try(self, cell: Cell, actor: Actor, result: TryResult) -> None:
+        update: CellUpdate = {
+            "state": result.state,
+            "ended_at": result.ended_at,
+            "due_at": result.due_at,
+            "first_poke_at": None,
+            "watch": result.watch,
+            "returned": cell.returned or result.returned,
+            "length": result.length,
+            "skips": result.skips,
+        }
+        if result.state is State.UP_FOR_RESCHEDULE:
+            update["first_poke_at"] = cell.first_poke_at or cell.started_at
+            tries.set_resume(self.store, cell, result.resume)
+        self._move_cell(cell, actor, result.message, update)
+        tries.close_try(self.store, cell, result.ended_at, result.state, result.message)
+
+    def time_out(self, cell: Cell, note: str) -> None:
+        """Skips an unfinished cell because its run has outlasted its dagrun_timeout."""
+        update: CellUpdate = {"state": State.SKIPPED, "note": note, "timed_out": True}
+        self._move_cell(cell, Actor.SCHEDULER, note, update | self._stop_try(cell, note))
+
+    def mark(self, cell: Cell, state: State, note: str | None, stale: int | None) -> None:
+        update: CellUpdate = {
+            "state": state,
+            "note": note,
+            "marked": True,
+            "timed_out": False,
+            "stale": stale,
+        }
+        self._move_cell(cell, Actor.PERSON, note, update | self._stop_try(cell, f"it was marked {state}"))
+
+    def end_with_backfill(self, cell: Cell, state: State, note: str, *, marked: bool) -> None:
+        """Ends an unfinished cell of a backfill that a person cancels, or records as done."""
+        update: CellUpdate = {"state": state, "note": note, "marked": marked}
+        self._move_cell(cell, Actor.PERSON, note, update | self._stop_try(cell, note))
+
+    def reset(self, cell: Cell, actor: Actor, clear_number: int) -> None:
+        """Clears a cell, so that it runs again with all its retries."""
+        update: CellUpdate = {
+            "state": State.NONE,
+            "retry_base": cell.try_number,
+            "cleared": clear_number,
+            "queued_at": None,
+            "started_at": None,
+            "ended_at": None,
+            "skips": frozenset(),
+            "marked": False,
+            "timed_out": False,
+            "note": None,
+            "stale": None,
+        }
+        self._move_cell(cell, actor, None, self._stop_try(cell, "it was cleared") | update)
+        if cell.try_number:
+            self._revoke_callbacks(cell)
+
+    def next_clear_number(self) -> int:
+        number = int(self.store.meta("clears") or 0) + 1
+        self.store.set_meta("clears", str(number))
+        return number
+
+    def set_clear_number(self, cell: Cell, clear_number: int) -> None:
+        self._update_cell(cell, {"cleared": clear_number})
+
+    def set_map_index(self, cell: Cell, index: int) -> None:
+        self._update_cell(cell, {"map_index": index})
+
+    def set_returned(self, cell: Cell, returned: bool) -> None:
+        self._update_cell(cell, {"returned": returned})
+
+    def set_skips(self, cell: Cell, task_ids: frozenset[str]) -> None:
+        self._update_cell(cell, {"skips": task_ids})
+
+    def set_stale(self, cell: Cell, origin: Cell) -> None:
+        """Records that the cell was built on `origin`, which is now running again."""
+        self._update_cell(cell, {"stale": origin.id})
+
+    def set_watch(self, cell: Cell, watch: str) -> None:
+        self._update_cell(cell, {"watch": watch})
+
+    def drop_token(self, cell: Cell) -> None:
+        """Lets a queued cell be handed off again, after its worker died without starting it."""
+        self._update_cell(cell, {"token": None})
+
+    def _stop_try(self, cell: Cell, reason: str) -> CellUpdate:
+        """Closes the cell's try if it is still going on. Returns what the move must change for that."""
+        if cell.state is not State.RUNNING and not cell.first_poke_at:
+            return _NOTHING_PENDING
+        tries.close_try(self.store, cell, self.now, tries.STOPPED, reason)
+        return _NOTHING_PENDING | {"ended_at": self.now}
+
+    def _move_cell(self, cell: Cell, actor: Actor, reason: str | None, update: CellUpdate) -> None:
+        """Any move but the start of a try takes the cell's token away, so a late report changes nothing."""
+        old, new, token = cell.state, update["state"], cell.token
+        if (actor, old, new) not in CELL_MOVES:
+            raise IllegalMove(f"a {actor} may not move {cell!r} to {new}")
+        if token and new is not State.RUNNING:
+            update["token"] = None
+            self._release_token(token, reported=actor is Actor.WORKER and new is not State.NONE)
+        self._update_cell(cell, update)
+        self._record(Change(cell.run, cell, old, new, actor, reason))
+
+    def _update_cell(self, cell: Cell, update: CellUpdate) -> None:
+        columns: Mapping[str, object] = update
+        if "skips" in update:
+            columns = {**update, "skips": " ".join(sorted(update["skips"])) or None}
+        guard = "id = ? AND state = ? AND token IS ?"
+        if not self.store.update_where("cell", columns, guard, cell.id, cell.state, cell.token):
+            raise IllegalMove(f"{cell!r} is not as it was read")
+        self.view.change_cell(cell, update)
