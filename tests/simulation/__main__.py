@@ -12,7 +12,7 @@ from tests.simulation.history import History
 def failure(seed):
     with tempfile.TemporaryDirectory() as home:
         try:
-            History(seed, Path(home)).play(steps=80)
+            History(seed, Path(home)).play()
         except Exception:
             return f"seed {seed}: {traceback.format_exc()}"
     return None

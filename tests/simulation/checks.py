@@ -1,135 +1,153 @@
-"""What must always hold. The rules are written out again here, from the tables, on purpose."""
+"""What must hold after every loop."""
 
 from collections import Counter
+from datetime import datetime
 
 from dagctl.core.explain.why import Explainer
-from dagctl.core.model.states import FINAL, RELEASED, State
-from dagctl.core.rules.wait_rules import objections
-
-PASSED = {"success", "skipped", "removed"}
-BROKEN = {"failed", "upstream_failed"}
-# Given the states above a cell, whether it may start.
-TRIGGER_RULES = {
-    "all_success": lambda above: above <= {"success", "removed"},
-    "all_done": lambda above: above <= PASSED | BROKEN,
-    "none_failed": lambda above: above <= PASSED,
-    "one_success": lambda above: "success" in above,
-}
+from dagctl.scheduler.planner import Planner
+from dagctl.store.ledger import Ledger
+from tests.simulation import rules
 
 
-def states(store, run, task_ids):
-    rows = store.rows("SELECT task_id, state FROM cell WHERE run = ?", run)
-    return {state for task_id, state in rows if task_id in task_ids}
+class Checks:
+    def __init__(self, world, specs):
+        self._world, self._store, self._specs = world, world.store, specs
+        self._last_checked = None
+        self._last_event = 0
+        self._try_numbers = {}
+        # By run: since when it has had work under way, with no person stepping in.
+        self.busy_since = {}
+        # This is the dearest check, so it rests while a history only works off its backlog.
+        self.asks_why = True
 
+    def after_loop(self):
+        world, store = self._world, self._store
+        if self._version() == self._last_checked:
+            return
+        with store.write():
+            self.no_limit_is_exceeded()
+            self.each_new_event_is_allowed()
+            self.no_run_outlasts_its_timeout()
+            ledger = Ledger(store, world.settings, world.time)
+            self.a_fresh_planner_changes_nothing(ledger)
+            if self.asks_why:
+                self.why_agrees_with_the_scheduler(ledger.view)
+            store.db.conn.rollback()
+        self._last_checked = self._version()
 
-def previous_runs(store, dag_id, date):
-    found = []
-    for run, kind in store.rows(
-        "SELECT id, run_type FROM run WHERE dag_id = ? AND logical_date < ? ORDER BY logical_date DESC",
-        dag_id,
-        date,
-    ):
-        if not found or kind != "manual":
-            found.append(run)
-        if kind != "manual":
-            break
-    return found
+    def _version(self):
+        return self._store.value("PRAGMA data_version"), self._store.db.conn.total_changes, self._world.time
 
-
-def may_start(store, spec, token):
-    """Asked just before a worker claims the token."""
-    for run, task_id, date, run_state, ignore_past, paused in store.rows(
-        """SELECT run, task_id, run.logical_date, run.state, ignore_past, paused FROM cell
-        JOIN run ON run.id = cell.run JOIN dag ON dag.dag_id = run.dag_id WHERE token = ?""",
-        token,
-    ):
-        task = next((task for task in spec.tasks if task.task_id == task_id), None)
-        if task is None or paused or run_state != "running":
-            return False
-        above = states(store, run, task.upstream)
-        if above and not TRIGGER_RULES[task.trigger_rule](above):
-            return False
-        below = [other.task_id for other in spec.tasks if task_id in other.upstream]
-        for before in previous_runs(store, spec.dag_id, date) * (task.depends_on_past and not ignore_past):
-            own = states(store, before, [task_id])
-            if not own <= PASSED or (
-                own and task.wait_for_downstream and states(store, before, below) - PASSED
-            ):
-                return False
-        return True
-    return False
-
-
-def no_limit_is_exceeded(store, specs, workers):
-    running = store.rows("SELECT dag_id, backfill FROM run WHERE state = 'running'")
-    for dag_id, number in Counter(dag_id for dag_id, _ in running).items():
-        assert number <= specs[dag_id].max_active_runs, "max_active_runs"
-    taken, allowed = Counter(), {}
-    for dag_id, run, task_id in store.rows(
-        "SELECT dag_id, run, task_id FROM cell WHERE state IN ('queued', 'running')"
-    ):
-        for task in (task for task in specs[dag_id].tasks if task.task_id == task_id):
-            slots = store.value("SELECT value FROM pool WHERE name = ?", task.pool) or 0
-            for limit, need, most in [
-                (("pool", task.pool), task.pool_slots, slots),
-                (("max_active_tasks", run), 1, specs[dag_id].max_active_tasks),
-                (("max_active_tis_per_dag", dag_id, task_id), 1, task.max_active_tis_per_dag or 1000),
-            ]:
-                taken[limit] += need
-                allowed[limit] = most
-    assert [limit for limit in taken if taken[limit] > allowed[limit]] == []
-    assert store.value("SELECT count(*) FROM cell WHERE state = 'running'") <= workers, "workers"
-    for backfill, number in Counter(backfill for _, backfill in running if backfill).items():
-        assert number <= store.value("SELECT max_active_runs FROM backfill WHERE id = ?", backfill), (
-            "backfill"
-        )
-
-
-def why_agrees_with_the_scheduler(view, now):
-    """After a loop, every cell that waits has a reason, and no cell that was let go has an objection."""
-    explainer = Explainer(view, now)
-    for dag in view.dags.values():
-        for cell in (cell for run in view.live(dag) for cell in run.cells):
-            if cell.state in FINAL or cell.state is State.RUNNING:
-                continue
-            assert explainer.waits(cell), f"nothing holds {cell}, yet it waits"
-            if cell.state in RELEASED:
-                assert not list(objections(cell, cell.task, view, now)), f"{cell} was let go"
-            for cause in explainer.causes(cell):
-                assert "next tick" not in cause.message or dag.paused, f"{cell}: {cause.message}"
-
-
-class Lineage:
-    """Which try each success read from, as a pipeline's own data would show."""
-
-    def __init__(self, store):
-        self._store, self._seen = store, {}
-
-    def note_start(self, spec, token):
-        [cell] = self._store.column("SELECT id FROM cell WHERE token = ?", token)
-        self._seen[cell] = self._inputs(spec, cell)
-
-    def nothing_is_built_on_old_data(self, spec):
-        for cell, name in self._store.rows(
-            """SELECT cell.id, task_id || ' ' || run_id FROM cell JOIN run ON run.id = cell.run
-            WHERE cell.dag_id = ? AND cell.state = 'success' AND cell.note IS NULL
-            AND run_type != 'manual'""",
-            spec.dag_id,
+    def no_limit_is_exceeded(self):
+        store, specs = self._store, self._specs
+        running = store.rows("SELECT dag_id, backfill FROM run WHERE state = 'running'")
+        for dag_id, number in Counter(dag_id for dag_id, _ in running).items():
+            assert number <= specs[dag_id].max_active_runs, "max_active_runs"
+        for backfill, number in Counter(backfill for _, backfill in running if backfill).items():
+            most = store.value("SELECT max_active_runs FROM backfill WHERE id = ?", backfill)
+            assert number <= most, "backfill"
+        taken, pools = Counter(), dict(store.rows("SELECT name, value FROM pool"))
+        for dag_id, run, task_id in store.rows(
+            "SELECT dag_id, run, task_id FROM cell WHERE state = 'queued' OR state = 'running'"
         ):
-            inputs = self._inputs(spec, cell)
-            assert inputs is None or inputs <= self._seen[cell], f"{name} read old data, and is no hole"
+            if task := rules.task_named(specs[dag_id], task_id):
+                for limit, need, most in [
+                    (("pool", task.pool), task.pool_slots, pools.get(task.pool, 0)),
+                    (("max_active_tasks", run), 1, specs[dag_id].max_active_tasks),
+                    (("max_active_tis_per_dag", dag_id, task_id), 1, task.max_active_tis_per_dag),
+                    (("max_active_tis_per_dagrun", run, task_id), 1, task.max_active_tis_per_dagrun),
+                ]:
+                    taken[limit] += need
+                    assert most is None or taken[limit] <= most, f"{limit} is exceeded"
+        assert len(self._world.workers.running) <= self._world.settings.workers, "workers"
 
-    def _inputs(self, spec, cell):
-        [(run, task_id, date)] = self._store.rows(
-            "SELECT run, task_id, logical_date FROM cell WHERE id = ?", cell
+    def each_new_event_is_allowed(self):
+        for event, run, cell, try_number, old, new, actor in self._store.rows(
+            "SELECT id, run, cell, try_number, old, new, actor FROM event WHERE id > ?", self._last_event
+        ):
+            self._last_event = event
+            if cell:
+                assert try_number >= self._try_numbers.get(cell, 0), "a try number fell"
+                self._try_numbers[cell] = try_number
+            if actor != "scheduler":
+                continue
+            if cell:
+                assert old not in rules.FINAL, "the scheduler moved a final cell"
+                if new == "skipped":
+                    self._skip_waited_for_the_past(event, cell)
+            elif new in ("success", "failed"):
+                self._run_ended_as_its_cells_say(run, new)
+
+    def _skip_waited_for_the_past(self, event, cell_id):
+        def state_then(cell):
+            sql = "SELECT new FROM event WHERE run = ? AND cell = ? AND id < ? ORDER BY id DESC LIMIT 1"
+            return self._store.value(sql, cell.run, cell.id, event)
+
+        [cell] = rules.cells_where(self._store, "id = ?", cell_id)
+        spec = self._specs[cell.dag_id]
+        task = rules.task_named(spec, cell.task_id)
+        if task and task.wait_for_past_depends_before_skipping and not timed_out(self._store, cell.id):
+            assert rules.past_has_passed(self._store, spec, cell, state_then), f"{cell} was skipped too soon"
+
+    def _run_ended_as_its_cells_say(self, run, state):
+        cells = rules.cells_where(self._store, "run = ?", run)
+        states = {cell.state for cell in cells}
+        assert states <= rules.FINAL, "a run ended before its cells"
+        [(dag_id, started_at, note)] = self._store.rows(
+            "SELECT dag_id, started_at, note FROM run WHERE id = ?", run
         )
-        task = next((task for task in spec.tasks if task.task_id == task_id), None)
-        if task is None:
-            return None
-        # These rules start a cell without some of the tasks above it, so it cannot be built on them.
-        sources = [(run, above) for above in task.upstream if task.trigger_rule != "one_success"]
-        if task.depends_on_past:
-            sources += [(before, task_id) for before in previous_runs(self._store, spec.dag_id, date)[-1:]]
-        sql = """SELECT id, try_number FROM cell
-            WHERE run = ? AND task_id = ? AND state = 'success' AND note IS NULL"""
-        return {row for source in sources for row in self._store.rows(sql, *source)}
+        if note:
+            lasted = (self._world.time - datetime.fromisoformat(started_at)).total_seconds()
+            assert lasted >= self._specs[dag_id].dagrun_timeout, "a run timed out too soon"
+        assert (state == "failed") == bool(note or states & rules.BROKEN), "a run ended in the wrong state"
+
+    def no_run_outlasts_its_timeout(self):
+        if not any(spec.dagrun_timeout for spec in self._specs.values()):
+            return
+        busy = self._store.rows(
+            """SELECT DISTINCT run, dag_id FROM cell JOIN dag USING (dag_id)
+            WHERE (state = 'queued' OR state = 'running') AND NOT paused"""
+        )
+        now = self._world.time
+        self.busy_since = {run: self.busy_since.get(run, now) for run, _ in busy}
+        for run, dag_id in busy:
+            timeout = self._specs[dag_id].dagrun_timeout
+            lasted = (now - self.busy_since[run]).total_seconds()
+            assert timeout is None or lasted < timeout, "a run outlasted its dagrun_timeout"
+
+    def a_fresh_planner_changes_nothing(self, ledger):
+        """A tick looks only at what a change can have affected. A new planner looks at everything."""
+        connection, statements = self._store.db.conn, []
+        before = connection.total_changes
+        overdue = self._overdue_dags(ledger.view)
+        connection.set_trace_callback(statements.append)
+        planner = Planner(ledger, lambda *warning: None, ledger.view.dags.values())
+        changes = planner.plan()
+        planner.queue.hand_out(planner.dags, "local", "a fresh tick")
+        connection.set_trace_callback(None)
+        # A DAG at max_active_runs keeps its first overdue time, where a new planner notes the latest.
+        later = [dag for dag, due in self._overdue_dags(ledger.view).items() if overdue.get(dag, due) != due]
+        assert connection.total_changes == before + len(later), (
+            f"a fresh planner has work: {changes or [sql for sql in statements if 'SELECT' not in sql]}"
+        )
+
+    def _overdue_dags(self, view):
+        dags = view.dags.values()
+        return {dag: dag.next_due for dag in dags if dag.next_due and dag.next_due <= self._world.time}
+
+    def why_agrees_with_the_scheduler(self, view):
+        """Every cell that waits has a reason, and none of them is left for the next tick."""
+        explainer = Explainer(view, self._world.time)
+        for dag in view.dags.values():
+            for cell in (cell for run in view.live(dag) for cell in run.cells):
+                if cell.state in rules.FINAL or cell.state == "running":
+                    continue
+                assert explainer.waits(cell), f"nothing holds {cell}, yet it waits"
+                for cause in explainer.causes(cell):
+                    assert "next tick" not in cause.message or dag.paused, f"{cell}: {cause.message}"
+
+
+def timed_out(store, cell_id):
+    """Returns whether a cell was skipped by its run's dagrun_timeout."""
+    sql = "SELECT state = 'skipped' AND note LIKE '%dagrun_timeout%' FROM cell WHERE id = ?"
+    return bool(store.value(sql, cell_id))

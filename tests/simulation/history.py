@@ -1,150 +1,104 @@
-"""One random history, checked after every step. The same seed always gives the same one."""
+"""One random history, checked after every loop. The same seed always gives the same one."""
 
 import random
+import tempfile
 from datetime import timedelta
+from functools import cache
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
-from dagctl.link.messages import Outcome
+from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.upkeep import broken_invariants
-from tests.simulation import checks
-from tests.simulation.world import START, World
+from tests.simulation.checks import Checks
+from tests.simulation.dags import HOUR, random_dags
+from tests.simulation.person_moves import PersonMoves
+from tests.simulation.ticks import OverlappingTicks
+from tests.simulation.worker_moves import WorkerMoves
 
-HOUR = timedelta(hours=1)
-
-
-def random_task(dice, name, earlier):
-    past = dice.random() < 0.45
-    return TaskSpec(
-        name,
-        upstream=tuple(other for other in earlier if dice.random() < 0.55),
-        trigger_rule=dice.choices(list(checks.TRIGGER_RULES), [8, 1, 1, 1])[0],
-        depends_on_past=past,
-        wait_for_downstream=past and dice.random() < 0.25,
-        retries=dice.choice([0, 0, 1]),
-        pool=dice.choice(["default_pool", "default_pool", "narrow"]),
-        pool_slots=dice.choice([1, 1, 2]),
-        priority_weight=dice.randint(1, 3),
-        max_active_tis_per_dag=dice.choice([None, None, 1]),
-        length=Length("literal", 2) if dice.random() < 0.1 else None,
-    )
+STEPS = 60
 
 
-def random_dag(dice, dag_id):
-    names = "abcd"[: dice.randint(1, 4)]
-    return DagSpec(
-        dag_id,
-        tuple(random_task(dice, name, names[:index]) for index, name in enumerate(names)),
-        Schedule(dice.choice(["cron_windows", "cron_trigger"]), ("@hourly",)),
-        start_date=START - dice.randint(0, 3) * HOUR,
-        catchup=dice.random() < 0.5,
-        max_active_runs=dice.choice([1, 2, 3, 16]),
-        max_active_tasks=dice.choice([1, 2, 16]),
-    )
+@cache
+def empty_store():
+    """Copying a store is much quicker than creating one."""
+    with tempfile.TemporaryDirectory() as home:
+        Store(Path(home), {}).close()
+        return Path(home, FILE_NAME).read_bytes()
 
 
 class History:
     def __init__(self, seed, home):
+        home.mkdir(exist_ok=True)
+        (home / FILE_NAME).write_bytes(empty_store())
         self.dice = dice = random.Random(seed)
-        self.world = World(home, workers=dice.choice([1, 2, 4]))
-        self.specs = {dag_id: random_dag(dice, dag_id) for dag_id in "xy"[: dice.choice([1, 1, 2])]}
-        self.lineage = checks.Lineage(self.world.store)
-        self.tries = {}
+        self.world = OverlappingTicks(home, dice.choice([1, 2, 4]), lambda: self.checks.after_loop())
+        self.specs = random_dags(dice)
+        self.checks = Checks(self.world, self.specs)
+        self.workers = WorkerMoves(dice, self.world, self.specs)
+        self.person = PersonMoves(dice, self.world, self.specs)
 
-    def play(self, steps):
+    def play(self, steps=STEPS):
         try:
             for spec in self.specs.values():
                 self.world.deploy(spec)
-            moves = {self.start: 9, self.end: 9, self.wait: 3, self.meddle: 3, self.world.new_tick: 1}
-            for _ in range(steps):
-                self.dice.choices(list(moves), list(moves.values()))[0]()
-                self.loop()
+            self.make_random_moves(steps)
             self.follow_why()
             self.repair_holes()
-            assert broken_invariants(self.world.store) == []
+            self.compare_accounts()
         except BaseException as error:
             error.add_note("\n".join(self.world.story))
             raise
         finally:
             self.world.close()
 
-    def loop(self):
+    def make_random_moves(self, steps):
         world = self.world
+        weights = {
+            self.workers.start: 20,
+            self.workers.end: 20,
+            self.wait: 3,
+            lambda: self.meddle(self.person.command): 6,
+            lambda: self.meddle(self.person.deploy): 1,
+            lambda: self.change_tick(world.new_tick): 1,
+            lambda: self.change_tick(world.other_tick): self.dice.choice([0, 4]),
+        }
         world.loop()
-        checks.no_limit_is_exceeded(world.store, self.specs, world.settings.workers)
-        checks.why_agrees_with_the_scheduler(world.view(), world.time)
-        tries = dict(world.store.rows("SELECT id, try_number FROM cell"))
-        assert all(tries.get(cell, 0) >= number for cell, number in self.tries.items()), "a try number fell"
-        self.tries = tries
-
-    def start(self):
-        world = self.world
-        if not world.workers.sent:
-            return
-        token = self.dice.choice(world.workers.sent)
-        spec = self.specs.get(world.store.value("SELECT dag_id FROM handoff WHERE token = ?", token))
-        allowed = spec and checks.may_start(world.store, spec, token)
-        if world.start(token):
-            assert allowed, "a cell started against a rule"
-            self.lineage.note_start(spec, token)
-
-    def end(self):
-        if running := list(self.world.workers.running):
-            kind = self.dice.choices(["success", "error", "skipped", "died"], [12, 4, 1, 1])[0]
-            self.world.end(self.dice.choice(running), None if kind == "died" else Outcome(kind))
+        for move in self.dice.choices(list(weights), list(weights.values()), k=steps):
+            move()
 
     def wait(self):
-        self.world.time += timedelta(minutes=self.dice.choice([6, 30, 60, 60, 200]))
+        self.world.time += timedelta(minutes=self.dice.choice([6, 6, 6, 30, 60, 130]))
+        self.world.loop()
 
-    def meddle(self):
-        dice, world = self.dice, self.world
-        spec = dice.choice(list(self.specs.values()))
-        dag, task = spec.dag_id, dice.choice(spec.tasks).task_id
-        hours = int((world.time - START) / HOUR)
-        first, final = sorted(START + dice.randint(-4, hours) * HOUR for _ in range(2))
-        one, span = f"{first:%FT%R}", f"--from {first:%FT%R} --to {final:%FT%R}"
-        commands = [
-            f"clear {dag} {task} {one}",
-            f"clear {dag} {task} {span} --downstream",
-            f"clear {dag} {span}",
-            f"clear {dag} --only-failed",
-            f"mark {dice.choice(['success', 'failed', 'skipped'])} {dag} {task} {one}",
-            f"backfill {dag} {span} --max-active-runs {dice.randint(1, 3)} "
-            + dice.choice(
-                ["", "", "--reprocess failed", "--reprocess completed", "--ignore-past", "--backwards"]
-            ),
-            f"backfill {dag} --cancel",
-            f"trigger {dag} " + dice.choice([f"--logical-date {first:%FT%H}:30", "--no-logical-date"]),
-            f"{dice.choice(['pause', 'unpause', 'unpause'])} {dag}",
-            f"pools set narrow {max(2, world.view().pools.get('narrow', 0))}",
-            "deploy",
-        ]
-        if (command := dice.choice(commands)) != "deploy":
-            world.command(f"dagctl {command}")
-        elif len(spec.tasks) < 5:
-            added = random_task(dice, f"new{len(spec.tasks)}", [task.task_id for task in spec.tasks])
-            self.specs[dag] = replace(spec, tasks=(*spec.tasks, added))
-            world.deploy(self.specs[dag])
-        if dice.random() < 0.3:
+    def change_tick(self, move):
+        move()
+        self.world.loop()
+
+    def meddle(self, move):
+        move()
+        self.checks.busy_since.clear()
+        if self.dice.random() < 0.3:
             # A worker may get in before the next loop has seen the change.
-            self.start()
+            self.workers.start()
+        self.world.loop()
 
     def drain(self):
         """From here on, every try succeeds."""
         world = self.world
-        self.loop()
-        while True:
+        self.checks.busy_since.clear()
+        self.checks.asks_why = True
+        world.loop()
+        self.checks.asks_why = False
+        for _ in range(10_000):
             if world.workers.sent:
-                self.start()
+                self.workers.start()
             elif world.workers.running:
-                world.end(next(iter(world.workers.running)), Outcome("success"))
-                self.loop()
+                self.workers.succeed()
             elif world.store.value("SELECT max(due_at) > ? FROM cell", world.time):
                 world.time += timedelta(minutes=6)
-                self.loop()
+                world.loop()
             else:
                 return
+        raise AssertionError("the work never ends")
 
     def follow_why(self):
         for _ in range(200):
@@ -163,7 +117,7 @@ class History:
         raise AssertionError("why's fixes never end")
 
     def unpause(self):
-        paused = [dag.dag_id for dag in self.world.view().dags.values() if dag.paused]
+        paused = self.world.store.column("SELECT dag_id FROM dag WHERE paused")
         return [self.world.command(f"dagctl unpause {dag_id}") for dag_id in paused]
 
     def repair_holes(self):
@@ -173,6 +127,12 @@ class History:
         for command in self.world.command("dagctl holes")["repair"]:
             assert self.world.command(command) is not None, "a repair was refused"
         self.drain()
-        assert self.world.command("dagctl holes")["holes"] == []
+        holes = self.world.command("dagctl holes")["holes"]
+        assert holes == [], f"the repair left holes: {holes}"
+
+    def compare_accounts(self):
+        assert broken_invariants(self.world.store) == []
+        self.workers.callbacks.each_was_called_once(self.specs)
         for spec in self.specs.values():
-            self.lineage.nothing_is_built_on_old_data(spec)
+            self.workers.lineage.nothing_is_built_on_old_data(spec)
+            self.workers.assets.each_reached_one_run(spec)
