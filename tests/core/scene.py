@@ -89,7 +89,11 @@ class Scene:
         kind = words.pop("type", "scheduled")
         times = dict.fromkeys(("run_after", "interval_end", "covers_until"), date + HOUR)
         common = {"dag_id": dag_id, "logical_date": date}
-        fields = {"run_id": f"run{date.hour}", "run_type": kind, "state": words.pop("run", "running")}
+        fields = {
+            "run_id": f"run{(date - START) // HOUR}",
+            "run_type": kind,
+            "state": words.pop("run", "running"),
+        }
         run = self.store.insert(
             "run", common | times | fields | {"interval_start": date, "conf": "{}", "digest": ""}
         )

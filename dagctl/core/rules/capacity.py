@@ -6,7 +6,6 @@ from dagctl.core.model.graph import Task
 from dagctl.core.model.limits import limits_of
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import State
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count
@@ -61,6 +60,6 @@ def queue_objection(cell: Cell, task: Task, view: Snapshot) -> Wait | None:
         return wait
     if free_workers(view) > 0:
         return None
-    busy = tuple(other for other in view.usage.cells() if other.token or other.state is State.RUNNING)
+    busy = tuple(other for other in view.usage.cells() if other.token)
     taken = "they are taken by" if busy else "they are calling callbacks"
     return Wait("workers", f"no worker is free (workers is {view.workers}): {taken}", holders=busy)

@@ -171,3 +171,9 @@ def test_a_cell_that_was_cleared_with_its_input_is_not_stale(scene):
 )
 def test_a_cell_inherits_the_staleness_of_its_inputs(scene, tasks, grid, name, stale):
     assert bool(staleness.inherited(scene.add(tasks, grid).cell(name), scene.view)) is stale
+
+
+def test_each_cell_becomes_stale_once_and_only_if_it_was_built(scene):
+    tasks = [task("a"), task("b", "a"), task("c", "a"), task("failed", "a"), task("d", "b c")]
+    scene.add(tasks, "a none | b success | c success | failed failed | d success").change_cell("a", cleared=1)
+    assert sorted(names(staleness.built_on([scene.cell("a")], scene.view))) == ["b@0", "c@0", "d@0"]

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from dagctl.core.model.states import RunType
-from dagctl.core.model.structure import AssetCondition
+from dagctl.core.model.structure import AssetCondition, Length, Schedule, Span
 from dagctl.core.rules import deadlock, runs
 from tests.core.scene import HOUR, NOW, START, chain, task
 
@@ -205,3 +205,92 @@ def test_a_swap_finds_a_run_at_the_back_of_a_backfill_that_goes_backwards(scene)
 def test_a_run_is_under_way_if_a_cell_moves_or_only_waits_for_its_time(scene, grid, expected):
     scene.add([chain("a")], grid).change("cell", "state != 'up_for_reschedule'", due_at=NOW + HOUR)
     assert deadlock.under_way(scene.run(), scene.view, NOW) is expected
+
+
+@pytest.mark.parametrize(
+    ("open_runs", "limit", "message"),
+    [
+        (2, 2, "max_active_runs is 2, taken by"),
+        (1000, 1001, "catchup keeps at most 1000 runs open, taken by"),
+    ],
+)
+def test_a_window_says_which_limit_holds_it(scene, open_runs, limit, message):
+    scene.add(ONE, "run" + " running" * open_runs, catchup=True, max_active_runs=limit)
+    assert runs.window_objection(scene.dag, scene.view, NOW).message == message
+
+
+def test_of_the_runs_dated_ahead_the_nearest_comes_first(scene):
+    scene.add(ONE, "run queued queued")
+    assert hour_of(runs.first_dated_ahead(scene.dag, scene.view, START)) == 0
+
+
+@pytest.mark.parametrize(
+    ("dag_start", "task_start", "kind", "expected"),
+    [
+        (None, None, "manual", 1),
+        (None, None, "scheduled", 1),
+        (None, 1, "scheduled", 1),
+        (2, 1, "scheduled", 0),
+    ],
+)
+def test_which_start_date_counts_for_a_first_window(scene, dag_start, task_start, kind, expected):
+    dag_start, task_start = (hour and START + hour * HOUR for hour in (dag_start, task_start))
+    scene.add([task("a", start_date=task_start, end_date=task_start)], start_date=dag_start)
+    assert len(runs.tasks_in(scene.dag, RunType(kind), START)) == expected
+
+
+def test_the_first_run_counts_from_when_the_dag_was_first_seen(scene):
+    scene.add(ONE, schedule=Schedule("delta_trigger", delta=Span(3600)), start_date=None, catchup=True)
+    assert runs.next_window(scene.dag, NOW).end == START
+    scene.add(ONE, dag_id="parked", start_date=START.replace(year=9999, month=12, day=31))
+    assert runs.next_window(scene.view.dags["parked"], NOW) is None
+
+
+def test_a_swap_looks_in_every_lane_and_at_every_chain(scene):
+    scene.add(
+        [chain("done"), chain("a")],
+        "run queued running queued | done success success none | a none none none",
+    )
+    scene.add_backfill([2])
+    assert tuple(map(hour_of, deadlock.swap(scene.dag, scene.view, NOW))) == (1, 0)
+
+
+def test_a_swap_finds_the_run_behind_a_cleared_one_of_its_backfill(scene):
+    scene.add([chain("a")], "run queued running queued | a none none none").add_backfill([0, 2])
+    scene.change_run(2, cleared=True)
+    assert tuple(map(hour_of, deadlock.swap(scene.dag, scene.view, NOW))) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "grid"),
+    [
+        ([chain("a")], "run queued running | a failed none"),
+        ([chain("a", ignore_first_depends_on_past=False)], "run queued running | a - none"),
+    ],
+)
+def test_no_swap_helps_a_wait_that_only_a_person_can_end(scene, tasks, grid):
+    assert deadlock.swap(scene.add(tasks, grid).dag, scene.view, NOW) is None
+
+
+def test_no_swap_overfills_the_backfill_of_the_awaited_run(scene):
+    scene.add([chain("a")], "run queued queued running running | a success none none running")
+    assert deadlock.swap(scene.add_backfill([1, 3], max_active_runs=1).dag, scene.view, NOW) is None
+
+
+def test_a_run_that_is_no_backfills_can_take_the_slot_of_one_that_is(scene):
+    scene.add([chain("a")], "run queued running | a none none").add_backfill([1])
+    assert tuple(map(hour_of, deadlock.swap(scene.dag, scene.view, NOW))) == (1, 0)
+
+
+def test_one_cell_that_waits_only_for_its_time_keeps_a_run_under_way(scene):
+    scene.add([chain("a"), task("b")], "a failed up_for_retry | b success up_for_retry").change(
+        "cell", due_at=NOW + HOUR
+    )
+    assert deadlock.under_way(scene.run(), scene.view, NOW)
+
+
+def test_no_swap_for_a_mapped_task_that_has_ended_in_every_way(scene):
+    states = ["success", "failed", "skipped", "upstream_failed", "removed"]
+    rows = " | ".join(f"a[{index}] {state} none" for index, state in enumerate(states))
+    scene.add([chain("a", length=Length("literal", 5))], f"run queued running | {rows}")
+    assert deadlock.swap(scene.dag, scene.view, NOW) is None
