@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.upkeep import broken_invariants
+from tests.simulation import rules
 from tests.simulation.checks import Checks
 from tests.simulation.dags import HOUR, random_dags
 from tests.simulation.person_moves import PersonMoves
@@ -105,7 +106,7 @@ class History:
             self.drain()
             cells = self.world.command("dagctl why")["cells"]
             if not self.world.store.value("SELECT count(*) FROM run WHERE state IN ('queued', 'running')"):
-                assert cells == []
+                assert all(map(self._withholds_an_asset, cells)), f"no run is live, yet why lists {cells}"
                 return
             fixes = [cause["fix"] for cell in cells for cause in cell["root_causes"] if cause["fix"]]
             if not fixes and self.world.store.value("SELECT max(run_after) > ? FROM run", self.world.time):
@@ -115,6 +116,11 @@ class History:
             for fix in dict.fromkeys(fixes):
                 assert self.world.command(fix) is not None, "a fix was refused"
         raise AssertionError("why's fixes never end")
+
+    def _withholds_an_asset(self, cell):
+        """`why` also lists the failed cells whose assets another DAG is waiting for."""
+        task = rules.task_named(self.specs[cell["dag_id"]], cell["task_id"])
+        return cell["state"] in rules.BROKEN and task.outlets
 
     def unpause(self):
         paused = self.world.store.column("SELECT dag_id FROM dag WHERE paused")
