@@ -107,7 +107,10 @@ def test_random_requests_are_answered_and_leave_a_sound_store(tmp_path, seed):
     dice, granted, refused = random.Random(seed), set(), set()
     with closing(World(tmp_path, workers=2)) as world:
         deploy(world)
-        for _ in range(400):
+        for sent in range(4000):
+            # Some refusals are rare, so a seed goes on until it has met them.
+            if sent >= 400 and {m.Finish, m.TriggerRun, m.PullXComs} <= granted & refused:
+                break
             token, answers = running_token(world), []
             request = through_a_socket(random_bytes(dice))
             sender = dice.choice([token] * 8 + [None, "unknown"])
