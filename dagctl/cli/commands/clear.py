@@ -75,7 +75,7 @@ def clear(
         return _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
 
     def action(batches: Batches) -> _Result:
-        return _apply(batches, select, clearing.clear, _left_stale)
+        return _apply(batches, select, clearing.clear, _describe_stale)
 
     session.change(action, lambda *done: _report(session, dag, "clear", *done), dry_run=dry_run, yes=yes)
 
@@ -114,7 +114,10 @@ def mark(
 
     def action(batches: Batches) -> _Result:
         return _apply(
-            batches, select, lambda ledger, part: clearing.mark(ledger, part, State(state), note), _left_holes
+            batches,
+            select,
+            lambda ledger, part: clearing.mark(ledger, part, State(state), note),
+            _describe_holes,
         )
 
     session.change(action, lambda *done: _report(session, dag, "mark", *done), dry_run=dry_run, yes=yes)
@@ -126,7 +129,7 @@ def _apply(
     change: Callable[[Ledger, clearing.Selection], None],
     describe_leaves: Callable[[Ledger], list[str]],
 ) -> _Result:
-    # What a change leaves depends on all of it, so that is worked out before it is split.
+    # The holes and stale cells depend on the whole change, so they are found before it is split.
     with batches.planning() as ledger:
         selection = select(ledger)
         change(ledger, selection)
@@ -173,12 +176,12 @@ def _names(cells: list[Cell]) -> str:
     return some(names, 2) if len(names) < _MOST_COUNTED else f"{', '.join(names[:2])} and many more"
 
 
-def _left_stale(ledger: Ledger) -> list[str]:
+def _describe_stale(ledger: Ledger) -> list[str]:
     stale = list(islice(built_on(_moved(ledger, {State.NONE}), ledger.view), _MOST_COUNTED))
     return [f"This leaves stale, once it has run again: {_names(stale)}."] if stale else []
 
 
-def _left_holes(ledger: Ledger) -> list[str]:
+def _describe_holes(ledger: Ledger) -> list[str]:
     from dagctl.core.explain.holes import overtaken_by
 
     marked = _moved(ledger, PASSED)

@@ -27,6 +27,8 @@ Reveal = Annotated[bool, option("--show-secrets", help="Do not mask passwords an
 
 
 class _Kind:
+    """Says how the values of one of the three commands are stored and shown."""
+
     kind: stored_values.Kind
     example: str
     value_metavar: str

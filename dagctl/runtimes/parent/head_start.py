@@ -9,7 +9,7 @@ from dagctl.link import marker
 from dagctl.link.spawn import spawn
 
 Spawned = tuple[subprocess.Popen[bytes], socket.socket]
-_waiting: list[Spawned] = []
+_unused: list[Spawned] = []
 
 
 def spawn_fork_server(module: str) -> Spawned:
@@ -17,12 +17,13 @@ def spawn_fork_server(module: str) -> Spawned:
 
 
 def begin() -> None:
-    _waiting.append(spawn_fork_server("dagctl.runtimes.child.builtin.early_fork_server"))
+    _unused.append(spawn_fork_server("dagctl.runtimes.child.builtin.early_fork_server"))
     atexit.register(_discard)
 
 
 def take() -> Spawned | None:
-    return _waiting.pop() if _waiting else None
+    """Returns the fork server that was started early, if it has not been taken yet."""
+    return _unused.pop() if _unused else None
 
 
 def _discard() -> None:

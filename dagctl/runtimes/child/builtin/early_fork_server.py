@@ -1,4 +1,4 @@
-"""A fork server that imports this runtime before it is told to, since it was started ahead of need."""
+"""The fork server that `head_start` starts. It imports the builtin runtime before its settings arrive."""
 
 from dagctl.runtimes.child.builtin import attempt
 from dagctl.runtimes.child.fork_server import main
