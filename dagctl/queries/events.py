@@ -9,6 +9,7 @@ from dagctl.store import history
 from dagctl.store.reader import Reader
 
 Event = history.Event
+PauseEvent = history.PauseEvent
 
 
 class EventList(Struct, frozen=True):
@@ -16,6 +17,10 @@ class EventList(Struct, frozen=True):
     dag: Dag | None
     run_id: str | None
     events: list[Event]
+    # These belong to a whole DAG, so there are none if a run, a task or a map index was chosen.
+    pauses: list[PauseEvent]
+    # The most that were asked for. Each of the two lists is cut to this length by itself.
+    newest: int | None
 
 
 def event_list(
@@ -31,4 +36,6 @@ def event_list(
     run = selecting.find_run(reader, dag, run_text) if dag and run_text is not None else None
     task_ids = selecting.find_tasks(dag, task, [run] if run else []) if dag and task is not None else None
     events = history.events(reader.store, dag, run, task_ids, map_index, newest)
-    return EventList(dag, run.run_id if run else None, events)
+    whole_dags = run is None and task_ids is None and map_index is None
+    pauses = history.pause_events(reader.store, dag, newest) if whole_dags else []
+    return EventList(dag, run.run_id if run else None, events, pauses, newest)

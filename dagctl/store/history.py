@@ -24,7 +24,7 @@ class Event(NamedTuple):
 
 
 class PauseEvent(Row):
-    time: datetime
+    time: str
     dag_id: str
     # This is False when the DAG was unpaused.
     paused: bool

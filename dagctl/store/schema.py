@@ -235,6 +235,6 @@ def _add_timed_out(db: Database) -> None:
     db.execute(
         f"""CREATE TRIGGER timed_out_in_format_1 AFTER UPDATE OF note ON cell
         WHEN new.note IS NOT old.note AND new.timed_out = old.timed_out
-            AND (old.timed_out = 1 OR new.note GLOB 'the run outlasted*')
+            AND (old.note GLOB 'the run outlasted*' OR new.note GLOB 'the run outlasted*')
         BEGIN UPDATE cell SET timed_out = ({by_its_note}) WHERE id = new.id; END"""
     )

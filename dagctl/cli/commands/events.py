@@ -33,5 +33,5 @@ def events(
         output.document(render.document(found))
         return
     output.say(render.table(found))
-    if not last and len(found.events) == newest:
+    if not last and newest and len(found.events) + len(found.pauses) >= newest:
         output.note(f"These are the newest {newest}. --last N or --json gives more.")
