@@ -49,7 +49,7 @@ class Result(NamedTuple):
 
 
 class _Progress(msgspec.Struct):
-    """Stored from a backfill's first batch to its last, so that the same command can go on after a kill."""
+    """This is stored until a backfill's last batch, so that the same command can go on after a kill."""
 
     # The date of its oldest run, which is the one that --ignore-past applies to.
     oldest: datetime
@@ -186,7 +186,7 @@ def _without_cells(run: Run, dag: Dag) -> Run:
 
 
 def first_owed_before(ledger: Ledger, run: Run) -> Window | None:
-    """The first window before a run that catchup has yet to give a run."""
+    """Returns the first window before this run for which catchup has yet to create a run."""
     dag = run.dag
     window = next_window(dag, ledger.now) if dag.spec.catchup else None
     taken = {one.date for one in ledger.reader.runs_between(dag, window.start, run.date)} if window else ()

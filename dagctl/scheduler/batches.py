@@ -29,7 +29,7 @@ class Batches:
 
     @contextmanager
     def planning(self) -> Iterator[Ledger]:
-        """For working out what to change. It takes no write lock, and stores nothing."""
+        """Gives a ledger for working out what to change. It takes no write lock, and stores nothing."""
         with self._store.preview():
             yield Ledger(self._store, self._settings, self._clock.now())
 

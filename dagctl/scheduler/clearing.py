@@ -17,7 +17,7 @@ from dagctl.store.ledger import Change, Ledger
 class Selection(NamedTuple):
     dag: Dag
     runs: list[Run]
-    # None for all.
+    # None chooses all tasks.
     task_ids: list[str] | None = None
     map_index: int | None = None
     downstream: bool = False
@@ -137,7 +137,7 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
         ):
             continue
         ledger.reset(cell, actor, number)
-        _forget_distant_skips(ledger, cell)
+        _drop_indirect_skips(ledger, cell)
         changed[cell.run] = None
     for run in changed:
         ledger.set_cleared(run)
@@ -146,11 +146,11 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
             _reopen(ledger, run, actor)
 
 
-def _forget_distant_skips(ledger: Ledger, cell: Cell) -> None:
+def _drop_indirect_skips(ledger: Ledger, cell: Cell) -> None:
     """A cleared cell is skipped again only by a branch or a short circuit directly above it."""
     for skipper in list(cell.run.cells.skippers):
-        distant = cell.task is not None and skipper.task_id not in cell.task.upstream
-        if distant and cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):
+        indirect = cell.task is not None and skipper.task_id not in cell.task.upstream
+        if indirect and cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):
             ledger.set_skips(skipper, skipper.skips - {cell.task_id})
 
 

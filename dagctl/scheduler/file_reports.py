@@ -23,7 +23,7 @@ class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
     stamps: dict[str, str]
     # A digest of the settings that the result depends on.
     context: str
-    # None for a file that was passed over as a helper.
+    # This is None for a helper module, which is not imported as a DAG file.
     runtime: RuntimeName | None = None
     # The digest of each of its DAGs.
     dags: dict[str, str] = {}
@@ -70,11 +70,11 @@ def load_errors(reports: Mapping[str, FileReport]) -> dict[str, str]:
 
 
 def with_clashes(reports: Mapping[str, FileReport]) -> dict[str, FileReport]:
-    homes = _homes(reports)
+    files = _files_by_dag(reports)
     return {
         path: msgspec.structs.replace(
             report,
-            clashes=tuple(_clash(dag_id, homes[dag_id]) for dag_id in report.dags if len(homes[dag_id]) > 1),
+            clashes=tuple(_clash(dag_id, files[dag_id]) for dag_id in report.dags if len(files[dag_id]) > 1),
         )
         for path, report in reports.items()
     }
@@ -83,7 +83,7 @@ def with_clashes(reports: Mapping[str, FileReport]) -> dict[str, FileReport]:
 def record(
     store: Store, fresh: Reading, deleted: Collection[str], now: datetime, events_after: int | None = None
 ) -> dict[str, FileReport]:
-    """Lays the fresh reports over the stored ones, and returns all.
+    """Stores the fresh reports in place of the older ones, and returns the reports of all files.
 
     A DAG that now waits on an asset is given those of its events whose ids exceed `events_after`,
     since other DAGs went on while its file was read.
@@ -94,8 +94,8 @@ def record(
         if reports.get(path) != stored.get(path):
             text = msgspec.json.encode(reports[path]).decode() if path in reports else None
             catalog.set_file_report(store, path, text)
-    dags, homes = {dag.dag_id: dag for dag in read_dags(store)}, _homes(reports)
-    for dag_id, paths in homes.items():
+    dags, files = {dag.dag_id: dag for dag in read_dags(store)}, _files_by_dag(reports)
+    for dag_id, paths in files.items():
         known = dags.get(dag_id)
         path = known.path if known and known.path in paths else paths[0]
         report = reports[path]
@@ -113,7 +113,7 @@ def record(
             )
             _record_structure(store, dag, known, now, events_after)
     for dag in dags.values():
-        if dag.dag_id not in homes:
+        if dag.dag_id not in files:
             _record_absence(store, dag, reports.get(dag.path))
     return reports
 
@@ -146,13 +146,13 @@ def _record_absence(store: Store, dag: Dag, report: FileReport | None) -> None:
         catalog.set_absent(store, dag.dag_id, problem, gone=not (report and report.error))
 
 
-def _homes(reports: Mapping[str, FileReport]) -> dict[str, list[str]]:
+def _files_by_dag(reports: Mapping[str, FileReport]) -> dict[str, list[str]]:
     """Returns the files that declare each DAG."""
-    homes = defaultdict(list)
+    files = defaultdict(list)
     for path, report in sorted(reports.items()):
         for dag_id in report.dags:
-            homes[dag_id].append(path)
-    return homes
+            files[dag_id].append(path)
+    return files
 
 
 def _clash(dag_id: str, paths: list[str]) -> str:

@@ -30,7 +30,7 @@ DURABLE = (m.Start, m.SetVariable, m.TriggerRun)
 
 
 def state_of(outcome: m.Outcome) -> State:
-    """Before retries are considered."""
+    """Returns the state that an outcome stands for, before retries are considered."""
     states = {"success": State.SUCCESS, "skipped": State.SKIPPED, "reschedule": State.UP_FOR_RESCHEDULE}
     return states.get(outcome.kind, State.FAILED)
 
@@ -214,7 +214,7 @@ def log_path(run: Run, cell: Cell | None, try_number: int) -> str:
 
 
 def _file_name(text: str) -> str:
-    """Whatever an id holds, it stays one ordinary name."""
+    """Returns one safe file name for an id, whatever characters the id holds."""
     name = quote(text, safe=":+")
     name = f"%2E{name[1:]}" if name.startswith(".") else name
     return name if len(name) <= 200 else f"{name[:190]}~{zlib.crc32(name.encode()):08x}"

@@ -19,7 +19,7 @@ class Stopper:
         self._asked: dict[str, float] = {}
 
     def press(self, handoffs: Iterable[Handoff]) -> bool:
-        """Returns whether any is still worth waiting for."""
+        """Asks each revoked try to stop, or kills it after the grace. Returns whether to keep waiting."""
         revoked = [one for one in handoffs if one.phase == "revoked" and one.executor == self._executor.name]
         now = time.monotonic()
         for handoff in revoked:
@@ -30,7 +30,7 @@ class Stopper:
 
 
 def stop_revoked(store: Store, ledger: Ledger, executor: Executor) -> int:
-    """For a command that has just committed `ledger`. Returns how many tries have still not ended."""
+    """Stops the tries that a committed ledger has revoked. Returns how many have still not ended."""
     stopper = Stopper(executor, ledger.settings.stop_grace)
     revoked = [
         one

@@ -25,7 +25,7 @@ def require_runnable(dag: Dag, conf: dict[str, Any]) -> None:
 
 
 def free_date_now(ledger: Ledger, dag: Dag) -> datetime:
-    """The whole second if it is free, since it reads better."""
+    """Returns the present as a logical date, cut to the whole second unless that date is taken."""
     whole = ledger.now.replace(microsecond=0)
     taken = ledger.reader.runs_named(dag, (), (whole,)) or _schedule_needs(dag, whole, ledger.now)
     return ledger.now if taken else whole

@@ -98,7 +98,7 @@ class Reader:
         holding = "SELECT run FROM cell WHERE state = 'queued' OR state = 'running'"
         return self.select(f"WHERE id IN ({holding})")
 
-    def runs_of_note(self, dag: Dag) -> list[Run]:
+    def runs_needing_attention(self, dag: Dag) -> list[Run]:
         notable = """SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
             AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
                 OR timed_out = 1)"""

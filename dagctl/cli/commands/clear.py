@@ -155,7 +155,7 @@ def _select(
     if run_text is not None:
         runs = [selecting.find_run(reader, dag, run_text)]
     elif only_failed:
-        runs = reader.runs_of_note(dag)
+        runs = reader.runs_needing_attention(dag)
     elif start or end or all_runs:
         runs = reader.runs_between(dag, start, end)
     else:

@@ -26,7 +26,7 @@ def holes_in(dag: Dag, view: Snapshot, gaps: list[Gap]) -> list[Hole]:
     """Oldest first."""
     found = [Hole("missing", dag, gap.start, gap.message, gap=gap) for gap in gaps]
     position, origins = dag.graph.position, _Origins(view)
-    for run in dict.fromkeys([*view.source.runs_of_note(dag), *view.live(dag)]):
+    for run in dict.fromkeys([*view.source.runs_needing_attention(dag), *view.live(dag)]):
         for cell in run.cells:
             if cell.task_id in position:
                 found += _holes_at(cell, view, origins)

@@ -24,25 +24,25 @@ class Dag(Struct, eq=False, dict=True):
     path: str
     runtime: str
     spec_json: str
-    # Changes with the structure.
+    # This hash changes whenever the DAG's structure does.
     digest: str
     first_seen: datetime
     paused: bool = False
     pause_note: str | None = None
-    # Its file does not load, or is gone. The last good structure is kept.
+    # This is set if its file does not load or is gone. The last good structure is kept.
     file_problem: str | None = None
     # An unexpected error kept it from being planned.
     fault: str | None = None
     gone: bool = False
     last_window: Window | None = None
-    # When its next run falls due, as of the last look: spares quick commands the cron arithmetic.
+    # The time when its next run falls due is stored, so that quick commands need not compute it.
     next_due: datetime | None = None
     # A command is changing it in batches, and nothing in it may start until that command ends.
     held: bool = False
 
     @property
     def problem(self) -> str | None:
-        """Why it cannot run."""
+        """Returns why the DAG cannot run, or None if it can."""
         return self.file_problem or self.fault
 
     @cached_property
@@ -71,20 +71,21 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     logical_date: datetime | None = None
     interval_start: datetime | None = None
     interval_end: datetime | None = None
-    # The logical date that the schedule of the day had next. A later one after it means a gap.
+    # The next logical date by the schedule that made this run. If the next run is later, there is a gap.
     covers_until: datetime | None = None
     conf: str = "{}"
-    # The structure that its cells were last matched with.
+    # The digest of the structure that its cells were last matched with.
     digest: str = ""
     backfill: Backfill | None = None
     ignore_past: bool = False
-    # A cleared run goes by its date, even if a backfill made it.
+    # A cleared run is queued in order of its date, even if a backfill made it.
     cleared: bool = False
     # It gave its slot to an older run that it waits on.
     displaced: bool = False
     started_at: datetime | None = None
     ended_at: datetime | None = None
-    # dagrun_timeout's stopwatch, which stands while nothing in the run can move.
+    # Time counts towards dagrun_timeout only while something in the run can move. These hold the
+    # start of the stretch that is being counted, and the length of all earlier stretches.
     timer_since: datetime | None = None
     timer_seconds: float = 0
     note: str | None = None
@@ -137,15 +138,19 @@ class Cell(Struct, eq=False):
     try_number: int = 0
     # The try number at its last clear, from which retries are counted.
     retry_base: int = 0
+    # The token of the hand-off that may start it and report its result.
     token: str | None = None
+    # The time of its next retry or poke.
     due_at: datetime | None = None
     queued_at: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
-    # Set while a rescheduled try is between pokes or in a later one.
+    # This is set from the end of a rescheduled sensor's first poke until its try ends.
     first_poke_at: datetime | None = None
+    # Whether it has a return value, and how many items that has for a task that is mapped over it.
     returned: bool = False
     length: int | None = None
+    # The ids of the tasks that it skips, as a branch or a short circuit.
     skips: frozenset[str] = frozenset()
     # A number that rises from one clear to the next; 0 if it was never cleared.
     cleared: int = 0
@@ -162,7 +167,7 @@ class Cell(Struct, eq=False):
 
     @property
     def task(self) -> Task | None:
-        """None once the task has left its file."""
+        """Returns None once the task has left its file."""
         return self.run.dag.graph.tasks.get(self.task_id)
 
     def __repr__(self) -> str:
@@ -217,14 +222,14 @@ class Cells:
         return self.by_task.get(task_id, {}).get(map_index)
 
     def paired_with(self, cell: Cell, task_id: str) -> list[Cell]:
-        """A task's cells as `cell` sees them: within one mapped group, just the one with its index."""
+        """Returns a task's cells or, if `cell` is in the same mapped group, the one with its index."""
         mine, theirs = cell.task, cell.run.dag.graph.tasks.get(task_id)
         group = mine and mine.spec.mapped_group
         twin = group and theirs and theirs.spec.mapped_group == group and self.get(task_id, cell.map_index)
         return [twin] if twin else self.of(task_id)
 
     def states(self, task_ids: frozenset[str]) -> KeysView[State]:
-        """The distinct states among the cells of these tasks."""
+        """Returns the distinct states among the cells of these tasks."""
         if task_ids not in self._tallies:
             tally = dict(Counter(cell.state for task_id in task_ids for cell in self.of(task_id)))
             self._tallies[task_ids] = tally

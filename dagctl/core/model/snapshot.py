@@ -33,27 +33,30 @@ class Source(Protocol):
         newest: int | None = None,
     ) -> list[Run]: ...
 
-    def runs_of_note(self, dag: Dag) -> list[Run]:
-        """Those with a cell that failed, could not run, was marked or is stale."""
+    def runs_needing_attention(self, dag: Dag) -> list[Run]:
+        """Returns the runs with a cell that failed, could not run, timed out, was marked or is stale."""
 
     def runs_holding_slots(self) -> list[Run]: ...
 
     def along_chain(
         self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
     ) -> Run | None:
-        """The nearest run in which the cell's task is success, skipped or running, and in `states`."""
+        """Returns the nearest earlier or later run in which the cell's task is in one of `states`.
+
+        Only success, skipped and running can be asked for.
+        """
 
     def last_error(self, cell: Cell) -> str | None: ...
 
     def owes_callback(self, cell: Cell) -> bool:
-        """Whether the callback for a try that could not call its own has yet to end."""
+        """Returns whether a callback that is owed for one of the cell's tries has yet to end."""
 
     def undelivered_assets(self, dag: Dag) -> set[str]:
-        """The names and URIs of the assets updated since the DAG's last run on them."""
+        """Returns the names and URIs of the assets updated since the DAG's last run on them."""
 
 
 def rank(run: Run) -> tuple[bool, float, int]:
-    """The order in which queued runs start: oldest first, and a backfill's after all others."""
+    """Returns the sort key for starting queued runs: oldest first, and a backfill's after all others."""
     backfill = None if run.cleared else run.backfill
     way = -1 if backfill and backfill.backwards else 1
     return backfill is not None, way * run.date.timestamp(), run.id
@@ -125,7 +128,7 @@ class Snapshot:
         return self._live[dag]
 
     def previous(self, run: Run) -> list[Run]:
-        """The run with the latest earlier date; if that is manual, the last one on schedule as well."""
+        """Returns the run with the latest earlier date and, if that is manual, the last on schedule."""
         known = self._previous.setdefault(run.dag, {})
         if run not in known:
             found = []

@@ -83,4 +83,4 @@ RUN_MOVES = frozenset(
 
 
 class IllegalMove(Exception):
-    """A fault in dagctl itself. The transaction that tried the move is rolled back."""
+    """This means a bug in dagctl. The transaction that tried the move is rolled back."""
