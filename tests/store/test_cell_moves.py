@@ -138,6 +138,12 @@ def test_each_clear_has_the_next_number(bench):
     assert [bench.new_ledger().next_clear_number() for _ in range(3)] == [1, 2, 3]
 
 
+def test_the_cells_of_a_run_with_no_date_have_none(bench):
+    bench.given("run", logical_date=None)
+    bench.ledger.add_cells(bench.run, [("c", -1)], SCHEDULER)
+    assert bench.store.column("SELECT logical_date FROM cell WHERE task_id = 'c'") == [None]
+
+
 def test_new_cells_have_an_event_and_the_date_of_their_run(bench):
     added = bench.ledger.add_cells(bench.run, [("c", 0), ("c", 1)], SCHEDULER)
     assert added == bench.run.cells.of("c") and len(added) == 2
