@@ -61,7 +61,7 @@ class Bench:
 
     def assert_in_step(self):
         """What the ledger holds in memory must be what a new ledger reads."""
-        fresh = self.new_ledger()
+        fresh = Ledger(self.store, self.ledger.settings, NOW)
         assert asdict(fresh.view.dags["d"]) == asdict(self.dag)
         assert list(map(asdict, fresh.view.handoffs.values())) == [
             asdict(handoff) for _, handoff in sorted(self.ledger.view.handoffs.items())

@@ -128,6 +128,11 @@ def test_a_backfill_ends_a_waiting_cell(bench):
     bench.assert_in_step()
 
 
+def test_a_cell_that_skips_nothing_stores_null(bench):
+    bench.ledger.set_skips(used_cell(bench, "success"), frozenset())
+    assert bench.table("cell", "skips") == [(None,), (None,)]
+
+
 def test_a_stale_cell_names_its_origin(bench):
     bench.ledger.set_stale(bench.cell, bench.other)
     assert bench.cell.stale == bench.other.id
