@@ -73,12 +73,12 @@ class Checks:
                 continue
             if cell:
                 assert old not in rules.FINAL, "the scheduler moved a final cell"
-                if new == "skipped":
-                    self._skip_waited_for_the_past(event, cell)
+                if new in ("skipped", "upstream_failed", "removed") and not timed_out(self._store, cell):
+                    self._cell_could_never_run(event, cell)
             elif new in ("success", "failed"):
                 self._run_ended_as_its_cells_say(run, new)
 
-    def _skip_waited_for_the_past(self, event, cell_id):
+    def _cell_could_never_run(self, event, cell_id):
         def state_then(cell):
             sql = "SELECT new FROM event WHERE run = ? AND cell = ? AND id < ? ORDER BY id DESC LIMIT 1"
             return self._store.value(sql, cell.run, cell.id, event)
@@ -86,7 +86,10 @@ class Checks:
         [cell] = rules.cells_where(self._store, "id = ?", cell_id)
         spec = self._specs[cell.dag_id]
         task = rules.task_named(spec, cell.task_id)
-        if task and task.wait_for_past_depends_before_skipping and not timed_out(self._store, cell.id):
+        if task is None:
+            return
+        assert rules.unmet_need(self._store, spec, cell), f"{cell} could have run"
+        if cell.state == "skipped" and task.wait_for_past_depends_before_skipping:
             assert rules.past_has_passed(self._store, spec, cell, state_then), f"{cell} was skipped too soon"
 
     def _run_ended_as_its_cells_say(self, run, state):

@@ -124,16 +124,22 @@ def broken_rule(store, spec, cell, now):
         return "its run is not running"
     if cell.due_at and cell.due_at > now.isoformat():
         return "its time has not come"
+    if not past_has_passed(store, spec, cell):
+        return "depends_on_past"
+    return unmet_need(store, spec, cell)
+
+
+def unmet_need(store, spec, cell):
+    """Returns the name of a rule by which the other cells of its run keep a cell from starting, or None."""
+    task = task_named(spec, cell.task_id)
     if task.length and not 0 <= cell.map_index < (map_length(store, spec, cell.run, task.length) or 0):
         return "map length"
     above = seen_from(store, spec, cell, task.upstream)
     if above and not TRIGGER_RULES[task.trigger_rule]({other.state for other in above}):
         return "trigger rule"
-    for other in above:
-        if task.task_id in (other.skips or "").split() and other.map_index in (-1, cell.map_index):
+    for other in cells_where(store, "run = ? AND skips IS NOT NULL", cell.run):
+        if task.task_id in other.skips.split() and other.map_index in (-1, cell.map_index):
             return "ruled out by a branch"
-    if not past_has_passed(store, spec, cell):
-        return "depends_on_past"
     return None if task.trigger_rule == "always" else _broken_setup_rule(store, spec, cell, task)
 
 
