@@ -38,6 +38,18 @@ def upstream_states(cell: Cell, task: Task) -> Set[State]:
     return states | {twin.state for above in task.paired for twin in cells.paired_with(cell, above)}
 
 
+def split_by_group(
+    cell: Cell, task: Task, task_ids: frozenset[str]
+) -> tuple[frozenset[str], tuple[Cell, ...]]:
+    """Returns the tasks outside the cell's mapped group and, of those inside, the cells with its index."""
+    if task.spec.mapped_group is None:
+        return task_ids, ()
+    tasks = cell.run.dag.graph.tasks
+    inside = sorted(one for one in task_ids if tasks[one].spec.mapped_group == task.spec.mapped_group)
+    twins = tuple(twin for one in inside for twin in cell.run.cells.paired_with(cell, one))
+    return task_ids.difference(inside), twins
+
+
 def _beyond_length(cell: Cell, task: Task) -> End | None:
     if cell.map_index == UNMAPPED:
         return None
@@ -62,7 +74,8 @@ def _by_upstream(cell: Cell, task: Task) -> End | None:
         and rule != "always"
         and (indirect := task.setups and task.setups - task.upstream)
     ):
-        verdict = judge("all_success", cells.states(indirect))
+        others, twins = split_by_group(cell, task, indirect)
+        verdict = judge("all_success", cells.states(others) | {twin.state for twin in twins})
     if verdict is GO and rule == "all_done_setup_success":
         tasks = cell.run.dag.graph.tasks
         setups = [above for above in task.upstream if tasks[above].spec.is_setup]

@@ -11,7 +11,7 @@ from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, PASSED
-from dagctl.core.rules.forced_states import upstream_states
+from dagctl.core.rules.forced_states import split_by_group, upstream_states
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
@@ -38,9 +38,13 @@ def upstream(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | No
 
 def setups_and_scope(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     awaited = task.scope or task.setups
-    if not awaited or task.spec.trigger_rule == "always" or cell.run.cells.states(awaited) <= FINAL:
+    if not awaited or task.spec.trigger_rule == "always":
         return None
-    return Wait("upstream", "it tears down after" if task.scope else "it needs the setup", cell.run, awaited)
+    others, twins = split_by_group(cell, task, awaited)
+    if cell.run.cells.states(others) <= FINAL and all(twin.state in FINAL for twin in twins):
+        return None
+    message = "it tears down after" if task.scope else "it needs the setup"
+    return Wait("upstream", message, cell.run, others, twins)
 
 
 def map_inputs(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
