@@ -1,13 +1,10 @@
 """Runs one try with Airflow's task runner, or only the callbacks of a try or a run that has ended."""
 
 import os
-import shlex
 import signal
 import socket
 import uuid
-from contextlib import suppress
 from datetime import datetime, timedelta
-from types import FrameType
 from typing import Any
 
 import msgspec
@@ -19,17 +16,17 @@ from airflow.sdk.execution_time.context import set_current_context
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.watch import state_names
 from dagctl.link.client import Link
-from dagctl.link.messages import RETURN_KEY, AssetUpdate, Assignment, GetCells, Outcome, PullXComs, Watch
+from dagctl.link.messages import AssetUpdate, Assignment, GetCells, Outcome, Watch
 from dagctl.runtimes.child.airflow import records
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
+from dagctl.runtimes.child.airflow.task_instance import TaskInstance, end_on_sigterm
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.dates import plain_utc
 from dagctl.sdk.running.asset_events import with_json_extras
 from dagctl.sdk.running.context_keys import AIRFLOW_2_DATED
 from dagctl.sdk.running.context_values import ContextValues
-from dagctl.sdk.running.xcom import pull_as_airflow_2
 
 
 class _ResumeState(msgspec.Struct, frozen=True):
@@ -37,40 +34,6 @@ class _ResumeState(msgspec.Struct, frozen=True):
 
     reschedule_count: int = 0
     deferral: Deferral | None = None
-
-
-class _TaskInstance(task_runner.RuntimeTaskInstance):  # type: ignore[misc]
-    @property
-    def log_url(self) -> str:
-        index = ["--map-index", str(self.map_index)] if self.map_index >= 0 else []
-        return shlex.join(["dagctl", "logs", self.dag_id, self.task_id, self.run_id, *index])
-
-    def xcom_pull(
-        self,
-        task_ids: Any = None,
-        dag_id: str | None = None,
-        key: str | None = RETURN_KEY,
-        include_prior_dates: bool = False,
-        **options: Any,
-    ) -> Any:
-        if isinstance(options.get("map_indexes"), str):
-            raise TypeError("map_indexes must be a number or a list of numbers, not text")
-        key, dag = key or RETURN_KEY, self.task.dag
-        if dag.compat != "airflow2" or (task_ids is not None and "map_indexes" in options):
-            return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, **options)
-        where = dag_id or self.dag_id, options.get("run_id") or self.run_id
-
-        def pull(task_id: str) -> list[str]:
-            supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
-            return supervisor.xcoms(PullXComs(*where, task_id, key, None, include_prior_dates), None)
-
-        return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
-
-    def render_templates(self, *args: Any, **kwargs: Any) -> Any:
-        # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to
-        # replace it.
-        _end_on_sigterm(self)
-        return super().render_templates(*args, **kwargs)
 
 
 class _RunnerLog:
@@ -132,7 +95,7 @@ class TryRunner:
 
     def _begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
         assignment, run = self.assignment, self.assignment.run
-        self.ti = _TaskInstance.model_construct(
+        self.ti = TaskInstance.model_construct(
             id=uuid.uuid4(),
             dag_version_id=uuid.UUID(int=0),
             dag_id=run.dag_id,
@@ -238,7 +201,7 @@ class TryRunner:
         )
 
     def _resume(self, deferral: Deferral) -> Outcome | Deferral:
-        _end_on_sigterm(self.ti)
+        end_on_sigterm(self.ti)
         self.link.record_watch(Watch(f"its {deferral.trigger.rpartition('.')[2]} to fire"))
         fired = run_trigger(deferral, self.ti)
         if isinstance(fired, datetime):
@@ -284,21 +247,6 @@ class TryRunner:
         self.context["reason"] = self.assignment.reason
         succeeded = self.assignment.callback == "dag_success"
         call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)
-
-
-def _end_on_sigterm(ti: Any) -> None:
-    pid = os.getpid()
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        if os.getpid() != pid:
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
-        signal.signal(number, lambda *_: None)
-        with suppress(Exception):
-            ti.task.on_kill()
-        raise exceptions.AirflowTaskTerminated("The try was told to stop")
-
-    signal.signal(signal.SIGTERM, stop)
 
 
 def _asset_updates(outlets: list[Any], events: list[dict[str, Any]]) -> tuple[AssetUpdate, ...]:
