@@ -1,10 +1,12 @@
 """Faults of the kind that random histories look for, each as the shortest history that shows it."""
 
+from datetime import timedelta
+
 import pytest
 
-from dagctl.core.model.structure import DagSpec, Length, TaskSpec
+from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
-from tests.simulation.world import World
+from tests.simulation.world import START, World
 
 
 @pytest.fixture
@@ -56,3 +58,19 @@ def test_an_index_of_a_mapped_group_goes_from_setup_to_teardown_at_its_own_pace(
     run_index(group_with_setup, 0, "success")
     assert states_at(group_with_setup, 0) == ["success"] * 4
     assert states_at(group_with_setup, 1) == ["queued", *["none"] * 3]
+
+
+def test_a_repair_redoes_the_chain_of_a_setup_that_its_clear_repeats(world):
+    tasks = (TaskSpec("create", is_setup=True, depends_on_past=True), TaskSpec("load", ("create",)))
+    hourly = Schedule("cron_windows", ("@hourly",))
+    world.deploy(DagSpec("x", tasks, hourly, start_date=START - timedelta(hours=2), catchup=True))
+    world.loop()
+    world.command("dagctl mark success x load 2025-12-31T22:00")
+    world.loop()
+    run_index(world, -1, "success")
+    [command] = world.command("dagctl holes")["repair"]
+    world.command(command)
+    world.loop()
+    run_index(world, -1, "success")
+    assert world.command("dagctl holes")["holes"] == []
+    assert states_at(world, -1) == ["success"] * 4

@@ -10,7 +10,7 @@ from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, State
 from dagctl.core.rules.forced_states import forced_state
-from dagctl.core.rules.reach import broken_above
+from dagctl.core.rules.reach import broken_above, with_setups
 from dagctl.core.rules.runs import tasks_in
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import command_on
@@ -24,14 +24,22 @@ def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[C
     commands = [gap.fill for gap in gaps] if len(gaps) < 2 else [fill_gaps(dag, gaps[0].start, gaps[-1].end)]
     seeds, filled_from = _seeds(dag, holes, view, now), gaps[0].start if gaps else None
     while True:
-        clears, reopened = _clears(dag, seeds, filled_from, view)
+        clears, redone = _clears(dag, seeds, filled_from, view)
         # A reopened run gains cells for the tasks added since, whose chains must then be redone too.
         gained = [
             (task.id, run)
-            for run in reopened
+            for run in set().union(*redone.values())
             if run.digest != dag.digest and run.logical_date
             for task in tasks_in(dag, run.run_type, run.logical_date)
             if task.spec.depends_on_past and task.id not in run.cells.by_task and run not in seeds[task.id]
+        ]
+        # A clear also repeats the setups and teardowns of its tasks, and these may have chains of their own.
+        gained += [
+            (other, run)
+            for task_id, runs in redone.items()
+            for other in (with_setups(dag.graph, {task_id}) - {task_id}) & dag.graph.chains
+            for run in runs - redone[other]
+            if run.logical_date and run not in seeds[other]
         ]
         if not gained:
             return commands + clears
@@ -41,8 +49,8 @@ def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[C
 
 def _clears(
     dag: Dag, seeds: Seeds, filled_from: datetime | None, view: Snapshot
-) -> tuple[list[Command], set[Run]]:
-    """The commands that redo the seeds and all that is built on them, and the runs that they reopen."""
+) -> tuple[list[Command], dict[str, set[Run]]]:
+    """The commands that redo the seeds and all that is built on them, and the runs redone for each task."""
     # For each task: the runs in which it is redone, and the date from which it is redone in every run.
     redone_in: dict[str, set[Run]] = {}
     redone_from: dict[str, datetime | None] = {}
@@ -68,8 +76,10 @@ def _clears(
     if len(clears) > 1 and len(starts := set(redone_from.values())) == 1 and (start := starts.pop()):
         whole = Command("clear", (dag.dag_id,), ("--from", start.isoformat()))
         clears = [command for command in clears if command.options[:2] != whole.options] + [whole]
-    earliest = min(filter(None, redone_from.values()), default=None)
-    return clears, set(view.source.runs_between(dag, earliest) if earliest else ()).union(*redone_in.values())
+    runs_from = {start: view.source.runs_between(dag, start) for start in set(redone_from.values()) if start}
+    for task_id, start in redone_from.items():
+        redone_in[task_id].update(runs_from[start] if start else ())
+    return clears, redone_in
 
 
 def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
