@@ -182,6 +182,8 @@ class Planner:
             return
         for wait in hold.waits:
             self._subscriptions.add(cell, wait)
+        if hold.also_watches:
+            self._subscriptions.add(cell, hold.also_watches)
         self._cell_timers.set(cell, min((wait.until for wait in hold.waits if wait.until), default=None))
 
     def _take_back(self, cell: Cell, reason: str | None) -> None:

@@ -7,8 +7,11 @@ from dagctl.core.rules import deadlock, decision, forced_states, runs, staleness
 from dagctl.scheduler import creation, endings, wakeups
 from tests.simulation.history import History
 
+# Each of these once found a fault. A change to the random DAGs or moves gives a seed another history.
+REGRESSIONS = [589, 726]
 
-@pytest.mark.parametrize("seed", range(15))
+
+@pytest.mark.parametrize("seed", [*range(15), *REGRESSIONS])
 def test_history(seed, tmp_path):
     History(seed, tmp_path).play()
 

@@ -12,7 +12,7 @@ from dagctl.core.model.records import UNMAPPED, Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.rules.capacity import limit_objections, queue_objection
-from dagctl.core.rules.forced_states import End, forced_state
+from dagctl.core.rules.forced_states import End, forced_state, split_by_group
 from dagctl.core.rules.mapping import length_in
 from dagctl.core.rules.runs import run_objections
 from dagctl.core.rules.wait_rules import PAST_RULES, objections
@@ -33,6 +33,8 @@ class Hold(Struct, frozen=True):
     waits: tuple[Wait, ...]
     # The cell lacks only room or a worker. Any other hold takes a scheduled or queued cell back.
     keeps_place: bool = False
+    # These cells do not hold it, but the decision may change when they end.
+    also_watches: Wait | None = None
 
 
 Decision = Start | Expand | End | Hold
@@ -54,7 +56,8 @@ def decide(cell: Cell, view: Snapshot, now: datetime) -> Decision:
     if end and (end.state is not State.SKIPPED or _may_skip_yet(cell, task, view, now)):
         return end
     if waits:
-        return Hold(tuple(waits))
+        # A skip that has been put off becomes upstream_failed if a cell above fails in the meantime.
+        return Hold(tuple(waits), also_watches=_cells_above(cell, task) if end else None)
     if expansion:
         return expansion
     if cell.state is State.SCHEDULED and (full := tuple(limit_objections(cell, view))):
@@ -70,6 +73,11 @@ def _expansion(cell: Cell, task: Task, view: Snapshot) -> Expand | None:
         return None
     has_all_cells = cell.map_index != UNMAPPED and cell.run.cells.get(task.id, length - 1)
     return None if has_all_cells else Expand(length)
+
+
+def _cells_above(cell: Cell, task: Task) -> Wait:
+    others, twins = split_by_group(cell, task, task.upstream | task.setups | task.map_inputs)
+    return Wait("upstream", "it comes after", cell.run, others, twins)
 
 
 def _follows_expanded_task(cell: Cell, task: Task) -> bool:
