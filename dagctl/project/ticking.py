@@ -45,6 +45,7 @@ def run_tick(
         _wait_for_files(project, options, watcher)
         project.leave_simulated_clock()
         relay = _Relay(project, watcher, observer)
+        relay.report_files(ignored=watcher.unread)
         with project.executor(project.settings.executor, clock_jumps=options.until is not None) as executor:
             tick = Tick(store, project.settings, project.clock, executor, options, relay, watcher)
             run(tick)

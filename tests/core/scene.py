@@ -59,7 +59,7 @@ class Scene:
         return self
 
     def change(self, table, where="1", **fields):
-        assert self.store.update(table, fields, where)
+        assert self.store.update_where(table, fields, where)
         return self.read()
 
     def change_cell(self, name, hour=-1, **fields):
