@@ -16,6 +16,7 @@ from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.airflow import attempt, dialects, patches
 from dagctl.runtimes.child.airflow.describe import dag_fields, task_fields
+from dagctl.runtimes.child.airflow.legacy import finder as legacy
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.common import tracebacks
 from dagctl.runtimes.child.common.describe import assigned_dag, describe_all
@@ -39,6 +40,7 @@ class AirflowRuntime:
         self._dags: dict[str, tuple[Any, DagSpec]] = {}
         patches.install(attempt.sleep)
         dialects.install()
+        legacy.install()
         # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
         tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
 

@@ -1,0 +1,143 @@
+"""Makes a provider's class or method take the arguments that it used to take."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from airflow.sdk.bases.operator import BaseOperatorMeta, partial
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Renamed:
+    """An argument that has a new name, new values or both."""
+
+    new: str
+    convert: Callable[[Any], Any] = lambda value: value
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An argument that is stored as an attribute, for a patched method to read."""
+
+
+@dataclass(frozen=True)
+class Unused:
+    """An argument that the old provider accepted and did nothing with."""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """An argument with no translation. It is accepted only with a value that asked for nothing."""
+
+    advice: str
+    harmless: tuple[object, ...] = (None,)
+
+
+@dataclass(frozen=True)
+class WasOptional:
+    """An argument that has lost its default."""
+
+    default: object
+
+
+Rule = Renamed | Kept | Unused | Refused | WasOptional
+Rules = Mapping[str, Rule]
+
+
+def accept(cls: Any, rules: Rules, positional: Sequence[str] = ()) -> None:
+    """Patches the constructor in place, so that every subclass takes the old arguments too.
+
+    `positional` names the arguments that a hook took by position and now takes only by name.
+    """
+    original = cls.__init__
+    kept = [name for name, rule in rules.items() if isinstance(rule, Kept)]
+    for name in kept:
+        setattr(cls, name, None)
+
+    def init(self: Any, *args: Any, **kwargs: Any) -> None:
+        if positional:
+            kwargs.update(zip(positional, args, strict=False))
+            args = args[len(positional) :]
+        kwargs = translate(type(self).__name__, rules, _with_defaults(rules, kwargs))
+        for name, rule in rules.items():
+            if isinstance(rule, WasOptional):
+                kwargs.setdefault(name, kwargs.get("default_args", {}).get(name, rule.default))
+        attributes = {name: kwargs.pop(name) for name in kept if name in kwargs}
+        original(self, *args, **kwargs)
+        vars(self).update(attributes)
+
+    # The check for plain files finds a constructor's class by these names.
+    init.__module__, init.__qualname__ = cls.__module__, f"{cls.__name__}.__init__"
+    if isinstance(cls, BaseOperatorMeta):
+        _patch_operator(cls, init, rules)
+    else:
+        cls.__init__ = init
+    cls.__init__.__signature__ = inspect.signature(original)
+
+
+def accept_in_method(cls: Any, method: str, rules: Rules) -> None:
+    original = getattr(cls, method)
+
+    @wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return original(*args, **translate(f"{cls.__name__}.{method}", rules, kwargs))
+
+    setattr(cls, method, call)
+
+
+def translate(owner: str, rules: Rules, given: Arguments) -> Arguments:
+    result = {
+        name: value for name, value in given.items() if isinstance(rules.get(name), Kept | WasOptional | None)
+    }
+    for old, rule in rules.items():
+        if old not in given:
+            continue
+        value = given[old]
+        if isinstance(rule, Refused) and value not in rule.harmless:
+            raise TypeError(f"{owner} no longer takes {old}. {rule.advice}")
+        if isinstance(rule, Renamed) and (value is not None or rule.new == old):
+            value = rule.convert(value)
+            if result.get(rule.new) is not None and result[rule.new] != value:
+                raise TypeError(f"{owner} got both {old} and {rule.new}, which replaces it. Remove {old}.")
+            result[rule.new] = value
+    return result
+
+
+class OldAttribute:
+    """Reads an attribute under its old name, unless a subclass has stored its own value there."""
+
+    def __init__(self, new: str) -> None:
+        self._new = new
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self if instance is None else getattr(instance, self._new)
+
+
+def _with_defaults(rules: Rules, given: Arguments) -> Arguments:
+    """Adds the old arguments that default_args holds. One whose new name has a value is left out."""
+    defaults = given.get("default_args") or {}
+    found = {}
+    for old, rule in rules.items():
+        replaced = isinstance(rule, Renamed) and rule.new != old and rule.new in {*given, *defaults}
+        if old in defaults and not replaced and not isinstance(rule, WasOptional):
+            found[old] = defaults[old]
+    return found | given
+
+
+def _patch_operator(cls: Any, init: Callable[..., None], rules: Rules) -> None:
+    known = cls.__init__._BaseOperatorMeta__param_names
+    # Airflow's wrapper merges default_args, and draws the XCom edges when the outermost constructor ends.
+    cls.__init__ = BaseOperatorMeta._apply_defaults(init)
+    # `partial` and `expand` refuse any argument that is not listed here.
+    cls.__init__._BaseOperatorMeta__param_names = {*known, *rules}
+    cls._old_arguments = {**getattr(cls, "_old_arguments", {}), **rules}
+    cls.partial = classmethod(_partial)
+
+
+def _partial(cls: Any, /, **kwargs: Any) -> Any:
+    """Translates at once, since a mapped task draws XCom edges only for its template fields' names."""
+    return partial(cls, **translate(cls.__name__, cls._old_arguments, kwargs))
