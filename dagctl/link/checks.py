@@ -23,6 +23,10 @@ _PURPOSES: dict[type, str] = {
     m.PullXComs: "pull an XCom",
     m.GetVariable: "get a Variable",
     m.SetVariable: "set a Variable",
+    m.ListVariables: "list the Variables",
+    m.GetState: "read from the state store",
+    m.SetState: "write to the state store",
+    m.ClearState: "clear the state store",
     m.GetConnection: "get a Connection",
     m.GetDag: "look up a DAG",
     m.GetRuns: "look up runs",
@@ -105,6 +109,7 @@ def _check_values(request: m.AnyRequest, settings: Settings | None) -> None:
             _check_times([request.before], "the logical date")
         case m.TriggerRun():
             _check_stored_times([request.logical_date], "the logical date")
+            _check_stored_times([request.run_after], "run_after")
         case m.Sleep():
             _check_stored_times([request.until], "the time to wake")
 

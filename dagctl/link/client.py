@@ -114,6 +114,23 @@ class Link:
         self.hide(masking.variable_secrets(_name(key, "Variable"), value or ""))
         self._ask(m.SetVariable(key, value), None)
 
+    def variable_keys(self, prefix: str) -> list[str]:
+        """Returns the keys of the stored Variables that begin with the prefix, in order."""
+        keys: list[str] = self._ask(m.ListVariables(prefix), list[str])
+        return keys
+
+    def state(self, key: str, asset: m.AssetRef | None) -> str | None:
+        value: str | None = self._ask(m.GetState(key, asset), str | None)
+        return value
+
+    def set_state(self, key: str, value: str | None, asset: m.AssetRef | None) -> None:
+        if problem := self._oversized(value, "A state store's value"):
+            raise LinkRefused(problem)
+        self._ask(m.SetState(key, value, asset), None)
+
+    def clear_state(self, asset: m.AssetRef | None) -> None:
+        self._ask(m.ClearState(asset), None)
+
     def connection(self, conn_id: str) -> ConnectionInfo | None:
         name = f"AIRFLOW_CONN_{_name(conn_id, 'Connection').upper()}"
         try:
@@ -178,11 +195,11 @@ class Link:
             )
         return self._oversized(outcome.result)
 
-    def _oversized(self, value: str | None) -> str | None:
+    def _oversized(self, value: str | None, what: str = "An XCom") -> str | None:
         size = len(value.encode(errors="replace")) if isinstance(value, str) else 0
         if size > self.settings.max_xcom_bytes:
             return (
-                f"An XCom of {size:,} bytes is over the limit of {self.settings.max_xcom_bytes:,}. "
+                f"{what} of {size:,} bytes is over the limit of {self.settings.max_xcom_bytes:,}. "
                 "Write the data to a file and pass its path, or raise the setting max_xcom_bytes."
             )
         return None

@@ -59,6 +59,13 @@ class AssetUpdate(Message, frozen=True):
     stands_for: tuple[str, str] | None = None
 
 
+class AssetRef(Message, frozen=True):
+    """Identifies an asset by its name, or else by its URI."""
+
+    name: str = ""
+    uri: str = ""
+
+
 class AssetEvent(Message, frozen=True):
     asset: AssetUpdate
     time: datetime
@@ -164,6 +171,28 @@ class SetVariable(Request, frozen=True):
     value: str | None
 
 
+class ListVariables(Request, frozen=True):
+    prefix: str = ""
+
+
+class GetState(Request, frozen=True):
+    """Reads from an asset's state store or, with no asset, from that of the try's cell."""
+
+    key: str
+    asset: AssetRef | None = None
+
+
+class SetState(Request, frozen=True):
+    key: str
+    # JSON text. None deletes the key.
+    value: str | None
+    asset: AssetRef | None = None
+
+
+class ClearState(Request, frozen=True):
+    asset: AssetRef | None = None
+
+
 class GetConnection(Request, frozen=True):
     conn_id: str
 
@@ -201,6 +230,8 @@ class TriggerRun(Request, frozen=True):
     logical_date: datetime | None = None
     conf: dict[str, Any] = {}
     reset: bool = False
+    # The run does not start before this time.
+    run_after: datetime | None = None
 
 
 class Sleep(Request, frozen=True):
@@ -219,6 +250,7 @@ class Undecodable(Request, frozen=True):
 AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
     | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
+    | ListVariables | GetState | SetState | ClearState
 )  # fmt: skip
 REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)
 # What a decoder raises for bad bytes.

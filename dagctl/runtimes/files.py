@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 
 from dagctl.errors import Refused
 
-Ignores = list[tuple[str, Callable[[str], bool | None]]]
+# A rule is given a path from the DAG folder, which ends in a slash if it is a folder's. It returns True to
+# ignore that, False to let it back in, and None if it does not match.
+Rule = Callable[[str], bool | None]
 _IMPORTS = re.compile(rb"^(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
@@ -70,7 +72,7 @@ def may_hold_dags(dags: str, path: str) -> bool:
     )
 
 
-def _walk(root: str, prefix: str, ignores: Ignores, seen: set[str], regexp: bool) -> Iterator[str]:
+def _walk(root: str, prefix: str, ignores: list[Rule], seen: set[str], regexp: bool) -> Iterator[str]:
     folder = os.path.realpath(os.path.join(root, prefix))
     if folder in seen:
         return
@@ -83,7 +85,7 @@ def _walk(root: str, prefix: str, ignores: Ignores, seen: set[str], regexp: bool
     if "pyvenv.cfg" in names:
         return
     if ".airflowignore" in names:
-        ignores = [*ignores, (prefix, _read_ignores(os.path.join(folder, ".airflowignore"), regexp))]
+        ignores = [*ignores, *_read_ignores(os.path.join(folder, ".airflowignore"), prefix, regexp)]
     for entry in entries:
         is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
         path = prefix + entry.name + ("/" if is_folder else "")
@@ -98,24 +100,40 @@ def _walk(root: str, prefix: str, ignores: Ignores, seen: set[str], regexp: bool
                 yield path
 
 
-def _ignored(path: str, ignores: Ignores) -> bool:
-    verdicts = (matches(path.removeprefix(prefix)) for prefix, matches in reversed(ignores))
+def _ignored(path: str, ignores: list[Rule]) -> bool:
+    """The last rule that matches decides."""
+    verdicts = (rule(path) for rule in reversed(ignores))
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _read_ignores(path: str, regexp: bool) -> Callable[[str], bool | None]:
-    from pathspec import GitIgnoreSpec
-
+def _read_ignores(path: str, prefix: str, regexp: bool) -> list[Rule]:
     try:
         with open(path, encoding="utf-8-sig") as file:
             lines = [line for raw in file if (line := re.sub(r"#.*", "", raw).strip())]
-        if regexp:
-            patterns = [re.compile(line) for line in lines]
-            return lambda name: any(pattern.search(name) for pattern in patterns) or None
-        spec = GitIgnoreSpec.from_lines(lines)
+        return [_regexp_rule(line) if regexp else _glob_rule(line, prefix) for line in lines]
     except (OSError, ValueError, re.error) as error:
         syntax = "regular expression" if regexp else "glob"
         raise Refused(
             f"{path} cannot be read: {error}. It must be UTF-8, with one {syntax} a line."
         ) from error
-    return lambda name: spec.check_file(name).include
+
+
+def _regexp_rule(line: str) -> Rule:
+    pattern = re.compile(line)
+    return lambda path: True if pattern.search(path.rstrip("/")) else None
+
+
+def _glob_rule(line: str, prefix: str) -> Rule:
+    """A glob with a slash before its end is matched from the folder `prefix`, and any other by name."""
+    from pathspec import GitIgnoreSpec
+
+    [pattern] = GitIgnoreSpec.from_lines([line]).patterns
+    anchored, only_folders = "/" in line.rstrip("/"), line.endswith("/")
+
+    def rule(path: str) -> bool | None:
+        if only_folders and not path.endswith("/"):
+            return None
+        start = len(prefix) if anchored else path.rstrip("/").rfind("/") + 1
+        return pattern.include if pattern.match_file(path[start:]) else None
+
+    return rule

@@ -88,7 +88,13 @@ def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: 
         reached = reach.tasks_reached(
             graph, named, downstream=selection.downstream, upstream=selection.upstream
         )
-        reached = (reach.with_setups(graph, reached) if with_setups else reached) | set(named)
+        if with_setups:
+            reached = reach.with_setups(graph, reached)
+        else:
+            # A mark passes over the teardowns below, so that they still remove what their setups made.
+            above = reach.tasks_reached(graph, named, downstream=False, upstream=selection.upstream)
+            reached = above | {task_id for task_id in reached if not graph.tasks[task_id].spec.is_teardown}
+        reached |= set(named)
     chosen = []
     for run in selection.runs:
         if not selection.only_failed and selection.map_index is None and run.digest != run.dag.digest:

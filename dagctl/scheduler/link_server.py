@@ -19,14 +19,14 @@ from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
 from dagctl.scheduler.clearing import Selection, clear
 from dagctl.scheduler.endings import owe_task_callback
-from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, asset_name, granted, look_up, run_info
 from dagctl.scheduler.trigger import trigger
-from dagctl.store import assets, callbacks, tries, variables
+from dagctl.store import assets, callbacks, state_stores, tries, variables
 from dagctl.store.ledger import Ledger, TryResult
 
 WORKER = Actor.WORKER
 # The requests whose effect must be on disk before they are answered. So must a Finish's: see `Loop`.
-DURABLE = (m.Start, m.SetVariable, m.TriggerRun)
+DURABLE = (m.Start, m.SetVariable, m.SetState, m.ClearState, m.TriggerRun)
 
 
 def state_of(outcome: m.Outcome) -> State:
@@ -68,6 +68,12 @@ class LinkServer:
         match request:
             case m.SetVariable(key, value):
                 variables.put(self.store, "variable", key, value)
+            case m.GetState(key, asset):
+                return state_stores.get(self.store, self._state_owner(handoff, asset), key)
+            case m.SetState(key, value, asset):
+                state_stores.put(self.store, self._state_owner(handoff, asset), key, value)
+            case m.ClearState(asset):
+                state_stores.clear(self.store, self._state_owner(handoff, asset))
             case m.TriggerRun():
                 return self._trigger(handoff, request)
             case m.PushXCom(key, value) if cell:
@@ -82,6 +88,17 @@ class LinkServer:
             case _:
                 raise Refused("Only a task can do this, not a callback that runs apart from it.")
         return None
+
+    def _state_owner(self, handoff: Handoff, asset: m.AssetRef | None) -> state_stores.Owner:
+        if asset:
+            return asset_name(self.ledger.reader, asset)
+        # The callback of a try that died may want the id of the job that it left behind.
+        cell_id = handoff.cell or next(
+            (owed.cell for owed in callbacks.owed(self.store) if owed.id == handoff.callback_id), None
+        )
+        if cell_id and (cell := self.ledger.reader.cell(cell_id)):
+            return cell
+        raise Refused("Only a task and its callbacks have a task state store, not the callback of a DAG.")
 
     def _start(self, handoff: Handoff, request: m.Start) -> m.Assignment | None:
         cell = self.ledger.cell_of(handoff)
@@ -196,7 +213,7 @@ class LinkServer:
         origin = f"{handoff.token} {zlib.crc32(msgspec.json.encode(request))}"
         existing = self.ledger.reader.runs_named(dag, (request.run_id,), (date,) if date else ())
         if not existing:
-            run = trigger(self.ledger, dag, date, request.run_id, request.conf, WORKER)
+            run = trigger(self.ledger, dag, date, request.run_id, request.conf, WORKER, request.run_after)
         elif tries.triggered_by(self.store, run := existing[0]) != origin:
             if not request.reset:
                 return None

@@ -7,13 +7,13 @@ import msgspec
 from dagctl.core.model.records import Cell, Run
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
-from dagctl.store import assets, history, tries, variables
+from dagctl.store import assets, history, state_stores, tries, variables
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
 
 LOOKUPS = (
     m.GetVariable, m.GetConnection, m.PullXComs, m.GetDag, m.GetRuns, m.GetCells, m.GetPreviousRun,
-    m.GetAssetEvents,
+    m.GetAssetEvents, m.ListVariables,
 )  # fmt: skip
 
 
@@ -27,6 +27,8 @@ def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_writ
     match request:
         case m.GetVariable(key):
             return granted(store and variables.get(store, "variable", key))
+        case m.ListVariables(prefix):
+            return granted(variables.names(store, "variable", prefix) if store else [])
         case m.GetConnection(conn_id):
             return granted(store and variables.connection(store, conn_id))
         case m.SetVariable(key, value):
@@ -39,6 +41,8 @@ def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_writ
 def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
     store, dag = reader.store, reader.view.dags.get(getattr(request, "dag_id", ""))
     match request:
+        case m.GetState(key, asset) if asset:
+            return granted(state_stores.get(store, asset_name(reader, asset), key))
         case m.PullXComs():
             return granted(tries.pull_xcoms(store, request))
         case m.GetAssetEvents(asset):
@@ -62,6 +66,13 @@ def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
                 ]
             )
     return answer_while_loading(store, request, may_write=False)
+
+
+def asset_name(reader: Reader, asset: m.AssetRef) -> str:
+    """An asset that is known by its URI has the name that a task's outlets give it, or else that URI."""
+    tasks = (task for dag in reader.view.dags.values() for task in dag.spec.tasks)
+    names = (name for task in tasks for name, uri in task.outlets if uri == asset.uri)
+    return asset.name or next(names, asset.uri)
 
 
 def run_info(run: Run) -> m.RunInfo:

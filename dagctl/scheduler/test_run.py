@@ -19,6 +19,9 @@ class TestRun:
         self._store, self._fork_servers, self._clock = store, fork_servers, clock
         self._xcoms: dict[str, str | None] = {}
         self._variables: dict[str, str | None] = {}
+        # The state stores' values, by asset and key, and the assets whose stores the task has cleared.
+        self._state: dict[m.AssetRef | None, dict[str, str | None]] = {}
+        self._cleared: set[m.AssetRef | None] = set()
         self._outcome: m.Outcome | None = None
 
     def assignment(self, graph: Graph, task_id: str, map_index: int, date: datetime | None) -> m.Assignment:
@@ -94,6 +97,15 @@ class TestRun:
                 self._variables[key] = value
             case m.GetVariable(key) if key in self._variables:
                 return granted(self._variables[key])
+            case m.SetState(key, value, asset):
+                self._state.setdefault(asset, {})[key] = value
+            case m.ClearState(asset):
+                self._state.pop(asset, None)
+                self._cleared.add(asset)
+            case m.GetState(key, asset) if key in self._state.get(asset, {}):
+                return granted(self._state[asset][key])
+            case m.GetState(asset=asset) if asset and self._store and asset not in self._cleared:
+                return self.read(request)
             case m.TriggerRun():
                 return m.Answer(refusal="`dagctl test` stores nothing, so it cannot trigger a run.")
             case _ if isinstance(request, LOOKUPS):

@@ -32,7 +32,13 @@ def free_date_now(ledger: Ledger, dag: Dag) -> datetime:
 
 
 def trigger(
-    ledger: Ledger, dag: Dag, date: datetime | None, run_id: str | None, conf: dict[str, Any], actor: Actor
+    ledger: Ledger,
+    dag: Dag,
+    date: datetime | None,
+    run_id: str | None,
+    conf: dict[str, Any],
+    actor: Actor,
+    run_after: datetime | None = None,
 ) -> Run:
     require_runnable(dag, conf)
     run_type = RunType.MANUAL if actor is Actor.PERSON else RunType.OPERATOR_TRIGGERED
@@ -48,7 +54,7 @@ def trigger(
         _refuse_empty(dag, date)
     window = dag.graph.timetable.manual(date) if date else None
     dates = RunDates(
-        run_after=date or ledger.now,
+        run_after=max(filter(None, (date, run_after)), default=ledger.now),
         logical_date=date,
         interval_start=window.start if window else None,
         interval_end=window.end if window else None,

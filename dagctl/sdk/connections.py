@@ -49,7 +49,8 @@ class Connection:
         name = f"AIRFLOW_CONN_{conn_id.upper()}"
         if current.link is None and name in os.environ:
             return cls(conn_id, uri=os.environ[name])
-        found = current.link.connection(conn_id) if current.link else None
+        source = current.secrets_source(f"Connection {conn_id!r}")
+        found = source.connection(conn_id) if source else None
         if found is None:
             raise AirflowNotFoundException(
                 f"There is no Connection {conn_id!r}. Set it with `dagctl connections set {conn_id} URI`, "

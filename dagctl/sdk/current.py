@@ -6,17 +6,25 @@ The runtime sets these. Outside it, as when a user's own tests import a DAG file
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+from dagctl.link import secrets_backend
 from dagctl.sdk.exceptions import AirflowException
 
 if TYPE_CHECKING:
+    from dagctl.core.model.connections import ConnectionInfo
     from dagctl.link.client import Link
     from dagctl.sdk.authoring.callables import Parameters
     from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.authoring.operator import BaseOperator
     from dagctl.sdk.authoring.task_group import TaskGroup
     from dagctl.sdk.running.context import Context
+
+
+class Secrets(Protocol):
+    def variable(self, key: str) -> str | None: ...
+
+    def connection(self, conn_id: str) -> ConnectionInfo | None: ...
 
 
 class DagFile:
@@ -40,12 +48,26 @@ class DagFile:
 file = DagFile()
 link: Link | None = None
 context: Context | None = None
+# In Airflow's runtime, this looks in the secrets backend before it asks the link.
+airflow_secrets: Secrets | None = None
 
 
 def require_link() -> Link:
     if link is None:
         raise AirflowException("This works only under dagctl. To run one task, use `dagctl test DAG TASK`.")
     return link
+
+
+def secrets_source(wanted: str) -> Secrets | None:
+    """Returns what to ask for a Variable or a Connection. Raises if a secrets backend is out of reach."""
+    setting = link and secrets_backend.configured_by()
+    if setting and airflow_secrets is None:
+        raise AirflowException(
+            f"{wanted} may be in the secrets backend that {setting} names, and only Airflow's own SDK can "
+            f'read from that. Install dagctl with the airflow extra and set runtime = "auto", '
+            f"or unset {setting}."
+        )
+    return airflow_secrets if setting else link
 
 
 def now() -> datetime:

@@ -16,7 +16,8 @@ class Variable:
     def get(
         cls, key: str, default: Any = UNSET, deserialize_json: bool = False, *, default_var: Any = UNSET
     ) -> Any:
-        text = current.link.variable(key) if current.link else os.environ.get(_environment_name(key))
+        source = current.secrets_source(f"Variable {key!r}")
+        text = source.variable(key) if source else os.environ.get(_environment_name(key))
         if text is None:
             fallback = default_var if default is UNSET else default
             if fallback is UNSET:
@@ -52,6 +53,11 @@ class Variable:
             cls.set(key, default, serialize_json=deserialize_json)
             return default
         return value
+
+    @classmethod
+    def keys(cls, prefix: str | None = None) -> list[str]:
+        """Returns the keys of the stored Variables. Those of the environment are not listed."""
+        return current.require_link().variable_keys(prefix or "")
 
     @classmethod
     def delete(cls, key: str) -> None:

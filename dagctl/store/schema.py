@@ -216,6 +216,20 @@ def second_format(db: Database) -> None:
             actor TEXT NOT NULL,
             note TEXT
         );
+
+        -- The state stores. Their values are JSON.
+        CREATE TABLE task_state (
+            cell INTEGER NOT NULL REFERENCES cell ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            value TEXT NOT NULL,
+            UNIQUE (cell, key)
+        );
+        CREATE TABLE asset_state (
+            asset TEXT NOT NULL,
+            key TEXT NOT NULL,
+            value TEXT NOT NULL,
+            UNIQUE (asset, key)
+        );
         """
     )
 

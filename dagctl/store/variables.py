@@ -16,6 +16,12 @@ def everything(store: Store, kind: Kind) -> dict[str, Any]:
     return {row["name"]: row["value"] for row in store.db.table(kind).rows_where(order_by="name")}
 
 
+def names(store: Store, kind: Kind, prefix: str) -> list[str]:
+    return [
+        name for name in store.column(f"SELECT name FROM {kind} ORDER BY name") if name.startswith(prefix)
+    ]
+
+
 def get(store: Store, kind: Kind, name: str) -> Any:
     return store.value(f"SELECT value FROM {kind} WHERE name = ?", name)
 

@@ -95,8 +95,11 @@ def test_xcoms_pass_between_the_runtimes(project):
 
 
 def test_a_request_that_is_not_served_is_named(forced):
-    forced.dag(f"{ONCE} task(lambda **context: context['task_state_store'].get('x'), task_id='work')()")
-    assert "GetTaskStateStore request, which dagctl does not serve" in forced.tick().stdout
+    forced.dag(f"""
+        from airflow.providers.standard.operators.hitl import ApprovalOperator
+        {ONCE} ApprovalOperator(task_id="work", subject="Go on?")
+    """)
+    assert "CreateHITLDetailPayload request, which dagctl does not serve" in forced.tick().stdout
 
 
 def test_a_deferred_sensor_frees_its_worker_and_why_follows_it(forced):

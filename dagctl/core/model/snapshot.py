@@ -9,7 +9,7 @@ from typing import Protocol
 
 from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
-from dagctl.core.model.states import HOLDING_SLOTS, RunState, State
+from dagctl.core.model.states import HOLDING_SLOTS, RunState, RunType, State
 
 
 class Source(Protocol):
@@ -59,7 +59,9 @@ def rank(run: Run) -> tuple[bool, float, int]:
     """Returns the sort key for starting queued runs: oldest first, and a backfill's after all others."""
     backfill = None if run.cleared else run.backfill
     way = -1 if backfill and backfill.backwards else 1
-    return backfill is not None, way * run.date.timestamp(), run.id
+    # A task may delay the run that it triggers, and that run must not hold up those with later dates.
+    time = run.run_after if run.run_type is RunType.OPERATOR_TRIGGERED else run.date
+    return backfill is not None, way * time.timestamp(), run.id
 
 
 class LiveRuns:

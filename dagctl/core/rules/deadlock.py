@@ -41,7 +41,8 @@ def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
 
 def _could_replace(stuck: Run, lane: list[Run], view: Snapshot) -> bool:
     """A quick look at the head of a lane, which spares most loops the walk down the chain."""
-    head = lane[0]
+    # Outside a backfill, a run that its trigger delayed may lie behind runs with later dates.
+    head = lane[0] if lane[0].backfill else min(lane, key=lambda run: run.date)
     out_of_order = head.backfill is not None and (head.cleared or head.backfill.backwards)
     return (head.date < stuck.date or out_of_order) and _fits(head, stuck, view)
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from dagctl.clock import Clock
+from dagctl.link import secrets_backend
 from dagctl.link.messages import Answer, AnyRequest
 from dagctl.runtimes.messages import Began, Exited, Loaded, Outdated, Read, reply
 from dagctl.runtimes.parent.fork_servers import ForkServers, Parser
@@ -58,6 +59,7 @@ class FileLoader:
         self._readings: dict[Parser, _Reading] = {}
         self._results: list[Result] = []
         self._selector = selectors.DefaultSelector()
+        self._warning = secrets_backend.unused_warning()
 
     def load(
         self, paths: Mapping[str, RuntimeName | None], hanging: Collection[str] = ()
@@ -68,6 +70,9 @@ class FileLoader:
         known to be `hanging` are read last.
         """
         chosen = self._settings.runtime
+        if chosen == "auto" and secrets_backend.configured_by() and _airflow_is_installed():
+            # Only Airflow can read from a secrets backend, and any task may want a Variable or a Connection.
+            chosen = "airflow"
         for path in sorted(paths, key=lambda path: path in hanging):
             if chosen == "builtin" or (chosen == "auto" and paths[path] != "airflow"):
                 self._to_do["builtin"].append(path)
@@ -127,6 +132,8 @@ class FileLoader:
             self._give(self._new_parser(reading.runtime), reading.path, reading.runtime)
             return
         else:
+            if self._warning and loaded.dags:
+                loaded = structs.replace(loaded, warnings=(*loaded.warnings, self._warning))
             self._results.append(Result(reading.path, reading.runtime, loaded))
         if reusable and self._to_do[reading.runtime]:
             self._give(parser, self._to_do[reading.runtime].popleft(), reading.runtime)

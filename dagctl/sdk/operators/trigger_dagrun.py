@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ from dagctl.sdk.exceptions import (
     DagNotFound,
     DagRunAlreadyExists,
 )
+from dagctl.sdk.operators.deferring import Deadline
 
 if TYPE_CHECKING:
     from dagctl.sdk.running.context import Context
@@ -79,8 +81,7 @@ class TriggerDagRunOperator(BaseOperator):
         self.skip_when_already_exists = skip_when_already_exists
         self.fail_when_dag_is_paused = fail_when_dag_is_paused
         self.deferrable = deferrable
-        if run_after:
-            current.warn_unsupported(f"Task {self.task_id!r}", "run_after", "the run may start at once")
+        self.run_after = run_after
 
     def execute(self, context: Context) -> None:
         run_id = context["ti"].resume
@@ -88,7 +89,7 @@ class TriggerDagRunOperator(BaseOperator):
             run_id = self._trigger()
             context["ti"].xcom_push("trigger_run_id", run_id)
         if _is_on(self.wait_for_completion):
-            self._wait_for(run_id)
+            self._wait_for(run_id, Deadline(context))
 
     def _trigger(self) -> str:
         link, dag_id = current.require_link(), self.trigger_dag_id
@@ -98,10 +99,19 @@ class TriggerDagRunOperator(BaseOperator):
         if target.paused and self.fail_when_dag_is_paused:
             raise AirflowException(f"DAG {dag_id!r} is paused. Run `dagctl unpause {dag_id}`.")
         now = link.now()
-        given = now if self.logical_date is UNSET else self.logical_date
+        run_after = dates.plain_utc(dates.aware(self.run_after, "run_after")) if self.run_after else None
+        given = self.logical_date
+        if given is UNSET:
+            given = None if run_after else now
         logical_date = dates.plain_utc(dates.aware(given, "logical_date")) if given else None
-        wanted = str(self.trigger_run_id or f"manual__{(logical_date or now).isoformat()}")
-        run_id = link.trigger_run(TriggerRun(dag_id, wanted, logical_date, self._conf(), self.reset_dag_run))
+        # Any number of runs with no logical date may be due at one time.
+        suffix = f"_{os.urandom(4).hex()}" if run_after and not logical_date else ""
+        wanted = str(
+            self.trigger_run_id or f"manual__{(run_after or logical_date or now).isoformat()}{suffix}"
+        )
+        run_id = link.trigger_run(
+            TriggerRun(dag_id, wanted, logical_date, self._conf(), self.reset_dag_run, run_after)
+        )
         if run_id is None:
             problem = f"DAG {dag_id!r} already has a run with the id {wanted!r} or with that logical date."
             if _is_on(self.skip_when_already_exists):
@@ -117,10 +127,12 @@ class TriggerDagRunOperator(BaseOperator):
             raise ValueError(f"conf must be a dict of JSON values: {error}") from None
         return json_object(conf, "conf")
 
-    def _wait_for(self, run_id: str) -> None:
+    def _wait_for(self, run_id: str, deadline: Deadline) -> None:
         link, dag_id = current.require_link(), self.trigger_dag_id
         watch = Watch(f"run {run_id} of {dag_id} to end", dag_id, run_ids=(run_id,))
-        if not self.deferrable:
+        if self.deferrable:
+            deadline.check()
+        else:
             link.record_watch(watch)
         while True:
             runs = link.runs(GetRuns(dag_id, (run_id,)))
@@ -132,7 +144,7 @@ class TriggerDagRunOperator(BaseOperator):
             if state in self.failed_states:
                 raise AirflowException(f"Run {run_id} of {dag_id} ended as {state}")
             if self.deferrable:
-                again_at = link.now() + timedelta(seconds=self.poke_interval)
+                again_at = deadline.cap(link.now() + timedelta(seconds=self.poke_interval))
                 raise AirflowRescheduleException(again_at, watch=watch, resume=run_id)
             link.sleep(self.poke_interval)
 

@@ -4,7 +4,7 @@ ALWAYS = (
     "conn", "dag", "dag_run", "expanded_ti_count", "inlet_events", "inlets", "macros", "map_index_template",
     "outlet_events", "outlets", "params", "prev_data_interval_end_success",
     "prev_data_interval_start_success", "prev_end_date_success", "prev_start_date_success", "run_id", "task",
-    "task_instance", "task_instance_key_str", "task_reschedule_count", "test_mode", "ti",
+    "task_instance", "task_instance_key_str", "task_reschedule_count", "task_state_store", "test_mode", "ti",
     "triggering_asset_events", "var",
 )  # fmt: skip
 DATED = (
@@ -18,6 +18,6 @@ AIRFLOW_2_DATED = (
     "yesterday_ds_nodash",
 )  # fmt: skip
 # These are there only for some operators, or only in callbacks.
-OCCASIONAL = ("exception", "reason", "templates_dict")
+OCCASIONAL = ("asset_state_store", "exception", "reason", "templates_dict")
 
 CONTEXT_KEYS = frozenset(ALWAYS + DATED + AIRFLOW_2 + AIRFLOW_2_DATED + OCCASIONAL)

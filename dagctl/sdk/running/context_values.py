@@ -17,6 +17,7 @@ from dagctl.sdk.running import context_keys, stamps
 from dagctl.sdk.running.accessors import ConnectionAccessor, VariableAccessor
 from dagctl.sdk.running.asset_events import InletEvents, OutletEvents, TriggeringEvents
 from dagctl.sdk.running.dag_run import DagRun
+from dagctl.sdk.running.state_stores import AssetStateStores, StateStore
 
 if TYPE_CHECKING:
     from dagctl.core.model.structure import DagSpec
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _DAY = timedelta(days=1)
 _OF_A_TASK = (
     "expanded_ti_count", "inlets", "map_index_template", "outlets", "task", "task_instance",
-    "task_instance_key_str", "ti",
+    "task_instance_key_str", "task_state_store", "ti",
 )  # fmt: skip
 
 
@@ -43,6 +44,7 @@ class ContextValues:
     macros = macros
     conf = conf
     conn = ConnectionAccessor()
+    task_state_store = StateStore()
 
     def __init__(self, assignment: Assignment, dag: DAG, spec: DagSpec, ti: TaskInstance | None) -> None:
         """`ti` is None only for the callback of a DAG that has no tasks."""
@@ -63,6 +65,8 @@ class ContextValues:
             names += context_keys.DATED
         if self.airflow_2_names:
             names += context_keys.AIRFLOW_2 + (context_keys.AIRFLOW_2_DATED if self._logical_date else ())
+        if self.assignment.task_id and (self.task.inlets or self.task.outlets):
+            names += ("asset_state_store",)
         return names if self.ti else tuple(name for name in names if name not in _OF_A_TASK)
 
     logical_date = execution_date = _formatted("_logical_date", as_pendulum)
@@ -95,6 +99,7 @@ class ContextValues:
     outlets = property(lambda self: self.task.outlets)
     map_index_template = property(lambda self: self.task.map_index_template)
     inlet_events = property(lambda self: InletEvents(self.task.inlets if self.ti else []))
+    asset_state_store = property(lambda self: AssetStateStores(self.task.inlets, self.task.outlets))
     triggering_asset_events = property(lambda self: TriggeringEvents(self.assignment.triggering_events))
     triggering_dataset_events = property(
         lambda self: {asset.uri: events for asset, events in self.triggering_asset_events.items()}

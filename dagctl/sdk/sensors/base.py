@@ -16,6 +16,7 @@ from dagctl.sdk.exceptions import (
     AirflowTaskTimeout,
 )
 from dagctl.sdk.operators.branch import SkipMixin
+from dagctl.sdk.operators.deferring import Deadline
 
 if TYPE_CHECKING:
     from dagctl.sdk.running.context import Context
@@ -138,6 +139,17 @@ class DeferrableSensor(BaseSensorOperator):
         self.deferrable = deferrable or start_from_trigger
         if self.deferrable:
             self.mode = "reschedule"
+
+    def execute(self, context: Context) -> Any:
+        if not self.deferrable:
+            return super().execute(context)
+        deadline = Deadline(context)
+        deadline.check(AirflowSkipException if self.soft_fail or self.never_fail else AirflowSensorTimeout)
+        try:
+            return super().execute(context)
+        except AirflowRescheduleException as wait:
+            wait.reschedule_date = deadline.cap(dates.aware(wait.reschedule_date, "reschedule_date"))
+            raise
 
 
 class ClockSensor(DeferrableSensor):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
 from dagctl.core.model.states import CELL_MOVES, Actor, IllegalMove, State
-from dagctl.store import tries
+from dagctl.store import state_stores, tries
 from dagctl.store.ledger.base import Change
 from dagctl.store.ledger.handoffs import HandoffMoves
 
@@ -83,6 +83,9 @@ class CellMoves(HandoffMoves):
         }
         if cell.try_number:
             tries.drop_xcoms(self.store, cell)
+            if cell.try_number == cell.retry_base:
+                # It was cleared, so it must do its work again, and not find the job that it ran before.
+                state_stores.clear(self.store, cell)
         self._move_cell(cell, Actor.WORKER, None, update)
         tries.open_try(self.store, cell, host, log)
 

@@ -21,16 +21,17 @@ def create(settings: Settings) -> Runtime:
             "pip install '.[airflow]'"
         )
     os.environ.update(
-        # Nothing creates this folder. It only keeps Airflow away from ~/airflow and its settings.
-        AIRFLOW_HOME=os.path.join(settings.home, "airflow"),
         AIRFLOW__CORE__DAGS_FOLDER=settings.dags,
         AIRFLOW__CORE__LOAD_EXAMPLES="False",
     )
     # These are for the import alone: a task's child processes must not inherit them.
     while_importing = {
+        # Nothing creates this folder. It keeps Airflow away from the settings and plugins in the real one.
+        "AIRFLOW_HOME": os.path.join(settings.home, "airflow"),
         "_AIRFLOW__AS_LIBRARY": "1",
         "AIRFLOW__CORE__XCOM_BACKEND": "dagctl.runtimes.child.airflow.xcom.JsonXCom",
     }
+    as_given = {name: os.environ[name] for name in while_importing if name in os.environ}
     os.environ.update(while_importing)
     # This must precede the import of the operators, whose signatures take their defaults from here.
     defaults = import_module("airflow.sdk.definitions._internal.abstractoperator")
@@ -40,4 +41,10 @@ def create(settings: Settings) -> Runtime:
     runtime = AirflowRuntime(settings)
     for name in while_importing:
         del os.environ[name]
+    os.environ.update(as_given)
+    for module in ("airflow.configuration", "airflow.settings"):
+        # Airflow has taken its own paths from this by now, and files use it to find theirs.
+        vars(import_module(module))["AIRFLOW_HOME"] = os.environ.get("AIRFLOW_HOME") or os.path.dirname(
+            settings.dags
+        )
     return runtime

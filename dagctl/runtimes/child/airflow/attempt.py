@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import uuid
 from datetime import datetime, timedelta
 from typing import Any
@@ -17,7 +18,7 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.watch import state_names
 from dagctl.link.client import Link
 from dagctl.link.messages import AssetUpdate, Assignment, GetCells, Outcome, Watch
-from dagctl.runtimes.child.airflow import records
+from dagctl.runtimes.child.airflow import listeners, records
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.airflow.task_instance import TaskInstance, end_on_sigterm
@@ -37,7 +38,7 @@ class _ResumeState(msgspec.Struct, frozen=True):
 
 
 class _RunnerLog:
-    """Stands in for the runner's logger. It prints warnings, keeps the last error, and drops the rest."""
+    """Stands in for the runner's logger. It prints warnings and exceptions, and keeps the last error."""
 
     last_error = "The task failed."
 
@@ -46,6 +47,13 @@ class _RunnerLog:
 
     def warning(self, event: str, *values: object, **details: object) -> None:
         print(f"Warning: {event % values if values else event}")
+
+    def exception(self, event: str, *values: object, **details: object) -> None:
+        # The task's own exception is printed with its outcome.
+        if event != "Task failed with exception" and (error := sys.exception()):
+            kind = f" ({details['kind']})" if "kind" in details else ""
+            print(f"{event % values if values else event}{kind}:", flush=True)
+            print_traceback(error)
 
     def __getattr__(self, level: str) -> Any:
         return lambda *event, **details: None
@@ -73,11 +81,12 @@ class TryRunner:
             self._notify_of_run()
             return
         self._begin(assignment.task_id, assignment.map_index)
+        listeners.worker_starts()
         if assignment.callback:
             self.context.update(
                 exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
             )
-            self._notify("failed" if assignment.callback == "task_failure" else "up_for_retry")
+            self._end("failed" if assignment.callback == "task_failure" else "up_for_retry")
             return
         try:
             step = self.resume_state.deferral or self._execute()
@@ -90,13 +99,20 @@ class TryRunner:
             # The task forked, and this copy returned as well. Only the original reports.
             os._exit(0)
         signal.signal(signal.SIGTERM, lambda *_: None)
-        if state := self.link.finish(outcome):
+        self._end(self.link.finish(outcome))
+
+    def _end(self, state: str | None) -> None:
+        """Tells the callbacks and the listeners. There is no state if the cell was cleared or marked."""
+        if state:
             self._notify(state)
+        listeners.try_ended(state, self.ti, self.context.get("exception"))
+        listeners.worker_stops()
 
     def _begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
         assignment, run = self.assignment, self.assignment.run
         self.ti = TaskInstance.model_construct(
-            id=uuid.uuid4(),
+            # A listener knows a try by this id, so it is the same at each poke and after a deferral.
+            id=uuid.uuid5(uuid.NAMESPACE_URL, f"{self.link.settings.home}/{assignment.log}"),
             dag_version_id=uuid.UUID(int=0),
             dag_id=run.dag_id,
             run_id=run.run_id,

@@ -7,6 +7,7 @@ their remote job if they are interrupted.
 
 import asyncio
 import traceback
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from importlib import import_module
 from typing import Any
@@ -15,6 +16,7 @@ from unittest.mock import patch
 import msgspec
 from airflow.sdk import serde
 
+from dagctl.runtimes.child.common.tracebacks import print_traceback
 from dagctl.sdk import current
 from dagctl.sdk.dates import plain_utc
 
@@ -83,10 +85,19 @@ async def _first_event(trigger: Any, patience: float | None) -> Any:
             return await anext(aiter(trigger.run()), None)
     except asyncio.CancelledError:
         # The try was told to stop.
-        await trigger.on_kill()
+        await _tidy_up(trigger.on_kill)
         raise
     finally:
-        await trigger.cleanup()
+        await _tidy_up(trigger.cleanup)
+
+
+async def _tidy_up(step: Callable[[], Awaitable[None]]) -> None:
+    """An error here is only logged, since it must not take the place of the trigger's event or error."""
+    try:
+        await step()
+    except Exception as error:
+        print(f"The trigger's {step.__name__} failed:", flush=True)
+        print_traceback(error)
 
 
 async def _refuse_to_sleep(seconds: float) -> None:

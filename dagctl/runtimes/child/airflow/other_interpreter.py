@@ -25,9 +25,21 @@ def with_a_supervisor(execute: Callable[..., None]) -> Callable[..., None]:
         threading.Thread(target=_serve, args=(ours,), daemon=True).start()
         with theirs:
             given = os.environ if env is None else env
-            execute(cmd, cwd, {**given, "__AIRFLOW_SUPERVISOR_FD": str(theirs.fileno())})
+            execute(cmd, cwd, {**_own_paths(), **given, "__AIRFLOW_SUPERVISOR_FD": str(theirs.fileno())})
 
     return supervised
+
+
+def _own_paths() -> dict[str, str]:
+    """Returns the settings that keep the other Airflow from reading or writing in AIRFLOW_HOME."""
+    folder = os.path.join(current.require_link().settings.home, "airflow")
+    names = {
+        "AIRFLOW_CONFIG": "airflow.cfg",
+        "AIRFLOW__CORE__PLUGINS_FOLDER": "plugins",
+        "AIRFLOW__LOGGING__BASE_LOG_FOLDER": "logs",
+        "AIRFLOW__LOGGING__DAG_PROCESSOR_CHILD_PROCESS_LOG_DIRECTORY": "logs",
+    }
+    return {variable: os.path.join(folder, name) for variable, name in names.items()}
 
 
 def _serve(end: socket.socket) -> None:

@@ -12,6 +12,7 @@ import structlog
 from airflow.sdk.execution_time.supervisor import block_orm_access
 
 from dagctl.runtimes.child.airflow.other_interpreter import with_a_supervisor
+from dagctl.runtimes.child.airflow.secrets import AirflowSecrets
 from dagctl.sdk import current
 
 _HAVE_UTCNOW = (
@@ -32,6 +33,7 @@ class _Except:
 def install(sleep: Callable[[float], None]) -> None:
     import_module("airflow.settings").configure_vars()
     block_orm_access()
+    current.airflow_secrets = AirflowSecrets()
     for module in _HAVE_UTCNOW:
         _replace(module, utcnow=current.now)
     clock = _Except(time, sleep=sleep, monotonic=lambda: current.now().timestamp())

@@ -17,6 +17,7 @@ from dagctl.core.text import masking
 from dagctl.link import messages as m
 from dagctl.link.client import Link, LinkRefused
 from dagctl.runtimes.child.airflow import records
+from dagctl.runtimes.child.airflow.state_requests import StateRequests
 from dagctl.sdk.dates import plain_utc
 
 # These say how the try ended, which the runner also returns, or matter only to Airflow's web pages.
@@ -30,7 +31,7 @@ class NotServed(Exception):
     pass
 
 
-class Supervisor:
+class Supervisor(StateRequests):
     def __init__(self, link: Link, assignment: m.Assignment | None = None) -> None:
         """There is no assignment while a file loads, nor for another interpreter."""
         self.link = link
@@ -70,6 +71,10 @@ class Supervisor:
         if value is None:
             return comms.ErrorResponse(error=ErrorType.VARIABLE_NOT_FOUND)
         return comms.VariableResult(key=request.key, value=value)
+
+    def GetVariableKeys(self, request: Any) -> Any:
+        keys = self.link.variable_keys(request.prefix or "")
+        return comms.VariableKeysResult(keys=keys[request.offset :][: request.limit], total_entries=len(keys))
 
     def PutVariable(self, request: Any) -> None:
         self.link.set_variable(request.key, request.value or "")
@@ -195,7 +200,8 @@ class Supervisor:
     def TriggerDagRun(self, request: Any) -> Any:
         date = request.logical_date and plain_utc(request.logical_date)
         conf = json_object(request.conf or {}, "conf")
-        wanted = m.TriggerRun(request.dag_id, request.run_id, date, conf, request.reset_dag_run)
+        run_after = request.run_after and plain_utc(request.run_after)
+        wanted = m.TriggerRun(request.dag_id, request.run_id, date, conf, request.reset_dag_run, run_after)
         if self.link.trigger_run(wanted) is None:
             return comms.ErrorResponse(error=ErrorType.DAGRUN_ALREADY_EXISTS)
         return comms.OKResponse(ok=True)

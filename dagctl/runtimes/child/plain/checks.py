@@ -9,6 +9,7 @@ from functools import partial
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from dagctl.link import secrets_backend
 from dagctl.runtimes.child.plain import allowed, rewriting
 from dagctl.runtimes.child.plain.callees import Callees, name_of
 from dagctl.runtimes.child.plain.findings import Findings
@@ -137,7 +138,7 @@ class Checks:
             return self._getattr
         if name == "pendulum.parser.parse":
             return self._parse_time
-        if name.endswith(".Variable.get") and os.environ.get("AIRFLOW__SECRETS__BACKEND"):
+        if name.endswith(".Variable.get") and secrets_backend.configured_by():
             self._findings.object_to("it reads a Variable that may come from a secrets backend")
         if allowed.CALL_THEIR_ARGUMENTS.has(name):
             return self._call_with_functions

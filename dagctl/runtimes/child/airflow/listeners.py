@@ -1,0 +1,34 @@
+"""Tells Airflow's listeners, such as OpenLineage's, of a try. The runner itself reports only its start."""
+
+from typing import Any
+
+from airflow.sdk import TaskInstanceState
+from airflow.sdk.execution_time.task_runner import TaskRunnerMarker
+from airflow.sdk.listener import get_listener_manager
+
+from dagctl.runtimes.child.common.tracebacks import print_traceback
+
+
+def worker_starts() -> None:
+    _tell("on_starting", component=TaskRunnerMarker())
+
+
+def try_ended(state: str | None, ti: Any, error: BaseException | None) -> None:
+    """A try that was stopped has no state, and is reported as failed. A rescheduled one has not ended."""
+    about = {"previous_state": TaskInstanceState.RUNNING, "task_instance": ti}
+    if state in ("success", "skipped"):
+        _tell(f"on_task_instance_{state}", **about)
+    elif state != "up_for_reschedule":
+        _tell("on_task_instance_failed", error=error, **about)
+
+
+def worker_stops() -> None:
+    _tell("before_stopping", component=TaskRunnerMarker())
+
+
+def _tell(event: str, **arguments: object) -> None:
+    try:
+        getattr(get_listener_manager().hook, event)(**arguments)
+    except Exception as error:
+        print(f"A listener's {event} failed:", flush=True)
+        print_traceback(error)

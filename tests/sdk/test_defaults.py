@@ -1,0 +1,73 @@
+"""What providers' operators and Airflow's settings count on, in the builtin runtime."""
+
+import sqlite3
+from contextlib import closing
+
+from tests import both_runtimes
+
+
+def stored_jobs(project):
+    with closing(sqlite3.connect(project.home / "dagctl.db")) as db:
+        return db.execute("SELECT count(*) FROM task_state").fetchone()[0]
+
+
+def test_state_outlives_a_retry_but_not_a_clear_and_is_pruned_with_its_cell(project):
+    both_runtimes.state_stores_and_variable_keys(project)
+    assert stored_jobs(project) == 2
+    assert '"2026-01-02", ["a_1", "a_2"], null, 0' in project.out("test", "d", "read")
+    project.run("db", "prune", "--before", "2026-01-03", "--yes", "--now", "2026-01-04")
+    assert stored_jobs(project) == 1
+
+
+def test_run_after_delays_a_run_and_a_time_limit_ends_a_deferred_wait(project):
+    both_runtimes.delayed_runs_and_deferred_time_limits(project)
+
+
+def test_the_callback_of_a_try_that_died_can_read_its_state(project):
+    project.dag("""
+        with DAG("d", schedule="@once", start_date=START):
+            @task(on_failure_callback=lambda context: note(context["task_state_store"].get("job")))
+            def work(task_state_store=None):
+                task_state_store.set("job", "job-1")
+                os._exit(1)
+            work()
+    """)
+    project.tick()
+    assert project.notes() == ["job-1"]
+
+
+def test_a_secrets_backend_that_cannot_be_read_is_never_passed_over_in_silence(project):
+    project.dag("""
+        from airflow.sdk import Connection, Variable
+        with DAG("d", schedule="@once", start_date=START):
+            task(lambda: Variable.get("target", "development"), task_id="variable")()
+            task(lambda: Connection.get("db").host, task_id="connection")()
+            task(lambda: 0, task_id="neither")()
+    """)
+    settings = project.write("airflow.cfg", "[secrets]\nbackend = vault.Backend\n")
+    said = project.out("check", env={"AIRFLOW_HOME": str(project.folder)})
+    assert f"The secrets backend in {settings} is not used" in " ".join(said.split())
+    environment = {"AIRFLOW__SECRETS__BACKEND": "vault.Backend", "DAGCTL_RUNTIME": "builtin"}
+    said = project.tick(env=environment | {"AIRFLOW_CONN_DB": "postgres://host"}).stdout
+    assert project.rows("d") == {
+        "run": ["failed"],
+        "variable": ["failed"],
+        "connection": ["failed"],
+        "neither": ["success"],
+    }
+    assert "the secrets backend that AIRFLOW__SECRETS__BACKEND names" in said
+
+
+def test_marking_downstream_leaves_a_teardown_to_run_unless_it_is_named(project):
+    project.dag("""
+        names = "up", "work", "down", "after"
+        with DAG("d", schedule=None):
+            up, work, down, after = (task(lambda: 0, task_id=name)() for name in names)
+            up >> work >> down.as_teardown(setups=up) >> after
+    """)
+    project.run("trigger", "d")
+    project.run("mark", "failed", "d", "work", "latest", "--downstream")
+    rows = project.rows("d")
+    assert (rows["work"], rows["down"], rows["after"]) == (["failed"], ["none"], ["failed"])
+    project.run("mark", "success", "d", "down", "latest", "--downstream")
+    assert project.rows("d")["down"] == ["success"]
