@@ -24,6 +24,7 @@ __all__ = [
     "AirflowTaskTimeout",
     "DagNotFound",
     "DagRunAlreadyExists",
+    "DagRunNotFound",
     "DuplicateTaskIdFound",
     "ParamValidationError",
     "TaskNotFound",
@@ -99,6 +100,10 @@ class DagNotFound(AirflowNotFoundException):
 
 
 class DagRunAlreadyExists(AirflowFailException):
+    pass
+
+
+class DagRunNotFound(AirflowNotFoundException):
     pass
 
 

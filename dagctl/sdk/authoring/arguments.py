@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from dagctl.errors import suggestion
 from dagctl.sdk import current
+from dagctl.sdk.authoring.old_arguments import RENAMED
 
 Callbacks: TypeAlias = Callable[..., object] | Iterable[Callable[..., object]] | None
 
@@ -62,7 +63,8 @@ def parameter_names(function: Any) -> tuple[str, ...]:
 
 
 def argument_names(cls: type) -> set[str]:
-    return {name for base in cls.__mro__ for name in parameter_names(vars(base).get("__init__"))}
+    names = {name for base in cls.__mro__ for name in parameter_names(vars(base).get("__init__"))}
+    return names | {old for base in cls.__mro__ for old in RENAMED.get(base.__name__, ())}
 
 
 def whole_number(value: Any, what: str, least: int | None = 0) -> int:

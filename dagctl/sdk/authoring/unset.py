@@ -4,8 +4,8 @@ from enum import Enum
 from typing import Any
 
 
-class _Unset(Enum):
+class Unset(Enum):
     UNSET = "unset"
 
 
-UNSET: Any = _Unset.UNSET
+UNSET: Any = Unset.UNSET

@@ -35,7 +35,6 @@ class BashOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         # Older files use other names for two arguments.
-        skip_on_exit_code = kwargs.pop("skip_exit_code", skip_on_exit_code)
         if "xcom_push" in kwargs:
             kwargs["do_xcom_push"] = kwargs.pop("xcom_push")
         super().__init__(**kwargs)

@@ -6,14 +6,10 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES
+from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES, PACKAGES
 from dagctl.runtimes.child.interface import NeedsAirflow
 from dagctl.sdk import current
 from dagctl.sdk.missing import NotProvided, not_provided
-
-_PROVIDED = frozenset(
-    module.rsplit(".", depth)[0] for module in MODULES for depth in range(module.count(".") + 1)
-)
 
 
 class _AirflowModule(ModuleType):
@@ -23,7 +19,7 @@ class _AirflowModule(ModuleType):
             value = import_module(module) if attribute is None else getattr(import_module(module), attribute)
             setattr(self, name, value)
             return value
-        if f"{self.__name__}.{name}" in _PROVIDED:
+        if f"{self.__name__}.{name}" in PACKAGES:
             return import_module(f"{self.__name__}.{name}")
         if name == "__all__":
             return sorted(MODULES.get(self.__name__, ()))
@@ -38,7 +34,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name in _PROVIDED:
+        if name in PACKAGES:
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         if not name.startswith("airflow."):
             return None
@@ -70,8 +66,8 @@ def forget_modules() -> bool:
 
 def provides(module: str, name: str | None = None) -> bool:
     if name is None or name == "*":
-        return module in _PROVIDED
-    return name in MODULES.get(module, ()) or f"{module}.{name}" in _PROVIDED
+        return module in PACKAGES
+    return name in MODULES.get(module, ()) or f"{module}.{name}" in PACKAGES
 
 
 def needs_airflow(what: str) -> NeedsAirflow:

@@ -1,4 +1,4 @@
-"""Every `airflow.*` name that dagctl answers for. This is data: `builtin/import_hook.py` serves it.
+"""Every `airflow.*` name that dagctl answers for. This is data, which both runtimes serve.
 
 Each module lists its names. A name means the one that `dagctl.sdk` exports, unless ELSEWHERE has it.
 """
@@ -7,7 +7,7 @@ _ERRORS = """
     AirflowBadRequest AirflowConfigException AirflowException AirflowFailException AirflowNotFoundException
     AirflowOptionalProviderFeatureException AirflowRescheduleException AirflowRuntimeError
     AirflowSensorTimeout AirflowSkipException AirflowTaskTerminated AirflowTaskTimeout DagNotFound
-    DagRunAlreadyExists DuplicateTaskIdFound ParamValidationError TaskNotFound XComNotFound
+    DagRunAlreadyExists DagRunNotFound DuplicateTaskIdFound ParamValidationError TaskNotFound XComNotFound
 """
 _CLOCK = (
     "coerce_datetime convert_to_utc datetime is_localized is_naive make_aware make_naive parse utc utcnow"
@@ -20,6 +20,8 @@ _SENSOR_BASES = "BaseSensorOperator PokeReturnValue"
 _INTERVALS = "CronDataIntervalTimetable DeltaDataIntervalTimetable"
 _TRIGGERS = "CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimetable"
 _RETRIES = "ExceptionRetryPolicy RetryAction RetryDecision RetryPolicy RetryRule"
+_TYPING = "Literal ParamSpec Protocol Self TypeGuard TypedDict runtime_checkable"
+_COLLECTIONS = "as_flattened_list chunks exactly_one is_container merge_dicts"
 _PYTHON = """
     BranchExternalPythonOperator BranchPythonOperator BranchPythonVirtualenvOperator ExternalPythonOperator
     PythonOperator PythonVirtualenvOperator ShortCircuitOperator get_current_context task
@@ -55,7 +57,7 @@ _STANDARD = {
 
 _AIRFLOW_3 = {
     "configuration": "conf",
-    "exceptions": _ERRORS,
+    "exceptions": f"{_ERRORS} AirflowProviderDeprecationWarning RemovedInAirflow3Warning",
     "providers.common.compat.sdk": f"{_SDK} {_ERRORS}",
     "plugins_manager": "AirflowPlugin",
     "providers.standard.sensors.time": "TimeSensor TimeSensorAsync",
@@ -93,29 +95,38 @@ _AIRFLOW_3 = {
     "utils.email": "send_email send_email_smtp",
     "utils.log.logging_mixin": "LoggingMixin",
     "utils.state": "DagRunState State TaskInstanceState",
-    "utils.types": "DagRunType",
+    "utils.types": "ArgNotSet DagRunType NOTSET",
     "version": "version",
 }
 
 _AIRFLOW_2 = {
     "": "Asset AirflowException DAG Dataset XComArg __version__",
+    "compat.functools": "cache cached_property",
     "datasets": "Dataset DatasetAlias DatasetAll DatasetAny",
     "datasets.metadata": "Metadata",
     "decorators": _DECORATORS,
+    "decorators.base": "TaskDecorator",
     "hooks.base": "BaseHook",
     "macros": _MACROS,
-    "models": "BaseOperator BaseOperatorLink Connection DAG DagRun Param SkipMixin TaskInstance Variable",
-    "models.baseoperator": f"BaseOperator BaseOperatorLink {_EDGES}",
+    "models": """
+        BaseOperator BaseOperatorLink Connection DAG DagRun MappedOperator Operator Param SkipMixin
+        TaskInstance Variable
+    """,
+    "models.abstractoperator": "AbstractOperator TaskStateChangeCallback",
+    "models.baseoperator": f"BaseOperator BaseOperatorLink TaskStateChangeCallback {_EDGES}",
     "models.baseoperatorlink": "BaseOperatorLink",
     "models.connection": "Connection",
-    "models.dag": "DAG dag",
-    "models.dagrun": "DagRun",
+    "models.dag": "DAG DagStateChangeCallback ScheduleArg ScheduleInterval dag",
+    "models.dagrun": "DagRun DagRunState DagRunType",
     "models.mappedoperator": "MappedOperator",
+    "models.operator": "Operator",
     "models.param": "DagParam Param ParamsDict",
     "models.skipmixin": "SkipMixin",
-    "models.taskinstance": "Context TaskInstance",
+    "models.taskinstance": "Context TaskInstance TaskInstanceKey TaskInstanceState",
+    "models.taskinstancekey": "TaskInstanceKey",
+    "models.taskmixin": "DependencyMixin",
     "models.variable": "Variable",
-    "models.xcom": "XCOM_RETURN_KEY",
+    "models.xcom": "LazyXComAccess LazyXComSelectSequence MAX_XCOM_SIZE XCOM_RETURN_KEY",
     "models.xcom_arg": "XComArg",
     "notifications.basenotifier": "BaseNotifier",
     "operators.dummy": "DummyOperator EmptyOperator",
@@ -123,18 +134,24 @@ _AIRFLOW_2 = {
     "sensors.base": _SENSOR_BASES,
     "sensors.time_sensor": "TimeSensor TimeSensorAsync",
     "timetables.datasets": "DatasetOrTimeSchedule",
+    "typing_compat": _TYPING,
     "utils.context": "Context",
-    "utils.dates": "days_ago",
+    "utils.dates": "cron_presets days_ago parse_execution_date",
     "utils.decorators": "apply_defaults",
     "utils.edgemodifier": "EdgeModifier Label",
-    "utils.helpers": _EDGES,
-    "utils.log.secrets_masker": "mask_secret",
+    "utils.file": "TemporaryDirectory",
+    "utils.helpers": f"{_EDGES} {_COLLECTIONS}",
+    "utils.log.secrets_masker": "mask_secret should_hide_value_for_key",
+    "utils.module_loading": "import_string",
+    "utils.net": "get_hostname",
+    "utils.strings": "to_boolean",
     "utils.task_group": "TaskGroup",
     "utils.template": "literal",
     "utils.timezone": _CLOCK,
     "utils.trigger_rule": "TriggerRule",
     "utils.weight_rule": "WeightRule",
-    "utils.xcom": "XCOM_RETURN_KEY",
+    "utils.xcom": "MAX_XCOM_SIZE XCOM_RETURN_KEY",
+    "www.utils": "should_hide_value_for_key",
 }
 
 # Paths from Airflow 1, which Airflow 2 still answers.
@@ -166,10 +183,38 @@ MODULES = {
         **_AIRFLOW_1,
     }.items()
 }
+# These are the modules, and every package above them.
+PACKAGES = frozenset(
+    module.rsplit(".", depth)[0] for module in MODULES for depth in range(module.count(".") + 1)
+)
+
+# The Airflow runtime takes these from the same place, where Airflow 3 lacks them.
+_SHARED = {
+    "dagctl.sdk.authoring.default_args": "apply_defaults",
+    "dagctl.sdk.helpers": f"""
+        {_COLLECTIONS} MAX_XCOM_SIZE ScheduleInterval TaskInstanceKey cron_presets get_hostname import_string
+        parse_execution_date to_boolean
+    """,
+    "dagctl.sdk.running.dag_run": "DagRun",
+    "dagctl.sdk.enums": "DagRunType",
+    "dagctl.sdk.timezone": f"{_CLOCK} days_ago",
+    "functools": "cache cached_property",
+    "tempfile": "TemporaryDirectory",
+    "typing": _TYPING,
+}
+_SHARED_AND_RENAMED = {
+    "AirflowProviderDeprecationWarning": ("dagctl.sdk.helpers", "AirflowDeprecationWarning"),
+    "DagStateChangeCallback": ("dagctl.sdk.helpers", "StateChangeCallback"),
+    "RemovedInAirflow3Warning": ("dagctl.sdk.helpers", "AirflowDeprecationWarning"),
+    "ScheduleArg": ("dagctl.sdk.helpers", "ScheduleInterval"),
+    "TaskStateChangeCallback": ("dagctl.sdk.helpers", "StateChangeCallback"),
+    "XCOM_RETURN_KEY": ("dagctl.link.messages", "RETURN_KEY"),
+    "should_hide_value_for_key": ("dagctl.core.text.masking", "looks_secret"),
+}
+SHARED = frozenset({*" ".join(_SHARED.values()).split(), *_SHARED_AND_RENAMED})
 
 _UNEXPORTED = {
     "dagctl.sdk.authoring.assets": "Dataset",
-    "dagctl.sdk.authoring.default_args": "apply_defaults",
     "dagctl.sdk.authoring.mapped": "MappedOperator",
     "dagctl.sdk.authoring.operator": "BaseOperatorLink",
     "dagctl.sdk.authoring.params": "DagParam ParamsDict",
@@ -177,7 +222,7 @@ _UNEXPORTED = {
         DagRunInfo DataInterval NullTimetable OnceTimetable TimeRestriction Timetable
     """,
     "dagctl.sdk.configuration": "AIRFLOW_HOME AirflowPlugin DAGS_FOLDER conf get_parsing_context",
-    "dagctl.sdk.enums": "DagRunType State WeekDay",
+    "dagctl.sdk.enums": "State WeekDay",
     "dagctl.sdk.exceptions": _ERRORS,
     "dagctl.sdk.logs": "LoggingMixin",
     "dagctl.sdk.macros": _MACROS,
@@ -190,12 +235,24 @@ _UNEXPORTED = {
     """,
     "dagctl.sdk.sensors.external_task": "ExternalTaskMarker",
     "dagctl.sdk.sensors.filesystem": "FSHook",
-    "dagctl.sdk.timezone": f"{_CLOCK} days_ago",
 }
 
 # Each name's module, and what it is called there. None means the module itself.
 ELSEWHERE: dict[str, tuple[str, str | None]] = {
-    **{name: (module, name) for module, names in _UNEXPORTED.items() for name in names.split()},
+    **{
+        name: (module, name)
+        for module, names in (*_UNEXPORTED.items(), *_SHARED.items())
+        for name in names.split()
+    },
+    **_SHARED_AND_RENAMED,
+    "AbstractOperator": ("dagctl.sdk", "BaseOperator"),
+    "ArgNotSet": ("dagctl.sdk.authoring.unset", "Unset"),
+    "DependencyMixin": ("dagctl.sdk.authoring.edges", "Node"),
+    "LazyXComAccess": ("builtins", "list"),
+    "LazyXComSelectSequence": ("builtins", "list"),
+    "NOTSET": ("dagctl.sdk.authoring.unset", "UNSET"),
+    "Operator": ("dagctl.sdk", "BaseOperator"),
+    "TaskDecorator": ("dagctl.sdk.authoring.decorators", "TaskDecorator"),
     "DagRunProtocol": ("dagctl.sdk", "DagRun"),
     "DatasetAlias": ("dagctl.sdk", "AssetAlias"),
     "DatasetAll": ("dagctl.sdk", "AssetAll"),
@@ -206,7 +263,6 @@ ELSEWHERE: dict[str, tuple[str, str | None]] = {
     "RuntimeTaskInstance": ("dagctl.sdk", "TaskInstance"),
     "RuntimeTaskInstanceProtocol": ("dagctl.sdk", "TaskInstance"),
     "TIMEZONE": ("dagctl.sdk.timezone", "utc"),
-    "XCOM_RETURN_KEY": ("dagctl.link.messages", "RETURN_KEY"),
     "__version__": ("dagctl.sdk.configuration", "AIRFLOW_VERSION"),
     "macros": ("dagctl.sdk.macros", None),
     "send_email_smtp": ("dagctl.sdk.mail", "send_email"),

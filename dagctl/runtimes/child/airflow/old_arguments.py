@@ -1,0 +1,130 @@
+"""Makes Airflow 3's classes take the arguments that the builtin runtime takes."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+from airflow.sdk import Asset, Variable
+from airflow.sdk.bases import decorator, operator
+
+from dagctl.sdk import variables
+from dagctl.sdk.authoring.old_arguments import RENAMED, WITHOUT_EFFECT, rename
+
+_PICKLING = ("ExternalPythonOperator", "PythonVirtualenvOperator")
+_adapted: set[type] = set()
+
+
+def install() -> None:
+    for module in (operator, decorator):
+        vars(module)["get_merged_defaults"] = _renaming_defaults(module.get_merged_defaults)
+    vars(operator)["validate_mapping_kwargs"] = _translating_partial(operator.validate_mapping_kwargs)
+    task = decorator._TaskDecorator
+    task.__attrs_post_init__ = _translating_decorator(task.__attrs_post_init__)
+    Asset.__init__ = _taking_extra_second(Asset.__init__)
+    Variable.get = _taking_default_var(Variable.get)
+    for name in ("setdefault", "update"):
+        setattr(Variable, name, vars(variables.Variable)[name])
+
+
+def adapt_classes(module: ModuleType) -> None:
+    """Makes the module's classes take their old arguments."""
+    for name in {*RENAMED, *WITHOUT_EFFECT, *_PICKLING} - {"DAG"}:
+        cls = vars(module).get(name)
+        if isinstance(cls, type) and cls not in _adapted:
+            _adapted.add(cls)
+            # Airflow gives a class with several bases a copy of the constructor that it inherits.
+            original = inspect.unwrap(cls.__init__)  # type: ignore[misc]
+            for each in {cls, *_subclasses(cls)}:
+                own = each is cls or "__init__" in vars(each)
+                if own and inspect.unwrap(each.__init__) is original:  # type: ignore[misc]
+                    each.__init__ = _translating(name, each.__init__)  # type: ignore[misc]
+
+
+def translate(owner: str, arguments: dict[str, Any]) -> None:
+    rename(owner, arguments)
+    for name in WITHOUT_EFFECT.get(owner, ()):
+        arguments.pop(name, None)
+    if owner in _PICKLING and arguments.pop("use_dill", False):
+        arguments["serializer"] = "dill"
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    subclass: type
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _translating(owner: str, make: Callable[..., None]) -> Callable[..., None]:
+    @wraps(make)
+    def init(self: Any, *args: Any, **kwargs: Any) -> None:
+        translate(owner, kwargs)
+        make(self, *args, **kwargs)
+
+    # Airflow draws the edges of a task's arguments only if this is the function that the class defined.
+    init.__wrapped__ = getattr(make, "__wrapped__", make)
+    return init
+
+
+def _translate_early(cls: type, arguments: dict[str, Any]) -> None:
+    """Translates for a mapped task, whose constructor is called only when it runs."""
+    declared = {
+        name
+        for base in cls.__mro__
+        for name in getattr(base.__init__, "_BaseOperatorMeta__param_names", ())  # type: ignore[misc]
+    }
+    old = {name: arguments.pop(name) for name in arguments.keys() - declared}
+    for base in cls.__mro__:
+        translate(base.__name__, old)
+    arguments.update(old)
+
+
+def _translating_partial(validate: Callable[..., None]) -> Callable[..., None]:
+    def validate_mapping_kwargs(cls: type, source: str, arguments: dict[str, Any]) -> None:
+        _translate_early(cls, arguments)
+        validate(cls, source, arguments)
+
+    return validate_mapping_kwargs
+
+
+def _translating_decorator(finish: Callable[[Any], None]) -> Callable[[Any], None]:
+    def post_init(task: Any) -> None:
+        _translate_early(task.operator_class, task.kwargs)
+        finish(task)
+
+    return post_init
+
+
+def _renaming_defaults(merge: Callable[..., tuple[dict[str, Any], Any]]) -> Callable[..., object]:
+    def get_merged_defaults(*args: Any, **kwargs: Any) -> object:
+        defaults, params = merge(*args, **kwargs)
+        defaults = dict(defaults)
+        rename("BaseOperator", defaults)
+        return defaults, params
+
+    return get_merged_defaults
+
+
+def _taking_extra_second(make: Callable[..., None]) -> Callable[..., None]:
+    """A Dataset is an Asset here, and Airflow 2 let its `extra` follow its URI."""
+
+    @wraps(make)
+    def init(asset: Any, *args: Any, **kwargs: Any) -> None:
+        if len(args) == 2 and isinstance(args[1], dict):
+            kwargs["extra"] = args[1]
+            args = args[:1]
+        make(asset, *args, **kwargs)
+
+    return init
+
+
+def _taking_default_var(read: Callable[..., object]) -> object:
+    @wraps(read)
+    def get(*args: Any, **kwargs: Any) -> object:
+        if "default_var" in kwargs:
+            kwargs["default"] = kwargs.pop("default_var")
+        return read(*args, **kwargs)
+
+    return staticmethod(get)
