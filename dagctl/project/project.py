@@ -14,6 +14,7 @@ from dagctl.clock import Clock
 from dagctl.core.model.records import Dag, Handoff
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, when
+from dagctl.core.text.warnings import warning_messages
 from dagctl.errors import Refused, suggestion
 from dagctl.link import liveness
 from dagctl.project.config import find_project, read_settings
@@ -102,6 +103,7 @@ class Project:
         self.only_file: str | None = None
         self.created_store = False
         self.reports: dict[str, FileReport] = {}
+        self._new_warnings: dict[str, list[str]] = {}
         self._given_store, self._given_executor = store, executor
         self._opened_store: Store | None = None
         self._now_text, self._path_options, self._on_message = now_text, path_options, on_message
@@ -236,14 +238,20 @@ class Project:
             clock = Clock() if self._clock_is_ahead() else self.clock
             self.update_reports(refresh.run(self.fork_servers, clock).reports)
 
-    def update_reports(self, reports: dict[str, FileReport]) -> None:
-        """Keeps the files' reports, and passes on the warnings in them that are new."""
+    def update_reports(self, reports: dict[str, FileReport], *, more_to_come: bool = False) -> None:
+        """Keeps the files' reports, and passes on the warnings in them that are new.
+
+        With `more_to_come` they are held back, so that one which many files share is passed on once.
+        """
         for path, report in reports.items():
             known = self.reports[path].warnings if path in self.reports else ()
-            for warning in report.warnings:
-                if warning not in known:
-                    self._on_message("warning", f"{path}: {warning}")
+            if new := [warning for warning in report.warnings if warning not in known]:
+                self._new_warnings[path] = new
         self.reports = reports
+        if self._new_warnings and not more_to_come:
+            for message in warning_messages(self._new_warnings):
+                self._on_message("warning", message)
+            self._new_warnings = {}
 
     def load_errors(self) -> dict[str, str]:
         """Returns the error of each file that does not load, by its path."""

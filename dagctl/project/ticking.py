@@ -94,7 +94,7 @@ class _Relay:
             self._watcher.error = None
         with project.store.read():
             reports = stored_reports(project.store)
-        project.update_reports(reports)
+        project.update_reports(reports, more_to_come=bool(ignored))
         errors = {path: text for path, text in project.load_errors().items() if path not in ignored}
         for text in dict.fromkeys(
             text for path, text in errors.items() if self.load_errors.get(path) != text

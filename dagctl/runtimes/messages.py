@@ -88,7 +88,11 @@ class Loaded(ProcessMessage, frozen=True):
     # Each DAG's DagSpec as JSON, by its id.
     dags: dict[str, str] = {}
     error: str | None = None
+    # The errors that the file would meet once the first is mended.
+    further_errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The packages that it lacks, as arguments for pip.
+    packages: tuple[str, ...] = ()
     needs_airflow: bool = False
     timed_out: bool = False
     # The file left a thread running, whose actions could be taken for those of the next file.

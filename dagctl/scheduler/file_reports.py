@@ -28,6 +28,9 @@ class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
     # The digest of each of its DAGs.
     dags: dict[str, str] = {}
     error: str | None = None
+    # The errors that it would meet once the first is mended, and the packages that it lacks.
+    further_errors: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
     # Its DAGs whose ids are also in other files.
     clashes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

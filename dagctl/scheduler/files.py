@@ -163,6 +163,8 @@ class Refresh:
             runtime=runtime,
             dags=digests,
             error=loaded.error,
+            further_errors=loaded.further_errors,
+            packages=loaded.packages,
             warnings=loaded.warnings,
             timed_out=loaded.timed_out,
             plain=plain,

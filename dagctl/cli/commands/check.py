@@ -3,11 +3,12 @@ from typing import Annotated
 
 from dagctl.cli import output
 from dagctl.cli.options import DagArgument, MapIndex, TaskArgument, argument
+from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
 from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import State
-from dagctl.core.text.naming import count, some, when
+from dagctl.core.text.naming import some, when
 from dagctl.errors import Refused, suggestion
 from dagctl.executors.interface import Job
 from dagctl.project.times import parse_time
@@ -27,39 +28,27 @@ def check(session: Session) -> int:
       dagctl check --dags sample_dags
     """
     reports = _read_files(session)[1].reports
-    loaded = {path: report for path, report in sorted(reports.items()) if report.runtime}
-    helpers = sorted(reports.keys() - loaded.keys())
+    verdicts = [
+        render.Verdict(
+            path,
+            list(report.dags),
+            errors=[*report.errors, *report.further_errors],
+            warnings=list(report.warnings),
+            runtime=report.runtime,
+            loads=not report.error,
+            not_plain_because=report.not_plain_because,
+            plain=report.plain,
+            packages=report.packages,
+        )
+        for path, report in sorted(reports.items())
+        if report.runtime
+    ]
+    helpers = sorted(path for path, report in reports.items() if not report.runtime)
     if session.flags.json:
-        files = [
-            {
-                "path": path,
-                "ok": not report.errors,
-                "dags": list(report.dags),
-                "errors": report.errors,
-                "warnings": report.warnings,
-                "runtime": report.runtime,
-                "plain": report.plain,
-                "not_plain_because": report.not_plain_because,
-            }
-            for path, report in loaded.items()
-        ]
-        output.document({"files": files, "not_loaded": helpers})
+        output.document(render.as_json(verdicts, helpers))
     else:
-        for path, report in loaded.items():
-            verdict = ("failed", "FAIL") if report.errors else ("success", "ok  ")
-            kind = f"{report.runtime} runtime, plain" if report.plain else f"{report.runtime} runtime"
-            holds = "" if report.error else f": {some(list(report.dags), 6) or 'no DAGs'} ({kind})"
-            output.say(output.state_word(*verdict), f"  {path}{holds}")
-            if not report.plain and not report.error:
-                output.say(f"      not plain, so each try imports it: {report.not_plain_because}")
-            for label, texts in (("error", report.errors), ("warning", report.warnings)):
-                for text in texts:
-                    output.say(f"      {label}: {text}")
-        if helpers:
-            output.say(f"Not loaded, as they mention no DAG of Airflow or dagctl: {some(helpers, 8)}.")
-        broken = sum(bool(one.errors) for one in loaded.values())
-        output.say(f"{count(len(loaded), 'file')} checked, {broken} with errors.")
-    return int(any(report.errors for report in loaded.values()))
+        output.say_lines(render.lines(verdicts, helpers))
+    return int(any(file.errors for file in verdicts))
 
 
 def test(

@@ -18,9 +18,11 @@ import msgspec
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
 from dagctl.link.client import Link
-from dagctl.runtimes.child.interface import InvalidDag, NeedsAirflow, Runtime
+from dagctl.runtimes.child.interface import Failure, InvalidDag, NeedsAirflow, Runtime
 from dagctl.runtimes.child.plain.places import is_installed
 from dagctl.runtimes.child.plain.watch import Watch
+from dagctl.runtimes.child.scan.locating import airflow_is_installed
+from dagctl.runtimes.child.scan.skimming import is_suspect
 from dagctl.runtimes.files import folder_of, import_folders, stamp
 from dagctl.runtimes.messages import Loaded
 from dagctl.settings import Settings
@@ -70,6 +72,7 @@ class Importer:
         self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
         self._raw_environment = _raw_environment()
         self._module_count = len(sys.modules)
+        self._airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()
 
     def load(self, path: str, runtime: Runtime, link: Link, *, warm: bool) -> Loaded:
         """Imports the file and returns its DAGs or its error.
@@ -89,18 +92,23 @@ class Importer:
             if warm:
                 runtime.warm_up()
         except BaseException as error:
-            problem = link.mask(self._describe(path, error))[:2000]
-            return Loaded(error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=dict(_stamps))
+            failure = self._failure(path, error)
+            problem = link.mask(f"{failure.where}: {_cause(error)}")[:2000]
+            failed = Loaded(
+                error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=dict(_stamps)
+            )
+            return self._scanned(path, failed, runtime, failure) if watch else failed
         loaded = Loaded(dags, warnings=tuple(map(link.mask, warnings)), stamps=dict(_stamps))
         if not watch:
             return loaded
         reason = watch.findings.reason
-        return msgspec.structs.replace(
+        loaded = msgspec.structs.replace(
             loaded,
             not_plain_because=reason and link.mask(reason),
             inputs=watch.inputs(_stamps),
             libraries=tuple(watch.findings.libraries),
         )
+        return self._scanned(path, loaded, runtime, None)
 
     def preload(self, libraries: Iterable[str]) -> None:
         """Imports the libraries. One that fails here fails again in the try, which reports it."""
@@ -140,6 +148,30 @@ class Importer:
         finally:
             _watch = None
 
+    def _scanned(self, path: str, loaded: Loaded, runtime: Runtime, failure: Failure | None) -> Loaded:
+        """Adds all else that will not work, unless the file is to be read again by Airflow's own SDK."""
+        if loaded.needs_airflow and self._airflow_may_be_used:
+            return loaded
+        try:
+            if not loaded.error and not any(map(is_suspect, loaded.stamps)):
+                return loaded
+            from dagctl.runtimes.child.scan.findings import Scan
+            from dagctl.runtimes.child.scan.verdict import with_findings
+
+            scan = Scan(os.path.join(self._folder, path), loaded.stamps, not loaded.error, runtime)
+            findings = scan.findings()
+        except Exception as error:
+            # The scan asks other packages' import finders, whose errors must not cost the file its DAGs.
+            warning = f"its imports could not all be checked ({_cause(error)})."
+            return msgspec.structs.replace(loaded, warnings=(*loaded.warnings, warning))
+        if self._airflow_may_be_used:
+            if any(finding.problem.needs_airflow and finding.reached for finding in findings):
+                return Loaded(error=f"{path}: it needs Airflow's own SDK", needs_airflow=True)
+            findings = [finding for finding in findings if not finding.problem.needs_airflow]
+        stamps = {source: stamp(source) for source in scan.paths} | loaded.stamps
+        loaded = msgspec.structs.replace(loaded, stamps=stamps)
+        return with_findings(loaded, findings, failure, self._folder, path)
+
     def _execute(self, path: str) -> ModuleType:
         file = os.path.join(self._folder, path)
         name = f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_" + re.sub(
@@ -164,23 +196,28 @@ class Importer:
     def _is_local(self, path: str) -> bool:
         return os.path.join(path, "").startswith(self._local) and "site-packages" not in path
 
-    def _describe(self, path: str, error: BaseException) -> str:
-        """Formats a load error: the file's line, the local module's line if it lies there, and the cause."""
+    def _failure(self, path: str, error: BaseException) -> Failure:
+        """Finds where an import failed: the file's line, and the local module's line if it lies there."""
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        cause = f"{type(error).__name__}: {error}"
-        if isinstance(error, SyntaxError):
-            places += [(error.filename, error.lineno)] if error.filename and error.lineno else []
-            cause = f"{type(error).__name__}: {error.msg}"
-        elif isinstance(error, SystemExit):
-            cause = f"it called exit({error.code!r}) while loading"
-        elif isinstance(error, InvalidDag | NeedsAirflow):
-            cause = str(error)
+        if isinstance(error, SyntaxError) and error.filename and error.lineno:
+            places.append((error.filename, error.lineno))
         local = [(os.path.relpath(file, self._folder), line) for file, line in places if self._is_local(file)]
         own = [line for file, line in local if file == path]
         where = f"{path}, line {own[-1]}" if own else path
-        if local and local[-1][0] != path:
-            where += f" (in {local[-1][0]}, line {local[-1][1]})"
-        return f"{where}: {cause}"
+        file, line = local[-1] if local else (path, 0)
+        if file != path:
+            where += f" (in {file}, line {line})"
+        return Failure(file, line, where, error)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{type(error).__name__}: {error.msg}"
+    if isinstance(error, SystemExit):
+        return f"it called exit({error.code!r}) while loading"
+    if isinstance(error, InvalidDag | NeedsAirflow):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
 
 
 _SPECS = msgspec.json.Decoder(DagSpec)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
@@ -24,6 +24,27 @@ class NotInFile(Exception):
     """The import lacks the DAG or the task of an assignment. The message names it."""
 
 
+class Failure(NamedTuple):
+    """The error that ended an import, and the innermost line of local code that was running."""
+
+    # The path is relative to the DAG folder.
+    file: str
+    line: int
+    # This is the place as a message names it.
+    where: str
+    error: BaseException
+
+
+class Problem(NamedTuple):
+    """Why a line of a file will not work, and what to do about it."""
+
+    text: str
+    # The packages to install, as arguments for pip.
+    packages: tuple[str, ...] = ()
+    # Whether Airflow's own SDK might run the line.
+    needs_airflow: bool = False
+
+
 class Runtime(Protocol):
     def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
         """Calls `execute`, which runs one DAG file, and returns the file's DAGs and warnings.
@@ -32,6 +53,9 @@ class Runtime(Protocol):
         must meet: ids, cycles, cron strings, zones, trigger rules and sizes. One process may read
         many files, so nothing of one may leak into the next. The last one read is kept for `run`.
         """
+
+    def import_problem(self, module: str, name: str | None) -> Problem | None:
+        """Tells why `from module import name` would fail, for a module of `airflow`. It imports nothing."""
 
     def preload(self) -> None:
         """Imports once what the tries of a file would each pay for, if each is to import the file."""

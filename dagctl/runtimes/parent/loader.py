@@ -143,6 +143,10 @@ class FileLoader:
     def _pass_to_airflow(self, path: str, loaded: Loaded) -> None:
         if self._settings.runtime == "builtin":
             remedy = 'set runtime = "auto"'
+        elif loaded.packages:
+            # The error already ends with the command that installs Airflow and the file's providers.
+            self._results.append(Result(path, "builtin", loaded))
+            return
         elif not _airflow_is_installed():
             remedy = f"{INSTALL_AIRFLOW}, and the providers it uses"
         else:

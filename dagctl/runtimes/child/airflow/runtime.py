@@ -1,7 +1,5 @@
 """Reads a DAG file with Airflow's own SDK, and keeps its DAGs for the tries that follow."""
 
-import re
-import traceback
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
@@ -14,18 +12,17 @@ from airflow.sdk.execution_time import task_runner
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
-from dagctl.runtimes.child.airflow import attempt, dialects, patches
+from dagctl.runtimes.child.airflow import attempt, dialects, import_check, patches, sessions
 from dagctl.runtimes.child.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.child.airflow.legacy import finder as legacy
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.common import tracebacks
 from dagctl.runtimes.child.common.describe import assigned_dag, describe_all
 from dagctl.runtimes.child.common.task_log import log_to_stderr
+from dagctl.runtimes.child.interface import Problem
 from dagctl.sdk import current
 from dagctl.settings import Settings
 
-# The providers whose names have two parts, as in apache-airflow-providers-cncf-kubernetes.
-_PROVIDER = re.compile(r"airflow\.providers\.((?:apache|atlassian|cncf|common|dbt|microsoft)\.\w+|\w+)")
 # What the runner would otherwise import, or look up, in every try.
 _WARM = (
     "airflow.sdk.plugins_manager",
@@ -41,6 +38,7 @@ class AirflowRuntime:
         patches.install(attempt.sleep)
         dialects.install()
         legacy.install()
+        sessions.install()
         # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
         tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
 
@@ -52,10 +50,7 @@ class AirflowRuntime:
         DagContext.current_autoregister_module_name = __name__
         DagContext.autoregistered_dags.clear()
         DagContext._context.clear()
-        try:
-            module = execute()
-        except ModuleNotFoundError as error:
-            raise _with_package_to_install(error) from None
+        module = execute()
         entered = [dag for dag, _ in DagContext.autoregistered_dags if dag.fileloc == module.__file__]
         named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
         dags = sorted({id(dag): dag for dag in entered + named}.values(), key=lambda dag: dag.origin.line)
@@ -65,6 +60,9 @@ class AirflowRuntime:
         for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
         self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
         return [spec for _, spec in self._dags.values()], list(current.file.warnings)
+
+    def import_problem(self, module: str, name: str | None) -> Problem | None:
+        return import_check.import_problem(module, name)
 
     def preload(self) -> None:
         log_to_stderr()
@@ -81,16 +79,3 @@ class AirflowRuntime:
 
     def run(self, assignment: Assignment, link: Link) -> None:
         attempt.TryRunner(assignment, *assigned_dag(self._dags, assignment), link).run()
-
-
-def _with_package_to_install(error: ModuleNotFoundError) -> ModuleNotFoundError:
-    """Adds the provider's package to the error.
-
-    Python names only the first package that is missing, so the whole name is read from the source line.
-    """
-    written = f"{traceback.extract_tb(error.__traceback__)[-1].line} {error.name}"
-    found = _PROVIDER.search(written) if _PROVIDER.fullmatch(error.name or "") else None
-    if found:
-        package = "apache-airflow-providers-" + re.sub("[._]", "-", found[1])
-        error.msg = f"{found[0]} is not installed. Run: pip install {package}"
-    return error

@@ -11,6 +11,17 @@ from dagctl.runtimes.child.interface import NeedsAirflow
 from dagctl.sdk import current
 from dagctl.sdk.missing import NotProvided, not_provided
 
+# Whether a file that this runtime cannot read will be passed to Airflow's own SDK.
+airflow_may_be_used = False
+
+
+class NoProvider(ModuleNotFoundError):
+    """A file may catch this, as it may on an Airflow that lacks the provider."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(not_provided(what), name=what)
+        self.what = what
+
 
 class _AirflowModule(ModuleType):
     def __getattr__(self, name: str) -> object:
@@ -39,7 +50,9 @@ class _Finder:
         if not name.startswith("airflow."):
             return None
         wanted = _whole_name(name)
-        raise needs_airflow(wanted) if current.file.loading else ModuleNotFoundError(not_provided(wanted))
+        if current.file.loading and (airflow_may_be_used or not _is_optional(wanted)):
+            raise needs_airflow(wanted)
+        raise NoProvider(wanted) if current.file.loading else ModuleNotFoundError(not_provided(wanted))
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _AirflowModule(spec.name)
@@ -72,6 +85,13 @@ def provides(module: str, name: str | None = None) -> bool:
 
 def needs_airflow(what: str) -> NeedsAirflow:
     return NeedsAirflow(f"{what} is not part of dagctl's builtin runtime")
+
+
+def _is_optional(module: str) -> bool:
+    """Returns whether an Airflow may lack the module, since it comes with a provider."""
+    from dagctl.runtimes.child.scan.advice import package_for
+
+    return package_for(module) is not None
 
 
 def _whole_name(missing: str) -> str:

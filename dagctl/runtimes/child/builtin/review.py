@@ -1,7 +1,5 @@
 """Checks a file's DAGs after its import, to add the edges that they imply and to give warnings."""
 
-from importlib.machinery import PathFinder
-
 from dagctl.errors import suggestion
 from dagctl.runtimes.child.builtin import user_code
 from dagctl.runtimes.child.builtin.import_hook import needs_airflow
@@ -52,14 +50,7 @@ def warn_of_unused_defaults(dag: DAG) -> None:
         )
 
 
-def check_later_imports(dags: list[DAG], airflow_may_be_used: bool) -> None:
-    """Reports the functions that import what only Airflow has, which would fail only when they run."""
+def check_later_imports(dags: list[DAG]) -> None:
+    """Passes the file to Airflow if a function imports what only Airflow has, guarded or not."""
     for what, code in user_code.missing_imports(user_code.functions_of(dags)):
-        installed = airflow_may_be_used and PathFinder.find_spec("airflow")
-        # A folder that happens to be named airflow has no origin.
-        if installed and installed.origin:
-            raise needs_airflow(f"{what}, which {code.co_name}() imports,")
-        current.warn(
-            f"{code.co_name}() imports {what}, which is not part of dagctl's builtin runtime, so it will "
-            "fail when it runs. Install dagctl[airflow] and the providers that it uses."
-        )
+        raise needs_airflow(f"{what}, which {code.co_name}() imports,")

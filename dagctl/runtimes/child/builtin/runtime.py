@@ -8,6 +8,8 @@ from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.builtin import import_hook, review
 from dagctl.runtimes.child.common.describe import DagFields, TaskFields, assigned_dag, describe_all
+from dagctl.runtimes.child.interface import Problem
+from dagctl.runtimes.child.scan.locating import airflow_is_installed
 from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset
 from dagctl.sdk.authoring.dag import DAG
@@ -20,6 +22,7 @@ from dagctl.settings import Settings
 class BuiltinRuntime:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        import_hook.airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()
         self._dags: dict[str, tuple[DAG, DagSpec]] = {}
         self._do: Callable[[Assignment, DAG, DagSpec, Link], None] | None = None
 
@@ -30,18 +33,27 @@ class BuiltinRuntime:
         file.loading = True
         try:
             dags = _dags_of(execute())
-        except NotProvided as error:
+        except (NotProvided, import_hook.NoProvider) as error:
             raise import_hook.needs_airflow(error.what).with_traceback(error.__traceback__) from None
         finally:
             file.loading = False
             written_for_airflow = import_hook.forget_modules()
-        review.check_later_imports(dags, airflow_may_be_used=self._settings.runtime == "auto")
+        if import_hook.airflow_may_be_used:
+            review.check_later_imports(dags)
         for dag in dags:
             review.complete_edges(dag)
             review.warn_of_missing_schedule(dag)
             review.warn_of_unused_defaults(dag)
         self._dags = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
         return [spec for _, spec in self._dags.values()], list(file.warnings)
+
+    def import_problem(self, module: str, name: str | None) -> Problem | None:
+        if import_hook.provides(module, name):
+            return None
+        from dagctl.runtimes.child.scan.advice import removal, without_airflow
+
+        should_install = self._settings.runtime == "auto" and not import_hook.airflow_may_be_used
+        return removal(module, name) or without_airflow(module, name, should_install=should_install)
 
     def preload(self) -> None:
         from dagctl.runtimes.child.builtin.warming import preload

@@ -22,6 +22,8 @@ _TRIGGERS = "CronTriggerTimetable DeltaTriggerTimetable MultipleCronTriggerTimet
 _RETRIES = "ExceptionRetryPolicy RetryAction RetryDecision RetryPolicy RetryRule"
 _TYPING = "Literal ParamSpec Protocol Self TypeGuard TypedDict runtime_checkable"
 _COLLECTIONS = "as_flattened_list chunks exactly_one is_container merge_dicts"
+_SESSIONS = "NEW_SESSION create_session provide_session"
+_TABLES = "DagModel DagTag Log Pool SlaMiss TaskFail TaskReschedule XCom"
 _PYTHON = """
     BranchExternalPythonOperator BranchPythonOperator BranchPythonVirtualenvOperator ExternalPythonOperator
     PythonOperator PythonVirtualenvOperator ShortCircuitOperator get_current_context task
@@ -85,7 +87,7 @@ _AIRFLOW_3 = {
     "sdk.log": "mask_secret",
     "sdk.timezone": _CLOCK,
     "sdk.types": "DagRunProtocol RuntimeTaskInstanceProtocol",
-    "settings": "AIRFLOW_HOME DAGS_FOLDER TIMEZONE",
+    "settings": "AIRFLOW_HOME DAGS_FOLDER Session TIMEZONE",
     "timetables.assets": "AssetOrTimeSchedule",
     "timetables.base": "DagRunInfo DataInterval TimeRestriction Timetable",
     "timetables.events": "EventsTimetable",
@@ -108,35 +110,41 @@ _AIRFLOW_2 = {
     "decorators.base": "TaskDecorator",
     "hooks.base": "BaseHook",
     "macros": _MACROS,
-    "models": """
+    "models": f"""
         BaseOperator BaseOperatorLink Connection DAG DagRun MappedOperator Operator Param SkipMixin
-        TaskInstance Variable
+        TaskInstance Variable {_TABLES}
     """,
     "models.abstractoperator": "AbstractOperator TaskStateChangeCallback",
     "models.baseoperator": f"BaseOperator BaseOperatorLink TaskStateChangeCallback {_EDGES}",
     "models.baseoperatorlink": "BaseOperatorLink",
     "models.connection": "Connection",
-    "models.dag": "DAG DagStateChangeCallback ScheduleArg ScheduleInterval dag",
+    "models.dag": "DAG DagModel DagTag DagStateChangeCallback ScheduleArg ScheduleInterval dag",
     "models.dagrun": "DagRun DagRunState DagRunType",
+    "models.log": "Log",
     "models.mappedoperator": "MappedOperator",
     "models.operator": "Operator",
     "models.param": "DagParam Param ParamsDict",
+    "models.pool": "Pool",
+    "models.slamiss": "SlaMiss",
+    "models.taskfail": "TaskFail",
     "models.skipmixin": "SkipMixin",
     "models.taskinstance": "Context TaskInstance TaskInstanceKey TaskInstanceState",
     "models.taskinstancekey": "TaskInstanceKey",
     "models.taskmixin": "DependencyMixin",
     "models.variable": "Variable",
-    "models.xcom": "LazyXComAccess LazyXComSelectSequence MAX_XCOM_SIZE XCOM_RETURN_KEY",
+    "models.xcom": "LazyXComAccess LazyXComSelectSequence MAX_XCOM_SIZE XCOM_RETURN_KEY XCom",
     "models.xcom_arg": "XComArg",
     "notifications.basenotifier": "BaseNotifier",
     "operators.dummy": "DummyOperator EmptyOperator",
     "operators.email": "EmailOperator",
+    "operators.subdag": "SubDagOperator",
     "sensors.base": _SENSOR_BASES,
     "sensors.time_sensor": "TimeSensor TimeSensorAsync",
     "timetables.datasets": "DatasetOrTimeSchedule",
     "typing_compat": _TYPING,
     "utils.context": "Context",
     "utils.dates": "cron_presets days_ago parse_execution_date",
+    "utils.db": _SESSIONS,
     "utils.decorators": "apply_defaults",
     "utils.edgemodifier": "EdgeModifier Label",
     "utils.file": "TemporaryDirectory",
@@ -144,6 +152,7 @@ _AIRFLOW_2 = {
     "utils.log.secrets_masker": "mask_secret should_hide_value_for_key",
     "utils.module_loading": "import_string",
     "utils.net": "get_hostname",
+    "utils.session": _SESSIONS,
     "utils.strings": "to_boolean",
     "utils.task_group": "TaskGroup",
     "utils.template": "literal",
@@ -167,6 +176,7 @@ _AIRFLOW_1 = {
     "operators.email_operator": "EmailOperator",
     "operators.latest_only_operator": "LatestOnlyOperator",
     "operators.python_operator": _PYTHON,
+    "operators.subdag_operator": "SubDagOperator",
     "sensors.base_sensor_operator": "BaseSensorOperator",
     "sensors.date_time_sensor": "DateTimeSensor",
     "sensors.external_task_sensor": "ExternalTaskMarker ExternalTaskSensor",
@@ -195,6 +205,7 @@ _SHARED = {
         {_COLLECTIONS} MAX_XCOM_SIZE ScheduleInterval TaskInstanceKey cron_presets get_hostname import_string
         parse_execution_date to_boolean
     """,
+    "dagctl.sdk.removed": f"{_SESSIONS} {_TABLES} Session SubDagOperator",
     "dagctl.sdk.running.dag_run": "DagRun",
     "dagctl.sdk.enums": "DagRunType",
     "dagctl.sdk.timezone": f"{_CLOCK} days_ago",

@@ -76,9 +76,9 @@ def _warn_of_schedule(fields: DagFields, spec: DagSpec, for_airflow: bool) -> No
     is_bare = spec.schedule.kind.endswith("_windows") and not isinstance(fields.schedule, Timetable)
     if is_bare and fields.compat == "none" and for_airflow:
         current.warn(
-            f"DAG {spec.dag_id!r}: a run of the schedule {str(fields.schedule)!r} is dated by the start of "
-            "the window that has just closed, as in Airflow 2, where Airflow 3 dates it by the time that it "
-            "fires. Set compat to airflow2 or airflow3 to say which is meant, or name a timetable."
+            f"DAG {spec.dag_id!r}: each run of its schedule is dated by the start of the window that has "
+            "just closed, as in Airflow 2, where Airflow 3 dates it by the time that it fires. Set compat "
+            "to airflow2 or airflow3 to say which is meant, or name a timetable."
         )
 
 
