@@ -34,6 +34,7 @@ _PURPOSES: dict[type, str] = {
     m.GetPreviousRun: "look up the previous run",
     m.GetAssetEvents: "look up an asset's events",
     m.TriggerRun: "trigger a run",
+    m.MarkCell: "set a task's state",
     m.Sleep: "sleep",
 }
 
@@ -110,6 +111,8 @@ def _check_values(request: m.AnyRequest, settings: Settings | None) -> None:
         case m.TriggerRun():
             _check_stored_times([request.logical_date], "the logical date")
             _check_stored_times([request.run_after], "run_after")
+        case m.MarkCell() if request.state not in ("success", "failed", "skipped", "none"):
+            raise ValueError(f"it must be success, failed, skipped or None, not {request.state}")
         case m.Sleep():
             _check_stored_times([request.until], "the time to wake")
 

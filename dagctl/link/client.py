@@ -32,7 +32,7 @@ class LinkRefused(Exception):
 
 
 class Link:
-    """Makes a runtime's requests. While a file loads, only the clock, Variables and Connections work."""
+    """Makes a runtime's requests. A file that is loading may only read, and set Variables."""
 
     def __init__(self, transport: Transport, settings: Settings, clock: Clock) -> None:
         self.transport = transport
@@ -41,6 +41,9 @@ class Link:
         # Under `tick --until` the clock jumps ahead, so a sleep must ask the tick.
         self.clock_jumps = False
         self.secrets = masking.environment_secrets(os.environ)
+        # The cell whose code is running, and the end that this code has chosen for it.
+        self._running: tuple[str, str, str, int] | None = None
+        self._chosen_end: m.Outcome | None = None
         # The worker sets these hooks, to filter its log and to switch its time limits.
         self.on_new_secrets: Callable[[set[str]], None] = lambda secrets: None
         self.before_finish: Callable[[], None] = lambda: None
@@ -68,11 +71,17 @@ class Link:
 
     def start(self, request: m.Start) -> m.Assignment | None:
         assignment: m.Assignment | None = self._ask(request, m.Assignment | None)
+        if assignment and not assignment.callback:
+            run = assignment.run
+            self._running = run.dag_id, run.run_id, assignment.task_id, assignment.map_index
         return assignment
 
     def finish(self, outcome: m.Outcome) -> State | None:
         """Returns the state that was recorded, or None if the cell was cleared or marked meanwhile,
         in which case no callback may be called."""
+        self._running = None
+        if self._chosen_end and self._chosen_end.kind != outcome.kind:
+            outcome = self._chosen_end
         if problem := self._too_much(outcome):
             print(problem)
             outcome = m.Outcome("failed", problem)
@@ -171,6 +180,19 @@ class Link:
         """Returns the id of the run created or reset, or None if one has that id or date already."""
         run_id: str | None = self._ask(request, str | None)
         return run_id
+
+    def mark_cell(self, request: m.MarkCell) -> None:
+        """Marks or clears a cell. For the running try's own cell, it only decides how the try will end."""
+        if (request.dag_id, request.run_id, request.task_id, request.map_index) != self._running:
+            self._ask(request, None)
+        elif request.state in ("success", "failed", "skipped"):
+            kind: Any = request.state
+            self._chosen_end = m.Outcome(kind, f"The task set its own state to {kind}.")
+        else:
+            raise LinkRefused(
+                f"A running task can set its own state to success, failed or skipped, not {request.state}. "
+                "To be tried again, raise an exception."
+            )
 
     def _ask(self, request: m.AnyRequest, kind: Any) -> Any:
         return _granted(self._exchange(request), kind)

@@ -234,6 +234,16 @@ class TriggerRun(Request, frozen=True):
     run_after: datetime | None = None
 
 
+class MarkCell(Request, frozen=True):
+    """Marks a cell, or clears it if the state is `none`."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    state: str
+
+
 class Sleep(Request, frozen=True):
     """Asks a tick whose clock jumps to answer with the time, once its clock has reached `until`."""
 
@@ -250,6 +260,7 @@ class Undecodable(Request, frozen=True):
 AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
     | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
+    | MarkCell
     | ListVariables | GetState | SetState | ClearState
 )  # fmt: skip
 REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)

@@ -190,7 +190,7 @@ class Refresh:
 
         assert self._store is not None
         with self._store.write() if isinstance(request, SetVariable) else self._store.read():
-            return answer_while_loading(self._store, request)
+            return answer_while_loading(self._store, request, self._settings)
 
     def move_to(self, store: Store) -> None:
         """For a thread, which needs a connection of its own."""

@@ -17,7 +17,7 @@ from dagctl.core.text.masking import mask
 from dagctl.errors import Refused, suggestion
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
-from dagctl.scheduler.clearing import Selection, clear
+from dagctl.scheduler.clearing import Selection, clear, mark
 from dagctl.scheduler.endings import owe_task_callback
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, asset_name, granted, look_up, run_info
 from dagctl.scheduler.trigger import trigger
@@ -26,7 +26,7 @@ from dagctl.store.ledger import Ledger, TryResult
 
 WORKER = Actor.WORKER
 # The requests whose effect must be on disk before they are answered. So must a Finish's: see `Loop`.
-DURABLE = (m.Start, m.SetVariable, m.SetState, m.ClearState, m.TriggerRun)
+DURABLE = (m.Start, m.MarkCell, m.SetVariable, m.SetState, m.ClearState, m.TriggerRun)
 
 
 def state_of(outcome: m.Outcome) -> State:
@@ -43,7 +43,7 @@ class LinkServer:
 
     def handle(self, token: str | None, request: m.AnyRequest) -> m.Answer:
         if token is None:
-            return answer_while_loading(self.store, request)
+            return answer_while_loading(self.store, request, self.ledger.settings)
         if problem := problem_with(request, self.ledger.settings):
             return m.Answer(refusal=problem)
         handoff = self.view.handoffs.get(token)
@@ -76,6 +76,8 @@ class LinkServer:
                 state_stores.clear(self.store, self._state_owner(handoff, asset))
             case m.TriggerRun():
                 return self._trigger(handoff, request)
+            case m.MarkCell():
+                self._mark_cell(request, cell)
             case m.PushXCom(key, value) if cell:
                 tries.set_xcom(self.store, cell, key, value)
                 if key == m.RETURN_KEY:
@@ -205,6 +207,19 @@ class LinkServer:
         event = m.AssetEvent(update, self.ledger.now, run_info(cell.run), cell.task_id, cell.map_index)
         assets.record(self.store, event, readers)
         self.woken.update(readers)
+
+    def _mark_cell(self, request: m.MarkCell, asker: Cell | None) -> None:
+        dag = self.view.dags.get(request.dag_id)
+        runs = self.ledger.reader.runs_named(dag, (request.run_id,), ()) if dag else []
+        indexes = [cell.map_index for run in runs for cell in run.cells.of(request.task_id)]
+        if dag is None or request.map_index not in indexes:
+            raise Refused(f"Run {request.run_id} of {request.dag_id} has no such cell of {request.task_id}.")
+        selection = Selection(dag, runs, [request.task_id], request.map_index)
+        if request.state == State.NONE:
+            clear(self.ledger, selection, WORKER)
+            return
+        who = f"{asker.run.dag.dag_id}.{asker.task_id} in {asker.run.run_id}" if asker else "a callback"
+        mark(self.ledger, selection, State(request.state), f"set_state() was called by {who}")
 
     def _trigger(self, handoff: Handoff, request: m.TriggerRun) -> str | None:
         dag, date = self.view.dags.get(request.dag_id), request.logical_date

@@ -7,6 +7,7 @@ import msgspec
 from dagctl.core.model.records import Cell, Run
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
+from dagctl.settings import Settings
 from dagctl.store import assets, history, state_stores, tries, variables
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
@@ -21,7 +22,10 @@ def granted(value: object) -> m.Answer:
     return m.Answer(msgspec.Raw(msgspec.json.encode(value)))
 
 
-def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_write: bool = True) -> m.Answer:
+def answer_while_loading(
+    store: Store | None, request: m.AnyRequest, settings: Settings | None = None, *, may_write: bool = True
+) -> m.Answer:
+    """With `settings`, runs and cells can be read as well."""
     if problem := problem_with(request):
         return m.Answer(refusal=problem)
     match request:
@@ -35,7 +39,13 @@ def answer_while_loading(store: Store | None, request: m.AnyRequest, *, may_writ
             if store and may_write:
                 variables.put(store, "variable", key, value)
             return granted(None)
-    return m.Answer(refusal="While a file loads, only Variables and Connections can be used.")
+        case m.GetDag() | m.GetPreviousRun() | m.GetRuns() | m.GetCells() if store and settings:
+            return look_up(Reader(store, settings), request)
+        case m.GetDag() | m.GetPreviousRun():
+            return granted(None)
+        case m.GetRuns() | m.GetCells():
+            return granted([])
+    return m.Answer(refusal="While a file loads, only Variables, Connections and reading runs can be used.")
 
 
 def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:

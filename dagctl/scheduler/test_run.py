@@ -106,6 +106,10 @@ class TestRun:
                 return granted(self._state[asset][key])
             case m.GetState(asset=asset) if asset and self._store and asset not in self._cleared:
                 return self.read(request)
+            case m.MarkCell():
+                return m.Answer(
+                    refusal="`dagctl test` stores nothing, so it cannot set another task's state."
+                )
             case m.TriggerRun():
                 return m.Answer(refusal="`dagctl test` stores nothing, so it cannot trigger a run.")
             case _ if isinstance(request, LOOKUPS):

@@ -18,11 +18,14 @@ from dagctl.sdk.authoring.arguments import (
     settle_other_arguments,
     whole_number,
 )
+from dagctl.sdk.authoring.dag_attributes import DagAttributes
 from dagctl.sdk.authoring.origin import find_origin
 from dagctl.sdk.authoring.params import DagParam, ParamsDict
 from dagctl.sdk.authoring.task_group import TaskGroup
+from dagctl.sdk.authoring.timetables import Timetable, time_schedule
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import AirflowException, DuplicateTaskIdFound, TaskNotFound
+from dagctl.sdk.running.dag_queries import DagQueries
 
 if TYPE_CHECKING:
     import jinja2
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
     from dagctl.settings import Compat
 
 
-class DAG:
+class DAG(DagAttributes, DagQueries):
     def __init__(
         self,
         dag_id: str,
@@ -112,6 +115,7 @@ class DAG:
         self.doc_md = doc_md
         self.dag_display_name = dag_display_name or dag_id
         self.auto_register = auto_register
+        self.owner_links = other.get("owner_links") or {}
 
         self.task_dict: dict[str, BaseOperator] = {}
         self.task_group_dict: dict[str, TaskGroup] = {}
@@ -129,9 +133,18 @@ class DAG:
     def __exit__(self, *exception: object) -> None:
         current.file.open_groups.pop()
 
-    @property
-    def schedule_interval(self) -> Any:
-        return self.schedule
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            from dagctl.sdk.running.attributes import missing_attribute
+
+            raise missing_attribute("dag", name)
+
+    @functools.cached_property
+    def timetable(self) -> Timetable:  # type: ignore[override]
+        timetable = Timetable()
+        timetable.schedule = time_schedule(self.compat, self.schedule, self.timezone_name)
+        return timetable
 
     @property
     def fileloc(self) -> str:

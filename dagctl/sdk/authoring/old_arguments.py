@@ -15,6 +15,7 @@ RENAMED = {
     "BashOperator": {"skip_exit_code": "skip_on_exit_code"},
     "BranchDateTimeOperator": {"use_task_execution_date": "use_task_logical_date"},
     "BranchDayOfWeekOperator": {"use_task_execution_day": "use_task_logical_date"},
+    "CronMixin": {"cron": "expression"},
     "DayOfWeekSensor": {"use_task_execution_day": "use_task_logical_date"},
     "ExternalTaskMarker": {"execution_date": "logical_date"},
     "TriggerDagRunOperator": {"execution_date": "logical_date"},

@@ -6,11 +6,16 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from dagctl.core.model.structure import Schedule, Span
-from dagctl.sdk import dates
+from msgspec.structs import replace
+
+from dagctl.core.model.structure import DagSpec, Schedule, Span
+from dagctl.sdk import current, dates
 
 if TYPE_CHECKING:
     from dateutil.relativedelta import relativedelta
+
+    from dagctl.core.schedules import timetables as core
+    from dagctl.core.schedules.fire_times import FireTimes
 
 Delta: TypeAlias = "timedelta | relativedelta"
 
@@ -18,26 +23,89 @@ _RELATIVE = ("years", "months", "days", "leapdays", "hours", "minutes", "seconds
 _ABSOLUTE = ("year", "month", "day", "hour", "minute", "second", "microsecond")
 
 
-class Timetable:
-    schedule = Schedule()
-
-
-# A file with a timetable of its own imports these three. They exist so that it gets a clear error about the
-# timetable, and not an ImportError.
 class DataInterval(NamedTuple):
     start: datetime
     end: datetime
+
+    @classmethod
+    def between(cls, start: datetime, end: datetime) -> DataInterval:
+        return cls(_as_pendulum(start), _as_pendulum(end))
+
+    @classmethod
+    def exact(cls, at: datetime) -> DataInterval:
+        return cls(at, at)
 
 
 class DagRunInfo(NamedTuple):
     run_after: datetime
     data_interval: DataInterval
 
+    @property
+    def logical_date(self) -> datetime:
+        return self.data_interval.start
+
 
 class TimeRestriction(NamedTuple):
     earliest: datetime | None
     latest: datetime | None
     catchup: bool
+
+
+class Timetable:
+    """Its methods answer a task's questions by the scheduler's rules. The scheduler never calls them."""
+
+    schedule = Schedule()
+
+    @property
+    def summary(self) -> str:
+        from dagctl.sdk.helpers import cron_presets
+
+        if self.schedule.crons:
+            return ", ".join(cron_presets.get(cron, cron) for cron in self.schedule.crons)
+        if self.schedule.delta and not self.schedule.delta.calendar:
+            return str(timedelta(seconds=self.schedule.delta.seconds))
+        return {"none": "None", "once": "@once"}.get(self.schedule.kind, self.schedule.kind)
+
+    def next_dagrun_info(
+        self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
+    ) -> DagRunInfo | None:
+        from dagctl.core.schedules.timetables import Window
+
+        last, now = last_automated_data_interval, current.now()
+        window = Window(_utc(last.start), _utc(last.end)) if last else None
+        window = self._rules(restriction).next(window, now, now)
+        return DagRunInfo(_as_pendulum(window.end), DataInterval.between(*window)) if window else None
+
+    def infer_manual_data_interval(self, *, run_after: datetime) -> DataInterval:
+        return DataInterval.between(*self._rules().manual(_utc(run_after)))
+
+    def fire_time_after(self, moment: datetime) -> datetime | None:
+        times = self._fire_times(moment)
+        return dates.as_pendulum(times.after(_utc(moment))) if times else None
+
+    def fire_time_before(self, moment: datetime) -> datetime | None:
+        times = self._fire_times(moment)
+        return dates.as_pendulum(times.before(_utc(moment))) if times else None
+
+    def _fire_times(self, anchor: datetime) -> FireTimes | None:
+        from dagctl.core.schedules.timetables import Repeating
+
+        rules = self._rules()
+        return rules.fire_times(_utc(anchor)) if isinstance(rules, Repeating) else None
+
+    def _rules(self, restriction: TimeRestriction | None = None) -> core.Timetable:
+        from dagctl.core.schedules.timetables import timetable_for
+
+        limits = restriction or TimeRestriction(None, None, catchup=True)
+        spec = DagSpec(
+            dag_id="",
+            tasks=(),
+            schedule=self.schedule,
+            start_date=_utc(limits.earliest) if limits.earliest else None,
+            end_date=_utc(limits.latest) if limits.latest else None,
+            catchup=limits.catchup,
+        )
+        return timetable_for(spec)
 
 
 class NullTimetable(Timetable):
@@ -133,6 +201,29 @@ class AssetOrTimeSchedule(Timetable):
         self.assets = datasets if assets is None else assets
 
 
+def time_schedule(compat: str, given: Any, timezone: str | None = None) -> Schedule:
+    """Returns the part of a DAG's `schedule` that goes by time. `timezone` serves if it names none."""
+    at_its_time = compat == "airflow3"
+    schedule = Schedule()
+    if isinstance(given, AssetOrTimeSchedule):
+        schedule = time_schedule(compat, given.timetable)
+    elif isinstance(given, Timetable):
+        schedule = given.schedule
+    elif isinstance(given, str) and given == "@once":
+        schedule = Schedule("once")
+    elif isinstance(given, str):
+        schedule = Schedule("cron_trigger" if at_its_time else "cron_windows", (given,))
+    elif is_delta(given):
+        schedule = Schedule("delta_trigger" if at_its_time else "delta_windows", delta=span(given))
+    return replace(schedule, timezone=timezone) if timezone and not schedule.timezone else schedule
+
+
+def has_own_code(given: object) -> bool:
+    """Says whether this is a timetable whose author wrote its rules."""
+    names = ("next_dagrun_info", "infer_manual_data_interval")
+    return any(getattr(type(given), name, None) not in (None, getattr(Timetable, name)) for name in names)
+
+
 def is_delta(value: object) -> bool:
     return isinstance(value, timedelta) or hasattr(value, "leapdays")
 
@@ -148,6 +239,14 @@ def span(delta: Any) -> Span:
     if delta.weekday is not None:
         calendar |= {"weekday": delta.weekday.weekday, "weekday_n": delta.weekday.n or 1}
     return Span(calendar=calendar)
+
+
+def _utc(moment: datetime) -> datetime:
+    return dates.plain_utc(dates.aware(moment, "the time"))
+
+
+def _as_pendulum(moment: datetime) -> datetime:
+    return dates.as_pendulum(moment) or moment
 
 
 def _crons(expressions: Iterable[object]) -> tuple[str, ...]:

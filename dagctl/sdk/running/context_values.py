@@ -43,6 +43,7 @@ def _of_last_success(field: str) -> property:
 class ContextValues:
     macros = macros
     conf = conf
+    partition_date = partition_key = None
     conn = ConnectionAccessor()
     task_state_store = StateStore()
 

@@ -10,6 +10,7 @@ from dagctl.link.messages import GetCells, GetPreviousRun, GetRuns, RunInfo
 from dagctl.sdk import current, dates
 from dagctl.sdk.enums import DagRunState, DagRunType
 from dagctl.sdk.exceptions import AirflowException
+from dagctl.sdk.logs import LoggingMixin
 
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.dag import DAG
@@ -20,13 +21,20 @@ def _time(field: str) -> property:
     return property(lambda self: dates.as_pendulum(getattr(self.info, field)))
 
 
-class DagRun:
+class DagRun(LoggingMixin):
+    """Airflow 2's methods take a database `session`, which these accept and do not need."""
+
     logical_date = execution_date = _time("logical_date")
     data_interval_start = _time("data_interval_start")
     data_interval_end = _time("data_interval_end")
     run_after = _time("run_after")
     start_date = _time("start_date")
     end_date = _time("end_date")
+    dag = property(lambda self: self.get_dag())
+    task_instances = property(lambda self: self.get_task_instances())
+    stats_tags = property(lambda self: {"dag_id": self.dag_id, "run_type": self.run_type})
+    # A run in dagctl has none of these.
+    note = partition_date = partition_key = team_name = triggering_user_name = None
 
     def __init__(self, info: RunInfo) -> None:
         self.info = info
@@ -39,6 +47,11 @@ class DagRun:
     def __repr__(self) -> str:
         return f"<DagRun {self.dag_id} {self.run_id}: {self.state}>"
 
+    def __getattr__(self, name: str) -> Any:
+        from dagctl.sdk.running.attributes import missing_attribute
+
+        raise missing_attribute("dag_run", name)
+
     @property
     def external_trigger(self) -> bool:
         return self.run_type in (DagRunType.MANUAL, DagRunType.OPERATOR_TRIGGERED)
@@ -50,50 +63,83 @@ class DagRun:
     def get_state(self) -> DagRunState:
         return self.state
 
+    def refresh_from_db(self, session: object = None) -> None:
+        for stored in self.find(self.dag_id, self.run_id):
+            self.info, self.state = stored.info, stored.state
+
+    @staticmethod
+    def generate_run_id(run_type: str, execution_date: datetime) -> str:
+        return f"{getattr(run_type, 'value', run_type)}__{execution_date.isoformat()}"
+
     def get_dag(self) -> DAG:
         dag: DAG = current.get_current_context()["dag"]
         if dag.dag_id != self.dag_id:
             raise AirflowException(f"{self!r} is of another DAG, which is not loaded")
         return dag
 
-    def get_task_instances(self, state: str | Iterable[str | None] | None = None) -> list[TaskInstance]:
+    def get_task_instances(
+        self, state: str | Iterable[str | None] | None = None, session: object = None
+    ) -> list[TaskInstance]:
         found = self._task_instances(())
         if state is None:
             return found
-        wanted = {state} if isinstance(state, str) else set(state)
+        wanted = [state] if isinstance(state, str) else list(state)
         return [ti for ti in found if ti.state in wanted]
 
-    def get_task_instance(self, task_id: str, *, map_index: int = -1) -> TaskInstance | None:
+    def get_task_instance(
+        self, task_id: str, session: object = None, *, map_index: int = -1
+    ) -> TaskInstance | None:
         return next((ti for ti in self._task_instances((task_id,)) if ti.map_index == map_index), None)
 
-    def get_previous_dagrun(self, state: str | None = None) -> DagRun | None:
+    def get_previous_dagrun(self, state: str | None = None, session: object = None) -> DagRun | None:
         if self.info.logical_date is None:
             return None
-        request = GetPreviousRun(self.dag_id, self.info.logical_date, state and str(state))
+        request = GetPreviousRun(self.dag_id, self.info.logical_date, getattr(state, "value", state))
         previous = current.require_link().previous_run(request)
         return DagRun(previous) if previous else None
 
-    @classmethod
+    def get_previous_scheduled_dagrun(self, session: object = None) -> DagRun | None:
+        run = self.get_previous_dagrun()
+        while run and run.external_trigger:
+            run = run.get_previous_dagrun()
+        return run
+
+    @staticmethod
     def find(
-        cls,
-        dag_id: str,
-        run_id: str | None = None,
-        execution_date: datetime | None = None,
+        dag_id: str | Iterable[str] | None = None,
+        run_id: str | Iterable[str] | None = None,
+        execution_date: datetime | Iterable[datetime] | None = None,
         state: str | None = None,
-        *,
-        logical_date: datetime | None = None,
+        external_trigger: bool | None = None,
+        no_backfills: bool = False,
         run_type: str | None = None,
+        session: object = None,
+        execution_start_date: datetime | None = None,
+        execution_end_date: datetime | None = None,
+        *,
+        logical_date: datetime | Iterable[datetime] | None = None,
+        logical_start_date: datetime | None = None,
+        logical_end_date: datetime | None = None,
     ) -> list[DagRun]:
-        """Returns the runs of a DAG that match all the arguments, oldest first."""
-        moment = logical_date or execution_date
-        moments = (dates.plain_utc(moment),) if moment else ()
+        """Returns the runs that match all the arguments, oldest first."""
+        if dag_id is None:
+            raise TypeError("DagRun.find needs a dag_id, or a list of them")
+        run_ids, moments = _several(run_id), tuple(map(_utc, _several(logical_date or execution_date)))
+        first, last = logical_start_date or execution_start_date, logical_end_date or execution_end_date
+        link = current.require_link()
+        found = [run for each in _several(dag_id) for run in link.runs(GetRuns(each, run_ids, moments))]
+        found.sort(key=lambda run: run.logical_date or run.run_after)
         return [
-            cls(run)
-            for run in current.require_link().runs(GetRuns(dag_id, (run_id,) if run_id else (), moments))
-            if run_id in (None, run.run_id)
+            run
+            for run in map(DagRun, found)
+            if (not run_ids or run.run_id in run_ids)
+            and (not moments or run.info.logical_date in moments)
+            and (first is None or (run.info.logical_date and run.info.logical_date >= _utc(first)))
+            and (last is None or (run.info.logical_date and run.info.logical_date <= _utc(last)))
             and state in (None, run.state)
             and run_type in (None, run.run_type)
-            and moments in ((), (run.logical_date,))
+            and external_trigger in (None, run.external_trigger)
+            and not (no_backfills and run.is_backfill)
         ]
 
     def _task_instances(self, task_ids: tuple[str, ...]) -> list[TaskInstance]:
@@ -101,3 +147,11 @@ class DagRun:
 
         cells = current.require_link().cells(GetCells(self.dag_id, (self.run_id,), task_ids=task_ids))
         return [TaskInstance(cell) for cell in cells]
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return (given,) if isinstance(given, str | datetime) else tuple(given or ())
+
+
+def _utc(moment: datetime) -> datetime:
+    return dates.plain_utc(dates.aware(moment, "the logical date"))

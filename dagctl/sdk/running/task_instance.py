@@ -12,8 +12,8 @@ from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.exceptions import AirflowException
-from dagctl.sdk.logs import LoggingMixin
 from dagctl.sdk.running import xcom_json
+from dagctl.sdk.running.cell_attributes import CellAttributes
 from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.running.xcom import pull_as_airflow_2
 
@@ -22,10 +22,18 @@ if TYPE_CHECKING:
     from dagctl.sdk.running.context import Context
 
 
-class TaskInstance(LoggingMixin):
+class TaskInstance(CellAttributes):
     """Any cell of any run. The one that is running is a RunningTask."""
 
-    def __init__(self, cell: CellInfo) -> None:
+    def __init__(
+        self,
+        task: CellInfo | BaseOperator,
+        execution_date: datetime | None = None,
+        run_id: str | None = None,
+        map_index: int = -1,
+    ) -> None:
+        """Takes a cell, or as in Airflow 2, a task with the date or the id of a run."""
+        cell = task if isinstance(task, CellInfo) else _cell_of(task, execution_date, run_id, map_index)
         self.dag_id = cell.dag_id
         self.task_id = cell.task_id
         self.run_id = cell.run_id
@@ -35,7 +43,17 @@ class TaskInstance(LoggingMixin):
         self.end_date = cell.end_date
         self.state = None if cell.state == "none" else TaskInstanceState(cell.state)
         self._logical_date = cell.logical_date
-        self._task: BaseOperator | None = None
+        self._task: BaseOperator | None = None if isinstance(task, CellInfo) else task
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            from dagctl.sdk.running.attributes import missing_attribute
+
+            # This is also reached when a property raises AttributeError, whose own message is the better one.
+            if isinstance(getattr(type(self), name, None), property):
+                return object.__getattribute__(self, name)
+            raise missing_attribute("ti", name)
 
     def __repr__(self) -> str:
         index = f"[{self.map_index}]" if self.map_index >= 0 else ""
@@ -59,30 +77,12 @@ class TaskInstance(LoggingMixin):
         return dates.as_pendulum(self._logical_date)
 
     @property
-    def execution_date(self) -> datetime | None:
-        return self.logical_date
-
-    @property
-    def duration(self) -> float | None:
-        return (
-            (self.end_date - self.start_date).total_seconds() if self.start_date and self.end_date else None
-        )
-
-    @property
-    def operator(self) -> str:
-        return self.task.task_type
-
-    @property
-    def pool(self) -> str:
-        return self.task.pool
-
-    @property
     def queue(self) -> str:
         return self.task.queue
 
     @property
-    def previous_ti(self) -> TaskInstance | None:
-        return self.get_previous_ti()
+    def is_mapped(self) -> bool:
+        return self.map_index >= 0
 
     @property
     def max_tries(self) -> int:
@@ -92,39 +92,33 @@ class TaskInstance(LoggingMixin):
     def hostname(self) -> str:
         return os.uname().nodename
 
-    @property
-    def log_url(self) -> str:
-        """There is no web server, so this is the command that shows the log."""
-        import shlex
+    def is_eligible_to_retry(self) -> bool:
+        return self.try_number <= self.max_tries
 
-        index = ["--map-index", str(self.map_index)] if self.map_index >= 0 else []
-        return shlex.join(["dagctl", "logs", self.dag_id, self.task_id, self.run_id, *index])
+    @staticmethod
+    def get_dr_count(
+        dag_id: str,
+        logical_dates: Iterable[datetime] | None = None,
+        run_ids: Iterable[str] | None = None,
+        states: Iterable[str] | None = None,
+    ) -> int:
+        request = GetRuns(dag_id, tuple(run_ids or ()), tuple(map(dates.plain_utc, logical_dates or ())))
+        wanted = list(states or ())
+        return sum(not wanted or run.state in wanted for run in current.require_link().runs(request))
 
-    @property
-    def dag_run(self) -> DagRun:
-        return DagRun.find(self.dag_id, self.run_id)[0]
-
-    def get_dagrun(self) -> DagRun:
-        return self.dag_run
-
-    def current_state(self) -> TaskInstanceState | None:
-        stored = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
-        return stored.state if stored else None
-
-    def get_previous_dagrun(self, state: str | None = None) -> DagRun | None:
-        return self.dag_run.get_previous_dagrun(state)
-
-    def get_previous_ti(self, state: str | None = None) -> TaskInstance | None:
-        """Returns this task's cell in the latest earlier run, or in the latest where it has the given
-        state.
-        """
-        run = self.get_previous_dagrun()
-        while run is not None:
-            previous = run.get_task_instance(self.task_id, map_index=self.map_index)
-            if state is None or (previous and previous.state == state):
-                return previous
-            run = run.get_previous_dagrun()
-        return None
+    @staticmethod
+    def get_ti_count(
+        dag_id: str,
+        map_index: int | None = None,
+        task_ids: Iterable[str] | None = None,
+        task_group_id: str | None = None,
+        logical_dates: Iterable[datetime] | None = None,
+        run_ids: Iterable[str] | None = None,
+        states: Iterable[str] | None = None,
+    ) -> int:
+        wanted = ["none" if state == "null" else state for state in states or ()]
+        cells = _cells(dag_id, map_index, task_ids, task_group_id, logical_dates, run_ids)
+        return sum(cell.state in wanted if wanted else cell.state != "removed" for cell in cells)
 
     @staticmethod
     def get_dagrun_state(dag_id: str, run_id: str) -> str | None:
@@ -134,16 +128,17 @@ class TaskInstance(LoggingMixin):
     @staticmethod
     def get_task_states(
         dag_id: str,
-        *,
+        map_index: int | None = None,
         task_ids: Iterable[str] | None = None,
+        task_group_id: str | None = None,
         logical_dates: Iterable[datetime] | None = None,
         run_ids: Iterable[str] | None = None,
     ) -> dict[str, dict[str, str | None]]:
         """Returns states by run id and then by task id. A mapped cell's key ends in `_` and its index."""
-        moments = tuple(map(dates.plain_utc, logical_dates or ()))
         states: dict[str, dict[str, str | None]] = {}
-        request = GetCells(dag_id, tuple(run_ids or ()), moments, tuple(task_ids or ()))
-        for ti in map(TaskInstance, current.require_link().cells(request)):
+        for ti in map(
+            TaskInstance, _cells(dag_id, map_index, task_ids, task_group_id, logical_dates, run_ids)
+        ):
             name = ti.task_id if ti.map_index < 0 else f"{ti.task_id}_{ti.map_index}"
             states.setdefault(ti.run_id, {})[name] = ti.state
         return states
@@ -212,7 +207,7 @@ class RunningTask(TaskInstance):
                 "running",
                 assignment.try_number,
                 run.logical_date,
-                assignment.started_at,
+                assignment.first_poke_at or assignment.started_at,
             )
         )
         self.task = task
@@ -232,15 +227,15 @@ class RunningTask(TaskInstance):
         return self.assignment.last_try - 1
 
     @property
-    def dag_run(self) -> DagRun:
-        return DagRun(self.assignment.run)
-
-    @property
     def log_filepath(self) -> str:
         return os.path.join(current.require_link().settings.home, self.assignment.log)
 
-    def is_eligible_to_retry(self) -> bool:
-        return self.try_number < self.assignment.last_try
+    def get_first_reschedule_date(self, context: Context) -> datetime | None:
+        return self.assignment.first_poke_at
+
+    def render_templates(self, context: Context | None = None, jinja_env: Any = None) -> BaseOperator:
+        self.task.render_template_fields(context or self.get_template_context(), jinja_env)
+        return self.task
 
     def get_template_context(self) -> Context:
         return current.get_current_context()
@@ -249,3 +244,32 @@ class RunningTask(TaskInstance):
         if not isinstance(key, str) or not key:
             raise TypeError(f"The key of an XCom must be text, not {key!r}")
         current.require_link().push_xcom(key, xcom_json.dumps(value))
+
+
+def _cell_of(task: BaseOperator, date: datetime | None, run_id: str | None, map_index: int) -> CellInfo:
+    dag_id = task.dag.dag_id
+    runs = DagRun.find(dag_id, run_id, date) if run_id or date else []
+    if not runs:
+        raise AirflowException(f"DAG {dag_id!r} has no run for {run_id or date}")
+    run = runs[0].info
+    blank = CellInfo(dag_id, task.task_id, run.run_id, map_index, "none", 0, run.logical_date)
+    return next(iter(_cells(dag_id, map_index, [task.task_id], None, None, [run.run_id])), blank)
+
+
+def _cells(
+    dag_id: str,
+    map_index: int | None,
+    task_ids: Iterable[str] | None,
+    group_id: str | None,
+    logical_dates: Iterable[datetime] | None,
+    run_ids: Iterable[str] | None,
+) -> list[CellInfo]:
+    link, wanted = current.require_link(), list(task_ids or ())
+    if group_id:
+        dag = link.dag(dag_id)
+        wanted += [task_id for task_id, groups in (dag.tasks if dag else {}).items() if group_id in groups]
+        if not wanted:
+            return []
+    moments = tuple(map(dates.plain_utc, logical_dates or ()))
+    cells = link.cells(GetCells(dag_id, tuple(run_ids or ()), moments, tuple(wanted)))
+    return [cell for cell in cells if map_index in (None, cell.map_index)]

@@ -19,6 +19,7 @@ from dagctl.core.model.watch import state_names
 from dagctl.link.client import Link
 from dagctl.link.messages import AssetUpdate, Assignment, GetCells, Outcome, Watch
 from dagctl.runtimes.child.airflow import listeners, records
+from dagctl.runtimes.child.airflow.context import complete_context
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.airflow.task_instance import TaskInstance, end_on_sigterm
@@ -26,8 +27,6 @@ from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.dates import plain_utc
 from dagctl.sdk.running.asset_events import with_json_extras
-from dagctl.sdk.running.context_keys import AIRFLOW_2_DATED
-from dagctl.sdk.running.context_values import ContextValues
 
 
 class _ResumeState(msgspec.Struct, frozen=True):
@@ -145,9 +144,7 @@ class TryRunner:
             self.context_error = error
             names = {"ti": self.ti, "task_instance": self.ti, "task": self.ti.task, "dag": self.dag}
             self.context = names | {"run_id": run.run_id, "dag_run": self.ti._ti_context_from_server.dag_run}
-        if self.dag.compat != "airflow3" and run.logical_date:
-            values = ContextValues(assignment, self.dag, self.spec, None)
-            self.context.update({name: getattr(values, name) for name in AIRFLOW_2_DATED})
+        complete_context(self.context, assignment, self.dag, self.spec)
 
     def _execute(self) -> Outcome | Deferral:
         if self.context_error:
@@ -259,7 +256,8 @@ class TryRunner:
         self.context = {"dag": self.dag, "run_id": run.run_id}
         if last:
             self._begin(last.task_id, last.map_index)
-            self.ti.state, self.ti.try_number = TaskInstanceState(last.state), last.try_number
+            self.ti.refresh_from_db()
+            self.ti.max_tries = self.ti.task.retries or 0
         self.context["reason"] = self.assignment.reason
         succeeded = self.assignment.callback == "dag_success"
         call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)

@@ -21,7 +21,7 @@ from dagctl.sdk.authoring.params import Param
 def dag_fields(dag: Any) -> DagFields:
     _warn_of_unsupported(f"DAG {dag.dag_id!r}", dag, UNSUPPORTED_FOR_DAGS)
     params = {name: _param(dag.params.get_param(name)) for name in dag.params}
-    return DagFields(dag.compat, _schedule(dag.schedule), dates.zone_name(dag.timezone), params)
+    return DagFields(dag.compat, convert_schedule(dag.schedule), dates.zone_name(dag.timezone), params)
 
 
 def task_fields(task: Any) -> TaskFields:
@@ -73,8 +73,10 @@ def _length(items: Any) -> Length:
     raise InvalidDag("mapping inside a mapped group is not supported")
 
 
-def _schedule(given: Any) -> object:
+def convert_schedule(given: Any) -> object:
     """Converts Airflow's own timetables and assets, and returns anything else as it is."""
+    if isinstance(given, timetables.Timetable):
+        return given
     if isinstance(given, list | tuple | set):
         return [_condition(each) for each in given]
     if isinstance(given, BaseAsset):
@@ -87,7 +89,7 @@ def _schedule(given: Any) -> object:
 
     match kind:
         case "AssetOrTimeSchedule":
-            timetable: Any = _schedule(given.timetable)
+            timetable: Any = convert_schedule(given.timetable)
             return timetables.AssetOrTimeSchedule(
                 timetable=timetable, assets=_condition(given.asset_condition)
             )

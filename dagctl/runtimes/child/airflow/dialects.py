@@ -9,19 +9,21 @@ from typing import Any
 
 import airflow.sdk as theirs
 
-from dagctl.runtimes.child.airflow import old_arguments, old_names
+from dagctl.runtimes.child.airflow import context, old_arguments, old_names
 from dagctl.sdk import current
+from dagctl.sdk.authoring.dag_attributes import relative_fileloc
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER, find_origin
 
 LIBRARIES = (PACKAGE_FOLDER, *(f"{folder}/" for folder in sys.modules["airflow"].__path__))
 
 
 def install() -> None:
-    old_names.install(old_arguments.adapt_classes)
+    context.install()
+    old_names.install(old_arguments.adapt_classes, context.adapt_models)
     old_arguments.install()
     theirs.DAG.__init__ = _taking_old_dag_arguments(theirs.DAG.__init__)
-    context = import_module("airflow.sdk.execution_time.context")
-    vars(context)["_set_variable"] = _storing_text(context._set_variable)
+    variables = import_module("airflow.sdk.execution_time.context")
+    vars(variables)["_set_variable"] = _storing_text(variables._set_variable)
     templater = import_module("airflow.sdk.definitions._internal.templater").Templater
     templater.render_template = _keeping_plain_text(templater.render_template)
 
@@ -47,6 +49,7 @@ def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
         )
         if origin.codes:
             dag.fileloc = origin.codes[-1].co_filename
+        vars(dag).update(timetable=context.DagTimetable(dag), relative_fileloc=relative_fileloc(dag))
 
     return init
 

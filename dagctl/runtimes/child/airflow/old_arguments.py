@@ -6,11 +6,13 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from airflow.sdk import Asset, Variable
+from airflow import sdk
+from airflow.sdk import Asset, Connection, Variable
 from airflow.sdk.bases import decorator, operator
 
-from dagctl.sdk import variables
+from dagctl.sdk import connections, variables
 from dagctl.sdk.authoring.old_arguments import RENAMED, WITHOUT_EFFECT, rename
+from dagctl.sdk.running.context_keys import CONTEXT_KEYS
 
 _PICKLING = ("ExternalPythonOperator", "PythonVirtualenvOperator")
 _adapted: set[type] = set()
@@ -22,10 +24,17 @@ def install() -> None:
     vars(operator)["validate_mapping_kwargs"] = _translating_partial(operator.validate_mapping_kwargs)
     task = decorator._TaskDecorator
     task.__attrs_post_init__ = _translating_decorator(task.__attrs_post_init__)
+    decorator.DecoratedOperator.__init__ = _taking_old_context_keys(decorator.DecoratedOperator.__init__)
     Asset.__init__ = _taking_extra_second(Asset.__init__)
     Variable.get = _taking_default_var(Variable.get)
     for name in ("setdefault", "update"):
         setattr(Variable, name, vars(variables.Variable)[name])
+    for name in ("get_extra", "get_password"):
+        setattr(Connection, name, vars(connections.Connection)[name])
+    Connection.get_connection_from_secrets = Connection.get
+    sdk.AssetOrTimeSchedule.__init__ = _translating("AssetOrTimeSchedule", sdk.AssetOrTimeSchedule.__init__)
+    for timetable in (sdk.CronDataIntervalTimetable, sdk.CronTriggerTimetable):
+        timetable.__init__ = _translating("CronMixin", timetable.__init__)
 
 
 def adapt_classes(module: ModuleType) -> None:
@@ -105,6 +114,26 @@ def _renaming_defaults(merge: Callable[..., tuple[dict[str, Any], Any]]) -> Call
         return defaults, params
 
     return get_merged_defaults
+
+
+def _taking_old_context_keys(make: Callable[..., None]) -> Callable[..., None]:
+    """Lets a @task function leave a parameter such as `execution_date` for the context to fill."""
+
+    @wraps(make)
+    def init(task: Any, **kwargs: Any) -> None:
+        parameters = list(inspect.signature(kwargs["python_callable"]).parameters.values())
+        unfilled = {
+            each.name for each in parameters[len(kwargs.get("op_args") or ()) :] if each.default is each.empty
+        }
+        old = (unfilled & CONTEXT_KEYS) - set(kwargs.get("op_kwargs") or ()) - decorator.KNOWN_CONTEXT_KEYS
+        decorator.KNOWN_CONTEXT_KEYS.update(old)
+        try:
+            make(task, **kwargs)
+        finally:
+            decorator.KNOWN_CONTEXT_KEYS.difference_update(old)
+
+    init.__wrapped__ = inspect.unwrap(make)
+    return init
 
 
 def _taking_extra_second(make: Callable[..., None]) -> Callable[..., None]:

@@ -33,6 +33,8 @@ _MOVED = {
     "NOTSET": "airflow.sdk.definitions._internal.types.NOTSET",
     "TaskDecorator": "airflow.sdk.bases.decorator.TaskDecorator",
 }
+# Airflow's own would write to its database.
+_REPLACED = ("airflow.api.client.local_client", "airflow.api.common.trigger_dag")
 _completed: set[str] = set()
 _own_lookups: dict[str, Callable[[str], object]] = {}
 _listeners: list[Callable[[ModuleType], None]] = []
@@ -115,6 +117,8 @@ class _KeptModules:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name in _REPLACED:
+            return _DroppedModules().find_spec(name)
         spec = PathFinder.find_spec(name, path, target) if name in PACKAGES else None
         if spec is None or spec.loader is None:
             return None

@@ -1,7 +1,6 @@
 """The `ti` that a task and its callbacks see on the Airflow runtime."""
 
 import os
-import shlex
 import signal
 from contextlib import suppress
 from types import FrameType
@@ -12,14 +11,28 @@ from airflow.sdk.execution_time import task_runner
 
 from dagctl.link.messages import RETURN_KEY, PullXComs
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
+from dagctl.sdk import current
+from dagctl.sdk.running.attributes import missing_attribute
+from dagctl.sdk.running.cell_attributes import CellAttributes
 from dagctl.sdk.running.xcom import pull_as_airflow_2
 
 
-class TaskInstance(task_runner.RuntimeTaskInstance):  # type: ignore[misc]
+class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ignore[misc]
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        self.queue, self.is_mapped = self.task.queue, self.map_index >= 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            return super().__getattr__(name)
+        raise missing_attribute("ti", name)
+
     @property
-    def log_url(self) -> str:
-        index = ["--map-index", str(self.map_index)] if self.map_index >= 0 else []
-        return shlex.join(["dagctl", "logs", self.dag_id, self.task_id, self.run_id, *index])
+    def log_filepath(self) -> str:
+        return os.path.join(current.require_link().settings.home, task_runner.SUPERVISOR_COMMS.assignment.log)
+
+    def is_eligible_to_retry(self) -> bool:
+        return bool(self.try_number <= self.max_tries)
 
     def xcom_pull(
         self,

@@ -103,6 +103,10 @@ _AIRFLOW_3 = {
 
 _AIRFLOW_2 = {
     "": "Asset AirflowException DAG Dataset XComArg __version__",
+    "api.client": "get_current_api_client",
+    "api.client.local_client": "Client",
+    "api.common.experimental.trigger_dag": "trigger_dag",
+    "api.common.trigger_dag": "trigger_dag",
     "compat.functools": "cache cached_property",
     "datasets": "Dataset DatasetAlias DatasetAll DatasetAny",
     "datasets.metadata": "Metadata",
@@ -207,6 +211,7 @@ _SHARED = {
     """,
     "dagctl.sdk.removed": f"{_SESSIONS} {_TABLES} Session SubDagOperator",
     "dagctl.sdk.running.dag_run": "DagRun",
+    "dagctl.sdk.running.trigger_dag": "Client trigger_dag",
     "dagctl.sdk.enums": "DagRunType",
     "dagctl.sdk.timezone": f"{_CLOCK} days_ago",
     "functools": "cache cached_property",
@@ -220,6 +225,7 @@ _SHARED_AND_RENAMED = {
     "ScheduleArg": ("dagctl.sdk.helpers", "ScheduleInterval"),
     "TaskStateChangeCallback": ("dagctl.sdk.helpers", "StateChangeCallback"),
     "XCOM_RETURN_KEY": ("dagctl.link.messages", "RETURN_KEY"),
+    "get_current_api_client": ("dagctl.sdk.running.trigger_dag", "Client"),
     "should_hide_value_for_key": ("dagctl.core.text.masking", "looks_secret"),
 }
 SHARED = frozenset({*" ".join(_SHARED.values()).split(), *_SHARED_AND_RENAMED})

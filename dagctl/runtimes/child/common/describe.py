@@ -15,7 +15,13 @@ from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.params import Param
-from dagctl.sdk.authoring.timetables import AssetOrTimeSchedule, Timetable, is_delta, span
+from dagctl.sdk.authoring.timetables import (
+    AssetOrTimeSchedule,
+    Timetable,
+    has_own_code,
+    is_delta,
+    time_schedule,
+)
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.settings import Compat
 
@@ -110,24 +116,17 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
 
 
 def _schedule(compat: Compat, given: Any) -> tuple[Schedule, AssetCondition | None]:
-    fires_at_its_time = compat == "airflow3"
-    if given is None:
-        return Schedule(), None
-    if isinstance(given, str):
-        if given == "@continuous":
-            raise InvalidDag("the schedule @continuous is not supported; use a short cron such as * * * * *")
-        if given == "@once":
-            return Schedule("once"), None
-        return Schedule("cron_trigger" if fires_at_its_time else "cron_windows", (given,)), None
-    if is_delta(given):
-        return Schedule("delta_trigger" if fires_at_its_time else "delta_windows", delta=span(given)), None
+    if isinstance(given, str) and given == "@continuous":
+        raise InvalidDag("the schedule @continuous is not supported; use a short cron such as * * * * *")
+    if given is None or isinstance(given, str) or is_delta(given):
+        return time_schedule(compat, given), None
     if isinstance(given, BaseAsset):
         return Schedule(), given.condition()
     if isinstance(given, list | tuple | set):
         return Schedule(), AssetAll(*given).condition() if given else None
     if isinstance(given, AssetOrTimeSchedule):
         return _schedule(compat, given.timetable)[0], _schedule(compat, given.assets)[1]
-    if hasattr(given, "next_dagrun_info") or hasattr(given, "infer_manual_data_interval"):
+    if has_own_code(given):
         raise InvalidDag(
             f"{type(given).__name__} is a timetable with code of its own, and no user code runs in the "
             "scheduler. Use a cron string, MultipleCronTriggerTimetable or EventsTimetable, with a "

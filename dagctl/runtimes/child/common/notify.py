@@ -56,7 +56,9 @@ def _send_alert(context: Context) -> None:
         "run_id": ti.run_id,
         "dag_id": ti.dag_id,
         "next_step": "It will be tried again." if retrying else "It will not be tried again.",
-        "error": current.require_link().mask(one_line(context["exception"])),
+        "error": current.require_link().mask(
+            one_line(context.get("exception") or Exception("It set its own state."))
+        ),
         "host": ti.hostname,
         "command": ti.log_url,
     }
