@@ -106,7 +106,8 @@ class DAG(DagAttributes, DagQueries):
         if isinstance(template_searchpath, str | os.PathLike):
             template_searchpath = [template_searchpath]
         self.template_searchpath = [os.fspath(folder) for folder in template_searchpath or ()]
-        self.template_undefined = template_undefined
+        if template_undefined:
+            self.template_undefined = template_undefined
         self.user_defined_macros = user_defined_macros
         self.user_defined_filters = user_defined_filters
         self.jinja_environment_kwargs = jinja_environment_kwargs
@@ -145,6 +146,12 @@ class DAG(DagAttributes, DagQueries):
         timetable = Timetable()
         timetable.schedule = time_schedule(self.compat, self.schedule, self.timezone_name)
         return timetable
+
+    @functools.cached_property
+    def template_undefined(self) -> type[jinja2.Undefined]:
+        import jinja2
+
+        return jinja2.StrictUndefined
 
     @property
     def fileloc(self) -> str:

@@ -221,7 +221,10 @@ def time_schedule(compat: str, given: Any, timezone: str | None = None) -> Sched
 def has_own_code(given: object) -> bool:
     """Says whether this is a timetable whose author wrote its rules."""
     names = ("next_dagrun_info", "infer_manual_data_interval")
-    return any(getattr(type(given), name, None) not in (None, getattr(Timetable, name)) for name in names)
+    return any(
+        hasattr(given, name) and getattr(type(given), name, None) is not getattr(Timetable, name)
+        for name in names
+    )
 
 
 def is_delta(value: object) -> bool:

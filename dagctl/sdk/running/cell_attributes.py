@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,8 @@ class CellAttributes:
         end_date: datetime | None
         state: TaskInstanceState | None
 
-    operator = _of_task("task_type")
+    # Airflow has a class of its own for each decorator, such as _PythonDecoratedOperator.
+    operator = property(lambda self: re.sub(r"^_(\w+)Decorated", r"\1", self.task.task_type))
     operator_name = _of_task("operator_name")
     pool = _of_task("pool")
     pool_slots = _of_task("pool_slots")

@@ -117,7 +117,7 @@ class ContextValues:
 
     @property
     def var(self) -> dict[str, VariableAccessor]:
-        return {"value": VariableAccessor(as_json=False), "json": VariableAccessor(as_json=True)}
+        return {"json": VariableAccessor(as_json=True), "value": VariableAccessor(as_json=False)}
 
     @cached_property
     def dag_run(self) -> DagRun:
