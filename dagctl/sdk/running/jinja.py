@@ -25,7 +25,7 @@ def environment(dag: DAG, native: bool) -> jinja2.Environment:
     declared_in = (os.path.dirname(code.co_filename) for code in reversed(dag.origin.codes))
     options: dict[str, Any] = {
         "loader": jinja2.FileSystemLoader([*dict.fromkeys(declared_in), *dag.template_searchpath]),
-        "undefined": dag.template_undefined or jinja2.StrictUndefined,
+        "undefined": dag.template_undefined,
         "extensions": ["jinja2.ext.do"],
         **(dag.jinja_environment_kwargs or {}),
     }
