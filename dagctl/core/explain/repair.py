@@ -6,6 +6,7 @@ from datetime import datetime
 from dagctl.core.explain.gaps import fill_gaps
 from dagctl.core.explain.holes import Hole
 from dagctl.core.explain.why import Explainer
+from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, State
@@ -54,6 +55,8 @@ def _clears(
     # For each task: the runs in which it is redone, and the date from which it is redone in every run.
     redone_in: dict[str, set[Run]] = {}
     redone_from: dict[str, datetime | None] = {}
+    # In a mapped group a clear follows one index, so a run may be redone for these indexes alone.
+    only: dict[str, dict[Run, set[int]]] = {}
     clears = []
     for task in dag.graph.tasks.values():
         runs = set().union(*(redone_in[above] for above in task.upstream))
@@ -68,9 +71,18 @@ def _clears(
                 clears.append(
                     Command("clear", (dag.dag_id, task.id), ("--from", first.isoformat(), *options))
                 )
+        partly = only[task.id] = _partly_redone(task, redone_in, only)
         left = {
-            run: cells for run, cells in own.items() if run not in runs and not (start and run.date >= start)
+            run: cells
+            for run, cells in own.items()
+            if not (start and run.date >= start)
+            and (run not in runs or (run in partly and {cell.map_index for cell in cells} - partly[run]))
         }
+        for run, cells in left.items():
+            if len(cells) == 1 and cells[0].map_index >= 0:
+                partly.setdefault(run, set()).add(cells[0].map_index)
+            else:
+                partly.pop(run, None)
         clears += _clear_runs(dag, task.id, left, options, view)
         redone_in[task.id], redone_from[task.id] = runs | left.keys(), start
     if len(clears) > 1 and len(starts := set(redone_from.values())) == 1 and (start := starts.pop()):
@@ -80,6 +92,21 @@ def _clears(
     for task_id, start in redone_from.items():
         redone_in[task_id].update(runs_from[start] if start else ())
     return clears, redone_in
+
+
+def _partly_redone(
+    task: Task, redone_in: dict[str, set[Run]], only: dict[str, dict[Run, set[int]]]
+) -> dict[Run, set[int]]:
+    """The runs in which the clears above a task reach some of its indexes, and those indexes."""
+    indexes: dict[Run, set[int]] = defaultdict(set)
+    whole = set()
+    for above in task.upstream:
+        for run in redone_in[above]:
+            if above in task.paired and run in only[above]:
+                indexes[run] |= only[above][run]
+            else:
+                whole.add(run)
+    return {run: some for run, some in indexes.items() if run not in whole}
 
 
 def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
