@@ -1,5 +1,6 @@
 """Files written for the providers of 2023 and 2024, run on today's providers against real servers."""
 
+import asyncio
 import json
 import sqlite3
 import threading
@@ -8,9 +9,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.servers import Postgres
+from tests.servers import Postgres, free_port
 
 pytestmark = pytest.mark.integration
+
+DRIVER = """
+from datetime import datetime
+{imported}
+from airflow.configuration import conf
+from airflow.operators.python import PythonOperator
+from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+def driver():
+    return type(PostgresHook("db").get_conn()).__module__.partition(".")[0]
+
+at_top = driver()
+options = [conf.get("kubernetes", "namespace"), conf.getint("webserver", "web_server_port")]
+with DAG("{name}", schedule="@once", start_date=datetime(2026, 1, 1)):
+    PythonOperator(task_id="ask", python_callable=lambda: [at_top, driver(), *options])
+"""
 
 
 @pytest.fixture
@@ -44,6 +61,52 @@ def web():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def aws():
+    from moto.server import ThreadedMotoServer
+
+    port = free_port()
+    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
+    server.start()
+    yield {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    server.stop()
+
+
+@pytest.fixture
+def sftp(tmp_path):
+    """Serves the test's folder, and returns the port."""
+    import asyncssh
+
+    class Server(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def validate_password(self, username, password):
+            return (username, password) == ("ann", "sesame")
+
+    async def listen():
+        return await asyncssh.listen(
+            "127.0.0.1",
+            0,
+            server_factory=Server,
+            server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
+            sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=bytes(tmp_path)),
+        )
+
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(listen())
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    yield server.get_port()
+    loop.call_soon_threadsafe(server.close)
+    loop.call_soon_threadsafe(loop.stop)
 
 
 def test_old_sql_and_http_operators_fill_the_tables(project, postgres, web, tmp_path):
@@ -87,6 +150,8 @@ def test_old_sql_and_http_operators_fill_the_tables(project, postgres, web, tmp_
                 return [*frame["what"], other.get_first("SELECT current_database()")[0]]
             written >> read()
     """)
+    project.write("dags/driver.py", DRIVER.format(name="old", imported="from airflow.models import DAG"))
+    project.write("dags/today.py", DRIVER.format(name="new", imported="from airflow.sdk import DAG"))
     project.env.update(
         no_proxy="127.0.0.1",
         AIRFLOW_CONN_DB=postgres.uri,
@@ -97,6 +162,8 @@ def test_old_sql_and_http_operators_fill_the_tables(project, postgres, web, tmp_
     assert postgres.query("SELECT what FROM seen ORDER BY 1") == ["fetched", "file 2026-01-01", "one", "two"]
     assert returned(project, "read") == ["fetched", "file 2026-01-01", "shop"]
     assert "shop, old dag" in str(returned(project, "elsewhere"))
+    assert returned(project, "ask", "old") == ["psycopg2", "psycopg2", "default", 8080]
+    assert returned(project, "ask", "new") == ["psycopg", "psycopg", "default", 8080]
     with closing(sqlite3.connect(tmp_path / "lite.db")) as lite:
         assert lite.execute("SELECT what FROM t").fetchall() == [("fetched",)]
 
@@ -149,5 +216,63 @@ def test_old_slack_forms_reach_slack_and_keep_their_tokens_secret(project, web):
     assert "hush" not in logs + project.out("show", "d", "token_alone", "latest")
 
 
-def returned(project, task_id):
-    return project.json("show", "d", task_id, "latest")["xcoms"]["return_value"]
+def test_old_amazon_and_sftp_forms_move_a_file(project, aws, sftp, tmp_path):
+    project.dag("""
+        from airflow.contrib.hooks.ssh_hook import SSHHook
+        from airflow.contrib.operators.aws_athena_operator import AWSAthenaOperator
+        from airflow.contrib.operators.s3_to_sftp_operator import S3ToSFTPOperator
+        from airflow.contrib.operators.sftp_operator import SFTPOperator
+        from airflow.hooks.S3_hook import S3Hook
+
+        with DAG("d", schedule="@once", start_date=START):
+            @task
+            def store():
+                hook = S3Hook("lake")
+                hook.create_bucket("bucket")
+                hook.load_string("rows", "day.csv", "bucket")
+                return "day.csv"
+            send = S3ToSFTPOperator(
+                task_id="send", s3_conn_id="lake", s3_bucket="bucket", s3_key=store(), sftp_conn_id="partner",
+                sftp_path="/sent.csv",
+            )
+            send >> SFTPOperator(
+                task_id="get", ssh_hook=SSHHook("partner", timeout=30), operation="get",
+                remote_filepath="/sent.csv", local_filepath="back.csv",
+            )
+            AWSAthenaOperator(
+                task_id="query", aws_conn_id="lake", query="SELECT 1", database="db", max_tries=2,
+                sleep_time=1, output_location="s3://bucket/results",
+            )
+    """)
+    partner = f"ssh://ann:sesame@127.0.0.1:{sftp}?look_for_keys=false&no_host_key_check=true"
+    project.env.update(aws, no_proxy="127.0.0.1", AIRFLOW_CONN_LAKE="aws://", AIRFLOW_CONN_PARTNER=partner)
+    project.tick(None, "--check")
+    assert (tmp_path / "sent.csv").read_text() == (project.folder / "back.csv").read_text() == "rows"
+    assert returned(project, "query")
+
+
+def test_a_file_of_old_forms_is_plain(project):
+    project.dag("""
+        from airflow.configuration import conf
+        from airflow.operators.docker_operator import DockerOperator
+        from airflow.operators.postgres_operator import PostgresOperator
+        from airflow.providers.http.operators.http import SimpleHttpOperator
+        from airflow.providers.slack.operators.slack_webhook import SlackWebhookOperator
+
+        class Alert(SlackWebhookOperator):
+            def __init__(self, **kwargs):
+                super().__init__(http_conn_id="slack", **kwargs)
+
+        with DAG("d", schedule=None, default_args={"postgres_conn_id": "db"}):
+            PostgresOperator(task_id="a", sql="SELECT 1")
+            SimpleHttpOperator(task_id="b", endpoint=conf.get("kubernetes", "namespace"))
+            DockerOperator(task_id="c", image="i", auto_remove=True)
+            Alert(task_id="d")
+            SlackWebhookOperator.partial(task_id="e", http_conn_id="slack").expand(message=["m"])
+    """)
+    [file] = project.json("check")["files"]
+    assert file["not_plain_because"] is None
+
+
+def returned(project, task_id, dag_id="d"):
+    return project.json("show", dag_id, task_id, "latest")["xcoms"]["return_value"]

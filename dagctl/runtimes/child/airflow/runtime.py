@@ -15,6 +15,7 @@ from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.airflow import attempt, dialects, import_check, patches, sessions
 from dagctl.runtimes.child.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.child.airflow.legacy import finder as legacy
+from dagctl.runtimes.child.airflow.legacy import postgres_driver
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.common import tracebacks
 from dagctl.runtimes.child.common.describe import assigned_dag, describe_all
@@ -57,6 +58,7 @@ class AirflowRuntime:
         for dag in dags:
             dag.validate()
             dag.resolve_template_files()
+        postgres_driver.choose_for(dags)
         for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
         self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
         return [spec for _, spec in self._dags.values()], list(current.file.warnings)

@@ -20,6 +20,13 @@ class Renamed:
 
 
 @dataclass(frozen=True)
+class Rewritten:
+    """An argument that becomes others. `rewrite` takes its value and the rest, and returns those to set."""
+
+    rewrite: Callable[[Any, Arguments], Arguments]
+
+
+@dataclass(frozen=True)
 class Kept:
     """An argument that is stored as an attribute, for a patched method to read."""
 
@@ -44,7 +51,7 @@ class WasOptional:
     default: object
 
 
-Rule = Renamed | Kept | Unused | Refused | WasOptional
+Rule = Renamed | Rewritten | Kept | Unused | Refused | WasOptional
 Rules = Mapping[str, Rule]
 
 
@@ -99,12 +106,40 @@ def translate(owner: str, rules: Rules, given: Arguments) -> Arguments:
         value = given[old]
         if isinstance(rule, Refused) and value not in rule.harmless:
             raise TypeError(f"{owner} no longer takes {old}. {rule.advice}")
+        if isinstance(rule, Rewritten) and value is not None:
+            result.update(rule.rewrite(value, result))
         if isinstance(rule, Renamed) and (value is not None or rule.new == old):
             value = rule.convert(value)
             if result.get(rule.new) is not None and result[rule.new] != value:
                 raise TypeError(f"{owner} got both {old} and {rule.new}, which replaces it. Remove {old}.")
             result[rule.new] = value
     return result
+
+
+def accepting(**classes: Rules) -> Callable[[Any], None]:
+    """Returns a patch for a module, which gives each of the named classes its rules."""
+
+    def patch(module: Any) -> None:
+        for name, rules in classes.items():
+            accept(getattr(module, name), rules)
+
+    return patch
+
+
+def refuse_methods(cls: type, advice: Mapping[str, str]) -> None:
+    """Makes each removed method's error say what to use. A key may list several methods."""
+    for names, instead in advice.items():
+        for name in names.split():
+            if not hasattr(cls, name):
+                setattr(cls, name, _RemovedMethod(f"{cls.__name__}.{name} was removed. Use {instead}."))
+
+
+class _RemovedMethod:
+    def __init__(self, message: str) -> None:
+        self._message = message
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        raise AttributeError(self._message)
 
 
 class OldAttribute:
@@ -138,6 +173,9 @@ def _patch_operator(cls: Any, init: Callable[..., None], rules: Rules) -> None:
     cls.partial = classmethod(_partial)
 
 
+@wraps(partial)
 def _partial(cls: Any, /, **kwargs: Any) -> Any:
-    """Translates at once, since a mapped task draws XCom edges only for its template fields' names."""
-    return partial(cls, **translate(cls.__name__, cls._old_arguments, kwargs))
+    """Renames at once, since a mapped task draws XCom edges only for its template fields' names."""
+    # A rewrite may depend on arguments that only `expand` or default_args will give.
+    rules = {name: rule for name, rule in cls._old_arguments.items() if not isinstance(rule, Rewritten)}
+    return partial(cls, **translate(cls.__name__, rules, kwargs))

@@ -2,26 +2,36 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from dagctl.runtimes.child.airflow.legacy import names
+from dagctl.runtimes.child.airflow.legacy import names, options
 
 _Patch = Callable[[ModuleType], None]
 # Each provider, and the module of this package whose PATCHES restore its arguments and methods.
 _PATCHED_BY = {
+    "airflow.providers.amazon.": "amazon",
+    "airflow.providers.cncf.kubernetes.": "containers",
     "airflow.providers.common.sql.": "sql",
+    "airflow.providers.docker.": "containers",
+    "airflow.providers.google.": "google",
+    "airflow.providers.microsoft.mssql.": "sql",
     "airflow.providers.postgres.": "sql",
+    "airflow.providers.sftp.": "ssh",
     "airflow.providers.slack.": "slack",
+    "airflow.providers.snowflake.": "sql",
+    "airflow.providers.ssh.": "ssh",
 }
 
 
 def install() -> None:
+    options.install()
     sys.meta_path.insert(0, _Finder())
     for name, module in list(sys.modules.items()):
-        if names.is_old_module(name) or _patch_for(name):
+        if names.is_old_module(name) or _patches_for(name):
             _restore(module)
 
 
@@ -29,7 +39,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not names.is_old_module(name) and not _patch_for(name):
+        if not names.is_old_module(name) and not _patches_for(name):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
@@ -63,16 +73,17 @@ class _Restoring:
         _restore(module)
 
 
-def _patch_for(module: str) -> _Patch | None:
+def _patches_for(module: str) -> list[_Patch]:
     for provider, patcher in _PATCHED_BY.items():
         if module.startswith(provider):
             patches: dict[str, _Patch] = import_module(f"{__package__}.{patcher}").PATCHES
-            return patches.get(module.removeprefix("airflow.providers."))
-    return None
+            name = module.removeprefix("airflow.providers.")
+            return [patch for pattern, patch in patches.items() if fnmatchcase(name, pattern)]
+    return []
 
 
 def _restore(module: ModuleType) -> None:
-    if patch := _patch_for(module.__name__):
+    for patch in _patches_for(module.__name__):
         patch(module)
     if module.__name__ in names.old_modules():
         _serve_old_names(module)

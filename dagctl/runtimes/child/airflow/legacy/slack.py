@@ -11,11 +11,13 @@ from airflow.sdk.log import mask_secret
 from dagctl.runtimes.child.airflow.legacy.arguments import (
     Kept,
     OldAttribute,
+    Refused,
     Renamed,
     Rule,
     Unused,
     WasOptional,
     accept,
+    accepting,
 )
 
 # The parts of a message that the webhook hook took in its constructor, and their names in `send`.
@@ -78,11 +80,16 @@ def _api_hook(module: Any) -> None:
             conn = _with_password(conn, self.token)
         return module.WebClient(**self._get_conn_params(conn=conn))
 
+    def send_file(self: Any, *, filetype: str | None = None, **kwargs: Any) -> Any:
+        # Slack has closed the endpoint that this method used.
+        return self.send_file_v1_to_v2(snippet_type=filetype, **kwargs)[-1]
+
     _set_cached(cls, "client", client)
+    cls.send_file = send_file
 
 
 def _api_operators(module: Any) -> None:
-    accept(module.SlackAPIOperator, {"token": Kept()})
+    accept(module.SlackAPIOperator, {"token": Kept(), "method": WasOptional(None)})
     accept(module.SlackAPIFileOperator, {"channel": Renamed("channels")})
     _hand_to_hook(module.SlackAPIOperator, "hook", "token")
 
@@ -138,4 +145,10 @@ PATCHES = {
     "slack.hooks.slack_webhook": _webhook_hook,
     "slack.operators.slack": _api_operators,
     "slack.operators.slack_webhook": _webhook_operator,
+    "slack.transfers.sql_to_slack_webhook": accepting(
+        SqlToSlackWebhookOperator={
+            "slack_conn_id": Renamed("slack_webhook_conn_id"),
+            "slack_webhook_token": Refused("Put the token in a connection, and pass slack_webhook_conn_id."),
+        }
+    ),
 }

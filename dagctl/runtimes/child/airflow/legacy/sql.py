@@ -1,8 +1,9 @@
-"""What the database hooks have lost."""
+"""What the database providers' hooks and operators have lost."""
 
 from typing import Any
 
-from dagctl.runtimes.child.airflow.legacy.arguments import Renamed, accept
+from dagctl.runtimes.child.airflow.legacy import postgres_driver
+from dagctl.runtimes.child.airflow.legacy.arguments import Renamed, Unused, accept, accepting
 
 
 def _db_api_hook(module: Any) -> None:
@@ -24,9 +25,23 @@ def _postgres_hook(module: Any) -> None:
     module.PostgresHook.schema = property(
         lambda hook: hook.database, lambda hook, name: setattr(hook, "database", name)
     )
+    postgres_driver.install(module)
+
+
+def _mssql_hook(module: Any) -> None:
+    module.MsSqlHook.get_primary_keys = lambda hook, table: hook.dialect.get_primary_keys(table)
 
 
 PATCHES = {
     "common.sql.hooks.sql": _db_api_hook,
+    "microsoft.mssql.hooks.mssql": _mssql_hook,
     "postgres.hooks.postgres": _postgres_hook,
+    "snowflake.operators.snowflake": accepting(
+        SnowflakeCheckOperator={"autocommit": Unused()},
+        SnowflakeValueCheckOperator={"autocommit": Unused()},
+        SnowflakeIntervalCheckOperator={"autocommit": Unused(), "parameters": Unused()},
+    ),
+    "snowflake.transfers.copy_into_snowflake": accepting(
+        CopyFromExternalStageToSnowflakeOperator={"s3_keys": Renamed("files")}
+    ),
 }

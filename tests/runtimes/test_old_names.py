@@ -1,0 +1,38 @@
+"""The table of old provider names, and Airflow 2's options, as far as they need no Airflow."""
+
+import pytest
+
+from dagctl.runtimes.child.airflow.legacy import names
+from dagctl.sdk.configuration import conf
+from dagctl.sdk.exceptions import AirflowConfigException
+
+
+def test_an_old_name_has_a_home_and_a_package_or_advice():
+    home = "airflow.providers.postgres.hooks.postgres"
+    assert names.look_up("airflow.hooks.postgres_hook", "PostgresHook") == names.Moved(home, "PostgresHook")
+    assert names.package_of("airflow.hooks.mssql_hook", "MsSqlHook").endswith("providers-microsoft-mssql")
+    assert "V1Volume" in names.look_up("airflow.kubernetes.volume", "Volume").advice
+    assert names.look_up(home, "PostgresHook") is None
+
+
+def test_a_providers_own_package_is_never_made_up():
+    assert names.is_old_module("airflow.providers.mysql.operators")
+    for package in ("providers", "providers.mysql", "providers.microsoft", "providers.microsoft.mssql"):
+        assert not names.is_old_module(f"airflow.{package}")
+
+
+def test_no_served_name_leads_to_a_removed_one():
+    moves = [now for old in names.old_modules().values() for now in old.values() if type(now) is names.Moved]
+    assert moves
+    assert [now for now in moves if type(names.look_up(*now)) is names.Removed] == []
+
+
+def test_an_old_option_has_its_default_and_can_be_set_by_either_name(monkeypatch):
+    assert conf.get("kubernetes", "NAMESPACE", fallback="unused") == "default"
+    assert conf.getint("webserver", "web_server_port") == 8080
+    monkeypatch.setenv("AIRFLOW__KUBERNETES_EXECUTOR__NAMESPACE", "later")
+    assert conf.get("kubernetes", "namespace") == "later"
+    monkeypatch.setenv("AIRFLOW__KUBERNETES__NAMESPACE", "old")
+    assert conf.get("kubernetes", "namespace") == "old"
+    with pytest.raises(AirflowConfigException, match="AIRFLOW__CORE__FERNET_KEY"):
+        conf.get("core", "fernet_key")
