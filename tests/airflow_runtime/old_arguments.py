@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from airflow.sdk import DAG, task
+from airflow.sdk import DAG, TaskGroup, task
 
 
 @task
@@ -28,8 +28,9 @@ def describe(cls, given, expected, field):
         direct = cls(task_id="direct", **others, **{field: source()})
         subclass = Subclass(task_id="subclass", **others, **{field: source()})
         mapped = cls.partial(task_id="mapped", **others, **{field: source()}).expand_kwargs([{}])
-    with DAG("d", default_args=others):
-        defaulted = cls(task_id="defaulted", **{field: source()})
+        output = source()
+        with TaskGroup("group", default_args=others):
+            defaulted = cls(task_id="defaulted", **{field: output})
     operators = [direct, subclass, mapped.unmap({}), defaulted]
     return [
         {"edge": bool(operator.upstream_task_ids)} | {name: plain(read(operator, name)) for name in expected}

@@ -21,7 +21,10 @@ from airflow.operators.python import PythonOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 def driver():
-    return type(PostgresHook("db").get_conn()).__module__.partition(".")[0]
+    hook = PostgresHook("db")
+    name = hook.get_sqlalchemy_engine().driver
+    assert type(hook.get_conn()).__module__.partition(".")[0] == name
+    return name
 
 at_top = driver()
 options = [conf.get("kubernetes", "namespace"), conf.getint("webserver", "web_server_port")]

@@ -4,7 +4,9 @@ Today's hook connects with psycopg 3, and Airflow 2's connected with psycopg2. O
 calls `cursor.copy_expert` and `execute_values`, writes `IN %s`, and gives parameters to several statements.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from functools import wraps
 from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -26,6 +28,21 @@ def choose_for(dags: Sequence[Any]) -> None:
 def install(hook_module: Any) -> None:
     if hook_module.USE_PSYCOPG3 and hook_module.ppg2_connect:
         hook_module.USE_PSYCOPG3 = _UsePsycopg3()
+        hook = hook_module.PostgresHook
+        hook.get_sqlalchemy_engine = _naming_the_driver(hook.get_sqlalchemy_engine)
+
+
+def _naming_the_driver(make_engine: Callable[..., object]) -> Callable[..., object]:
+    """Names psycopg2 in the URL, since SQLAlchemy 2.1 takes a bare `postgresql://` to mean psycopg 3."""
+
+    @wraps(make_engine)
+    def get_sqlalchemy_engine(hook: Any, *args: Any, **kwargs: Any) -> object:
+        if not _UsePsycopg3() and hook.sqlalchemy_scheme == "postgresql":
+            hook = copy(hook)
+            hook._sqlalchemy_scheme = "postgresql+psycopg2"
+        return make_engine(hook, *args, **kwargs)
+
+    return get_sqlalchemy_engine
 
 
 class _UsePsycopg3:
