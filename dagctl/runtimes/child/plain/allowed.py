@@ -33,6 +33,8 @@ _SDK = """
     dagctl.sdk authoring.* enums.* exceptions.* notifier.BaseNotifier logs.LoggingMixin* logs.mask_secret
     dagctl.sdk variables.Variable.get configuration.* macros.ds_add macros.ds_format
     dagctl.sdk timezone.* !timezone.utcnow !timezone.days_ago !timezone.parse
+    dagctl.sdk running.dag_queries.DagQueries helpers.* !helpers.import_string !helpers.get_hostname
+    dagctl.sdk !helpers.parse_execution_date
     dagctl.sdk !*.test !*.cli !*.run !*execute !*.render* !*.get_template_env !*.resolve
     airflow.sdk definitions.* bases.operator.* bases.operatorlink.* bases.decorator.* exceptions.*
     airflow.sdk !definitions.connection.* !definitions.variable.Variable.set* !*.Variable.delete
