@@ -73,12 +73,14 @@ def test_listeners_hear_each_end_and_errors_beside_the_task_are_only_logged(forc
         with DAG("d", schedule="@once", start_date=START):
             Job(task_id="job")
             task(lambda: 1 / 0, task_id="bad", retries=1, retry_delay=timedelta(0))()
+            task(lambda: os._exit(1), task_id="dead")()
             task(skip, on_execute_callback=audit)()
     """)
     forced.tick(env={"PYTHONPATH": str(forced.folder / "lib")})
     assert sorted(forced.notes()) == [
         "bad starting running ZeroDivisionError",
         "bad starting running ZeroDivisionError",
+        "dead starting AirflowException",
         "job starting running running success",
         "skip starting running skipped",
     ]

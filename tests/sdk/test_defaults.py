@@ -71,3 +71,23 @@ def test_marking_downstream_leaves_a_teardown_to_run_unless_it_is_named(project)
     assert (rows["work"], rows["down"], rows["after"]) == (["failed"], ["none"], ["failed"])
     project.run("mark", "success", "d", "down", "latest", "--downstream")
     assert project.rows("d")["down"] == ["success"]
+
+
+def test_a_delayed_run_takes_the_slot_of_a_later_one_that_waits_for_it(project):
+    project.dag("""
+        from datetime import UTC
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+        def at(hour): return datetime(2026, 3, 9, hour, tzinfo=UTC)
+        with DAG("chain", schedule=None, max_active_runs=1):
+            task(lambda logical_date: note(logical_date.hour), task_id="work", depends_on_past=True)()
+        with DAG("d", schedule="@once", start_date=START):
+            first, second, third = (
+                TriggerDagRunOperator(
+                    task_id=f"t{hour}", trigger_dag_id="chain", logical_date=at(hour), run_after=at(after)
+                )
+                for hour, after in ((1, 11), (2, 2), (3, 3))
+            )
+            first >> second >> third
+    """)
+    project.tick("2026-03-09 10:00", "--until", "2026-03-09 12:00")
+    assert project.notes() == ["1", "2", "3"]

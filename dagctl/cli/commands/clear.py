@@ -94,7 +94,9 @@ def mark(
     final: To = None,
     only_failed: OnlyFailed = False,
     all_runs: AllRuns = False,
-    downstream: Downstream = False,
+    downstream: Annotated[
+        bool, option("--downstream", "-d", help="Also every task below, but no teardown.")
+    ] = False,
     upstream: Upstream = False,
     note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `holes` shows it.")] = None,
     yes: Yes = False,

@@ -105,7 +105,7 @@ class TaskSpec(Spec, frozen=True):
     groups: tuple[str, ...] = ()
     # The name and the URI of each asset that it updates.
     outlets: tuple[tuple[str, str], ...] = ()
-    # Whether it has a failure or retry callback or email, which must be sent for it if its worker dies.
+    # Whether a failure or retry callback, an email or a listener must be told if its worker dies.
     notifies: bool = False
 
 

@@ -5,8 +5,17 @@ from typing import Any
 from airflow.sdk import TaskInstanceState
 from airflow.sdk.execution_time.task_runner import TaskRunnerMarker
 from airflow.sdk.listener import get_listener_manager
+from msgspec.structs import replace
 
+from dagctl.core.model.structure import DagSpec
 from dagctl.runtimes.child.common.tracebacks import print_traceback
+
+
+def told_of_deaths(spec: DagSpec) -> DagSpec:
+    """If there are listeners, makes a dead try of any task owe a callback, in which they hear of its end."""
+    if not get_listener_manager().has_listeners:
+        return spec
+    return replace(spec, tasks=tuple(replace(task, notifies=True) for task in spec.tasks))
 
 
 def worker_starts() -> None:

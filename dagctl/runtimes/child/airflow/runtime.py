@@ -12,7 +12,7 @@ from airflow.sdk.execution_time import task_runner
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
-from dagctl.runtimes.child.airflow import attempt, dialects, import_check, patches, sessions
+from dagctl.runtimes.child.airflow import attempt, dialects, import_check, listeners, patches, sessions
 from dagctl.runtimes.child.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.child.airflow.legacy import finder as legacy
 from dagctl.runtimes.child.airflow.legacy import postgres_driver
@@ -61,7 +61,8 @@ class AirflowRuntime:
         postgres_driver.choose_for(dags)
         for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
         self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
-        return [spec for _, spec in self._dags.values()], list(current.file.warnings)
+        specs = [listeners.told_of_deaths(spec) for _, spec in self._dags.values()]
+        return specs, list(current.file.warnings)
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         return import_check.import_problem(module, name)
@@ -71,7 +72,6 @@ class AirflowRuntime:
         for module in _WARM:
             import_module(module)
         import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
-        import_module("airflow.sdk.listener").get_listener_manager()
         import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
 
     def warm_up(self) -> None:
