@@ -6,9 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import Any, NoReturn
 
+# This follows the name of what was used.
 NO_DATABASE = (
-    "dagctl has no Airflow database. Use Variable, BaseHook.get_connection, ti.xcom_pull, DagRun.find or "
-    "dag_run.get_task_instances instead, and `dagctl db prune` to delete old history."
+    "needs Airflow's database, which dagctl does not have. Use Variable, BaseHook.get_connection, "
+    "ti.xcom_pull, DagRun.find or dag_run.get_task_instances instead, and `dagctl db prune` to delete "
+    "old history."
 )
 NO_SUBDAGS = (
     "SubDagOperator is gone, as it is from Airflow 3. Put its tasks in a task group instead: "
@@ -19,7 +21,7 @@ NEW_SESSION = None
 
 class NoDatabase(RuntimeError):
     def __init__(self, what: str) -> None:
-        super().__init__(f"{what} cannot work, since {NO_DATABASE}")
+        super().__init__(f"{what} {NO_DATABASE}")
 
 
 def _refuse(owner: str, name: str) -> NoReturn:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dagctl.cli import output
 from dagctl.core.text.naming import count, some
 from dagctl.core.text.packages import AIRFLOW_EXTRA, install_advice, install_command
-from dagctl.core.text.warnings import split_shared
+from dagctl.core.text.warnings import SharedWarning, split_shared
 
 _INDENT = " " * 6
 _MOST_PLACES = 12
@@ -45,20 +45,22 @@ def as_json(verdicts: list[Verdict], helpers: list[str]) -> dict[str, object]:
 
 def lines(verdicts: list[Verdict], helpers: list[str]) -> Iterator[str | output.Line]:
     own, shared = split_shared({file.path: _without_advice(file, file.warnings) for file in verdicts})
+    own_reasons, shared_reasons = split_shared({file.path: _why_not_plain(file) for file in verdicts})
     for file in sorted(verdicts, key=lambda file: bool(file.errors)):
-        yield from _file_lines(file, own.get(file.path, []))
+        yield from _file_lines(file, own.get(file.path, []), explain=file.path in own_reasons)
+    for reason in shared_reasons:
+        files = count(len(reason.paths), "file")
+        yield from _shared_lines(f"{files} are not plain, so each try imports its file", reason)
     for warning in shared:
-        yield ""
-        yield _wrapped(f"warning in {count(len(warning.paths), 'file')}: {warning.text}", "", "  ")
-        yield _wrapped(some(warning.places, _MOST_PLACES), _INDENT, _INDENT)
-    if any(len(warning.places) > _MOST_PLACES for warning in shared):
-        yield "\n`dagctl check --json` lists the warnings of every file."
+        yield from _shared_lines(f"warning in {count(len(warning.paths), 'file')}", warning)
+    if any(len(each.places) > _MOST_PLACES for each in (*shared_reasons, *shared)):
+        yield "\n`dagctl check --json` lists these for every file."
     if packages := {package for file in verdicts for package in file.packages}:
         needy = count(sum(bool(file.packages) for file in verdicts), "file")
         place = " from dagctl's folder" if AIRFLOW_EXTRA in packages else ""
         yield f"\nTo install what is missing for {needy}, run{place}:"
         yield f"  {install_command(packages)}"
-    if shared or packages:
+    if shared_reasons or shared or packages:
         yield ""
     if helpers:
         yield _wrapped(
@@ -68,17 +70,27 @@ def lines(verdicts: list[Verdict], helpers: list[str]) -> Iterator[str | output.
     yield f"{count(len(verdicts), 'file')} checked, {broken} with errors."
 
 
-def _file_lines(file: Verdict, warnings: list[str]) -> Iterator[str | output.Line]:
+def _file_lines(file: Verdict, warnings: list[str], *, explain: bool) -> Iterator[str | output.Line]:
     word = output.state_word("failed", "FAIL") if file.errors else output.state_word("success", "ok  ")
     kind = f"{file.runtime} runtime, plain" if file.plain else f"{file.runtime} runtime"
     holds = f": {some(file.dags, 6) or 'no DAGs'} ({kind})" if file.loads else ""
     yield word, f"  {file.path}{holds}"
     notes = [f"error: {text}" for text in _without_advice(file, file.errors)]
     notes += [f"warning: {text}" for text in warnings]
-    if file.loads and not file.plain:
+    if explain:
         notes.insert(0, f"not plain, so each try imports it: {file.not_plain_because}")
     for note in notes:
         yield _wrapped(note, _INDENT, f"{_INDENT}  ")
+
+
+def _shared_lines(heading: str, shared: SharedWarning) -> Iterator[str]:
+    yield ""
+    yield _wrapped(f"{heading}: {shared.text}", "", "  ")
+    yield _wrapped(some(shared.places, _MOST_PLACES), _INDENT, _INDENT)
+
+
+def _why_not_plain(file: Verdict) -> list[str]:
+    return [file.not_plain_because] if file.loads and file.not_plain_because else []
 
 
 def _without_advice(file: Verdict, texts: list[str]) -> list[str]:

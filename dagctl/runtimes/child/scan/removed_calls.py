@@ -37,7 +37,7 @@ def removed_calls(outline: Outline) -> Iterator[tuple[int, Scope, str]]:
         around = [one.lineno for one, _ in outline.functions if one.lineno <= line <= (one.end_lineno or 0)]
         if (innermost := max(around, default=0)) not in reported:
             reported.add(innermost)
-            yield line, scope, f"{what} cannot work, since {NO_DATABASE}"
+            yield line, scope, f"{what} {NO_DATABASE}"
 
 
 def _database_call(outline: Outline, call: ast.Call, name: str) -> str | None:
