@@ -21,6 +21,9 @@ def install() -> None:
     context.install()
     old_names.install(old_arguments.adapt_classes, context.adapt_models)
     old_arguments.install()
+    # In Airflow 2 and the builtin runtime, a state in a message reads "failed", with no class name.
+    for states in (theirs.TaskInstanceState, theirs.DagRunState):
+        states.__str__ = str.__str__
     theirs.DAG.__init__ = _taking_old_dag_arguments(theirs.DAG.__init__)
     variables = import_module("airflow.sdk.execution_time.context")
     vars(variables)["_set_variable"] = _storing_text(variables._set_variable)
