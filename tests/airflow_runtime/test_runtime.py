@@ -32,12 +32,12 @@ def test_each_file_gets_the_runtime_that_it_needs_and_nothing_is_written_elsewhe
         f"{NEEDS_AIRFLOW}\nwith DAG('e', schedule='@once', start_date=START): task(lambda: 0, task_id='t')()",
         "provider",
     )
-    project.dag("from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator", "pods")
+    project.dag("from airflow.providers.apache.pig.operators.pig import PigOperator", "pig")
     (tmp_path / "home").mkdir()
     project.env |= {"HOME": str(tmp_path / "home"), "AIRFLOW_HOME": str(tmp_path / "home" / "airflow")}
     files = {file["path"]: file for file in project.json("check", code=1)["files"]}
     assert (files["plain.py"]["runtime"], files["provider.py"]["runtime"]) == ("builtin", "airflow")
-    assert "pip install apache-airflow-providers-cncf-kubernetes" in files["pods.py"]["errors"][0]
+    assert "pip install apache-airflow-providers-apache-pig" in files["pig.py"]["errors"][0]
     assert not project.home.exists()
     project.tick()
     assert project.rows("e")["run"] == ["success"]
