@@ -28,6 +28,8 @@ class Settings(Struct, frozen=True):
     stop_grace: Seconds = 5
     # How long a callback may take, or all that a try does after its result.
     callback_timeout: Seconds = 60
+    # Wildcards for DAG.TASK, of the tasks that no repair clears.
+    never_redo: tuple[str, ...] = ()
     max_tasks: Count = 20_000
     max_backfill_runs: Count = 100_000
     max_backfill_cells: Count = 5_000_000

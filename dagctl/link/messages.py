@@ -72,6 +72,8 @@ class AssetEvent(Message, frozen=True):
     source_run: RunInfo
     source_task_id: str
     source_map_index: int
+    # The number of the try that made it. It is 0 in the events of format 1.
+    source_try: int = 0
 
 
 class Assignment(Message, frozen=True):

@@ -65,6 +65,9 @@ def _checked(source: str, name: str, value: object) -> Any:
         )
         raise Refused(f"{source}: there is no setting {name}.{section or hint}")
     kind = Settings.__annotations__[name]
+    if isinstance(value, str) and isinstance(getattr(Settings(), name), tuple):
+        # The environment has no lists.
+        value = value.replace(",", " ").split()
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:

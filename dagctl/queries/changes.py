@@ -1,8 +1,11 @@
 """The moves that a command made, or would make."""
 
+from collections import Counter
+
 from msgspec import Struct
 
-from dagctl.core.text.naming import task_name
+from dagctl.core.rules.redo import Redo
+from dagctl.core.text.naming import cell_name, count, some, task_name
 from dagctl.queries.results import CellRef, RunInfo
 from dagctl.store.ledger import Change
 
@@ -28,3 +31,15 @@ def moves_of(changes: list[Change]) -> list[Move]:
         )
         for change in changes
     ]
+
+
+def left_alone(redo: Redo) -> list[str]:
+    """Returns sentences about what a repair does not clear."""
+    sentences = []
+    if redo.kept:
+        sentences.append(
+            f"Not cleared, because of never_redo: {some([cell_name(cell) for cell in redo.kept], 3)}."
+        )
+    for dag_id, number in Counter(run.dag.dag_id for run in redo.replaced).items():
+        sentences.append(f"New asset events will replace {count(number, 'run')} of {dag_id}.")
+    return sentences

@@ -1,18 +1,23 @@
 """The holes in DAGs' histories, and the commands that repair them."""
 
 from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from dagctl.core.explain.gaps import gaps_in
 from dagctl.core.explain.holes import Hole, holes_in
-from dagctl.core.explain.repair import repair
+from dagctl.core.explain.repair import plan_repair, repair, repairable
 from dagctl.core.model.records import Dag
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import task_name
 from dagctl.project.project import Project
 from dagctl.project.times import parse_range
+from dagctl.queries import selecting
 from dagctl.queries.results import CellRef
-from dagctl.store import history
+from dagctl.store import acceptances, history
 from dagctl.store.reader import Reader
 
 
@@ -27,28 +32,96 @@ class HoleInfo(Struct, frozen=True):
     task_name: str = ""
 
 
+class Accepted(Struct, frozen=True):
+    dag_id: str
+    kind: str
+    task_id: str | None
+    logical_date: datetime
+    time: datetime
+    note: str | None
+
+
 class Holes(Struct, frozen=True):
     holes: list[HoleInfo]
     # These commands are to be run in this order.
     repair: list[str]
+    # The holes that no repair clears, because their tasks are in `never_redo`.
+    never_redone: int
+    accepted: list[Accepted]
 
 
-def holes(
-    project: Project,
-    reader: Reader,
-    dag_id: str | None = None,
-    first: str | None = None,
-    final: str | None = None,
-) -> Holes:
-    found: list[HoleInfo] = []
-    commands: list[str] = []
-    for dag in project.dags(reader, dag_id):
-        start, end = parse_range(first, final, dag.graph.zone)
-        gaps = list(gaps_in(dag, history.uncovered(reader.store, dag)))
-        if own := [hole for hole in holes_in(dag, reader.view, gaps) if _in_range(hole, start, end)]:
-            found += map(_info, own)
-            commands += map(project.shell, repair(dag, own, reader.view, project.clock.now()))
-    return Holes(found, commands)
+class Selector(NamedTuple):
+    """Chooses holes, in the words that a person typed."""
+
+    dag_id: str | None = None
+    task: str | None = None
+    first: str | None = None
+    final: str | None = None
+
+    def command(self, *options: str) -> Command:
+        dates = [
+            word
+            for name, text in (("--from", self.first), ("--to", self.final))
+            if text
+            for word in (name, text)
+        ]
+        return Command("holes", tuple(filter(None, (self.dag_id, self.task))), (*dates, *options))
+
+
+def open_holes(project: Project, reader: Reader, selector: Selector) -> list[Hole]:
+    """Returns the chosen holes that nobody has accepted, DAG by DAG."""
+    found: list[Hole] = []
+    for dag in project.dags(reader, selector.dag_id):
+        start, end = parse_range(selector.first, selector.final, dag.graph.zone)
+        task_ids = None if selector.task is None else selecting.find_tasks(dag, selector.task)
+        stretches = history.uncovered(reader.store, dag)
+        own = holes_in(dag, reader.view, list(gaps_in(dag, stretches)) if stretches else [])
+        chosen = [
+            hole
+            for hole in own
+            if _in_range(hole, start, end) and (task_ids is None or hole.task_id in task_ids)
+        ]
+        found += acceptances.unaccepted(chosen, acceptances.of_dag(reader.store, dag)) if chosen else []
+    return found
+
+
+def holes(project: Project, reader: Reader, selector: Selector) -> Holes:
+    found, view = open_holes(project, reader, selector), reader.view
+    accepted = [
+        Accepted(dag.dag_id, one.kind, one.task_id, one.date, one.time, one.note)
+        for dag in project.dags(reader, selector.dag_id)
+        for one in acceptances.of_dag(reader.store, dag)
+    ]
+    to_repair = repairable(found, view)
+    commands = _commands(to_repair, selector, view, project.clock.now(), bool(accepted))
+    return Holes(
+        list(map(describe, found)), list(map(project.shell, commands)), len(found) - len(to_repair), accepted
+    )
+
+
+def _commands(
+    found: list[Hole], selector: Selector, view: Snapshot, now: datetime, any_accepted: bool
+) -> list[Command]:
+    """Plain `clear` and `backfill` commands are given where they do just what the repair would."""
+    dags = dict.fromkeys(hole.dag for hole in found)
+    triggers = {
+        (dag, task.task_id)
+        for dag in dags
+        for task in dag.spec.tasks
+        if task.operator == "TriggerDagRunOperator"
+    }
+    if found and (view.never_redo or triggers or view.source.has_links()):
+        redo = plan_repair(found, view, now)
+        if (
+            redo.crosses_links
+            or redo.kept
+            or any((cell.run.dag, cell.task_id) in triggers for cell in redo.cells)
+        ):
+            return [selector.command("--repair")]
+    if any_accepted and any(hole.gap for hole in found):
+        return [selector.command("--repair")]
+    by_dag = groupby(found, lambda hole: hole.dag)
+    return [command for dag, own in by_dag for command in repair(dag, list(own), view, now)]
 
 
 def _in_range(hole: Hole, start: datetime | None, end: datetime | None) -> bool:
@@ -57,7 +130,7 @@ def _in_range(hole: Hole, start: datetime | None, end: datetime | None) -> bool:
     return not start or hole.date >= start or bool(hole.gap and hole.gap.end > start)
 
 
-def _info(hole: Hole) -> HoleInfo:
+def describe(hole: Hole) -> HoleInfo:
     if cell := hole.cell:
         logical_date = cell.run.logical_date
         return HoleInfo(

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from dagctl.core.explain.gaps import Gap
 from dagctl.core.model.records import Backfill, Dag, Run
 from dagctl.core.model.states import FINAL, LIVE_RUNS, Actor, RunState, RunType, State
 from dagctl.core.rules.mapping import first_indexes
@@ -76,6 +77,19 @@ def backfill(batches: Batches, request: Request) -> Result:
     for runs in (result.created, result.repeated):
         runs.sort(key=lambda run: run.date)
     return result
+
+
+def fill_gaps(ledger: Ledger, dag: Dag, gaps: list[Gap]) -> None:
+    """Does what `backfill --gaps` does for these gaps, in the caller's transaction."""
+    request = Request(dag, gaps[0].start, gaps[-1].end, gaps=True)
+    _check(ledger, request)
+    windows = [
+        window
+        for part in _plan(ledger, request, None)[0]
+        for window in part
+        if any(gap.start <= window.start < gap.end for gap in gaps)
+    ]
+    _fill(ledger, request, windows, _Progress(request.first, len(windows)), Result([], [], Counter()))
 
 
 def cancel(

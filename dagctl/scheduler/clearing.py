@@ -26,11 +26,15 @@ class Selection(NamedTuple):
 
 
 def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> None:
+    reset(ledger, cells_to_clear(ledger, selection, actor), actor)
+
+
+def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[Cell]:
     cells = _chosen(ledger, selection, actor, with_setups=True)
     never_ran = reach.blocked_below(
         (cell for cell in cells if cell.state in BROKEN), frozenset({State.UPSTREAM_FAILED})
     )
-    _reset(ledger, [*cells, *never_ran], actor)
+    return [*cells, *never_ran]
 
 
 def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -> None:
@@ -44,7 +48,7 @@ def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -
         ledger.mark(cell, state, note, stale)
     if state is not State.FAILED:
         marked = set(cells)
-        _reset(
+        reset(
             ledger, [cell for cell in reach.blocked_below(cells, BROKEN) if cell not in marked], Actor.PERSON
         )
     for run in dict.fromkeys(cell.run for cell in cells):
@@ -126,7 +130,7 @@ def _add_cells_of_new_tasks(ledger: Ledger, run: Run, task_ids: set[str] | None,
     ledger.add_cells(run, [(task.id, index) for task in wanted for index in first_indexes(task)], actor)
 
 
-def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
+def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: bool = False) -> None:
     unique = dict.fromkeys(cells)
     if not unique:
         return
@@ -134,7 +138,7 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
     changed: dict[Run, None] = {}
     for cell in unique:
         if cell.state is State.NONE and cell.try_number == cell.retry_base:
-            ledger.set_clear_number(cell, number)
+            ledger.set_clear_number(cell, number, in_repair=in_repair)
             continue
         if (
             cell.map_index == UNMAPPED
@@ -142,7 +146,7 @@ def _reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor) -> None:
             and len(cell.run.cells.of(cell.task_id)) > 1
         ):
             continue
-        ledger.reset(cell, actor, number)
+        ledger.reset(cell, actor, number, in_repair=in_repair)
         _drop_indirect_skips(ledger, cell)
         changed[cell.run] = None
     for run in changed:

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dagctl.core.explain.gaps import gaps_in
 from dagctl.core.model.records import UNMAPPED, Dag, Run
 from dagctl.core.model.states import Actor, RunType
+from dagctl.core.rules.assets import assets_satisfy
 from dagctl.core.rules.mapping import first_indexes
-from dagctl.core.rules.runs import assets_satisfy, creation_objection, next_window, tasks_in, window_objection
+from dagctl.core.rules.runs import creation_objection, next_window, tasks_in, window_objection
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import when
+from dagctl.scheduler import lineage
 from dagctl.store import assets, history
 from dagctl.store.ledger import Ledger, RunDates
 
@@ -91,6 +93,7 @@ def create_asset_run(ledger: Ledger, dag: Dag) -> None:
         run = ledger.create_run(dag, run_id, RunType.ASSET_TRIGGERED, RunDates(ledger.now), Actor.SCHEDULER)
         add_missing_cells(ledger, run, Actor.SCHEDULER)
         assets.deliver(ledger.store, run)
+        lineage.link_asset_run(ledger, run)
 
 
 def unused_run_id(ledger: Ledger, dag: Dag, wanted: str) -> str:

@@ -10,7 +10,8 @@ import msgspec
 
 from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Dag
-from dagctl.core.rules.runs import assets_named, next_window
+from dagctl.core.rules.assets import assets_named
+from dagctl.core.rules.runs import next_window
 from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName
 from dagctl.store import assets, catalog

@@ -9,18 +9,19 @@ import msgspec
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.states import Actor, RunType, State
 from dagctl.core.rules import staleness
+from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
-from dagctl.core.rules.runs import assets_named
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.masking import mask
-from dagctl.errors import Refused, suggestion
+from dagctl.errors import Refused
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
+from dagctl.scheduler import lineage
 from dagctl.scheduler.clearing import Selection, clear, mark
 from dagctl.scheduler.endings import owe_task_callback
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, asset_name, granted, look_up, run_info
-from dagctl.scheduler.trigger import trigger
+from dagctl.scheduler.triggered_runs import trigger_for_task
 from dagctl.store import assets, callbacks, state_stores, tries, variables
 from dagctl.store.ledger import Ledger, TryResult
 
@@ -75,7 +76,7 @@ class LinkServer:
             case m.ClearState(asset):
                 state_stores.clear(self.store, self._state_owner(handoff, asset))
             case m.TriggerRun():
-                return self._trigger(handoff, request)
+                return trigger_for_task(self.ledger, handoff, request)
             case m.MarkCell():
                 self._mark_cell(request, cell)
             case m.PushXCom(key, value) if cell:
@@ -124,8 +125,8 @@ class LinkServer:
         if cell.first_poke_at:
             self.ledger.resume_try(cell)
             return
-        for built in list(staleness.built_on([cell], self.view)):
-            self.ledger.set_stale(built, cell)
+        lineage.renew_asset_links(self.ledger, cell.run)
+        lineage.outdate_users(self.ledger, cell)
         log = log_path(cell.run, cell, cell.try_number + 1)
         self.ledger.start_try(cell, host, log, staleness.inherited(cell, self.view))
 
@@ -173,6 +174,8 @@ class LinkServer:
             return tries.tries_of(self.store, repeated)[-1].outcome if repeated else None
         result = self._result_of(cell, outcome, seconds_ago)
         if result.state is State.SUCCESS:
+            result = self._link_to_sensed_cells(cell, outcome.watch, result)
+        if result.state is State.SUCCESS:
             for update in outcome.assets:
                 self._update_asset(cell, update)
         if outcome.result is not None:
@@ -181,6 +184,18 @@ class LinkServer:
         if outcome.owes_callback:
             owe_task_callback(self.ledger, cell, result.message or "")
         return result.state
+
+    def _link_to_sensed_cells(self, cell: Cell, watch: m.Watch | None, result: TryResult) -> TryResult:
+        """A cleared sensor that has matched a stale cell goes back to waiting, and a rule then holds it."""
+        links = lineage.link_sensor(self.ledger, cell, watch)
+        others = [link for link in links if not self.view.links.triggered(cell, link.source_run)]
+        if cell.cleared and lineage.staleness_of_sources(self.ledger, others, result.ended_at):
+            return TryResult(
+                State.UP_FOR_RESCHEDULE, result.ended_at, due_at=self.ledger.now, watch=_json(watch)
+            )
+        if not cell.stale and (stale := lineage.staleness_of_sources(self.ledger, links, result.ended_at)):
+            self.ledger.set_stale(cell, stale)
+        return result
 
     def _result_of(self, cell: Cell, outcome: m.Outcome, seconds_ago: float) -> TryResult:
         now, state, returned = self.ledger.now, state_of(outcome), outcome.result is not None
@@ -204,7 +219,9 @@ class LinkServer:
         # A DAG that is gone counts, since its file may be missing only for a moment.
         awake = (dag for dag in self.view.dags.values() if not dag.paused)
         readers = [dag for dag in awake if not names.isdisjoint(assets_named(dag.spec.assets))]
-        event = m.AssetEvent(update, self.ledger.now, run_info(cell.run), cell.task_id, cell.map_index)
+        event = m.AssetEvent(
+            update, self.ledger.now, run_info(cell.run), cell.task_id, cell.map_index, cell.try_number
+        )
         assets.record(self.store, event, readers)
         self.woken.update(readers)
 
@@ -220,21 +237,6 @@ class LinkServer:
             return
         who = f"{asker.run.dag.dag_id}.{asker.task_id} in {asker.run.run_id}" if asker else "a callback"
         mark(self.ledger, selection, State(request.state), f"set_state() was called by {who}")
-
-    def _trigger(self, handoff: Handoff, request: m.TriggerRun) -> str | None:
-        dag, date = self.view.dags.get(request.dag_id), request.logical_date
-        if dag is None:
-            raise Refused(f"There is no DAG {request.dag_id}.{suggestion(request.dag_id, self.view.dags)}")
-        origin = f"{handoff.token} {zlib.crc32(msgspec.json.encode(request))}"
-        existing = self.ledger.reader.runs_named(dag, (request.run_id,), (date,) if date else ())
-        if not existing:
-            run = trigger(self.ledger, dag, date, request.run_id, request.conf, WORKER, request.run_after)
-        elif tries.triggered_by(self.store, run := existing[0]) != origin:
-            if not request.reset:
-                return None
-            clear(self.ledger, Selection(dag, [run]), WORKER)
-        tries.set_triggered_by(self.store, run, origin)
-        return run.run_id
 
 
 def log_path(run: Run, cell: Cell | None, try_number: int) -> str:

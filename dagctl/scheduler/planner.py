@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
-from dagctl.core.model.states import FINAL, RELEASED, UNSTARTED, WAITING, Actor, RunState, State
+from dagctl.core.model.states import FINAL, LIVE_RUNS, RELEASED, UNSTARTED, WAITING, Actor, RunState, State
 from dagctl.core.rules import deadlock, runs
 from dagctl.core.rules.decision import Expand, Hold, Start, decide
 from dagctl.core.rules.forced_states import End
-from dagctl.scheduler import creation, endings
+from dagctl.scheduler import creation, endings, lineage
 from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.queueing import Queue
 from dagctl.scheduler.wakeups import Subscriptions, Timers
@@ -61,6 +61,8 @@ class Planner:
                     dag = changes[absorbed].run.dag
                     self._absorb(changes[absorbed])
                     absorbed += 1
+                elif self.ledger.woken_runs:
+                    self._look_at_linked_run(self.ledger.woken_runs.pop())
                 elif self._changed_from:
                     dag, date = self._changed_from.popitem()
                     self._look_at_runs_from(dag, date)
@@ -129,6 +131,11 @@ class Planner:
         self._runs[run] = None
         self._look_at(run.cells)
 
+    def _look_at_linked_run(self, run: Run) -> None:
+        if run.dag in self.dags and run.state in LIVE_RUNS:
+            self._dags[run.dag] = None
+            self._look_at_run(run)
+
     def _look_at_runs_from(self, dag: Dag, date: datetime) -> None:
         for run in self.view.live(dag).running:
             if run.date >= date:
@@ -142,6 +149,10 @@ class Planner:
             if cell
             else self._subscriptions.woken_by_run(run)
         )
+        # A queued run that waits for this cell has no subscription, as it may be one of thousands.
+        for link in self.view.links.from_cell(cell) if cell and change.new in FINAL else ():
+            if link.awaited:
+                self._look_at_linked_run(link.run)
         if dag not in self.dags:
             return
         # A new run or a reset cell can give a rule an objection that no cell has subscribed to.
@@ -192,6 +203,8 @@ class Planner:
 
     def _end(self, cell: Cell, end: End) -> None:
         self._take_back(cell, end.note)
+        if cell.cleared and cell.try_number:
+            lineage.outdate_users(self.ledger, cell)
         self.ledger.end_without_running(cell, end.state, end.note)
 
     def _expand(self, cell: Cell, length: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Dag, Run
 from dagctl.link.messages import AssetEvent
 from dagctl.store.database import Store
@@ -33,6 +34,24 @@ def deliver_late(store: Store, dag: Dag, names: set[str], after_id: int) -> None
 def deliver(store: Store, run: Run) -> None:
     """Gives the run all the events that its DAG has not yet had a run for."""
     store.update_where("asset_delivery", {"run": run.id}, "run IS NULL AND dag_id = ?", run.dag.dag_id)
+
+
+def redeliver(store: Store, link: CrossLink) -> None:
+    """Gives the link's run the newest event of its source, in place of the earlier ones."""
+    run, origin = link.run, (link.source_run.dag.dag_id, link.source_run.run_id, link.source_task)
+    oldest = store.value("SELECT min(event) FROM asset_delivery WHERE run = ?", run.id) or 0
+    sql = "SELECT id, event FROM asset_event WHERE (name = ? OR uri = ?) AND id >= ? ORDER BY id DESC"
+    keys = []
+    for key, text in store.rows(sql, link.asset, link.asset, oldest):
+        event = msgspec.json.decode(text, type=AssetEvent)
+        made_by = event.source_run.dag_id, event.source_run.run_id, event.source_task_id
+        if made_by == origin and link.source_index in (None, event.source_map_index):
+            keys.append(key)
+    for key in keys:
+        store.delete("asset_delivery", "run = ? AND event = ?", run.id, key)
+        store.delete("asset_delivery", "run IS NULL AND dag_id = ? AND event = ?", run.dag.dag_id, key)
+    if keys:
+        store.insert("asset_delivery", {"event": keys[0], "dag_id": run.dag.dag_id, "run": run.id})
 
 
 def delivered_to(store: Store, run: Run) -> list[AssetEvent]:

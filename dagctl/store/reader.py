@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
@@ -11,7 +12,7 @@ from dagctl.core.schedules.timetables import Window
 from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.locks import current_holds, hold_name
-from dagctl.store.rows import BackfillRow, CellRow, DagRow, HandoffRow, RunRow
+from dagctl.store.rows import BackfillRow, CellRow, CrossLinkRow, DagRow, HandoffRow, RunRow
 
 # These are spelt as in the indexes, because SQLite matches an index by its text.
 LIVE = "state IN ('queued', 'running')"
@@ -25,6 +26,7 @@ class Reader:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.runs: dict[int, Run] = {}
+        self.cross_links: dict[int, CrossLink] = {}
         self._backfills: dict[int, Backfill] = {}
         self.view = Snapshot(
             self,
@@ -33,6 +35,7 @@ class Reader:
             handoffs={row.token: _handoff(row) for row in store.select(HandoffRow, "FROM handoff")},
             workers=int(store.meta("workers") or settings.workers),
             max_map_length=settings.max_map_length,
+            never_redo=settings.never_redo,
         )
         if (queues := store.meta("served_queues")) is not None:
             self.view.served_queues = frozenset(json.loads(queues))
@@ -126,6 +129,15 @@ class Reader:
         )
         return self.run(key) if key else None
 
+    def links_into(self, run: Run) -> list[CrossLink]:
+        return self._links("run", run)
+
+    def links_from(self, run: Run) -> list[CrossLink]:
+        return self._links("source_run", run)
+
+    def has_links(self) -> bool:
+        return bool(self.store.value("SELECT 1 FROM cross_link LIMIT 1"))
+
     def last_error(self, cell: Cell) -> str | None:
         error: str | None = self.store.value(
             "SELECT error FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number
@@ -145,6 +157,26 @@ class Reader:
 
     def read_cells(self, run: Run) -> list[Cell]:
         return [_cell(run, row) for row in self.store.select(CellRow, "FROM cell WHERE run = ?", run.id)]
+
+    def _links(self, column: str, run: Run) -> list[CrossLink]:
+        rows = self.store.select(CrossLinkRow, f"FROM cross_link WHERE {column} = ? ORDER BY id", run.id)
+        return [self.cross_links.get(row.id) or self._link(row) for row in rows]
+
+    def _link(self, row: CrossLinkRow) -> CrossLink:
+        link = self.cross_links[row.id] = CrossLink(
+            id=row.id,
+            kind=row.kind,
+            run=self.run(row.run),
+            cell=row.cell,
+            source_run=self.run(row.source_run),
+            source_task=row.source_task,
+            source_index=row.source_index,
+            tries=row.tries,
+            asset=row.asset,
+            stale=row.stale,
+            awaited=row.awaited,
+        )
+        return link
 
     def _run(self, row: RunRow) -> Run:
         run = self.runs[row.id] = Run(
@@ -229,6 +261,7 @@ def _cell(run: Run, row: CellRow) -> Cell:
         row.note,
         row.stale,
         row.watch,
+        row.in_repair,
     )
 
 

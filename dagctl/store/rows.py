@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Phase
 from dagctl.core.model.states import RunState, RunType, State
 from dagctl.store.database import Row
@@ -77,6 +78,21 @@ class CellRow(Row):
     note: str | None
     stale: int | None
     watch: str | None
+    in_repair: bool
+
+
+class CrossLinkRow(Row):
+    id: int
+    kind: LinkKind
+    run: int
+    cell: int | None
+    source_run: int
+    source_task: str | None
+    source_index: int | None
+    tries: int
+    asset: str | None
+    stale: int | None
+    awaited: bool
 
 
 class HandoffRow(Row):

@@ -205,6 +205,7 @@ def second_format(db: Database) -> None:
     db.table("dag").add_column("fault", str)
 
     _add_timed_out(db)
+    _add_cross_links(db)
     db.executescript(
         """
         -- These are apart from `event`, each row of which belongs to a run.
@@ -230,6 +231,44 @@ def second_format(db: Database) -> None:
             value TEXT NOT NULL,
             UNIQUE (asset, key)
         );
+        """
+    )
+
+
+def _add_cross_links(db: Database) -> None:
+    db.executescript(
+        """
+        ALTER TABLE cell ADD COLUMN in_repair INTEGER NOT NULL DEFAULT 0;
+
+        -- The columns mean what the fields of `CrossLink` mean.
+        CREATE TABLE cross_link (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            kind TEXT NOT NULL,
+            run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+            cell INTEGER,
+            source_run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+            source_task TEXT,
+            source_index INTEGER,
+            tries INTEGER NOT NULL,
+            asset TEXT,
+            stale INTEGER,
+            awaited INTEGER NOT NULL
+        );
+        CREATE INDEX cross_link_by_run ON cross_link (run);
+        CREATE INDEX cross_link_by_source ON cross_link (source_run);
+
+        CREATE TABLE accepted_hole (
+            id INTEGER PRIMARY KEY,
+            dag_id TEXT NOT NULL REFERENCES dag,
+            kind TEXT NOT NULL,
+            task_id TEXT,
+            date TEXT NOT NULL,
+            until TEXT,
+            fingerprint TEXT NOT NULL,
+            time TEXT NOT NULL,
+            note TEXT
+        );
+        CREATE INDEX accepted_hole_by_dag ON accepted_hole (dag_id);
         """
     )
 

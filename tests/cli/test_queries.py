@@ -14,7 +14,7 @@ from dagctl.project.ticking import run_tick
 from dagctl.queries.cells import state_of
 from dagctl.queries.events import event_list
 from dagctl.queries.grid import Part, grids
-from dagctl.queries.holes import holes
+from dagctl.queries.holes import Selector, holes
 from dagctl.queries.lists import dag_list, run_list
 from dagctl.queries.selecting import find_cell, find_run
 from dagctl.queries.show import cell_record
@@ -80,7 +80,7 @@ def test_results_outlive_the_store_and_nothing_is_printed(inside, capfd):
                 why(project, reader, each_cell=True),
                 cell_record(project, reader, find_cell(run, "total", None)),
                 state_of(run, None, None),
-                holes(project, reader),
+                holes(project, reader, Selector()),
                 event_list(project, reader),
                 dag_list(project, reader),
                 run_list(project, reader, "d"),

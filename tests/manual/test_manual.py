@@ -104,12 +104,15 @@ def test_the_json_shapes_are_real(project):
     dag, first = "inventory_rollup", "2026-11-10T00:00"
     calls = {
         "tick": "--now 2026-11-10T05:00",
-        **dict.fromkeys(("grid", "why", "holes", "dags", "check", "pools list", "connections list"), ""),
+        **dict.fromkeys(("grid", "why", "dags", "check", "pools list", "connections list"), ""),
         **dict.fromkeys(("state", "show", "logs", "clear", "test"), f"{dag} rollup {first}"),
         **dict.fromkeys(("runs", "trigger", "pause", "unpause"), dag),
         "events": "",
         "state --run": f"latest {dag}",
         "mark": f"skipped {dag} rollup {first}",
+        "holes --repair": "--dry-run",
+        "holes --accept": f"{dag} rollup",
+        "holes": "",
         "backfill": f"{dag} -s 2026-11-10 -e 2026-11-10",
         "variables set": "a b",
         "variables list": "",

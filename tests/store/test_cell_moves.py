@@ -134,7 +134,7 @@ def test_a_cell_that_skips_nothing_stores_null(bench):
 
 
 def test_a_stale_cell_names_its_origin(bench):
-    bench.ledger.set_stale(bench.cell, bench.other)
+    bench.ledger.set_stale(bench.cell, bench.other.id)
     assert bench.cell.stale == bench.other.id
     bench.assert_in_step()
 

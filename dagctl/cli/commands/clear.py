@@ -19,15 +19,16 @@ from dagctl.cli.options import (
 )
 from dagctl.cli.render import changes as render
 from dagctl.cli.session import Session
-from dagctl.core.model.records import Cell
+from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.states import PASSED, State
+from dagctl.core.rules.linked_runs import is_being_replaced
 from dagctl.core.rules.staleness import built_on
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, count, some
 from dagctl.errors import Refused
 from dagctl.project.times import parse_range
 from dagctl.queries import selecting
-from dagctl.queries.changes import moves_of
+from dagctl.queries.changes import left_alone, moves_of
 from dagctl.scheduler import clearing
 from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Change, Ledger
@@ -37,12 +38,14 @@ AllRuns = Annotated[bool, option("--all-runs", help="In every run.")]
 Downstream = Annotated[bool, option("--downstream", "-d", help="Also every task below.")]
 Upstream = Annotated[bool, option("--upstream", "-u", help="Also every task above.")]
 _MOST_COUNTED = 100
+_MOST_FOLLOWED = 2000
 
 
 class _Result(NamedTuple):
     changes: list[Change]
     # These are sentences about the holes and stale cells that the changes leave.
     leaves: list[str]
+    leaves_holes: bool = True
 
 
 def clear(
@@ -58,6 +61,9 @@ def clear(
     all_runs: AllRuns = False,
     downstream: Downstream = False,
     upstream: Upstream = False,
+    across_dags: Annotated[
+        bool, option("--across-dags", help="Also all that was built on these cells, in any DAG.")
+    ] = False,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -75,9 +81,15 @@ def clear(
         return _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
 
     def action(batches: Batches) -> _Result:
-        return _apply(batches, select, clearing.clear, _describe_stale)
+        if not across_dags:
+            return _apply(batches, select, clearing.clear, _describe_stale)
+        from dagctl.scheduler.repairing import clear_across_dags
 
-    session.change(action, lambda *done: _report(session, dag, "clear", *done), dry_run=dry_run, yes=yes)
+        with batches.batch() as ledger:
+            redo = clear_across_dags(ledger, select(ledger))
+            return _Result(ledger.changes, left_alone(redo), leaves_holes=bool(redo.kept))
+
+    session.change(action, lambda *done: _report(session, "clear", *done), dry_run=dry_run, yes=yes)
 
 
 def mark(
@@ -122,7 +134,7 @@ def mark(
             _describe_holes,
         )
 
-    session.change(action, lambda *done: _report(session, dag, "mark", *done), dry_run=dry_run, yes=yes)
+    session.change(action, lambda *done: _report(session, "mark", *done), dry_run=dry_run, yes=yes)
 
 
 def _apply(
@@ -173,14 +185,23 @@ def _moved(ledger: Ledger, states: set[State] | frozenset[State]) -> list[Cell]:
     return [change.cell for change in ledger.changes if change.cell and change.new in states]
 
 
-def _names(cells: list[Cell]) -> str:
-    names = [cell_name(cell, cell.run.dag) for cell in cells]
+def _names(cells: list[Cell], seen_from: Dag) -> str:
+    names = [cell_name(cell, seen_from) for cell in cells]
     return some(names, 2) if len(names) < _MOST_COUNTED else f"{', '.join(names[:2])} and many more"
 
 
 def _describe_stale(ledger: Ledger) -> list[str]:
-    stale = list(islice(built_on(_moved(ledger, {State.NONE}), ledger.view), _MOST_COUNTED))
-    return [f"This leaves stale, once it has run again: {_names(stale)}."] if stale else []
+    cleared = _moved(ledger, {State.NONE})
+    built = islice(built_on(cleared, ledger.view), _MOST_FOLLOWED)
+    stale: dict[Dag, list[Cell]] = {}
+    for cell in built:
+        if isinstance(cell, Cell) and not is_being_replaced(cell.run, ledger.view):
+            stale.setdefault(cell.run.dag, []).append(cell)
+    sentences = []
+    for dag, cells in sorted(stale.items(), key=lambda item: item[0] is not cleared[0].run.dag):
+        where = "" if dag is cleared[0].run.dag else f" in {dag.dag_id}"
+        sentences.append(f"This leaves stale{where}, once it has run again: {_names(cells, dag)}.")
+    return sentences
 
 
 def _describe_holes(ledger: Ledger) -> list[str]:
@@ -196,16 +217,16 @@ def _describe_holes(ledger: Ledger) -> list[str]:
     if marked:
         sentences.append(f"This leaves a hole: {count(len(marked), 'cell')} marked, not run.")
     if passed:
-        sentences.append(f"It overtakes, in its chain: {_names(passed)}.")
+        sentences.append(f"It overtakes, in its chain: {_names(passed, passed[0].run.dag)}.")
     return sentences
 
 
-def _report(session: Session, dag: str, verb: str, result: _Result, made: bool) -> None:
+def _report(session: Session, verb: str, result: _Result, made: bool) -> None:
     moves = moves_of(result.changes)
     if session.flags.json:
         output.document(render.document(moves, made=made) | {"leaves": result.leaves})
         return
     output.say_lines(render.lines(moves, verb, made=made))
-    if result.leaves:
-        holes = session.project.shell(Command("holes", (dag,)))
-        output.say_lines([*result.leaves, f"`{holes}` lists it, with the repair."])
+    output.say_lines(result.leaves)
+    if result.leaves and result.leaves_holes:
+        output.say(f"`{session.project.shell(Command('holes'))}` lists it, with the repair.")

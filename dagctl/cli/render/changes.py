@@ -26,19 +26,23 @@ def lines(moves: list[Move], verb: str, *, made: bool) -> Iterator[str]:
     if not of_cells:
         yield f"Nothing to {verb}: no cell that needs it matches."
         return
-    listed = of_cells[:_MOST_LISTED] if made else of_cells
-    rows = [
-        [
-            move.task_name,
-            move.run.name,
-            output.state_word(move.old or "new"),
-            "->",
-            output.state_word(move.new),
-        ]
-        for move in listed
-    ]
+    by_dag: dict[str, list[Move]] = {}
+    for move in of_cells:
+        by_dag.setdefault(move.run.dag.dag_id, []).append(move)
     did = f"{verb.capitalize()}ed" if made else f"Would {verb}"
-    yield f"{did} {count(len(of_cells), 'cell')} of {of_cells[0].run.dag.dag_id}:"
-    yield output.table(rows, indent="  ")
-    if len(listed) < len(of_cells):
-        yield f"  and {len(of_cells) - len(listed):,} more; `dagctl events` lists all."
+    for dag_id, own in by_dag.items():
+        listed = own[:_MOST_LISTED] if made else own
+        yield f"{did} {count(len(own), 'cell')} of {dag_id}:"
+        yield output.table(map(_row, listed), indent="  ")
+        if len(listed) < len(own):
+            yield f"  and {len(own) - len(listed):,} more; `dagctl events` lists all."
+
+
+def _row(move: Move) -> list[str]:
+    return [
+        move.task_name,
+        move.run.name,
+        output.state_word(move.old or "new"),
+        "->",
+        output.state_word(move.new),
+    ]

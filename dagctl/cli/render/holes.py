@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+import msgspec
+
 from dagctl.cli import output
 from dagctl.core.text.naming import count, when
 from dagctl.queries.holes import HoleInfo, Holes
@@ -12,30 +14,45 @@ _FEWEST_FOLDED = 4
 
 
 def document(found: Holes) -> dict[str, Any]:
-    holes = [
-        {
-            "kind": hole.kind,
-            "dag_id": hole.dag.dag_id,
-            "task_id": hole.cell.task_id if hole.cell else None,
-            "run_id": hole.cell.run_id if hole.cell else None,
-            "map_index": hole.cell.map_index if hole.cell else None,
-            "logical_date": hole.logical_date,
-            "message": hole.message,
-        }
-        for hole in found.holes
-    ]
-    return {"holes": holes, "repair": found.repair}
+    accepted = [msgspec.structs.asdict(one) for one in found.accepted]
+    return {"holes": list(map(shape, found.holes)), "repair": found.repair, "accepted": accepted}
 
 
-def lines(found: Holes, *, in_range: bool) -> Iterator[output.Line]:
+def shape(hole: HoleInfo) -> dict[str, Any]:
+    return {
+        "kind": hole.kind,
+        "dag_id": hole.dag.dag_id,
+        "task_id": hole.cell.task_id if hole.cell else None,
+        "run_id": hole.cell.run_id if hole.cell else None,
+        "map_index": hole.cell.map_index if hole.cell else None,
+        "logical_date": hole.logical_date,
+        "message": hole.message,
+    }
+
+
+def lines(found: Holes, *, in_range: bool, accept: str) -> Iterator[output.Line]:
+    """`accept` is the command that accepts these holes."""
     if not found.holes:
-        yield ("No holes in that range." if in_range else "No holes.",)
+        accepted = (
+            f" {count(len(found.accepted), 'hole')} accepted; --json lists them." if found.accepted else ""
+        )
+        yield (f"No holes{' in that range' if in_range else ''}.{accepted}",)
         return
-    for dag, group in groupby(found.holes, lambda hole: hole.dag):
-        holes = list(group)
-        yield output.style(dag.dag_id, "bold"), f": {count(len(holes), 'hole')}"
-        yield output.table(_rows(holes), indent="  ", wrap_last=True), "\n"
-    yield "To repair them, run these in order and then tick:", *(f"\n  {one}" for one in found.repair)
+    yield from tables(found.holes)
+    if found.repair:
+        these = "this" if len(found.repair) == 1 else "these in order"
+        yield f"To repair them, run {these} and then tick:", *(f"\n  {one}" for one in found.repair)
+    if found.never_redone:
+        yield (f"No repair clears {count(found.never_redone, 'cell')}, because of the setting never_redo.",)
+        verb = "Afterwards, clear" if found.repair else "Clear"
+        yield (f"{verb} them by name, or live with them:\n  {accept}",)
+
+
+def tables(holes: list[HoleInfo]) -> Iterator[output.Line]:
+    for dag, group in groupby(holes, lambda hole: hole.dag):
+        own = list(group)
+        yield output.style(dag.dag_id, "bold"), f": {count(len(own), 'hole')}"
+        yield output.table(_rows(own), indent="  ", wrap_last=True), "\n"
 
 
 def _rows(holes: list[HoleInfo]) -> list[list[str]]:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from dagctl.core.model.structure import DagSpec
-from dagctl.core.rules.runs import assets_named
+from dagctl.core.rules.assets import assets_named
 from dagctl.core.text.naming import count, some, span
 
 

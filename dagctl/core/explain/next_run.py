@@ -6,7 +6,8 @@ from typing import NamedTuple
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED
-from dagctl.core.rules.runs import assets_named, assets_satisfy, dag_objection, next_window, window_objection
+from dagctl.core.rules.assets import assets_named, assets_satisfy
+from dagctl.core.rules.runs import dag_objection, next_window, window_objection
 from dagctl.core.schedules.timetables import LAST_DATE, Window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, run_name, some, span, state_phrase, when

@@ -1,4 +1,4 @@
-"""The fewest commands that fill a DAG's holes and redo, in order, all that was built on them."""
+"""What repairs some holes: the cells to redo and, within one DAG, the fewest commands that do so."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -6,18 +6,69 @@ from datetime import datetime
 from dagctl.core.explain.gaps import fill_gaps
 from dagctl.core.explain.holes import Hole
 from dagctl.core.explain.why import Explainer
+from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, State
 from dagctl.core.rules.forced_states import forced_state
 from dagctl.core.rules.reach import broken_above, with_setups
+from dagctl.core.rules.redo import Redo, is_kept
 from dagctl.core.rules.runs import tasks_in
+from dagctl.core.rules.staleness import chain_inputs, edge_inputs, passed_on
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import command_on
 
 # The cells to be redone, by task and run.
 Seeds = dict[str, dict[Run, list[Cell]]]
+
+
+def repairable(holes: list[Hole], view: Snapshot) -> list[Hole]:
+    """Leaves out the holes that no repair clears."""
+    return [hole for hole in holes if not (hole.cell and is_kept(hole.cell, view))]
+
+
+def plan_repair(holes: list[Hole], view: Snapshot, now: datetime) -> Redo:
+    """Returns the holes' cells, the stale cells that they were built on, and all that is built on either."""
+    redo, holes = Redo(view), repairable(holes, view)
+    for hole in holes:
+        for task_id in sorted(hole.dag.graph.chains) if hole.gap else ():
+            redo.add_chain(hole.dag, task_id, hole.date)
+    cells = _with_stale_inputs([hole.cell for hole in holes if hole.cell], view)
+    for cell in _with_blockers(cells, view, now):
+        links = [link for link in view.links.of_run(cell.run) if link.stale]
+        if any(link.kind is LinkKind.ASSET for link in links):
+            redo.add_consumer(cell.run)
+        elif _is_stale_only_with_its_runs(cell, view):
+            redo.add_waiting_trigger(cell)
+        else:
+            redo.add(cell)
+        for link in links:
+            if link.kind is LinkKind.TRIGGER:
+                redo.add_triggered_run(link)
+    return redo.finish()
+
+
+def _with_stale_inputs(cells: list[Cell], view: Snapshot) -> list[Cell]:
+    """A cell that is redone on a stale input would be stale again."""
+    found, frontier, runs = dict.fromkeys(cells), cells[:], set()
+    while frontier:
+        cell = frontier.pop()
+        links = [*view.links.of_sensor(cell), *(view.links.of_run(cell.run) if cell.run not in runs else ())]
+        runs.add(cell.run)
+        inputs = [*chain_inputs(cell, view), *(source for link in links for source in link.sources())]
+        for other in [*(edge_inputs(cell, view) if cell.run.cells.any_stale else ()), *inputs]:
+            if other not in found and other.state is State.SUCCESS and passed_on(other, view):
+                found[other] = None
+                frontier.append(other)
+    return list(found)
+
+
+def _is_stale_only_with_its_runs(cell: Cell, view: Snapshot) -> bool:
+    """Returns whether it is a trigger that only has to wait for its runs again, and not redo them."""
+    links = view.links.from_cell(cell, LinkKind.TRIGGER)
+    is_stale = cell.state is State.SUCCESS and bool(cell.stale) and not cell.marked
+    return is_stale and bool(links) and not any(link.stale for link in links)
 
 
 def repair(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> list[Command]:
@@ -110,27 +161,28 @@ def _partly_redone(
 
 
 def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
-    """The holes, the failures that would hold them once cleared, and outdated skips beside them."""
+    seeds: Seeds = defaultdict(lambda: defaultdict(list))
+    for cell in _with_blockers([hole.cell for hole in holes if hole.cell], view, now):
+        if cell.run.dag is dag:
+            seeds[cell.task_id][cell.run].append(cell)
+    return seeds
+
+
+def _with_blockers(cells: list[Cell], view: Snapshot, now: datetime) -> list[Cell]:
+    """Adds the failures that would hold the cells once cleared, and the outdated skips beside them."""
     explainer = Explainer(view, now)
     found: dict[Cell, None] = {}
-    frontier = [hole.cell for hole in holes if hole.cell]
-    for run in dict.fromkeys(cell.run for cell in frontier):
+    frontier = cells[:]
+    for run in dict.fromkeys(cell.run for cell in cells):
         frontier += [cell for cell in run.cells if _skip_is_outdated(cell, view)]
     while frontier:
         cell = frontier.pop()
-        if cell not in found and cell.run.dag is dag:
+        if cell not in found:
             found[cell] = None
             frontier += broken_above(cell)
-            if cell.state not in FINAL:
-                frontier += [
-                    cause.cell
-                    for cause in explainer.causes(cell)
-                    if cause.cell and cause.cell.state is State.FAILED
-                ]
-    seeds: Seeds = defaultdict(lambda: defaultdict(list))
-    for cell in found:
-        seeds[cell.task_id][cell.run].append(cell)
-    return seeds
+            causes = explainer.causes(cell) if cell.state not in FINAL else ()
+            frontier += [one.cell for one in causes if one.cell and one.cell.state is State.FAILED]
+    return list(found)
 
 
 def _skip_is_outdated(cell: Cell, view: Snapshot) -> bool:

@@ -164,6 +164,8 @@ class Cell(Struct, eq=False):
     stale: int | None = None
     # A sensor's Watch, as JSON.
     watch: str | None = None
+    # Its last clear was part of a repair, so a trigger redoes the run that it made before.
+    in_repair: bool = False
 
     @property
     def task(self) -> Task | None:
@@ -191,6 +193,7 @@ class CellUpdate(TypedDict, total=False):
     length: int | None
     skips: frozenset[str]
     cleared: int
+    in_repair: bool
     marked: bool
     timed_out: bool
     note: str | None

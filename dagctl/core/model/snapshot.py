@@ -4,9 +4,11 @@ from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Protocol
 
+from dagctl.core.model.cross_links import CrossLink, CrossLinks
 from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
 from dagctl.core.model.states import HOLDING_SLOTS, RunState, RunType, State
@@ -45,6 +47,12 @@ class Source(Protocol):
 
         Only success, skipped and running can be asked for.
         """
+
+    def links_into(self, run: Run) -> list[CrossLink]: ...
+
+    def links_from(self, run: Run) -> list[CrossLink]: ...
+
+    def has_links(self) -> bool: ...
 
     def last_error(self, cell: Cell) -> str | None: ...
 
@@ -107,8 +115,11 @@ class Snapshot:
         handoffs: dict[str, Handoff],
         workers: int,
         max_map_length: int,
+        never_redo: tuple[str, ...],
     ) -> None:
         self.source = source
+        self.links = CrossLinks(source.links_into, source.links_from)
+        self.never_redo = never_redo
         self.dags = dags
         self.pools = pools
         self.handoffs = handoffs
@@ -123,6 +134,9 @@ class Snapshot:
     def usage(self) -> Usage:
         runs = self.source.runs_holding_slots()
         return Usage(cell for run in runs for cell in run.cells if cell.state in HOLDING_SLOTS)
+
+    def is_never_redone(self, cell: Cell) -> bool:
+        return any(fnmatchcase(f"{cell.run.dag.dag_id}.{cell.task_id}", one) for one in self.never_redo)
 
     def live(self, dag: Dag) -> LiveRuns:
         if dag not in self._live:

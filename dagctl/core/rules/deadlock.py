@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from dagctl.core.model.records import Dag, Run
+import msgspec
+
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PENDING, UNFINISHED, WAITING, RunState
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PENDING, UNFINISHED, WAITING, RunState
+from dagctl.core.model.watch import Watch
 from dagctl.core.rules.decision import Hold, decide
-from dagctl.core.rules.wait_rules import PAST_RULES, objections
+from dagctl.core.rules.linked_runs import source_objection
+from dagctl.core.rules.wait_rules import PAST_RULES, objections, sensed_cells
 
 _MOVING = UNFINISHED - WAITING
 
@@ -23,20 +27,35 @@ def under_way(run: Run, view: Snapshot, now: datetime) -> bool:
 
 
 def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
-    """The running run that must give up its slot, and the queued run that takes it."""
+    """Returns the running run that must give up its slot, and the queued run that takes it."""
     live = view.live(dag)
-    if not dag.graph.chains or not live.lanes:
+    if not live.lanes:
         return None
     for stuck in sorted(live.running, key=lambda run: run.date, reverse=True):
-        if under_way(stuck, view, now) or not any(
-            _could_replace(stuck, lane, view) for lane in live.lanes.values()
+        if not any(_could_replace(stuck, lane, view) for lane in live.lanes.values()) or not _is_idle(
+            stuck, view, now
         ):
             continue
-        awaited = [run for run in _awaited(stuck, view, now) if run.state is RunState.QUEUED]
+        awaited = [
+            run
+            for run in _awaited(stuck, view, now)
+            if run.dag is dag
+            and run.state is RunState.QUEUED
+            and run.date < stuck.date
+            and not source_objection(run, view)
+        ]
         oldest = min(awaited, key=lambda run: run.date, default=None)
         if oldest and oldest.run_after <= now and _fits(oldest, stuck, view):
             return stuck, oldest
     return None
+
+
+def _is_idle(run: Run, view: Snapshot, now: datetime) -> bool:
+    """Returns whether nothing in the run can move before a cell of another run has."""
+    if not under_way(run, view, now):
+        return True
+    pending = (cell for cell in run.cells if cell.state in PENDING)
+    return _MOVING.isdisjoint(run.cells.counts) and all(_sensed_runs(cell, view) for cell in pending)
 
 
 def _could_replace(stuck: Run, lane: list[Run], view: Snapshot) -> bool:
@@ -55,15 +74,32 @@ def _fits(run: Run, leaving: Run, view: Snapshot) -> bool:
 
 
 def _awaited(run: Run, view: Snapshot, now: datetime) -> Iterator[Run]:
+    """Yields the runs, of any DAG, whose unfinished cells this one waits on, however indirectly."""
     seen, frontier = {run}, [run]
     while frontier:
-        waiting = frontier.pop()
-        for task_id in waiting.dag.graph.chains:
-            cell = next((cell for cell in waiting.cells.of(task_id) if cell.state not in FINAL), None)
-            if cell is None:
-                continue
-            for wait in objections(cell, waiting.dag.graph.tasks[task_id], view, now, PAST_RULES):
-                if wait.run and wait.run not in seen and not wait.run.cells.states(wait.tasks) <= FINAL:
-                    seen.add(wait.run)
-                    frontier.append(wait.run)
-                    yield wait.run
+        for other in _directly_awaited(frontier.pop(), view, now):
+            if other not in seen:
+                seen.add(other)
+                frontier.append(other)
+                yield other
+
+
+def _directly_awaited(run: Run, view: Snapshot, now: datetime) -> Iterator[Run]:
+    waits = [source_objection(run, view)]
+    for task_id, cells in run.cells.by_task.items():
+        cell = next((cell for cell in cells.values() if cell.state not in FINAL), None)
+        if cell and (task := run.dag.graph.tasks.get(task_id)):
+            waits += objections(cell, task, view, now, (*PAST_RULES, sensed_cells))
+            yield from _sensed_runs(cell, view)
+    for wait in filter(None, waits):
+        if wait.run and not wait.run.cells.states(wait.tasks) <= FINAL:
+            yield wait.run
+        yield from (cell.run for cell in wait.cells if cell.state not in FINAL)
+
+
+def _sensed_runs(cell: Cell, view: Snapshot) -> list[Run]:
+    """Returns the unfinished runs that a sensor is looking at."""
+    watch = msgspec.json.decode(cell.watch, type=Watch) if cell.watch else None
+    dag = view.dags.get(watch.dag_id or "") if watch else None
+    runs = view.source.runs_named(dag, watch.run_ids, watch.logical_dates) if dag and watch else []
+    return [run for run in runs if run.state in LIVE_RUNS]

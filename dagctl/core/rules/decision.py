@@ -13,6 +13,7 @@ from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.rules.capacity import limit_objections, queue_objection
 from dagctl.core.rules.forced_states import End, forced_state, split_by_group
+from dagctl.core.rules.linked_runs import former_trigger
 from dagctl.core.rules.mapping import length_in
 from dagctl.core.rules.runs import run_objections
 from dagctl.core.rules.wait_rules import PAST_RULES, objections
@@ -49,6 +50,10 @@ def decide(cell: Cell, view: Snapshot, now: datetime) -> Decision:
         return Hold((*waits_of_run, *waits))
     if task is None:
         return End(State.REMOVED, "its task is no longer in the DAG")
+    if link := former_trigger(cell.run, view):
+        return End(
+            State.SKIPPED, f"{link.source_run.dag.dag_id} {link.source_task} no longer triggers its run"
+        )
     expansion = _expansion(cell, task, view)
     if expansion and _follows_expanded_task(cell, task):
         return expansion

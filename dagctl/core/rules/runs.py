@@ -7,7 +7,7 @@ from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot, rank
 from dagctl.core.model.states import BROKEN, FINAL, RunState, RunType
-from dagctl.core.model.structure import AssetCondition
+from dagctl.core.rules.linked_runs import source_objection
 from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
@@ -31,7 +31,9 @@ def dag_objection(dag: Dag) -> Wait | None:
 def run_objections(run: Run, view: Snapshot, now: datetime) -> list[Wait]:
     """Returns what holds every cell of a run."""
     waits = [dag_objection(run.dag)]
-    if run.state is not RunState.RUNNING:
+    if run.state is RunState.RUNNING:
+        waits.append(source_objection(run, view))
+    else:
         waits.append(start_objection(run, view, now))
         if not any(waits):
             shared = f"a run of {run.dag.dag_id} starts at the next tick"
@@ -70,19 +72,6 @@ def window_objection(dag: Dag, view: Snapshot, now: datetime) -> Wait | None:
     return None
 
 
-def assets_satisfy(condition: AssetCondition, updated: set[str]) -> bool:
-    if condition.kind == "asset":
-        return condition.asset in updated
-    parts = [assets_satisfy(part, updated) for part in condition.of]
-    return any(parts) and (condition.kind == "any" or all(parts))
-
-
-def assets_named(condition: AssetCondition | None) -> set[str]:
-    if condition is None:
-        return set()
-    return {condition.asset} if condition.kind == "asset" else set().union(*map(assets_named, condition.of))
-
-
 def start_objection(run: Run, view: Snapshot, now: datetime) -> Wait | None:
     """What keeps a queued run from starting."""
     live, limit = view.live(run.dag), run.dag.spec.max_active_runs
@@ -91,6 +80,8 @@ def start_objection(run: Run, view: Snapshot, now: datetime) -> Wait | None:
         return Wait(
             "run_after", "its run is dated ahead, and starts", until=run.run_after, shared_message=shared
         )
+    if wait := source_objection(run, view):
+        return wait
     if len(live.running) >= limit:
         return _full(f"max_active_runs is {limit}", tuple(live.running))
     if (backfill := run.backfill) and live.running_by_backfill[backfill.id] >= backfill.max_active_runs:
@@ -104,9 +95,11 @@ def start_objection(run: Run, view: Snapshot, now: datetime) -> Wait | None:
 
 
 def next_to_start(dag: Dag, view: Snapshot, now: datetime) -> Run | None:
-    heads = []
-    for lane in view.live(dag).lanes.values():
-        head = next((run for run in lane if not _queued_ahead(run, view)), None)
+    heads, live = [], view.live(dag)
+    for lane in live.lanes.values() if len(live.running) < dag.spec.max_active_runs else ():
+        head = next(
+            (run for run in lane if not _queued_ahead(run, view) and not source_objection(run, view)), None
+        )
         if head and not start_objection(head, view, now):
             heads.append(head)
     return min(heads, key=rank, default=None)

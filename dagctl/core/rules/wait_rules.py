@@ -12,10 +12,12 @@ from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, PASSED
 from dagctl.core.rules.forced_states import split_by_group, upstream_states
+from dagctl.core.rules.linked_runs import REPAIR
+from dagctl.core.rules.staleness import edge_inputs, passed_on
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import run_name
+from dagctl.core.text.naming import cell_name, run_name
 
 Rule = Callable[[Cell, Task, Snapshot, datetime], Wait | None]
 
@@ -80,8 +82,39 @@ def wait_for_downstream(cell: Cell, task: Task, view: Snapshot, now: datetime) -
     return None
 
 
+def behind_never_redo(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
+    """A repair leaves some cells as they are, so the cells below those must wait for the ones above."""
+    if not cell.in_repair or not view.never_redo:
+        return None
+    further = (above for above in edge_inputs(cell, view) if above.task_id not in task.upstream)
+    unfinished = tuple(above for above in further if above.state not in FINAL and above.in_repair)
+    return Wait("upstream", "it is redone after", cells=unfinished) if unfinished else None
+
+
+def sensed_cells(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
+    """A cleared sensor waits, without a worker, until what it matched before has been redone."""
+    for link in view.links.of_sensor(cell) if cell.cleared else ():
+        if view.links.triggered(cell, link.source_run):
+            continue
+        wait = Wait("sensor", "it waits for", cells=tuple(link.sources()))
+        if wait.blockers():
+            return wait
+        if stale := next((source for source in wait.cells if passed_on(source, view)), None):
+            message = f"it waits for {cell_name(stale)} to be redone, as that is stale"
+            return Wait("sensor", message, needs_person=True, fix=REPAIR, culprit=stale)
+    return None
+
+
 PAST_RULES: tuple[Rule, ...] = (depends_on_past, wait_for_downstream)
-WAIT_RULES: list[Rule] = [time_has_come, upstream, setups_and_scope, map_inputs, *PAST_RULES]
+WAIT_RULES: list[Rule] = [
+    time_has_come,
+    upstream,
+    setups_and_scope,
+    map_inputs,
+    behind_never_redo,
+    sensed_cells,
+    *PAST_RULES,
+]
 
 
 def objections(

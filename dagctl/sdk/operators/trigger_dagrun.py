@@ -90,6 +90,7 @@ class TriggerDagRunOperator(BaseOperator):
             context["ti"].xcom_push("trigger_run_id", run_id)
         if _is_on(self.wait_for_completion):
             self._wait_for(run_id, Deadline(context))
+            context["ti"].built_on = Watch("its run", self.trigger_dag_id, run_ids=(run_id,))
 
     def _trigger(self) -> str:
         link, dag_id = current.require_link(), self.trigger_dag_id

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs
+from dagctl.link.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import TaskInstanceState
@@ -215,6 +215,8 @@ class RunningTask(TaskInstance):
         # These hold the tasks that this one skips, and the template fields that rendering changed.
         self.skips: set[str] = set()
         self.rendered: dict[str, str] = {}
+        # What in another run the task has waited for, and so is built on if it succeeds.
+        self.built_on: Watch | None = None
         # A rescheduled try carries its number of pokes, and its operator's own text, to the next poke.
         count, _, self.resume = (assignment.resume or "0 ").partition(" ")
         self.reschedule_count = int(count) if count.isdecimal() else 0

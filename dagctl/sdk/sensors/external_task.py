@@ -77,6 +77,7 @@ class ExternalTaskSensor(DeferrableSensor):
 
     def poke(self, context: Context) -> bool:
         link, watch = current.require_link(), self.waits_for(context)
+        context["ti"].built_on = watch
         if not watch.logical_dates:
             return True
         dag_id, moments = self.external_dag_id, watch.logical_dates

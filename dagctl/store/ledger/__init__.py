@@ -6,11 +6,12 @@ is guarded by the state that was read, and writes its event in the same transact
 
 from dagctl.store.ledger.base import Change
 from dagctl.store.ledger.cells import CellMoves, TryResult
+from dagctl.store.ledger.cross_links import CrossLinkMoves
 from dagctl.store.ledger.dags import DagMoves
 from dagctl.store.ledger.runs import RunDates, RunMoves
 
 __all__ = ["Change", "Ledger", "RunDates", "TryResult"]
 
 
-class Ledger(CellMoves, RunMoves, DagMoves):
+class Ledger(CellMoves, RunMoves, DagMoves, CrossLinkMoves):
     """Changes the store and the snapshot together. After a rollback it must be thrown away."""

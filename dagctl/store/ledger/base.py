@@ -30,6 +30,8 @@ class LedgerBase:
         self.view = self.reader.view
         # The changes of state so far, in order. The planner reads them to see what to look at next.
         self.changes: list[Change] = []
+        # The runs whose links have changed, so that the planner must look at them again.
+        self.woken_runs: list[Run] = []
         self.cells_deleted = 0
 
     def _record(self, change: Change) -> None:

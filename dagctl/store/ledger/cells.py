@@ -131,12 +131,13 @@ class CellMoves(HandoffMoves):
         update: CellUpdate = {"state": state, "note": note, "marked": marked}
         self._move_cell(cell, Actor.PERSON, note, update | self._stop_try(cell, note))
 
-    def reset(self, cell: Cell, actor: Actor, clear_number: int) -> None:
+    def reset(self, cell: Cell, actor: Actor, clear_number: int, *, in_repair: bool = False) -> None:
         """Clears a cell, so that it runs again with all its retries."""
         update: CellUpdate = {
             "state": State.NONE,
             "retry_base": cell.try_number,
             "cleared": clear_number,
+            "in_repair": in_repair,
             "queued_at": None,
             "started_at": None,
             "ended_at": None,
@@ -155,8 +156,8 @@ class CellMoves(HandoffMoves):
         self.store.set_meta("clears", str(number))
         return number
 
-    def set_clear_number(self, cell: Cell, clear_number: int) -> None:
-        self._update_cell(cell, {"cleared": clear_number})
+    def set_clear_number(self, cell: Cell, clear_number: int, *, in_repair: bool = False) -> None:
+        self._update_cell(cell, {"cleared": clear_number, "in_repair": in_repair})
 
     def set_map_index(self, cell: Cell, index: int) -> None:
         self._update_cell(cell, {"map_index": index})
@@ -167,9 +168,9 @@ class CellMoves(HandoffMoves):
     def set_skips(self, cell: Cell, task_ids: frozenset[str]) -> None:
         self._update_cell(cell, {"skips": task_ids})
 
-    def set_stale(self, cell: Cell, origin: Cell) -> None:
-        """Records that the cell was built on `origin`, which is now running again."""
-        self._update_cell(cell, {"stale": origin.id})
+    def set_stale(self, cell: Cell, origin_id: int | None) -> None:
+        """Records that the cell was built on the cell with this id, which has run again since."""
+        self._update_cell(cell, {"stale": origin_id})
 
     def set_watch(self, cell: Cell, watch: str) -> None:
         self._update_cell(cell, {"watch": watch})

@@ -111,6 +111,12 @@ class RunMoves(LedgerBase):
             run, {"cleared": True, "ignore_past": False, "timer_since": None, "timer_seconds": 0}
         )
 
+    def set_conf(self, run: Run, conf: str) -> None:
+        self._update_run(run, {"conf": conf})
+
+    def set_replaced(self, run: Run, by: Run) -> None:
+        self._update_run(run, {"note": f"{by.run_id} has replaced it"})
+
     def set_structure_matched(self, run: Run) -> None:
         """Records that the run has the cells of its DAG's present structure."""
         self._update_run(run, {"digest": run.dag.digest})

@@ -6,7 +6,7 @@ import pytest
 
 from dagctl.core.model.states import RunType
 from dagctl.core.model.structure import AssetCondition, Length, Schedule, Span
-from dagctl.core.rules import deadlock, runs
+from dagctl.core.rules import assets, deadlock, runs
 from tests.core.scene import HOUR, NOW, START, chain, task
 
 ONE = [task("a")]
@@ -144,8 +144,8 @@ def test_the_next_window_follows_the_last_and_needs_a_task(scene):
 def test_a_condition_on_assets(updated, expected):
     x, y, z = (AssetCondition("asset", name) for name in "xyz")
     condition = AssetCondition("all", of=(x, AssetCondition("any", of=(y, z))))
-    assert runs.assets_satisfy(condition, set(updated)) is expected
-    assert (runs.assets_named(condition), runs.assets_named(None)) == (set("xyz"), set())
+    assert assets.assets_satisfy(condition, set(updated)) is expected
+    assert (assets.assets_named(condition), assets.assets_named(None)) == (set("xyz"), set())
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ class _ResumeState(msgspec.Struct, frozen=True):
 
     reschedule_count: int = 0
     deferral: Deferral | None = None
+    redone_runs: dict[str, str] = {}
 
 
 class _RunnerLog:
@@ -70,6 +71,7 @@ class TryRunner:
         self.assignment, self.dag, self.spec, self.link = assignment, dag, spec, link
         self.supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(link, assignment)
         self.resume_state = msgspec.json.decode(assignment.resume or "{}", type=_ResumeState)
+        self.supervisor.redone_runs = self.resume_state.redone_runs
         self.ti: Any = None
         self.context: Any = None
         self.context_error: Exception | None = None
@@ -190,11 +192,12 @@ class TryRunner:
             length=self.supervisor.length if self.assignment.map_index < 0 else None,
             skips=tuple(sorted(skips)),
             assets=assets,
+            watch=self.supervisor.watch if _waits_for_other_runs(self.ti.task) else None,
         )
 
     def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:
         resume_state = msgspec.json.encode(
-            _ResumeState(self.resume_state.reschedule_count + 1, deferral)
+            _ResumeState(self.resume_state.reschedule_count + 1, deferral, self.supervisor.redone_runs)
         ).decode()
         watch = self.supervisor.watch or Watch(f"its {self.ti.task.task_type} to find what it looks for")
         return Outcome("reschedule", again_at=again_at, resume=resume_state, watch=watch)
@@ -261,6 +264,11 @@ class TryRunner:
         self.context["reason"] = self.assignment.reason
         succeeded = self.assignment.callback == "dag_success"
         call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)
+
+
+def _waits_for_other_runs(task: Any) -> bool:
+    """Any other task that asks about a run is not thereby built on it."""
+    return hasattr(task, "external_dag_id") or hasattr(task, "trigger_dag_id")
 
 
 def _asset_updates(outlets: list[Any], events: list[dict[str, Any]]) -> tuple[AssetUpdate, ...]:

@@ -24,6 +24,7 @@ from dagctl.sdk.dates import plain_utc
 _NEED_NO_ANSWER = frozenset(
     {"DeferTask", "RescheduleTask", "RetryTask", "SetRenderedMapIndex", "SucceedTask", "TaskState"}
 )
+_TRIGGERED_KEY = "trigger_run_id"
 _SKIPS_KEY = "skipmixin_key"
 
 
@@ -45,6 +46,8 @@ class Supervisor(StateRequests):
         self.watch: m.Watch | None = None
         # The states that end the task's wait, if it is a sensor on another DAG.
         self.ends_on: tuple[str, ...] = ()
+        # In a repair a trigger is given its earlier run, which the runner knows by the id that it asked for.
+        self.redone_runs: dict[str, str] = {}
         self._sequence: tuple[m.PullXComs, list[str]] | None = None
 
     def send(self, msg: Any) -> Any:
@@ -111,6 +114,8 @@ class Supervisor(StateRequests):
             self.branching = json.loads(request.value)
         elif request.key == m.RETURN_KEY:
             self.result, self.length = request.value, request.mapped_length
+        elif request.key == _TRIGGERED_KEY and self.redone_runs:
+            self.link.push_xcom(request.key, json.dumps(self._real_run_id(json.loads(request.value))))
         else:
             self.link.push_xcom(request.key, request.value)
 
@@ -176,11 +181,13 @@ class Supervisor(StateRequests):
         return comms.DagRunResult(**records.run_fields(self._run(request)))
 
     def GetDagRunState(self, request: Any) -> Any:
-        self._note_watch(m.GetCells(request.dag_id, (request.run_id,)))
+        self._note_watch(m.GetCells(request.dag_id, (self._real_run_id(request.run_id),)))
         return comms.DagRunStateResult(state=self._run(request).state)
 
     def GetDRCount(self, request: Any) -> Any:
-        run_ids, dates = tuple(request.run_ids or ()), _dates(request.logical_dates)
+        run_ids = tuple(map(self._real_run_id, request.run_ids or ()))
+        # The date that was asked for is not that of a run that is being redone.
+        dates = () if self.redone_runs else _dates(request.logical_dates)
         self._note_watch(m.GetCells(request.dag_id, run_ids, dates))
         runs = self.link.runs(m.GetRuns(request.dag_id, run_ids, dates))
         return comms.DRCount(count=sum(not request.states or run.state in request.states for run in runs))
@@ -202,8 +209,10 @@ class Supervisor(StateRequests):
         conf = json_object(request.conf or {}, "conf")
         run_after = request.run_after and plain_utc(request.run_after)
         wanted = m.TriggerRun(request.dag_id, request.run_id, date, conf, request.reset_dag_run, run_after)
-        if self.link.trigger_run(wanted) is None:
+        if (run_id := self.link.trigger_run(wanted)) is None:
             return comms.ErrorResponse(error=ErrorType.DAGRUN_ALREADY_EXISTS)
+        if run_id != request.run_id:
+            self.redone_runs[request.run_id] = run_id
         return comms.OKResponse(ok=True)
 
     def ValidateInletsAndOutlets(self, request: Any) -> Any:
@@ -268,8 +277,11 @@ class Supervisor(StateRequests):
             self._sequence = wanted, self.link.pull_xcoms(wanted)
         return self._sequence[1]
 
+    def _real_run_id(self, run_id: str) -> str:
+        return self.redone_runs.get(run_id, run_id)
+
     def _run(self, request: Any) -> m.RunInfo:
-        for run in self.link.runs(m.GetRuns(request.dag_id, (request.run_id,))):
+        for run in self.link.runs(m.GetRuns(request.dag_id, (self._real_run_id(request.run_id),))):
             return run
         raise _missing(f"{request.dag_id} has no run {request.run_id}.")
 

@@ -134,6 +134,7 @@ class TryRunner:
             length=len(result) if self.declared.feeds_mapping and one_cell else None,
             skips=tuple(sorted(self.ti.skips)),
             assets=self._asset_updates() if task.outlets else (),
+            watch=self.ti.built_on,
         )
 
     def _push_each(self, result: object) -> None:

@@ -1,0 +1,106 @@
+"""The links that show what a cell or a run was built on outside its own run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from typing import TypeVar
+
+from msgspec import Struct
+
+from dagctl.core.model.records import Cell, Run
+
+
+class LinkKind(StrEnum):
+    SENSOR = "sensor"
+    TRIGGER = "trigger"
+    ASSET = "asset"
+
+
+class CrossLink(Struct, eq=False, kw_only=True):
+    id: int
+    kind: LinkKind
+    # What was built: for a sensor, the cell with this id in the run, and otherwise the whole run.
+    run: Run
+    cell: int | None = None
+    # What it was built on. No task means every task of the run, and no index means every index.
+    source_run: Run
+    source_task: str | None = None
+    source_index: int | None = None
+    # The sum of the sources' try numbers at the time. It is 0 once their run has been replaced by another.
+    tries: int = 0
+    # The asset's name, as the run's schedule has it.
+    asset: str | None = None
+    # For a whole run: the id of the cell whose new try made the link outdated.
+    stale: int | None = None
+    # A repair has cleared the run, which now waits for its source to be redone.
+    awaited: bool = False
+
+    def sources(self) -> list[Cell]:
+        cells = self.source_run.cells
+        if self.source_task is None:
+            return list(cells)
+        one = None if self.source_index is None else cells.get(self.source_task, self.source_index)
+        return [one] if one else cells.of(self.source_task)
+
+
+class CrossLinks:
+    """The links of one snapshot. Those of a run are read when they are first asked for."""
+
+    def __init__(
+        self, read_into: Callable[[Run], list[CrossLink]], read_from: Callable[[Run], list[CrossLink]]
+    ) -> None:
+        self._read_into, self._read_from = read_into, read_from
+        self._into: dict[Run, dict[int | None, list[CrossLink]]] = {}
+        self._from: dict[Run, dict[tuple[str | None, int | None], list[CrossLink]]] = {}
+
+    def of_run(self, run: Run) -> list[CrossLink]:
+        """Returns the links from the cell that triggered the run, and from its assets' producers."""
+        return self._links_into(run).get(None, [])
+
+    def of_sensor(self, cell: Cell) -> list[CrossLink]:
+        return self._links_into(cell.run).get(cell.id, [])
+
+    def from_cell(self, cell: Cell, *kinds: LinkKind) -> list[CrossLink]:
+        if not (links := self._links_from(cell.run)):
+            return []
+        keys = (cell.task_id, cell.map_index), (cell.task_id, None), (None, None)
+        return [link for key in keys for link in links.get(key, ()) if not kinds or link.kind in kinds]
+
+    def from_run(self, run: Run) -> list[CrossLink]:
+        return [link for links in self._links_from(run).values() for link in links]
+
+    def triggered(self, cell: Cell, run: Run) -> bool:
+        """Returns whether the cell triggered the run."""
+        return any(link.kind is LinkKind.TRIGGER and cell in link.sources() for link in self.of_run(run))
+
+    def add(self, link: CrossLink) -> None:
+        """Is called before the link is stored, since reading a run's links afterwards would list it twice."""
+        self._links_into(link.run)[link.cell].append(link)
+        self._links_from(link.source_run)[link.source_task, link.source_index].append(link)
+
+    def remove(self, link: CrossLink) -> None:
+        """Is called before the link is deleted from the store."""
+        self._links_into(link.run)[link.cell].remove(link)
+        self._links_from(link.source_run)[link.source_task, link.source_index].remove(link)
+
+    def _links_into(self, run: Run) -> dict[int | None, list[CrossLink]]:
+        if run not in self._into:
+            self._into[run] = _grouped(self._read_into(run), lambda link: link.cell)
+        return self._into[run]
+
+    def _links_from(self, run: Run) -> dict[tuple[str | None, int | None], list[CrossLink]]:
+        if run not in self._from:
+            self._from[run] = _grouped(
+                self._read_from(run), lambda link: (link.source_task, link.source_index)
+            )
+        return self._from[run]
+
+
+Key = TypeVar("Key")
+
+
+def _grouped(links: Iterable[CrossLink], key: Callable[[CrossLink], Key]) -> dict[Key, list[CrossLink]]:
+    groups = defaultdict(list)
+    for link in links:
+        groups[key(link)].append(link)
+    return groups

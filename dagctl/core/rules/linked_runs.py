@@ -1,0 +1,72 @@
+"""The rules for a run that a trigger or an asset made, once what it was built on is being redone."""
+
+from collections.abc import Callable
+
+from dagctl.core.model.cross_links import CrossLink, LinkKind
+from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.model.states import FINAL, PASSED, RunType, State
+from dagctl.core.rules.assets import assets_satisfy
+from dagctl.core.rules.waits import Wait
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import cell_name
+
+REPAIR = Command("holes", options=("--repair",))
+
+
+def gets_replaced(run: Run, view: Snapshot, runs_again: Callable[[Cell], bool]) -> bool:
+    """Returns whether new asset events will make a run that takes this one's place."""
+    condition = run.dag.spec.assets
+    if run.run_type is not RunType.ASSET_TRIGGERED or condition is None or run.dag.paused:
+        return False
+    pending, links = view.source.undelivered_assets(run.dag), view.links.of_run(run)
+    renewed = {
+        link.asset
+        for link in links
+        if link.asset and (any(map(runs_again, link.sources())) or (link.stale and link.asset in pending))
+    }
+    return bool(renewed) and assets_satisfy(condition, renewed | pending)
+
+
+def is_being_replaced(run: Run, view: Snapshot, _asked: frozenset[Run] = frozenset()) -> bool:
+    """Returns whether the work that will replace the run is already on its way."""
+    return run not in _asked and gets_replaced(
+        run, view, lambda cell: cell.state not in FINAL or is_being_replaced(cell.run, view, _asked | {run})
+    )
+
+
+def source_objection(run: Run, view: Snapshot) -> Wait | None:
+    """A run that a repair has cleared waits until its trigger has fired again, or its assets are made."""
+    for link in _awaited(run, view):
+        is_trigger = link.kind is LinkKind.TRIGGER
+        rule, message = (
+            ("trigger", "its run is triggered again by") if is_trigger else ("asset", "its run follows")
+        )
+        wait = Wait(rule, message, cells=tuple(link.sources()), accepted=PASSED if is_trigger else FINAL)
+        if wait.blockers():
+            return wait
+        if is_being_replaced(link.source_run, view):
+            source = link.source_run
+            return Wait(rule, f"its run waits for the run that replaces {source.dag.dag_id} {source.run_id}")
+        if is_trigger and (stale := next((cell for cell in wait.cells if _is_outdated(cell)), None)):
+            message = f"its run is to be triggered again by {cell_name(stale)}, which is stale"
+            return Wait(rule, message, needs_person=True, fix=REPAIR, culprit=stale)
+    return None
+
+
+def former_trigger(run: Run, view: Snapshot) -> CrossLink | None:
+    """For a run with no `source_objection`: returns the link of a trigger that no longer asks for it."""
+    triggers = (link for link in _awaited(run, view) if link.kind is LinkKind.TRIGGER)
+    return next((link for link in triggers if not any(map(_was_marked_success, link.sources()))), None)
+
+
+def _awaited(run: Run, view: Snapshot) -> list[CrossLink]:
+    return [link for link in view.links.of_run(run) if link.awaited] if run.cleared else []
+
+
+def _is_outdated(cell: Cell) -> bool:
+    return cell.state is State.SUCCESS and bool(cell.stale) and not cell.marked
+
+
+def _was_marked_success(cell: Cell) -> bool:
+    return cell.marked and cell.state is State.SUCCESS
