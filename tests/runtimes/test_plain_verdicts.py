@@ -208,6 +208,9 @@ def test_watching_changes_no_dag_warning_or_line_number(tmp_path):
         [(each.dags, each.error, each.warnings) for each in read(tmp_path, paths, warm=warm)]
         for warm in (False, True)
     )
+    # This warning comes from the scan of the source, which a load for tries leaves out.
+    assert watched[6][2][0].startswith("line 3: this will fail when it runs")
+    watched[6] = (*watched[6][:2], ())
     assert watched == bare
     assert "comes from the clock" in watched[0][2][0]
     assert watched[1][1].startswith("1.py, line 4: ValueError")

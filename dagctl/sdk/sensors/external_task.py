@@ -169,5 +169,5 @@ class ExternalTaskMarker(EmptyOperator):
         current.warn_unsupported(
             f"Task {self.task_id!r}",
             "ExternalTaskMarker",
-            f"clearing it does not clear {external_task_id} in {external_dag_id}",
+            f"`dagctl clear --across-dags` reaches {external_task_id} in {external_dag_id} without it",
         )
