@@ -43,11 +43,13 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
         _replace_earlier_runs(ledger, links, run)
     elif request.reset or (cell and _was_triggered_unrecorded(ledger, cell, existing)):
         clear(ledger, Selection(dag, [run := existing]), Actor.WORKER)
-        _set_conf(ledger, run, request)
+        # Outside a repair, a reset keeps the run's conf, as in Airflow.
+        if cell and cell.in_repair:
+            _set_conf(ledger, run, request)
     else:
         return None
     if cell:
-        _link(ledger, cell, run)
+        _link(ledger, cell, run, has_old_conf=json.loads(run.conf) != request.conf)
     tries.set_triggered_by(ledger.store, run, origin)
     return run.run_id
 
@@ -91,12 +93,12 @@ def _replace_earlier_runs(ledger: Ledger, links: list[CrossLink], run: Run) -> N
             lineage.replace_run(ledger, link.run, run)
 
 
-def _link(ledger: Ledger, cell: Cell, run: Run) -> None:
-    """A run is built on the cell that triggered it last."""
+def _link(ledger: Ledger, cell: Cell, run: Run, *, has_old_conf: bool) -> None:
+    """A run is built on the cell that triggered it last. It is stale if its conf is from an earlier try."""
     for link in ledger.view.links.of_run(run)[:]:
         if link.kind is LinkKind.TRIGGER:
             ledger.drop_link(link)
     link = lineage.link_from(cell, LinkKind.TRIGGER, run)
-    link.stale = passed_on(cell, ledger.view)
+    link.stale = cell.id if has_old_conf else passed_on(cell, ledger.view)
     ledger.add_link(link)
     ledger.woken_runs.append(run)

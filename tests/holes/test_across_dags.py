@@ -100,3 +100,11 @@ def test_gaps_and_marks_are_repaired_or_accepted_and_an_accepted_chain_stays_gre
     assert project.notes() == ["repaired 2026-01-02", "repaired 2026-01-03"]
     project.tick("2026-01-05")
     project.run("holes", "--check")
+
+
+def test_a_reset_outside_a_repair_keeps_the_old_conf_as_airflow_does_and_that_is_a_hole(project):
+    first_ticks(project, parent_and_children(["reset"]))
+    project.run("clear", "parent", "extract", "2026-01-01", "--downstream", "--tick")
+    assert project.notes()[-1] == "reset 2026-01-01 1"
+    assert stale(project) == [("reset", "use")]
+    assert redone(project, "holes", "--repair") == ["reset 2026-01-01 5"]
