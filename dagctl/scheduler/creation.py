@@ -115,11 +115,26 @@ def add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:
 
 
 def _warn_of_gap(ledger: Ledger, dag: Dag, window: Window, warn: Warn) -> None:
-    before = (dag.graph.chains or dag.spec.catchup) and ledger.reader.run_before(
-        dag, window.start, on_schedule=True
-    )
+    before = ledger.reader.run_before(dag, window.start, on_schedule=True)
     if not before or not before.covers_until or before.covers_until >= window.start:
         return
+    if _is_of_another_schedule(before):
+        reason = "has a new schedule"
+    elif dag.graph.chains:
+        reason = "depends on the past"
+    elif dag.spec.catchup:
+        reason = "has catchup on"
+    else:
+        return
     for gap in gaps_in(dag, history.uncovered(ledger.store, dag, before.logical_date)):
-        promise = "depends on the past" if dag.graph.chains else "has catchup on"
-        warn(f"{dag.dag_id} {promise}, and {gap.message}.", gap.fill)
+        warn(f"{dag.dag_id} {reason}, and {gap.message}.", gap.fill)
+
+
+def _is_of_another_schedule(run: Run) -> bool:
+    """Returns whether the DAG's present schedule would have given the run other dates."""
+    if run.interval_start is None or run.interval_end is None:
+        return False
+    timetable, window = run.dag.graph.timetable, Window(run.interval_start, run.interval_end)
+    if timetable.has_windows:
+        return window not in timetable.between(window.start, window.start, window.start)
+    return window_dates(run.dag, window).covers_until != run.covers_until

@@ -63,8 +63,8 @@ def test_a_new_schedule_goes_on_where_the_old_one_ended(held):
 
 def test_a_stretch_left_by_a_new_schedule_is_a_hole_that_can_be_filled(held):
     held.run("clear", "d", "--only-failed", "--tick")
-    held.dag(HELD.format("0 6 * * *"))
-    held.tick("2026-01-04 07:00")
+    held.dag(HELD.format("@weekly"))
+    held.tick("2026-01-11 07:00")
     found = held.json("holes")
     assert [hole["kind"] for hole in found["holes"]] == ["missing"]
     held.repair()

@@ -55,6 +55,9 @@ def _wait_for_absent_run(cell: Cell, dag: Dag, date: datetime, now: datetime) ->
     coming = next_window(dag, now)
     anchor = dag.last_window or coming
     window = next(dag.graph.timetable.between(date, date, anchor and anchor.end), None)
+    if coming and coming.start == date:
+        # The first window after a change of schedule may begin between two fire times.
+        window = coming
     if window and coming and window.start >= coming.start:
         if window.end <= now:
             return Wait("sensor", f"it waits for {wanted}, which is due", advisory=True)

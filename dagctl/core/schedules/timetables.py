@@ -109,9 +109,10 @@ class Windows(Repeating):
         fire_times = self.fire_times(last.end if last else None)
         starts = []
         if last:
-            starts.append(
-                fire_times.at_or_after(last.end) if last.start < last.end else fire_times.after(last.end)
-            )
+            # After a change of schedule, Airflow goes on with the window in which the last one ended,
+            # unless that began no later than the last one did.
+            around = fire_times.at_or_before(last.end)
+            starts.append(around if around and around > last.start else fire_times.after(last.end))
         if self.earliest:
             starts.append(fire_times.at_or_after(self.earliest))
         if not self.catchup or not starts:
@@ -125,7 +126,8 @@ class Windows(Repeating):
         if None in starts or self._too_late(start := max(filter(None, starts))):
             return None
         end = self.fire_times(start).after(start)
-        return Window(start, end) if end else None
+        # Such a window is cut short, so that no time is covered twice.
+        return Window(max(start, last.end) if last else start, end) if end else None
 
     def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
         fire_times = self.fire_times(anchor)
