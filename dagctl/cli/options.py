@@ -30,7 +30,14 @@ MapIndex = Annotated[
 ]
 From = Annotated[
     str | None,
-    option("--from", "--start-date", "--from-date", "-s", metavar="TIME", help="From this logical date."),
+    option(
+        "--from",
+        "--start-date",
+        "--from-date",
+        "-s",
+        metavar="TIME",
+        help="From this logical date, or an age: 36h, 30d.",
+    ),
 ]
 To = Annotated[
     str | None,
@@ -40,7 +47,7 @@ To = Annotated[
         "--to-date",
         "-e",
         metavar="TIME",
-        help="Up to this logical date, or this day's end.",
+        help="Up to this logical date, day's end or age.",
     ),
 ]
 Last = Annotated[int | None, option("--last", metavar="N", min=1, max=10**9, help="Only the newest N.")]

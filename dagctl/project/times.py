@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from dagctl.core.schedules.fire_times import INSTANT, readings
+from dagctl.core.schedules.timetables import FIRST_DATE
 from dagctl.errors import Refused
 
 _FORMS = "Write it as 2026-11-10, 2026-11-10 01:00 or 2026-11-10T01:00+01:00."
@@ -13,6 +14,9 @@ _TIME = re.compile(
       | \s* (?P<date_offset>Z|UTC) )?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+# There is no "m", which some would read as minutes and others as months.
+_AGE = re.compile(r"(?P<number>\d+) ?(?P<unit>[a-z]+)", re.IGNORECASE | re.ASCII)
+_HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24}
 
 
 def looks_like_time(text: str) -> bool:
@@ -53,11 +57,24 @@ def parse_time(text: str, zone: tzinfo = UTC, *, end_of_day: bool = False) -> da
     return first
 
 
+def parse_time_or_age(text: str, zone: tzinfo, now: datetime, *, end_of_day: bool = False) -> datetime:
+    """An age, such as 36h or 30d, is that long before `now`."""
+    age = _AGE.fullmatch(_tidy(text))
+    if age is None or looks_like_time(text):
+        return parse_time(text, zone, end_of_day=end_of_day)
+    if age["unit"].lower() not in _HOURS_IN:
+        raise Refused(f"{text!r} is not an age. Give it in hours, days or weeks, as in 36h, 30d or 2w.")
+    hours = float(age["number"]) * _HOURS_IN[age["unit"].lower()]
+    if hours > (now - FIRST_DATE) / timedelta(hours=1):
+        raise Refused(f"{text!r} is out of range: it reaches back past the year {FIRST_DATE.year}.")
+    return now.replace(microsecond=0) - timedelta(hours=hours)
+
+
 def parse_range(
-    first: str | None, final: str | None, zone: tzinfo
+    first: str | None, final: str | None, zone: tzinfo, now: datetime
 ) -> tuple[datetime | None, datetime | None]:
-    start = None if first is None else parse_time(first, zone)
-    end = None if final is None else parse_time(final, zone, end_of_day=True)
+    start = None if first is None else parse_time_or_age(first, zone, now)
+    end = None if final is None else parse_time_or_age(final, zone, now, end_of_day=True)
     if start and end and start > end:
         raise Refused(f"--from {first} is later than --to {final}. Swap them.")
     return start, end

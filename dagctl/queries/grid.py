@@ -96,7 +96,9 @@ def grids(
     explanations = Explanations(project, reader.view)
     found = []
     for dag in project.dags(reader, dag_id):
-        runs = reader.runs_between(dag, *parse_range(first, final, dag.graph.zone), newest)
+        runs = reader.runs_between(
+            dag, *parse_range(first, final, dag.graph.zone, project.clock.now()), newest
+        )
         grid_runs = [GridRun(RunInfo.of(run)) for run in runs]
         if Part.CELLS in parts:
             for run, grid_run in zip(runs, grid_runs, strict=True):

@@ -72,7 +72,7 @@ def open_holes(project: Project, reader: Reader, selector: Selector) -> list[Hol
     """Returns the chosen holes that nobody has accepted, DAG by DAG."""
     found: list[Hole] = []
     for dag in project.dags(reader, selector.dag_id):
-        start, end = parse_range(selector.first, selector.final, dag.graph.zone)
+        start, end = parse_range(selector.first, selector.final, dag.graph.zone, project.clock.now())
         task_ids = None if selector.task is None else selecting.find_tasks(dag, selector.task)
         stretches = history.uncovered(reader.store, dag)
         own = holes_in(dag, reader.view, list(gaps_in(dag, stretches)) if stretches else [])

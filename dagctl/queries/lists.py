@@ -39,7 +39,7 @@ def run_list(
     newest: int | None = None,
 ) -> RunList:
     dag = project.dag(reader, dag_id)
-    runs = reader.runs_between(dag, *parse_range(first, final, dag.graph.zone), newest)
+    runs = reader.runs_between(dag, *parse_range(first, final, dag.graph.zone, project.clock.now()), newest)
     window = _next_window(dag, project.clock.now())
     return RunList(dag, [RunInfo.of(run) for run in runs], window.end if window else None)
 

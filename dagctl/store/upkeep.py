@@ -11,7 +11,8 @@ from typing import NamedTuple
 from dagctl.core.model.records import Dag
 from dagctl.errors import Refused
 from dagctl.store.database import Store
-from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE
+from dagctl.store.reader import DATE, LIVE
+from dagctl.store.retention import Kept, first_needed
 
 _FINAL = "('success', 'failed', 'skipped', 'upstream_failed', 'removed')"
 _NAMED = "SELECT run.dag_id || ' ' || task_id || ' ' || run_id FROM cell JOIN run ON run.id = cell.run"
@@ -38,9 +39,11 @@ _INVARIANTS = {
     "disagrees with its run about its DAG or date": f"""{_NAMED}
         WHERE cell.dag_id != run.dag_id OR cell.logical_date IS NOT run.logical_date""",
 }
-# In these, :first_kept is the date of a DAG's first kept run, and :before is the time given to --before.
+# The names in these are the fields of `Kept`.
 _IDLE = f"NOT run.{LIVE} AND run.id NOT IN (SELECT run FROM handoff UNION SELECT run FROM notice)"
-_OLD_RUN = "(run.logical_date < :first_kept OR (run.logical_date IS NULL AND run_after < :before))"
+_OLD_RUN = """(run.logical_date < :first_date OR (
+    run.logical_date IS NULL AND run_after < :before AND run.id NOT IN (SELECT value FROM json_each(:undated))
+))"""
 _OLD_TRY = "(number < try_number AND try.ended_at < :before)"
 
 
@@ -79,40 +82,23 @@ def broken_invariants(store: Store) -> list[str]:
     ]
 
 
-def _first_kept(store: Store, dag: Dag, before: datetime) -> str:
-    """Returns the logical date of the oldest run that must stay, or an empty text if all must.
-
-    What stays begins with a run on schedule, so that no chain loses the cell it looks back to and
-    no gap appears.
-    """
-    oldest_live = store.value(f"SELECT min(logical_date) FROM run WHERE dag_id = ? AND {LIVE}", dag.dag_id)
-    horizon = min(filter(None, (before.isoformat(), oldest_live)))
-    if dag.spec.catchup and dag.next_due:
-        # The schedule has yet to pass runs that a backfill made ahead of it, and would make them again.
-        horizon = min(horizon, dag.last_window.end.isoformat() if dag.last_window else "")
-    newest = "SELECT max(logical_date) FROM run WHERE dag_id = ? AND logical_date < ?"
-    anchor = store.value(f"{newest} AND {ON_SCHEDULE}", dag.dag_id, horizon) or store.value(
-        newest, dag.dag_id, horizon
-    )
-    return str(anchor or "")
-
-
-def prunable(store: Store, dag: Dag, before: datetime) -> dict[int, int]:
+def prunable(store: Store, dag: Dag, kept: Kept) -> dict[int, int]:
     """Returns the number of cells by run id, oldest first, for each run that has something to prune."""
     rows = store.execute(
         f"""SELECT id, (SELECT count(*) FROM cell WHERE cell.run = run.id) FROM run
         WHERE dag_id = :dag_id AND {_IDLE} AND ({_OLD_RUN} OR EXISTS (
             SELECT 1 FROM cell JOIN try ON try.cell = cell.id WHERE cell.run = run.id AND {_OLD_TRY}
         )) ORDER BY {DATE}""",
-        {"dag_id": dag.dag_id, "first_kept": _first_kept(store, dag, before), "before": before},
+        {"dag_id": dag.dag_id, **_values(kept)},
     )
     return dict(rows)
 
 
-def prune(store: Store, dag: Dag, before: datetime, run_ids: list[int]) -> Pruned:
+def prune(store: Store, dag: Dag, kept: Kept, run_ids: list[int]) -> Pruned:
     """Deletes the old ones among these runs and, in those that must stay, all but each cell's last try."""
-    first_kept = _first_kept(store, dag, before)
-    values = {"run_ids": json.dumps(run_ids), "first_kept": first_kept, "before": before}
+    # A run may have been cleared since `kept` was worked out.
+    first_kept = min(kept.first_date, first_needed(store, dag, kept.before))
+    values = {**_values(kept), "first_date": first_kept, "run_ids": json.dumps(run_ids)}
     chosen = f"run.id IN (SELECT value FROM json_each(:run_ids)) AND {_IDLE}"
     tries = store.execute(
         f"""SELECT try.cell, number, log FROM run JOIN cell ON cell.run = run.id
@@ -130,6 +116,20 @@ def prune(store: Store, dag: Dag, before: datetime, run_ids: list[int]) -> Prune
             (first_kept, dag.dag_id),
         )
     return Pruned(len(runs), [log for _, _, log in tries])
+
+
+def _values(kept: Kept) -> dict[str, object]:
+    return {"before": kept.before, "first_date": kept.first_date, "undated": json.dumps(list(kept.undated))}
+
+
+def old_logs(store: Store, dag: Dag, before: datetime) -> list[str]:
+    """Returns the logs of the tries that ended before this time, in runs that have ended."""
+    return store.column(
+        f"""SELECT log FROM run JOIN cell ON cell.run = run.id JOIN try ON try.cell = cell.id
+        WHERE run.dag_id = ? AND {_IDLE} AND try.ended_at < ?""",
+        dag.dag_id,
+        before,
+    )
 
 
 def prunable_asset_events(store: Store, before: datetime) -> list[int]:

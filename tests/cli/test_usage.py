@@ -56,7 +56,7 @@ def test_a_time_that_is_refused(text, complaint):
 
 
 def test_a_bare_date_as_the_end_of_a_range_is_the_end_of_that_day():
-    first, final = parse_range("20261110", "2026-11-10", UTC)
+    first, final = parse_range("20261110", "2026-11-10", UTC, datetime(2027, 1, 1, tzinfo=UTC))
     assert (first.isoformat()[:19], final.isoformat()[:19]) == ("2026-11-10T00:00:00", "2026-11-10T23:59:59")
 
 

@@ -123,12 +123,12 @@ def test_check_finds_a_broken_invariant(used):
 def test_prune_keeps_what_a_chain_needs_and_causes_no_catchup(used):
     used.set("2026-01-06")
     used.tick("2026-01-08")
-    assert used.json("db", "prune", "--before", "2027-01-01", "--dry-run")["runs"] == 5
+    assert used.json("db", "prune", "--before", "2027-01-01", "--dry-run")["runs"] == 4
     assert len(used.runs("d")) == 7
     used.run("db", "prune", "--before", "2027-01-01")
     used.tick()
-    assert used.rows("d")["total"] == ["failed", "none"]
-    assert len(list(used.home.rglob("*.log"))) == 1
+    assert used.rows("d")["total"] == ["success", "failed", "none"]
+    assert len(list(used.home.rglob("*.log"))) == 2
     assert "were pruned" in used.run("backfill", "d", "-s", "2026-01-01", "-e", "2026-01-02", code=2).stderr
     used.unset("2026-01-06")
     used.shell("dagctl clear d --only-failed --tick; dagctl holes --check; dagctl db check")

@@ -59,7 +59,7 @@ def backfill(
     def create(batches: Batches) -> tuple[dict[str, list[Run]], dict[str, int]]:
         with batches.planning() as ledger:
             target = session.project.dag(ledger.reader, dag)
-        start, end = parse_range(first, final, target.graph.zone)
+        start, end = parse_range(first, final, target.graph.zone, session.project.clock.now())
         if cancel:
             deleted, failed = backfilling.cancel(batches, target, start, end)
             return {"deleted": deleted, "failed": failed}, {}

@@ -165,7 +165,7 @@ def _select(
 ) -> clearing.Selection:
     reader, dag = ledger.reader, session.project.dag(ledger.reader, dag_id)
     run_text, first, final, all_runs = selectors
-    start, end = parse_range(first, final, dag.graph.zone)
+    start, end = parse_range(first, final, dag.graph.zone, session.project.clock.now())
     if run_text is not None:
         runs = [selecting.find_run(reader, dag, run_text)]
     elif only_failed:

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -6,11 +7,12 @@ from dagctl.cli import output
 from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import DryRun, Yes, argument, option
 from dagctl.cli.session import Session
+from dagctl.core.model.records import Dag
 from dagctl.core.text.naming import count
 from dagctl.errors import Refused, StoreError
-from dagctl.project.times import parse_time
+from dagctl.project.times import parse_time_or_age
 from dagctl.scheduler.batches import Batches, split
-from dagctl.store import upkeep
+from dagctl.store import retention, upkeep
 from dagctl.store.database import Store
 
 
@@ -66,53 +68,76 @@ def check(session: Session) -> int:
 
 def prune(
     session: Session,
-    before: Annotated[str, option("--before", metavar="TIME", help="Delete what is older than this.")],
+    before: Annotated[
+        str, option("--before", metavar="TIME", help="Delete what is older than this time, or age: 36h, 30d.")
+    ],
+    logs_only: Annotated[bool, option("--logs-only", help="Delete only logs, and keep the history.")] = False,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
     """Delete old runs, tries and logs.
 
-    Unfinished runs stay, as does every run that the schedule or a chain still looks back to.
+    Unfinished runs stay, as do the last successful run and those after it, and every run that the
+    schedule, a chain or a repair in another DAG still looks back to.
 
     Example:
       dagctl db prune --before 2026-01-01
+      dagctl db prune --before 30d --logs-only
     """
     _store(session)
-    everywhere = parse_time(before)
+    home, now = session.project.home, session.project.clock.now()
+    everywhere = parse_time_or_age(before, UTC, now)
 
-    def action(batches: Batches) -> tuple[int, int]:
+    def cutoff(dag: Dag) -> datetime:
+        return parse_time_or_age(before, dag.graph.zone, now)
+
+    def prune_logs(batches: Batches) -> tuple[int, int, int]:
+        with batches.planning() as ledger:
+            dags = ledger.view.dags.values()
+            logs = [log for dag in dags for log in upkeep.old_logs(ledger.store, dag, cutoff(dag))]
+        logs = [log for log in logs if (home / log).exists()]
+        # This makes a terminal ask first.
+        batches.cells_changed += len(logs)
+        for log in () if batches.preview else logs:
+            _remove_log(home, log)
+        return 0, 0, len(logs)
+
+    def prune_history(batches: Batches) -> tuple[int, int, int]:
         runs = tries = 0
         with batches.planning() as ledger:
-            cutoffs = {dag: parse_time(before, dag.graph.zone) for dag in ledger.view.dags.values()}
-            old = {dag: upkeep.prunable(ledger.store, dag, cutoff) for dag, cutoff in cutoffs.items()}
-        for dag, cells in old.items():
+            dags = ledger.view.dags
+            kept = retention.what_to_keep(ledger.store, {dag: cutoff(dag) for dag in dags.values()})
+            old = {dag_id: upkeep.prunable(ledger.store, dag, kept[dag_id]) for dag_id, dag in dags.items()}
+        for dag_id, cells in old.items():
             for run_ids in split(cells, cells.__getitem__) if cells else ():
                 with batches.batch() as ledger:
-                    pruned = upkeep.prune(ledger.store, ledger.view.dags[dag.dag_id], cutoffs[dag], run_ids)
+                    pruned = upkeep.prune(ledger.store, ledger.view.dags[dag_id], kept[dag_id], run_ids)
                     ledger.cells_deleted = pruned.runs + len(pruned.logs)
                 runs, tries = runs + pruned.runs, tries + len(pruned.logs)
                 for log in () if batches.preview else pruned.logs:
-                    _remove_log(session.project.home, log)
+                    _remove_log(home, log)
         with batches.planning() as ledger:
             events = upkeep.prunable_asset_events(ledger.store, everywhere)
         for keys in split(events, lambda key: 1):
             with batches.batch() as ledger:
                 upkeep.prune_asset_events(ledger.store, keys)
-        return runs, tries
+        return runs, tries, tries
 
-    def report(pruned: tuple[int, int], made: bool) -> None:
-        runs, tries = pruned
+    def report(pruned: tuple[int, int, int], made: bool) -> None:
+        runs, tries, logs = pruned
         if session.flags.json:
-            output.document({"dry_run": not made, "runs": runs, "tries": tries})
+            output.document({"dry_run": not made, "runs": runs, "tries": tries, "logs": logs})
         else:
             what = f"{count(runs, 'run')}, and {tries:,} {'try' if tries == 1 else 'tries'} with their logs"
+            if logs_only:
+                what = count(logs, "log")
             output.say(
                 f"{'Deleted' if made else 'Would delete'} {what}."
-                if runs or tries
+                if runs or logs
                 else "Nothing is old enough to prune."
             )
 
-    session.change(action, report, dry_run=dry_run, yes=yes)
+    session.change(prune_logs if logs_only else prune_history, report, dry_run=dry_run, yes=yes)
 
 
 def _remove_log(home: Path, log: str) -> None:
