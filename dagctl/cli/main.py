@@ -21,6 +21,7 @@ COMMANDS = {
     "trigger": "trigger",
     "pause": "pause",
     "unpause": "pause",
+    "rename": "rename",
     "state": "state",
     "show": "show",
     "logs": "logs",

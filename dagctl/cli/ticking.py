@@ -35,7 +35,8 @@ def tick_and_report(
     printer.finish(options, end)
     if end.stopped_by:
         return 128 + end.stopped_by
-    return int(check and bool(printer.recorder.ended[State.FAILED] or end.load_errors or end.had_faults))
+    failures = printer.recorder.ended[State.FAILED] + printer.recorder.runs_failed
+    return int(check and bool(failures or end.load_errors or end.had_faults))
 
 
 def _run_with_signals(tick: Tick) -> None:

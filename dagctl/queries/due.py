@@ -12,5 +12,6 @@ def tick_is_due(project: Project, reader: Reader, dag_id: str | None = None) -> 
     if any(handoff.phase == "sent" for handoff in view.handoffs.values()):
         return False
     live, now = history.dags_with_live_runs(reader.store), project.clock.now()
-    dags = view.dags.values() if dag_id is None else [view.dags[dag_id]]
+    # A command may have named its DAGs by a wildcard, or have renamed the one that it named.
+    dags = [view.dags[dag_id]] if dag_id in view.dags else view.dags.values()
     return any(work_is_due(dag, view, now, has_live_runs=dag.dag_id in live) for dag in dags)

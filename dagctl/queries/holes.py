@@ -27,9 +27,11 @@ class HoleInfo(Struct, frozen=True):
     date: datetime
     logical_date: datetime | None
     message: str
-    # A missing window has no cell, and so no task name.
+    # A missing window has none of these, and a run made without a task has no cell for it.
     cell: CellRef | None = None
     task_name: str = ""
+    task_id: str | None = None
+    run_id: str | None = None
 
 
 class Accepted(Struct, frozen=True):
@@ -48,6 +50,8 @@ class Holes(Struct, frozen=True):
     # The holes that no repair clears, because their tasks are in `never_redo`.
     never_redone: int
     accepted: list[Accepted]
+    # One command for each chain whose task has left its file, in case it was renamed.
+    renames: list[str]
 
 
 class Selector(NamedTuple):
@@ -73,9 +77,10 @@ def open_holes(project: Project, reader: Reader, selector: Selector) -> list[Hol
     found: list[Hole] = []
     for dag in project.dags(reader, selector.dag_id):
         start, end = parse_range(selector.first, selector.final, dag.graph.zone, project.clock.now())
-        task_ids = None if selector.task is None else selecting.find_tasks(dag, selector.task)
         stretches = history.uncovered(reader.store, dag)
         own = holes_in(dag, reader.view, list(gaps_in(dag, stretches)) if stretches else [])
+        runs = [hole.run for hole in own if hole.run and hole.rename]
+        task_ids = None if selector.task is None else selecting.find_tasks(dag, selector.task, runs)
         chosen = [
             hole
             for hole in own
@@ -94,8 +99,13 @@ def holes(project: Project, reader: Reader, selector: Selector) -> Holes:
     ]
     to_repair = repairable(found, view)
     commands = _commands(to_repair, selector, view, project.clock.now(), bool(accepted))
+    renames = [hole.rename for hole in found if hole.rename]
     return Holes(
-        list(map(describe, found)), list(map(project.shell, commands)), len(found) - len(to_repair), accepted
+        list(map(describe, found)),
+        list(map(project.shell, commands)),
+        len(found) - len(to_repair) - len(renames),
+        accepted,
+        list(map(project.shell, dict.fromkeys(renames))),
     )
 
 
@@ -131,9 +141,15 @@ def _in_range(hole: Hole, start: datetime | None, end: datetime | None) -> bool:
 
 
 def describe(hole: Hole) -> HoleInfo:
-    if cell := hole.cell:
-        logical_date = cell.run.logical_date
-        return HoleInfo(
-            hole.kind, hole.dag, hole.date, logical_date, hole.message, CellRef.of(cell), task_name(cell)
-        )
-    return HoleInfo(hole.kind, hole.dag, hole.date, hole.date, hole.message)
+    cell, run = hole.cell, hole.run
+    return HoleInfo(
+        hole.kind,
+        hole.dag,
+        hole.date,
+        run.logical_date if run else hole.date,
+        hole.message,
+        CellRef.of(cell) if cell else None,
+        task_name(cell) if cell else hole.task_id or "",
+        hole.task_id,
+        run.run_id if run else None,
+    )

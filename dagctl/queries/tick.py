@@ -8,7 +8,7 @@ from msgspec import Struct
 from dagctl.core.explain.why import rank_causes, waiting_cells
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, Actor, State
+from dagctl.core.model.states import FINAL, Actor, RunState, State
 from dagctl.core.text.naming import cell_name, run_name, state_phrase, task_name
 from dagctl.project.project import Project
 from dagctl.project.ticking import TickEnd
@@ -71,6 +71,7 @@ class TickRecorder:
     def __init__(self, project: Project, *, keep_lists: bool) -> None:
         self._project, self._keep_lists = project, keep_lists
         self.ended: Counter[State] = Counter()
+        self.runs_failed = 0
         self._runs_created = 0
         self._runs: list[RunInfo] = []
         self._cells: list[EndedCell] = []
@@ -85,6 +86,8 @@ class TickRecorder:
                 self._runs_created += 1
                 if self._keep_lists:
                     self._runs.append(RunInfo.of(change.run))
+            elif change.cell is None and change.new == RunState.FAILED:
+                self.runs_failed += 1
             elif change.cell and (change.new in FINAL or change.new == State.UP_FOR_RETRY):
                 self.ended[State(change.new)] += 1
                 ended.append(_ended_cell(change.cell, change))

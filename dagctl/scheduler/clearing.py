@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
-from dagctl.core.model.states import BROKEN, LIVE_RUNS, Actor, State
+from dagctl.core.model.states import LIVE_RUNS, Actor, State
 from dagctl.core.rules import reach
 from dagctl.core.rules.mapping import first_indexes
+from dagctl.core.rules.redo import is_kept
 from dagctl.core.rules.runs import outcome, tasks_in
 from dagctl.core.rules.staleness import inherited
 from dagctl.scheduler.batches import Batches, split
@@ -31,8 +32,13 @@ def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> 
 
 def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[Cell]:
     cells = _chosen(ledger, selection, actor, with_setups=True)
+    # A dagrun_timeout stops a whole run, so the run is taken up again as a whole.
+    for run in dict.fromkeys(cell.run for cell in cells if cell.timed_out):
+        cells += [
+            cell for cell in run.cells if cell.timed_out and cell.task and not is_kept(cell, ledger.view)
+        ]
     never_ran = reach.blocked_below(
-        (cell for cell in cells if cell.state in BROKEN), frozenset({State.UPSTREAM_FAILED})
+        (cell for cell in cells if cell.is_broken), lambda cell: cell.state is State.UPSTREAM_FAILED
     )
     return [*cells, *never_ran]
 
@@ -41,16 +47,15 @@ def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -
     cells = [
         cell
         for cell in _chosen(ledger, selection, Actor.PERSON, with_setups=False)
-        if cell.state is not state
+        if cell.state is not state or cell.timed_out
     ]
     for cell in cells:
         stale = inherited(cell, ledger.view) if state is State.SUCCESS else None
         ledger.mark(cell, state, note, stale)
     if state is not State.FAILED:
         marked = set(cells)
-        reset(
-            ledger, [cell for cell in reach.blocked_below(cells, BROKEN) if cell not in marked], Actor.PERSON
-        )
+        blocked = reach.blocked_below(cells, lambda cell: cell.is_broken)
+        reset(ledger, [cell for cell in blocked if cell not in marked], Actor.PERSON)
     for run in dict.fromkeys(cell.run for cell in cells):
         conclude(ledger, run)
 
@@ -107,7 +112,7 @@ def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: 
         if selection.map_index is not None:
             cells = _at_index(run, cells, named, selection.map_index)
         cells.sort(key=lambda cell: (graph.position.get(cell.task_id, -1), cell.map_index))
-        chosen += [cell for cell in cells if cell.state in BROKEN or not selection.only_failed]
+        chosen += [cell for cell in cells if cell.is_broken or not selection.only_failed]
     # A task that has left its file can never run again, so its history is left as it is.
     return [cell for cell in chosen if cell.task or not with_setups]
 

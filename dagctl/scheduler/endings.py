@@ -76,7 +76,9 @@ def time_out(ledger: Ledger, run: Run, warn: Warn) -> None:
     passed_over = f" {some(chains)} was skipped, so its chain goes on without this window." if chains else ""
     warn(
         f"{dag.dag_id} {run_name(run)} failed: {note}.{passed_over}",
-        Command("holes", (dag.dag_id,)) if chains else None,
+        Command("holes", (dag.dag_id,))
+        if chains
+        else Command("clear", (dag.dag_id,), ("--run", run.run_id, "--only-failed")),
     )
     for cell in unfinished:
         ledger.time_out(cell, note)

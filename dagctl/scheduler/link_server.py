@@ -131,11 +131,15 @@ class LinkServer:
         self.ledger.start_try(cell, host, log, staleness.inherited(cell, self.view))
 
     def _try_assignment(self, cell: Cell) -> m.Assignment:
+        assignment = self._assignment(cell.run, cell, cell.try_number)
+        resumed = tries.tries_of(self.store, cell)[-1] if cell.first_poke_at else None
         return msgspec.structs.replace(
-            self._assignment(cell.run, cell, cell.try_number),
+            assignment,
+            # A try keeps its log, even if its task or its DAG was renamed between two pokes.
+            log=resumed.log if resumed else assignment.log,
             execution_timeout=cell.task.spec.execution_timeout if cell.task else None,
             first_poke_at=cell.first_poke_at,
-            resume=tries.tries_of(self.store, cell)[-1].resume if cell.first_poke_at else None,
+            resume=resumed.resume if resumed else None,
         )
 
     def _callback_assignment(self, handoff: Handoff) -> m.Assignment | None:

@@ -12,7 +12,7 @@ from dagctl.core.model.states import FINAL, LIVE_RUNS, RELEASED, UNSTARTED, WAIT
 from dagctl.core.rules import deadlock, runs
 from dagctl.core.rules.decision import Expand, Hold, Start, decide
 from dagctl.core.rules.forced_states import End
-from dagctl.scheduler import creation, endings, lineage
+from dagctl.scheduler import creation, departures, endings, lineage
 from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.queueing import Queue
 from dagctl.scheduler.wakeups import Subscriptions, Timers
@@ -45,6 +45,7 @@ class Planner:
         self._dag_timers: Timers[Dag] = Timers(lambda dag, time: time == dag.next_due)
         # When false, the planner creates no run and schedules no cell. It only records what has ended.
         self._starting = True
+        departures.warn_of_abandoned_chains(ledger, self.dags, warn)
         for dag in self.dags:
             with blamed_on(dag):
                 self._take_up(dag)

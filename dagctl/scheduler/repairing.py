@@ -19,11 +19,12 @@ def repair(ledger: Ledger, holes: list[Hole]) -> Redo:
     return redo
 
 
-def clear_across_dags(ledger: Ledger, selection: clearing.Selection) -> Redo:
+def clear_across_dags(ledger: Ledger, selections: list[clearing.Selection]) -> Redo:
     redo = Redo(ledger.view)
-    named = None if selection.task_ids is None else set(selection.task_ids)
-    for cell in clearing.cells_to_clear(ledger, selection, Actor.PERSON):
-        redo.add(cell, asked_for=named == {cell.task_id})
+    for selection in selections:
+        named = None if selection.task_ids is None else set(selection.task_ids)
+        for cell in clearing.cells_to_clear(ledger, selection, Actor.PERSON):
+            redo.add(cell, asked_for=named == {cell.task_id})
     _apply(ledger, redo.finish())
     return redo
 

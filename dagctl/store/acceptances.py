@@ -37,12 +37,12 @@ def of_dag(store: Store, dag: Dag) -> list[Acceptance]:
 
 
 def unaccepted(holes: list[Hole], accepted: list[Acceptance]) -> list[Hole]:
-    fingerprints = {one.fingerprint for one in accepted}
+    fingerprints = {(one.task_id, one.fingerprint) for one in accepted}
     stretches = [(one.date, one.until) for one in accepted if one.until]
 
     def is_accepted(hole: Hole) -> bool:
         if gap := hole.gap:
             return any(start <= gap.start and gap.end <= end for start, end in stretches)
-        return hole.fingerprint in fingerprints
+        return (hole.task_id, hole.fingerprint) in fingerprints
 
     return [hole for hole in holes if not is_accepted(hole)]

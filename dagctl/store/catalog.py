@@ -2,8 +2,12 @@
 
 from datetime import datetime
 
+import msgspec
+
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import Actor
+from dagctl.core.model.structure import DagSpec
+from dagctl.store import absences
 from dagctl.store.database import Store
 
 
@@ -45,6 +49,8 @@ def set_absent(store: Store, dag_id: str, problem: str, *, gone: bool) -> None:
 
 
 def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_due: datetime | None) -> None:
+    if before := store.value("SELECT spec FROM dag_structure WHERE dag_id = ?", dag_id):
+        absences.record(store, *(msgspec.json.decode(text, type=DagSpec) for text in (before, spec_json)))
     store.replace("dag_structure", {"dag_id": dag_id, "spec": spec_json})
     store.update("dag", dag_id, {"digest": digest, "next_due": next_due})
 

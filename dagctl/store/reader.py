@@ -1,11 +1,13 @@
 """Turns rows into the snapshot that the rules read."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime
 
+from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.graph import NOBODY
-from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
+from dagctl.core.model.records import TASK_LEFT, Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.schedules.timetables import Window
@@ -106,6 +108,37 @@ class Reader:
             AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
                 OR timed_out = 1)"""
         return sorted(self.select(f"WHERE id IN ({notable})", dag.dag_id), key=lambda run: run.date)
+
+    def absences(self, dag: Dag) -> list[Absence]:
+        rows = self.store.rows(
+            "SELECT task_id, after_run, last_run, was_chain, successor FROM task_absence WHERE dag_id = ?",
+            dag.dag_id,
+        )
+        return [Absence(*row) for row in rows]
+
+    def runs_made_without(self, dag: Dag, absence: Absence) -> list[Run]:
+        return self.select(
+            """WHERE dag_id = ? AND id > ? AND id <= ?
+            AND NOT EXISTS (SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ?)""",
+            *(dag.dag_id, absence.after_run, absence.last_run, absence.task_id),
+        )
+
+    def runs_that_lost(self, dag: Dag, task_ids: Iterable[str]) -> list[Run]:
+        removed = """SELECT run FROM cell INDEXED BY cell_removed WHERE dag_id = ? AND state = 'removed'
+            AND note = ? AND task_id IN (SELECT value FROM json_each(?))"""
+        return self.select(f"WHERE id IN ({removed})", dag.dag_id, TASK_LEFT, json.dumps(list(task_ids)))
+
+    def run_with_task_before(
+        self, dag: Dag, task_id: str, date: datetime, *, on_schedule: bool
+    ) -> Run | None:
+        key = self.store.value(
+            f"""SELECT id FROM run WHERE dag_id = ? AND logical_date < ?
+            AND {ON_SCHEDULE if on_schedule else 1}
+            AND EXISTS (SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ? AND state != 'removed')
+            ORDER BY logical_date DESC LIMIT 1""",
+            *(dag.dag_id, date, task_id),
+        )
+        return self.run(key) if key else None
 
     def along_chain(
         self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool

@@ -206,6 +206,7 @@ def second_format(db: Database) -> None:
 
     _add_timed_out(db)
     _add_cross_links(db)
+    _add_absences(db)
     db.executescript(
         """
         -- These are apart from `event`, each row of which belongs to a run.
@@ -269,6 +270,27 @@ def _add_cross_links(db: Database) -> None:
             note TEXT
         );
         CREATE INDEX accepted_hole_by_dag ON accepted_hole (dag_id);
+        """
+    )
+
+
+def _add_absences(db: Database) -> None:
+    db.executescript(
+        """
+        -- The columns mean what the fields of `Absence` mean.
+        CREATE TABLE task_absence (
+            id INTEGER PRIMARY KEY,
+            dag_id TEXT NOT NULL REFERENCES dag,
+            task_id TEXT NOT NULL,
+            after_run INTEGER NOT NULL,
+            last_run INTEGER,
+            was_chain INTEGER NOT NULL,
+            successor TEXT,
+            -- A tick has seen that the task left, and has warned if it had to.
+            announced INTEGER NOT NULL DEFAULT 0
+        );
+        CREATE INDEX task_absence_by_task ON task_absence (dag_id, task_id);
+        CREATE INDEX cell_removed ON cell (dag_id) WHERE state = 'removed';
         """
     )
 

@@ -120,9 +120,12 @@ def test_the_json_shapes_are_real(project):
         "db backup": "copy.db",
         "db check": "",
         "db prune": "--before 2026-01-01",
+        "rename": f"{dag} rollup total",
     }
     assert calls.keys() == shapes.keys()
     for command, words in calls.items():
+        if command == "rename":
+            project.shell(f"""sed -i 's/def rollup(/def total(/; s/ rollup(/ total(/' dags/{dag}.py""")
         assert_shaped(project.json(*command.split(), *words.split(), code=None), shapes[command], command)
 
 

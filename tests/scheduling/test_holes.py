@@ -15,11 +15,13 @@ def test_a_chain_cell_that_a_run_timeout_skips_is_reported_and_repaired(project)
     assert (
         "d 2026-01-02 00:00 failed: the run outlasted its dagrun_timeout of 1 h. total was skipped" in warned
     )
-    # Even once the run has turned green.
+    # Running another of its cells again does not turn the run green.
     project.run("clear", "d", "aside", "2026-01-02", "--tick")
-    assert project.rows("d")["run"] == ["success"] * 3
-    [hole] = project.json("holes")["holes"]
-    assert (hole["kind"], hole["task_id"], hole["logical_date"][:10]) == ("overtaken", "total", "2026-01-02")
+    assert project.rows("d")["run"] == ["success", "failed", "success"]
+    holes = [
+        (one["kind"], one["task_id"], one["logical_date"][:10]) for one in project.json("holes")["holes"]
+    ]
+    assert holes == [("dropped", "extract", "2026-01-02"), ("dropped", "total", "2026-01-02")]
     project.unset("2026-01-02")
     project.repair()
     assert project.notes() == ["2026-01-01", "2026-01-03", "2026-01-02", "2026-01-03"]
@@ -75,3 +77,12 @@ def test_a_cancel_that_fails_runs_says_how_to_run_them_after_all(project):
     assert project.rows("d")["run"] == ["failed"] * 2
     project.shell(f"{fix} --tick; dagctl holes --check")
     assert project.notes() == ["2026-01-01", "2026-01-02"] * 2
+
+
+def test_a_run_that_times_out_fails_the_check(project):
+    project.dag("""
+        with DAG("d", schedule="@once", start_date=START, dagrun_timeout=timedelta(minutes=5)):
+            task.sensor(lambda: False, task_id="wait", mode="reschedule", poke_interval=600)()
+    """)
+    project.tick("2026-01-02", "--check")
+    assert "--only-failed" in project.tick("2026-01-02 00:06", "--check", code=1).stderr

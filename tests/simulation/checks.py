@@ -102,7 +102,8 @@ class Checks:
         if note:
             lasted = (self._world.time - datetime.fromisoformat(started_at)).total_seconds()
             assert lasted >= self._specs[dag_id].dagrun_timeout, "a run timed out too soon"
-        assert (state == "failed") == bool(note or states & rules.BROKEN), "a run ended in the wrong state"
+        stopped = note or any(timed_out(self._store, cell.id) for cell in cells)
+        assert (state == "failed") == bool(stopped or states & rules.BROKEN), "a run ended in the wrong state"
 
     def no_run_outlasts_its_timeout(self):
         if not any(spec.dagrun_timeout for spec in self._specs.values()):

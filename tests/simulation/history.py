@@ -130,11 +130,18 @@ class History:
         self.unpause()
         self.world.command("dagctl pools set narrow 2")
         self.follow_why()
+        self.accept_holes_of_removed_tasks()
         for command in self.world.command("dagctl holes")["repair"]:
             assert self.world.command(command) is not None, "a repair was refused"
         self.drain()
         holes = self.world.command("dagctl holes")["holes"]
         assert holes == [], f"the repair left holes: {holes}"
+
+    def accept_holes_of_removed_tasks(self):
+        holes = self.world.command("dagctl holes")["holes"]
+        for dag_id, task_id in dict.fromkeys((hole["dag_id"], hole["task_id"]) for hole in holes):
+            if task_id and not rules.task_named(self.specs[dag_id], task_id):
+                assert self.world.command(f"dagctl holes {dag_id} {task_id} --accept")["holes"]
 
     def compare_accounts(self):
         assert broken_invariants(self.world.store) == []

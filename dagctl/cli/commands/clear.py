@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
@@ -33,7 +34,9 @@ from dagctl.scheduler import clearing
 from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Change, Ledger
 
-OnlyFailed = Annotated[bool, option("--only-failed", "-f", help="Only failed and upstream_failed cells.")]
+OnlyFailed = Annotated[
+    bool, option("--only-failed", "-f", help="Only failed, upstream_failed and timed-out cells.")
+]
 AllRuns = Annotated[bool, option("--all-runs", help="In every run.")]
 Downstream = Annotated[bool, option("--downstream", "-d", help="Also every task below.")]
 Upstream = Annotated[bool, option("--upstream", "-u", help="Also every task above.")]
@@ -70,6 +73,7 @@ def clear(
     """Make cells new again, so that they run again.
 
     Choose runs by RUN, --from and --to, --only-failed or --all-runs. A running try is stopped.
+    With --only-failed, DAG may be a wildcard.
 
     Examples:
       dagctl clear inventory_rollup rollup "2026-11-10 01:00"
@@ -77,8 +81,15 @@ def clear(
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 
-    def select(ledger: Ledger) -> clearing.Selection:
-        return _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
+    is_wildcard = any(char in dag for char in "*?[")
+    if is_wildcard and not only_failed:
+        raise Refused("A wildcard for the DAG needs --only-failed. Add that, or name one DAG.")
+
+    def select(ledger: Ledger) -> list[clearing.Selection]:
+        def in_dag(dag_id: str) -> clearing.Selection:
+            return _select(session, ledger, dag_id, task, runs, map_index, downstream, upstream, only_failed)
+
+        return _select_in_each(session, ledger, dag, in_dag) if is_wildcard else [in_dag(dag)]
 
     def action(batches: Batches) -> _Result:
         if not across_dags:
@@ -123,8 +134,8 @@ def mark(
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 
-    def select(ledger: Ledger) -> clearing.Selection:
-        return _select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)
+    def select(ledger: Ledger) -> list[clearing.Selection]:
+        return [_select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)]
 
     def action(batches: Batches) -> _Result:
         return _apply(
@@ -139,17 +150,37 @@ def mark(
 
 def _apply(
     batches: Batches,
-    select: Callable[[Ledger], clearing.Selection],
+    select: Callable[[Ledger], list[clearing.Selection]],
     change: Callable[[Ledger, clearing.Selection], None],
     describe_leaves: Callable[[Ledger], list[str]],
 ) -> _Result:
     # The holes and stale cells depend on the whole change, so they are found before it is split.
     with batches.planning() as ledger:
-        selection = select(ledger)
-        change(ledger, selection)
+        selections = select(ledger)
+        for selection in selections:
+            change(ledger, selection)
         leaves = describe_leaves(ledger)
-        parts = clearing.split_runs(ledger, selection)
-    return _Result(clearing.in_batches(batches, selection, parts, change), leaves)
+        splits = [(selection, clearing.split_runs(ledger, selection)) for selection in selections]
+    changes = []
+    for selection, parts in splits:
+        changes += clearing.in_batches(batches, selection, parts, change)
+    return _Result(changes, leaves)
+
+
+def _select_in_each(
+    session: Session, ledger: Ledger, pattern: str, in_dag: Callable[[str], clearing.Selection]
+) -> list[clearing.Selection]:
+    """A DAG that lacks the task or the run is passed over, unless all of them do."""
+    selections, refusals = [], []
+    for dag in session.project.dags(ledger.reader):
+        if fnmatchcase(dag.dag_id, pattern) and not dag.gone:
+            try:
+                selections.append(in_dag(dag.dag_id))
+            except Refused as refusal:
+                refusals.append(refusal)
+    if refusals and not selections:
+        raise refusals[0]
+    return selections
 
 
 def _select(

@@ -63,7 +63,11 @@ def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: b
             found = query.open_holes(session.project, ledger.reader, selector)
             described = list(map(query.describe, found))
             redo = repairing.repair(ledger, found)
-            return described, moves_of(ledger.changes), left_alone(redo)
+            renames = dict.fromkeys(session.project.shell(hole.rename) for hole in found if hole.rename)
+            gone = [
+                f"No repair runs a task that has left its file. If it was renamed: {one}" for one in renames
+            ]
+            return described, moves_of(ledger.changes), left_alone(redo) + gone
 
     def report(result: tuple[list[query.HoleInfo], list[Move], list[str]], made: bool) -> None:
         found, moves, leaves = result

@@ -33,7 +33,9 @@ def tick(
         int | None, option("--workers", metavar="N", min=1, help="At most N tries at once.")
     ] = None,
     quiet: Annotated[bool, option("--quiet", "-q", help="Print only trouble.")] = False,
-    check: Annotated[bool, option("--check", help="Exit 1 if a cell failed or a file did not load.")] = False,
+    check: Annotated[
+        bool, option("--check", help="Exit 1 if a cell or a run failed, or a file did not load.")
+    ] = False,
 ) -> int:
     """Create the runs that are due, and run what can run.
 

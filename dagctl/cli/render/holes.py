@@ -15,15 +15,20 @@ _FEWEST_FOLDED = 4
 
 def document(found: Holes) -> dict[str, Any]:
     accepted = [msgspec.structs.asdict(one) for one in found.accepted]
-    return {"holes": list(map(shape, found.holes)), "repair": found.repair, "accepted": accepted}
+    return {
+        "holes": list(map(shape, found.holes)),
+        "repair": found.repair,
+        "renames": found.renames,
+        "accepted": accepted,
+    }
 
 
 def shape(hole: HoleInfo) -> dict[str, Any]:
     return {
         "kind": hole.kind,
         "dag_id": hole.dag.dag_id,
-        "task_id": hole.cell.task_id if hole.cell else None,
-        "run_id": hole.cell.run_id if hole.cell else None,
+        "task_id": hole.task_id,
+        "run_id": hole.run_id,
         "map_index": hole.cell.map_index if hole.cell else None,
         "logical_date": hole.logical_date,
         "message": hole.message,
@@ -42,6 +47,12 @@ def lines(found: Holes, *, in_range: bool, accept: str) -> Iterator[output.Line]
     if found.repair:
         these = "this" if len(found.repair) == 1 else "these in order"
         yield f"To repair them, run {these} and then tick:", *(f"\n  {one}" for one in found.repair)
+    if found.renames:
+        yield (
+            "If a task that has left was renamed, carry its chain over:",
+            *(f"\n  {one}" for one in found.renames),
+        )
+        yield (f"If it is gone for good, accept its holes:\n  {accept}",)
     if found.never_redone:
         yield (f"No repair clears {count(found.never_redone, 'cell')}, because of the setting never_redo.",)
         verb = "Afterwards, clear" if found.repair else "Clear"
@@ -59,7 +70,7 @@ def _rows(holes: list[HoleInfo]) -> list[list[str]]:
     """Many holes that read alike become one row, with their first date, their last date and a count."""
     alike: dict[tuple[str, str, str], list[HoleInfo]] = {}
     for hole in holes:
-        alike.setdefault((hole.kind, hole.cell.task_id if hole.cell else "", hole.message), []).append(hole)
+        alike.setdefault((hole.kind, hole.task_id or "", hole.message), []).append(hole)
     rows = []
     for (kind, task_id, message), group in alike.items():
         dag, text = group[0].dag, output.one_line(message, 300)

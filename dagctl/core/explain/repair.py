@@ -25,7 +25,7 @@ Seeds = dict[str, dict[Run, list[Cell]]]
 
 def repairable(holes: list[Hole], view: Snapshot) -> list[Hole]:
     """Leaves out the holes that no repair clears."""
-    return [hole for hole in holes if not (hole.cell and is_kept(hole.cell, view))]
+    return [hole for hole in holes if not hole.rename and not (hole.cell and is_kept(hole.cell, view))]
 
 
 def plan_repair(holes: list[Hole], view: Snapshot, now: datetime) -> Redo:
@@ -34,7 +34,9 @@ def plan_repair(holes: list[Hole], view: Snapshot, now: datetime) -> Redo:
     for hole in holes:
         for task_id in sorted(hole.dag.graph.chains) if hole.gap else ():
             redo.add_chain(hole.dag, task_id, hole.date)
-    cells = _with_stale_inputs([hole.cell for hole in holes if hole.cell], view)
+        if hole.absent:
+            redo.add_task(*hole.absent)
+    cells = _with_stale_inputs(_cells_of(holes, view), view)
     for cell in _with_blockers(cells, view, now):
         links = [link for link in view.links.of_run(cell.run) if link.stale]
         if any(link.kind is LinkKind.ASSET for link in links):
@@ -47,6 +49,19 @@ def plan_repair(holes: list[Hole], view: Snapshot, now: datetime) -> Redo:
             if link.kind is LinkKind.TRIGGER:
                 redo.add_triggered_run(link)
     return redo.finish()
+
+
+def _cells_of(holes: list[Hole], view: Snapshot) -> list[Cell]:
+    """Returns the holes' cells, and those that would hold the dropped work once it is taken up again."""
+    cells = [hole.cell for hole in holes if hole.cell]
+    for hole in holes:
+        if hole.kind == "dropped" and hole.run and hole.task_id:
+            task = hole.dag.graph.tasks[hole.task_id]
+            needed = sorted(task.upstream | task.map_inputs | task.setups)
+            cells += [cell for above in needed for cell in hole.run.cells.of(above) if cell.is_broken]
+            for before in view.previous_in_chain(hole.run, task.id) if task.spec.depends_on_past else ():
+                cells += [one for one in before.cells.of(task.id) if one.is_broken or one.state is State.NONE]
+    return list(dict.fromkeys(cells))
 
 
 def _with_stale_inputs(cells: list[Cell], view: Snapshot) -> list[Cell]:
@@ -162,7 +177,9 @@ def _partly_redone(
 
 def _seeds(dag: Dag, holes: list[Hole], view: Snapshot, now: datetime) -> Seeds:
     seeds: Seeds = defaultdict(lambda: defaultdict(list))
-    for cell in _with_blockers([hole.cell for hole in holes if hole.cell], view, now):
+    for run, task_id in (hole.absent for hole in holes if hole.absent):
+        seeds[task_id][run] = []
+    for cell in _with_blockers(_cells_of(holes, view), view, now):
         if cell.run.dag is dag:
             seeds[cell.task_id][cell.run].append(cell)
     return seeds

@@ -9,11 +9,14 @@ from typing import Literal, TypedDict
 from msgspec import Struct
 
 from dagctl.core.model.graph import Graph, Task, graph_of
-from dagctl.core.model.states import ON_SCHEDULE, RunState, RunType, State
+from dagctl.core.model.states import BROKEN, ON_SCHEDULE, RunState, RunType, State
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.schedules.timetables import Window
 
 UNMAPPED = -1
+# This note tells a cell that was removed with its task from one that a mapping no longer needs.
+# Stores have it, so its words cannot change.
+TASK_LEFT = "its task is no longer in the DAG"
 # A hand-off is `sent` until a process claims it, and `started` from then on. It is `reported` once its
 # result is stored, though its process may still be calling callbacks. A `revoked` one must be stopped.
 Phase = Literal["sent", "started", "reported", "revoked"]
@@ -171,6 +174,15 @@ class Cell(Struct, eq=False):
     def task(self) -> Task | None:
         """Returns None once the task has left its file."""
         return self.run.dag.graph.tasks.get(self.task_id)
+
+    @property
+    def left_with_task(self) -> bool:
+        return self.state is State.REMOVED and self.note == TASK_LEFT
+
+    @property
+    def is_broken(self) -> bool:
+        """Returns whether it failed, could not run, or was skipped by a dagrun_timeout."""
+        return self.state in BROKEN or self.timed_out
 
     def __repr__(self) -> str:
         return f"<{self.task_id}[{self.map_index}] {self.state} in {self.run!r}>"

@@ -2,12 +2,13 @@
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Protocol
 
+from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink, CrossLinks
 from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
@@ -37,6 +38,19 @@ class Source(Protocol):
 
     def runs_needing_attention(self, dag: Dag) -> list[Run]:
         """Returns the runs with a cell that failed, could not run, timed out, was marked or is stale."""
+
+    def absences(self, dag: Dag) -> list[Absence]: ...
+
+    def runs_made_without(self, dag: Dag, absence: Absence) -> list[Run]:
+        """Returns the runs that were made during an absence that is over, and still lack its task."""
+
+    def runs_that_lost(self, dag: Dag, task_ids: Iterable[str]) -> list[Run]:
+        """Returns the runs with a cell that was removed because one of these tasks had left."""
+
+    def run_with_task_before(
+        self, dag: Dag, task_id: str, date: datetime, *, on_schedule: bool
+    ) -> Run | None:
+        """Returns the latest earlier run in which the task has a cell that is not removed."""
 
     def runs_holding_slots(self) -> list[Run]: ...
 
@@ -129,6 +143,7 @@ class Snapshot:
         self.served_queues: frozenset[str] | None = None
         self._live: dict[Dag, LiveRuns] = {}
         self._previous: dict[Dag, dict[Run, list[Run]]] = {}
+        self._looked_through: dict[tuple[Run, str], list[Run]] = {}
 
     @cached_property
     def usage(self) -> Usage:
@@ -157,6 +172,25 @@ class Snapshot:
             known[run] = found
         return known[run]
 
+    def previous_in_chain(self, run: Run, task_id: str) -> list[Run]:
+        """Is like `previous`, but looks through the runs in which the task's cells are removed or absent."""
+        previous, itself = self.previous(run), frozenset({task_id})
+        if all(before.cells.states(itself) - {State.REMOVED} for before in previous):
+            return previous
+        if (run, task_id) not in self._looked_through:
+            found: list[Run] = []
+            for on_schedule in (False, True):
+                before = self.source.run_with_task_before(run.dag, task_id, run.date, on_schedule=on_schedule)
+                found += [before] if before else []
+                if before is None or before.on_schedule:
+                    break
+            self._looked_through[run, task_id] = found
+        return self._looked_through[run, task_id]
+
+    def forget_chains(self) -> None:
+        """Is called when a cell appears or is removed, which may change what a chain looks back to."""
+        self._looked_through.clear()
+
     def add_run(self, run: Run) -> None:
         if run.dag in self._live:
             self._live[run.dag].add(run)
@@ -172,6 +206,8 @@ class Snapshot:
             live.add(run)
 
     def change_cell(self, cell: Cell, update: CellUpdate) -> None:
+        if State.REMOVED in (cell.state, update.get("state")):
+            self.forget_chains()
         cell.run.cells.change(cell, update)
         if "usage" in vars(self):
             self.usage.update(cell)

@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from dagctl.core.model.graph import Task
-from dagctl.core.model.records import UNMAPPED, Cell
+from dagctl.core.model.records import TASK_LEFT, UNMAPPED, Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.rules.capacity import limit_objections, queue_objection
@@ -49,7 +49,7 @@ def decide(cell: Cell, view: Snapshot, now: datetime) -> Decision:
     if waits_of_run := run_objections(cell.run, view, now):
         return Hold((*waits_of_run, *waits))
     if task is None:
-        return End(State.REMOVED, "its task is no longer in the DAG")
+        return End(State.REMOVED, TASK_LEFT)
     if link := former_trigger(cell.run, view):
         return End(
             State.SKIPPED, f"{link.source_run.dag.dag_id} {link.source_task} no longer triggers its run"

@@ -9,6 +9,7 @@ from dagctl.core.model.records import UNMAPPED, Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, FINAL, State
 from dagctl.core.rules.mapping import length_in
+from dagctl.core.rules.reach import broken_above
 from dagctl.core.rules.trigger_rules import GO, Above, judge
 from dagctl.core.text.naming import task_name
 
@@ -81,6 +82,9 @@ def _by_upstream(cell: Cell, task: Task) -> End | None:
         setups = [above for above in task.upstream if tasks[above].spec.is_setup]
         if states := {setup.state for above in setups for setup in cells.paired_with(cell, above)}:
             verdict = Above(states).needs_a_success()
+    # A skip by a dagrun_timeout is handed on as a failure, so that clearing it brings this cell back.
+    if verdict is State.SKIPPED and cell.cleared and any(above.timed_out for above in broken_above(cell)):
+        return End(State.UPSTREAM_FAILED)
     return End(verdict) if verdict in FINAL else None
 
 

@@ -1,10 +1,9 @@
 """Which further cells a clear takes with it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.records import Cell
-from dagctl.core.model.states import BROKEN, State
 
 
 def tasks_reached(graph: Graph, task_ids: Iterable[str], *, downstream: bool, upstream: bool) -> set[str]:
@@ -21,8 +20,8 @@ def with_setups(graph: Graph, task_ids: set[str]) -> set[str]:
     }
 
 
-def blocked_below(cells: Iterable[Cell], states: frozenset[State]) -> list[Cell]:
-    """The cells in `states` that lie below these, with no cell in another state between."""
+def blocked_below(cells: Iterable[Cell], is_blocked: Callable[[Cell], bool]) -> list[Cell]:
+    """Returns the blocked cells that lie below these, with no other cell between."""
     found: dict[Cell, None] = {}
     frontier, walked = list(cells), set()
     while frontier:
@@ -34,16 +33,14 @@ def blocked_below(cells: Iterable[Cell], states: frozenset[State]) -> list[Cell]
         walked.add(step)
         for watcher in cell.run.dag.graph.watchers[task.id]:
             for below in cell.run.cells.paired_with(cell, watcher.id):
-                if below.state in states and below not in found:
+                if is_blocked(below) and below not in found:
                     found[below] = None
                     frontier.append(below)
     return list(found)
 
 
 def broken_above(cell: Cell) -> list[Cell]:
-    """The cells that it directly needs and that failed or could not run."""
+    """The cells that it directly needs and that failed, could not run or timed out."""
     task, cells = cell.task, cell.run.cells
     needed = sorted(task.upstream | task.map_inputs | task.setups) if task else []
-    return [
-        above for task_id in needed for above in cells.paired_with(cell, task_id) if above.state in BROKEN
-    ]
+    return [above for task_id in needed for above in cells.paired_with(cell, task_id) if above.is_broken]

@@ -58,12 +58,12 @@ def map_inputs(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | 
 def depends_on_past(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     if not task.spec.depends_on_past or cell.run.ignore_past:
         return None
-    for before in view.previous(cell.run):
-        states = before.cells.states(task.itself)
-        if not states <= PASSED:
+    for before in view.previous_in_chain(cell.run, task.id):
+        if not before.cells.states(task.itself) <= PASSED:
             return Wait("depends_on_past", "it depends on", before, task.itself, accepted=PASSED)
+    for before in () if task.spec.ignore_first_depends_on_past else view.previous(cell.run):
         began = task.spec.start_date
-        if not states and not task.spec.ignore_first_depends_on_past and not (began and before.date < began):
+        if task.id not in before.cells.by_task and not (began and before.date < began):
             return Wait(
                 "depends_on_past",
                 f"the run of {run_name(before)} has no {task.id}, and ignore_first_depends_on_past is off",
@@ -76,7 +76,7 @@ def depends_on_past(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wa
 def wait_for_downstream(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     if not task.spec.wait_for_downstream or cell.run.ignore_past:
         return None
-    for before in view.previous(cell.run):
+    for before in (*view.previous(cell.run), *view.previous_in_chain(cell.run, task.id)):
         if task.id in before.cells.by_task and not before.cells.states(task.downstream) <= PASSED:
             return Wait("wait_for_downstream", "it waits for", before, task.downstream, accepted=PASSED)
     return None

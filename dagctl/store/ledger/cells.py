@@ -43,6 +43,7 @@ class CellMoves(HandoffMoves):
             )
             cell = Cell(run, key, task_id, index)
             cells.add(cell)
+            self.view.forget_chains()
             added.append(cell)
             self._record(Change(run, cell, None, cell.state, actor, None))
         return added

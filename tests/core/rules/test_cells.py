@@ -104,7 +104,10 @@ def test_work_that_is_redone_takes_its_setup_and_teardown_along(scene):
 )
 def test_the_cells_that_a_failure_blocked(scene, grid, expected):
     scene.add(LINE, f"{grid} | gone failed")
-    assert names(reach.blocked_below([scene.cell("a"), scene.cell("gone")], BROKEN)) == expected
+    assert (
+        names(reach.blocked_below([scene.cell("a"), scene.cell("gone")], lambda cell: cell.state in BROKEN))
+        == expected
+    )
     assert names(reach.broken_above(scene.cell("b"))) == ["a@0"]
     assert reach.broken_above(scene.cell("gone")) == []
 
@@ -112,7 +115,7 @@ def test_the_cells_that_a_failure_blocked(scene, grid, expected):
 def test_in_a_mapped_group_a_failure_blocks_its_own_index(scene):
     tasks = [task(*one, length=Length("literal", 3), mapped_group="g") for one in (["a"], ["b", "a"])]
     scene.add(tasks, " | ".join(f"a[{n}] failed | b[{n}] upstream_failed" for n in range(3)))
-    found = reach.blocked_below([scene.cell("a[0]"), scene.cell("a[2]")], BROKEN)
+    found = reach.blocked_below([scene.cell("a[0]"), scene.cell("a[2]")], lambda cell: cell.state in BROKEN)
     assert sorted(names(found)) == ["b[0]@0", "b[2]@0"]
 
 

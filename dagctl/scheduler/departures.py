@@ -1,0 +1,27 @@
+"""Warns, once, of a chain whose task has left its file with work undone."""
+
+from collections.abc import Container
+
+from dagctl.core.explain.holes import abandoned_chains
+from dagctl.core.model.records import Dag
+from dagctl.core.text.naming import count, when
+from dagctl.scheduler.containment import blamed_on
+from dagctl.scheduler.creation import Warn
+from dagctl.store import absences
+from dagctl.store.ledger import Ledger
+
+
+def warn_of_abandoned_chains(ledger: Ledger, dags: Container[Dag], warn: Warn) -> None:
+    for dag_id, task_id in absences.unannounced(ledger.store):
+        dag = ledger.view.dags[dag_id]
+        if dag not in dags:
+            continue
+        absences.set_announced(ledger.store, dag_id, task_id)
+        with blamed_on(dag):
+            if holes := [hole for hole in abandoned_chains(dag, ledger.view) if hole.task_id == task_id]:
+                first = when(min(hole.date for hole in holes), dag)
+                warn(
+                    f"{task_id} depends on the past, and has left {dag_id} with {count(len(holes), 'cell')} "
+                    f"failed or unfinished, from {first} on. If it was renamed, carry its chain over.",
+                    holes[0].rename,
+                )
