@@ -64,6 +64,9 @@ def holes_in(dag: Dag, view: Snapshot, gaps: list[Gap]) -> list[Hole]:
             holes = [hole for hole in holes if hole.kind != "stale"]
         found += holes
     found += [*_absent_cells(dag, view), *abandoned_chains(dag, view)]
+    found = [
+        hole for hole in found if not (hole.kind == "dropped" and hole.run and _gives_way(hole.run, view))
+    ]
     return sorted(found, key=lambda hole: (hole.date, position.get(hole.task_id or "", -1)))
 
 
@@ -81,6 +84,11 @@ def abandoned_chains(dag: Dag, view: Snapshot) -> Iterator[Hole]:
                 how = state_phrase(cell) if cell.state in BROKEN else "never finished"
                 message = f"it {how}, and its task has left the file; `rename` carries a chain to a new id"
                 yield Hole("overtaken", dag, run.date, message, cell, rename=rename)
+
+
+def _gives_way(run: Run, view: Snapshot) -> bool:
+    """Returns whether a newer asset run does all of this run's work."""
+    return run.is_replaced or is_being_replaced(run, view)
 
 
 def _notable_runs(dag: Dag, view: Snapshot, task_ids: Iterable[str]) -> list[Run]:

@@ -17,6 +17,8 @@ UNMAPPED = -1
 # This note tells a cell that was removed with its task from one that a mapping no longer needs.
 # Stores have it, so its words cannot change.
 TASK_LEFT = "its task is no longer in the DAG"
+# The note of an asset run ends with these words once a newer run has taken its place.
+REPLACED = "has replaced it"
 # A hand-off is `sent` until a process claims it, and `started` from then on. It is `reported` once its
 # result is stored, though its process may still be calling callbacks. A `revoked` one must be stopped.
 Phase = Literal["sent", "started", "reported", "revoked"]
@@ -100,6 +102,10 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     @property
     def date(self) -> datetime:
         return self.logical_date or self.run_after
+
+    @property
+    def is_replaced(self) -> bool:
+        return bool(self.note and self.note.endswith(REPLACED))
 
     @property
     def on_schedule(self) -> bool:

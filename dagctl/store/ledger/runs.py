@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from dagctl.core.model.records import Backfill, Cells, Dag, Run, RunUpdate
+from dagctl.core.model.records import REPLACED, Backfill, Cells, Dag, Run, RunUpdate
 from dagctl.core.model.states import RUN_MOVES, Actor, IllegalMove, RunState, RunType
 from dagctl.store.ledger.base import Change, LedgerBase
 
@@ -115,7 +115,7 @@ class RunMoves(LedgerBase):
         self._update_run(run, {"conf": conf})
 
     def set_replaced(self, run: Run, by: Run) -> None:
-        self._update_run(run, {"note": f"{by.run_id} has replaced it"})
+        self._update_run(run, {"note": f"{by.run_id} {REPLACED}"})
 
     def set_structure_matched(self, run: Run) -> None:
         """Records that the run has the cells of its DAG's present structure."""
