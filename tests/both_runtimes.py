@@ -1,5 +1,7 @@
 """Stories that must go alike in both runtimes. Each takes a project whose runtime has been chosen."""
 
+from tests.project import PATIENCE, eventually
+
 
 def state_stores_and_variable_keys(project):
     project.dag("""
@@ -75,3 +77,45 @@ def delayed_runs_and_deferred_time_limits(project):
         ("failed", "10:15"),
         ("skipped", "10:15"),
     ]
+
+
+def waits_on_other_dags_end_with_what_they_wait_for(project):
+    project.dag("""
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+        from airflow.providers.standard.sensors.external_task import ExternalTaskSensor as Sensor
+        once_more = {"retries": 1, "retry_delay": timedelta(hours=1)}
+        for name in ("source", "child"):
+            with DAG(name, schedule="@once" if name == "source" else None, start_date=START):
+                task(lambda ti: 1 / (ti.try_number - 1), task_id="x", **once_more)()
+        with DAG("d", schedule="@once", start_date=START):
+            slow = {"poke_interval": 5 * 3600}
+            Sensor(task_id="poke", external_dag_id="source", external_task_id="x", **slow)
+            Sensor(task_id="reschedule", external_dag_id="source", mode="reschedule", **slow)
+            for name in ("call", "deferred"):
+                run = {"trigger_dag_id": "child", "trigger_run_id": name, "logical_date": None}
+                Trigger(task_id=name, wait_for_completion=True, deferrable=name == "deferred", **run, **slow)
+    """)
+    project.tick("2026-03-09 10:00", "--until", "2026-03-09 20:00", "--check")
+    ends = {one["task_id"]: (one["to"], one["time"][11:13]) for one in project.json("events", "d")["events"]}
+    assert ends == dict.fromkeys([None, "poke", "reschedule", "call", "deferred"], ("success", "11"))
+
+
+def why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(project):
+    project.dag("""
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+        with DAG("child", schedule=None):
+            task(lambda: until("go"), task_id="work")()
+        with DAG("d", schedule="@once", start_date=START):
+            Trigger(task_id="call", trigger_dag_id="child", wait_for_completion=True, poke_interval=3600)
+    """)
+    project.run("dags")
+    tick = project.start("tick", "--check")
+
+    def causes():
+        cells = project.json("why", "d")["cells"]
+        return [cause["cell"] or {} for cell in cells for cause in cell["root_causes"]]
+
+    eventually(lambda: any(cell.get("task_id") == "work" for cell in causes()))
+    project.set("go")
+    assert tick.wait(PATIENCE) == 0
+    assert project.rows("d")["call"] == ["success"]

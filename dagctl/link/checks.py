@@ -35,6 +35,7 @@ _PURPOSES: dict[type, str] = {
     m.GetAssetEvents: "look up an asset's events",
     m.TriggerRun: "trigger a run",
     m.MarkCell: "set a task's state",
+    m.GetNews: "look up what the sensor waits for",
     m.Sleep: "sleep",
 }
 
@@ -115,6 +116,9 @@ def _check_values(request: m.AnyRequest, settings: Settings | None) -> None:
             raise ValueError(f"it must be success, failed, skipped or None, not {request.state}")
         case m.Sleep():
             _check_stored_times([request.until], "the time to wake")
+            _check_watch(request.watch)
+        case m.GetNews():
+            _check_watch(request.watch)
 
 
 def _check_watch(watch: m.Watch | None) -> None:

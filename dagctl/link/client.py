@@ -17,6 +17,7 @@ from dagctl.link import messages as m
 from dagctl.settings import Settings
 
 _LONGEST_MESSAGE = 4000
+_GLANCE_SECONDS = 1.0
 
 
 class Transport(Protocol):
@@ -44,6 +45,8 @@ class Link:
         # The cell whose code is running, and the end that this code has chosen for it.
         self._running: tuple[str, str, str, int] | None = None
         self._chosen_end: m.Outcome | None = None
+        # The last ending in another DAG that cut a sleep short.
+        self._seen: str | None = None
         # The worker sets these hooks, to filter its log and to switch its time limits.
         self.on_new_secrets: Callable[[set[str]], None] = lambda secrets: None
         self.before_finish: Callable[[], None] = lambda: None
@@ -52,13 +55,21 @@ class Link:
     def now(self) -> datetime:
         return self.clock.now()
 
-    def sleep(self, seconds: float) -> None:
-        """Waits on dagctl's clock, which under `tick --until` takes no real time."""
+    def sleep(self, seconds: float, watch: m.Watch | None = None) -> None:
+        """Waits on dagctl's clock, which under `tick --until` takes no real time.
+
+        It returns early once the cells or runs that `watch` names have ended.
+        """
+        until = self.now() + timedelta(seconds=seconds)
+        watch = msgspec.structs.replace(watch, what="", seen=self._seen) if watch and watch.ends_on else None
         if self.clock_jumps:
-            until = self.now() + timedelta(seconds=seconds)
-            self.clock.set(self._ask(m.Sleep(until), datetime))
-            seconds = (until - self.now()).total_seconds()
-        time.sleep(max(seconds, 0))
+            self.clock.set(self._ask(m.Sleep(until, watch), datetime))
+        while watch and (left := (until - self.now()).total_seconds()) > 0:
+            if ending := self._ask(m.GetNews(watch), str | None):
+                self._seen = ending
+                return
+            time.sleep(min(left, _GLANCE_SECONDS))
+        time.sleep(max((until - self.now()).total_seconds(), 0))
 
     def hide(self, secrets: Iterable[str]) -> None:
         """Masks these values in the log, the error and the rendered fields from now on."""

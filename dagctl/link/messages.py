@@ -246,11 +246,19 @@ class MarkCell(Request, frozen=True):
     state: str
 
 
+class GetNews(Request, frozen=True):
+    """Asks how what a sensor watches has ended, if it has, and if that is not what it has seen."""
+
+    watch: Watch
+
+
 class Sleep(Request, frozen=True):
     """Asks a tick whose clock jumps to answer with the time, once its clock has reached `until`."""
 
     # The zone is required here, because the tick compares this with its clock before any other check.
     until: Annotated[datetime, Meta(tz=True)]
+    # The tick answers sooner if there is news of this.
+    watch: Watch | None = None
 
 
 class Undecodable(Request, frozen=True):
@@ -262,7 +270,7 @@ class Undecodable(Request, frozen=True):
 AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
     | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
-    | MarkCell
+    | MarkCell | GetNews
     | ListVariables | GetState | SetState | ClearState
 )  # fmt: skip
 REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)

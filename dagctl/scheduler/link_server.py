@@ -12,6 +12,7 @@ from dagctl.core.rules import staleness
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
+from dagctl.core.rules.watching import news, watch_of
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.masking import mask
 from dagctl.errors import Refused
@@ -87,7 +88,7 @@ class LinkServer:
                 if rendered is not None:
                     tries.set_rendered(self.store, cell, _json(rendered))
                 if watch and cell.token == handoff.token:
-                    self.ledger.set_watch(cell, _json(watch))
+                    self.ledger.set_watch(cell, _stored_watch(cell, watch))
             case _:
                 raise Refused("Only a task can do this, not a callback that runs apart from it.")
         return None
@@ -123,6 +124,8 @@ class LinkServer:
 
     def _begin(self, cell: Cell, host: str) -> None:
         if cell.first_poke_at:
+            if (watch := watch_of(cell)) and (seen := news(watch, self.view)):
+                self.ledger.set_watch(cell, _json(msgspec.structs.replace(watch, seen=seen)))
             self.ledger.resume_try(cell)
             return
         lineage.renew_asset_links(self.ledger, cell.run)
@@ -212,7 +215,7 @@ class LinkServer:
             return TryResult(state, ended, message, returned=returned, length=outcome.length, skips=skips)
         result = TryResult(state, ended, message, returned=returned)
         if state is State.UP_FOR_RESCHEDULE:
-            watch = _json(outcome.watch) if outcome.watch else None
+            watch = _stored_watch(cell, outcome.watch) if outcome.watch else None
             return result._replace(due_at=outcome.again_at or now, watch=watch, resume=outcome.resume)
         if outcome.kind == "error" and (due := retry_at(cell, now)):
             return result._replace(state=State.UP_FOR_RETRY, due_at=outcome.again_at or due)
@@ -256,6 +259,12 @@ def _file_name(text: str) -> str:
     name = quote(text, safe=":+")
     name = f"%2E{name[1:]}" if name.startswith(".") else name
     return name if len(name) <= 200 else f"{name[:190]}~{zlib.crc32(name.encode()):08x}"
+
+
+def _stored_watch(cell: Cell, watch: m.Watch) -> str:
+    """What an earlier poke has seen is kept, or the same ending would wake the sensor again and again."""
+    earlier = watch_of(cell)
+    return _json(msgspec.structs.replace(watch, seen=earlier.seen if earlier else None))
 
 
 def _json(value: object) -> str:

@@ -5,6 +5,7 @@ import json
 import msgspec
 
 from dagctl.core.model.records import Cell, Run
+from dagctl.core.rules.watching import news
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
 from dagctl.settings import Settings
@@ -14,7 +15,7 @@ from dagctl.store.reader import Reader
 
 LOOKUPS = (
     m.GetVariable, m.GetConnection, m.PullXComs, m.GetDag, m.GetRuns, m.GetCells, m.GetPreviousRun,
-    m.GetAssetEvents, m.ListVariables,
+    m.GetAssetEvents, m.ListVariables, m.GetNews,
 )  # fmt: skip
 
 
@@ -41,7 +42,7 @@ def answer_while_loading(
             return granted(None)
         case m.GetDag() | m.GetPreviousRun() | m.GetRuns() | m.GetCells() if store and settings:
             return look_up(Reader(store, settings), request)
-        case m.GetDag() | m.GetPreviousRun():
+        case m.GetDag() | m.GetPreviousRun() | m.GetNews():
             return granted(None)
         case m.GetRuns() | m.GetCells():
             return granted([])
@@ -64,6 +65,8 @@ def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
         case m.GetPreviousRun(_, before, state):
             run = history.previous_run(reader, dag, before, state) if dag else None
             return granted(run and run_info(run))
+        case m.GetNews(watch):
+            return granted(news(watch, reader.view))
         case m.GetRuns():
             return granted([run_info(run) for run in _runs(reader, request)])
         case m.GetCells(task_ids=task_ids):

@@ -10,8 +10,10 @@ from dagctl.clock import Clock
 from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import Actor
+from dagctl.core.rules.watching import news
 from dagctl.core.text.commands import Command
 from dagctl.executors.interface import Call, Executor, ExecutorMessage
+from dagctl.link.checks import problem_with
 from dagctl.link.messages import Sleep
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.scheduler.stopping import Stopper
@@ -75,7 +77,7 @@ class Tick:
         self._stopper = Stopper(executor, settings.stop_grace)
         self._loops = 0
         self._last_heartbeat = -float("inf")
-        self._sleepers: list[tuple[datetime, Call]] = []
+        self._sleepers: list[tuple[Sleep, Call]] = []
         self._signals_seen = 0
         self._in_outage = False
         # Each SIGINT or SIGTERM so far. The first starts nothing new; the second stops the tries.
@@ -209,7 +211,11 @@ class Tick:
         asleep = {call.token for _, call in self._sleepers}
         if any(token not in asleep for token in self.loop.ledger.view.handoffs):
             return False
-        times = [until, self.loop.planner.next_wake_up(), *(wake_up for wake_up, _ in self._sleepers)]
+        times = [
+            until,
+            self.loop.planner.next_wake_up(),
+            *(self._end_of(sleep, now) for sleep, _ in self._sleepers),
+        ]
         self._clock.set(max(min(filter(None, times)), now))
         return True
 
@@ -221,10 +227,19 @@ class Tick:
         awake: list[ExecutorMessage] = []
         for item in messages:
             if isinstance(item, Call) and isinstance(item.request, Sleep):
-                self._sleepers.append((item.request.until, item))
+                self._sleepers.append((item.request, item))
             else:
                 awake.append(item)
         over = now >= until or not self._starting
-        awake += [call for wake_up, call in self._sleepers if over or wake_up <= now]
-        self._sleepers = [(wake_up, call) for wake_up, call in self._sleepers if not over and wake_up > now]
+        sleepers, self._sleepers = self._sleepers, []
+        for sleep, call in sleepers:
+            if over or self._end_of(sleep, now) <= now:
+                awake.append(call)
+            else:
+                self._sleepers.append((sleep, call))
         return awake
+
+    def _end_of(self, sleep: Sleep, now: datetime) -> datetime:
+        # A request that the link would refuse must not reach the store.
+        has_news = sleep.watch and not problem_with(sleep) and news(sleep.watch, self.loop.ledger.view)
+        return now if has_news else sleep.until

@@ -73,7 +73,7 @@ class Subscriptions:
         self._to_tasks: dict[_Tasks, tuple[tuple[object, ...], Waiters]] = {}
         # Each group of tasks is listed once, so that a wide fan-in can subscribe again at no cost.
         self._groups_with: dict[tuple[Run, str], list[_Tasks]] = defaultdict(list)
-        # By the cell, the run or the limit that is waited on.
+        # By the cell, the run or the limit that is waited on, or by the names that a sensor has for it.
         self._to_one: dict[object, Waiters] = defaultdict(dict)
 
     def add(self, waiter: Cell, wait: Wait) -> None:
@@ -83,12 +83,20 @@ class Subscriptions:
             self._to_one[awaited][waiter] = None
         if wait.limit:
             self._to_one[wait.limit.key][waiter] = None
+        if watch := wait.watch:
+            # The run may not exist yet, so it is known only by its id or its date.
+            for name, task_id in itertools.product(
+                (*watch.run_ids, *watch.logical_dates), watch.task_ids or [None]
+            ):
+                self._to_one[watch.dag_id, name, task_id][waiter] = None
 
     def woken_by_run(self, run: Run) -> Iterable[Cell]:
-        return self._to_one.pop(run, ())
+        return [*self._to_one.pop(run, ()), *self._sensors_on(run, None)]
 
     def woken_by_cell(self, cell: Cell, old_state: str | None) -> Iterator[Cell]:
         yield from self._to_one.pop(cell, ())
+        if self._to_one:
+            yield from self._sensors_on(cell.run, cell.task_id)
         if self._to_one and old_state in HOLDING_SLOTS and cell.state not in HOLDING_SLOTS:
             for limit in limits_of(cell):
                 yield from self._to_one.pop(limit.key, ())
@@ -97,6 +105,10 @@ class Subscriptions:
             if waiters and tasks.progress() != seen:
                 self._to_tasks[tasks] = seen, {}
                 yield from waiters
+
+    def _sensors_on(self, run: Run, task_id: str | None) -> Iterator[Cell]:
+        for name in (run.run_id, run.logical_date):
+            yield from self._to_one.pop((run.dag.dag_id, name, task_id), ())
 
     def _add_to_tasks(self, waiter: Cell, tasks: _Tasks) -> None:
         if tasks not in self._to_tasks:

@@ -183,3 +183,11 @@ def test_a_retry_reconnects_to_its_glue_job_and_a_clear_starts_another(project, 
     project.run("clear", "d", "job", "latest", "--tick")
     assert project.state("d", "job", "latest") == "success"
     assert len(glue.get_job_runs(JobName="etl")["JobRuns"]) == 2
+
+
+def test_waits_on_other_dags_end_with_what_they_wait_for(forced):
+    both_runtimes.waits_on_other_dags_end_with_what_they_wait_for(forced)
+
+
+def test_why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(forced):
+    both_runtimes.why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(forced)

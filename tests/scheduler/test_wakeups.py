@@ -10,7 +10,7 @@ from dagctl.core.model.structure import DagSpec, Length, Schedule
 from dagctl.core.rules import wait_rules
 from dagctl.core.rules.waits import Wait
 from dagctl.executors.interface import Call
-from dagctl.link.messages import Outcome, TriggerRun
+from dagctl.link.messages import Outcome, TriggerRun, Watch
 from tests.core.scene import HOUR, chain, task
 from tests.simulation.world import START, World
 
@@ -132,3 +132,35 @@ def test_a_dag_that_pauses_itself_takes_back_its_cells(world):
     world.loop()
     world.end(token, Outcome("failed"))
     assert world.store.column("SELECT state FROM cell ORDER BY logical_date") == ["none", "failed"]
+
+
+@pytest.mark.parametrize("task_ids", [("x",), ()])
+@pytest.mark.parametrize("ends_during_the_poke", [False, True])
+def test_a_sensor_looks_again_once_when_what_it_watches_ends(world, task_ids, ends_during_the_poke):
+    watch = Watch("it", "other", task_ids, (START,), ends_on=("success",))
+    not_yet = Outcome("reschedule", again_at=START + HOUR, watch=watch)
+    world.deploy(once("other", task("x")))
+    world.deploy(once("d", task("sensor")))
+    tokens = started(world)
+    endings = [(tokens["sensor"], not_yet), (tokens["x"], SUCCESS)]
+    for token, outcome in reversed(endings) if ends_during_the_poke else endings:
+        assert not world.workers.sent
+        world.end(token, outcome)
+    world.end(started(world)["sensor"], not_yet)
+    assert not started(world)
+    world.time += HOUR
+    assert "sensor" in started(world)
+
+
+def test_one_failure_wakes_a_sensor_whose_run_did_not_exist_when_it_looked(world):
+    watch = Watch("it", "other", ("x", "y", "z"), (START,), ends_on=("success", "failed"))
+    world.deploy(
+        DagSpec("other", tuple(map(task, "xyz")), Schedule("cron_windows", ("@hourly",)), start_date=START)
+    )
+    world.deploy(once("d", task("sensor")))
+    world.end(started(world)["sensor"], Outcome("reschedule", again_at=START + 9 * HOUR, watch=watch))
+    world.time += HOUR
+    world.end(started(world)["x"], SUCCESS)
+    assert started(world).keys() == {"y", "z"}
+    world.end(started(world)["y"], Outcome("failed"))
+    assert started(world).keys() == {"z", "sensor"}

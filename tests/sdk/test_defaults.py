@@ -91,3 +91,11 @@ def test_a_delayed_run_takes_the_slot_of_a_later_one_that_waits_for_it(project):
     """)
     project.tick("2026-03-09 10:00", "--until", "2026-03-09 12:00")
     assert project.notes() == ["1", "2", "3"]
+
+
+def test_waits_on_other_dags_end_with_what_they_wait_for(project):
+    both_runtimes.waits_on_other_dags_end_with_what_they_wait_for(project)
+
+
+def test_why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(project):
+    both_runtimes.why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(project)

@@ -2,23 +2,21 @@
 
 from datetime import datetime
 
-import msgspec
-
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.runs import dag_objection, next_window
 from dagctl.core.rules.waits import Wait
+from dagctl.core.rules.watching import watch_of
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import cell_name, command_on, state_phrase, when
 
 
 def sensor_waits(cell: Cell, view: Snapshot, now: datetime) -> list[Wait]:
     """Returns advisory waits, which explain a sensor and hold nothing."""
-    if not cell.watch:
+    if (watch := watch_of(cell)) is None:
         return []
-    watch = msgspec.json.decode(cell.watch, type=Watch)
     waits = _waits_in_other_dag(cell, watch, view, now) if watch.dag_id else []
     return waits or [Wait("sensor", f"it waits for {watch.what}", advisory=True)]
 

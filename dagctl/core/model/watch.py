@@ -16,8 +16,10 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     task_ids: tuple[str, ...] = ()
     logical_dates: tuple[datetime, ...] = ()
     run_ids: tuple[str, ...] = ()
-    # The states of those tasks that end the wait, one way or another. Empty if they are not known.
+    # The states of those tasks, or runs, that end the wait, one way or another. Empty if they are not known.
     ends_on: tuple[str, ...] = ()
+    # The last ending of what it watches that has made it look again early.
+    seen: str | None = None
 
 
 def state_names(states: Iterable[object]) -> tuple[str, ...]:

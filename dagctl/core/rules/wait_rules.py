@@ -16,6 +16,7 @@ from dagctl.core.rules.linked_runs import REPAIR
 from dagctl.core.rules.staleness import edge_inputs, passed_on
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
+from dagctl.core.rules.watching import news, watch_of
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, run_name
 
@@ -26,7 +27,10 @@ def time_has_come(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait
     if cell.due_at is None or cell.due_at <= now:
         return None
     if cell.first_poke_at:
-        return Wait("reschedule", "it looks again", until=cell.due_at)
+        watch = watch_of(cell)
+        if watch and news(watch, view):
+            return None
+        return Wait("reschedule", "it looks again", until=cell.due_at, watch=watch)
     message = f"try {cell.try_number} failed, and the next is due"
     return Wait("retry", message, until=cell.due_at, detail=view.source.last_error(cell))
 

@@ -8,6 +8,7 @@ from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.limits import Limit
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import FINAL, State
+from dagctl.core.model.watch import Watch
 from dagctl.core.text.commands import Command
 
 
@@ -27,6 +28,8 @@ class Wait(Struct, frozen=True):
     holders: tuple[Run | Cell, ...] = ()
     # Or it waits for a time.
     until: datetime | None = None
+    # It may end before that time, when something that this names has ended.
+    watch: Watch | None = None
     # Or it waits for a person, who can end the wait with `fix`. `culprit` is the cell to look at.
     needs_person: bool = False
     fix: Command | None = None

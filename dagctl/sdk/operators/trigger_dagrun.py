@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from dagctl.core.model.json_values import json_object
+from dagctl.core.model.watch import state_names
 from dagctl.link.messages import GetRuns, TriggerRun, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -130,7 +131,8 @@ class TriggerDagRunOperator(BaseOperator):
 
     def _wait_for(self, run_id: str, deadline: Deadline) -> None:
         link, dag_id = current.require_link(), self.trigger_dag_id
-        watch = Watch(f"run {run_id} of {dag_id} to end", dag_id, run_ids=(run_id,))
+        ends_on = state_names([*self.allowed_states, *self.failed_states])
+        watch = Watch(f"run {run_id} of {dag_id} to end", dag_id, run_ids=(run_id,), ends_on=ends_on)
         if self.deferrable:
             deadline.check()
         else:
@@ -147,7 +149,7 @@ class TriggerDagRunOperator(BaseOperator):
             if self.deferrable:
                 again_at = deadline.cap(link.now() + timedelta(seconds=self.poke_interval))
                 raise AirflowRescheduleException(again_at, watch=watch, resume=run_id)
-            link.sleep(self.poke_interval)
+            link.sleep(self.poke_interval, watch)
 
 
 def _is_on(switch: object) -> bool:

@@ -95,7 +95,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
             pause = self._pause(context, waited)
             if self.reschedule:
                 raise AirflowRescheduleException(link.now() + timedelta(seconds=pause), watch=watch)
-            link.sleep(pause)
+            link.sleep(pause, watch)
         return found.xcom_value if isinstance(found, PokeReturnValue) else None
 
     def _look(self, context: Context) -> Any:

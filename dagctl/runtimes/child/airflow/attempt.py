@@ -62,8 +62,9 @@ class _RunnerLog:
 def sleep(seconds: float) -> None:
     """Waits between the pokes of a sensor that keeps its worker."""
     supervisor = task_runner.SUPERVISOR_COMMS
-    supervisor.link.record_watch(supervisor.watch or Watch("its sensor to find what it looks for"))
-    supervisor.link.sleep(seconds)
+    watch = supervisor.watch or supervisor.triggered or Watch("its sensor to find what it looks for")
+    supervisor.link.record_watch(watch)
+    supervisor.link.sleep(seconds, watch)
 
 
 class TryRunner:

@@ -44,6 +44,8 @@ class Supervisor(StateRequests):
         self.branching: dict[str, list[str]] = {}
         # What it last asked about in another DAG, which is what a sensor is waiting for.
         self.watch: m.Watch | None = None
+        # The run that it triggered. A trigger that waits sleeps once before it first asks about that run.
+        self.triggered: m.Watch | None = None
         # The states that end the task's wait, if it is a sensor on another DAG.
         self.ends_on: tuple[str, ...] = ()
         # In a repair a trigger is given its earlier run, which the runner knows by the id that it asked for.
@@ -213,6 +215,8 @@ class Supervisor(StateRequests):
             return comms.ErrorResponse(error=ErrorType.DAGRUN_ALREADY_EXISTS)
         if run_id != request.run_id:
             self.redone_runs[request.run_id] = run_id
+        what = f"run {run_id} of {request.dag_id} to end"
+        self.triggered = m.Watch(what, request.dag_id, run_ids=(run_id,), ends_on=self.ends_on)
         return comms.OKResponse(ok=True)
 
     def ValidateInletsAndOutlets(self, request: Any) -> Any:
