@@ -38,7 +38,7 @@ def test_the_readmes_first_command_ticks_the_samples(project):
     (project.folder / "dags").rmdir()
     shutil.copytree(ROOT / "sample_dags", project.folder / "sample_dags")
     command = blocks(PAGES[0], "sh")[0].rpartition("&& .venv/bin/")[2].strip()
-    assert "3 runs created" in project.shell(f"{command} --check", env={"DAGCTL_NOW": "2027-01-01"}).stdout
+    assert "5 runs created" in project.shell(f"{command} --check", env={"DAGCTL_NOW": "2027-01-01"}).stdout
 
 
 def test_the_command_reference_is_the_help_and_each_command_has_an_example():
