@@ -14,6 +14,7 @@ PARTS = {
     "celery": throughput.on_celery,
     "commands": commands.beside_a_bare_command,
     "history": commands.on_a_million_cells,
+    "holes": commands.holes_over_many_dags,
     "growth": commands.at_ten_times_the_size,
     "files": commands.over_many_files,
     "chain": commands.on_a_long_chain,

@@ -8,7 +8,8 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
 
-from tests.benchmarks.timing import HERE, cpu_seconds, medians, new_project, peak_memory, seconds
+from tests.benchmarks import large_store
+from tests.benchmarks.timing import HERE, cpu_seconds, cpu_used, medians, new_project, peak_memory, seconds
 
 BARE = """
     import sqlite_utils, tabulate, typer
@@ -69,6 +70,24 @@ def on_a_million_cells(options):
         for name in EVERYDAY:
             took = medians({one: everyday(one)[name] for one in (small, large)}, 3 * options.rounds)
             yield f"{name}, 1,000,000 cells", took[large], "420 cells", took[small]
+
+
+def holes_over_many_dags(options):
+    def row(project, name):
+        commands = {"holes": ["dagctl", "holes"], "bare": ["dagctl", "state", "--help"]}
+        took = medians(
+            {key: partial(cpu_used, project, words) for key, words in commands.items()}, options.rounds
+        )
+        return f"holes, 100 DAGs, 1,000,000 cells, {name}", took["holes"], "state --help", took["bare"]
+
+    with new_project() as project:
+        large_store.build(project, dags=100, runs=500, tasks=20)
+        project.run("holes", "--check")
+        yield row(project, "none, CPU")
+        project.run("clear", "d0", "t1", large_store.NOW.replace(minute=0) - timedelta(days=2), "--tick")
+        found = project.json("holes")["holes"]
+        assert {hole["dag_id"] for hole in found} == {"d0", "d1"}
+        yield row(project, f"{len(found)}, CPU")
 
 
 def at_ten_times_the_size(options):

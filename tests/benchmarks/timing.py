@@ -1,6 +1,7 @@
 """Timing whole processes, side by side."""
 
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -30,6 +31,13 @@ def seconds(project, command):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     subprocess.run(list(map(str, command)), cwd=project.folder, env=project.env, check=True, **quiet)
     return time.perf_counter() - began
+
+
+def cpu_used(project, command):
+    """Counts the command and the children that it waited for. A busy machine changes this little."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    seconds(project, command)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def medians(measures, rounds):
