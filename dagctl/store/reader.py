@@ -39,6 +39,7 @@ class Reader:
             max_map_length=settings.max_map_length,
             never_redo=settings.never_redo,
         )
+        self.view.compat = settings.compat
         if (queues := store.meta("served_queues")) is not None:
             self.view.served_queues = frozenset(json.loads(queues))
 

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import msgspec
 import pytest
 
 from dagctl.core.model.limits import Limit
@@ -164,3 +165,17 @@ def test_one_failure_wakes_a_sensor_whose_run_did_not_exist_when_it_looked(world
     assert started(world).keys() == {"y", "z"}
     world.end(started(world)["y"], Outcome("failed"))
     assert started(world).keys() == {"z", "sensor"}
+
+
+@pytest.mark.parametrize(("compat", "wakes"), [("none", True), ("airflow3", False)])
+def test_a_mended_failure_wakes_a_sensor_unless_compat_is_set(world, compat, wakes):
+    world.settings = msgspec.structs.replace(world.settings, compat=compat)
+    world.new_tick()
+    world.deploy(once("other", task("x")))
+    world.deploy(once("d", task("sensor")))
+    watch = Watch("it", "other", ("x",), (START,), ends_on=("success",))
+    world.end(started(world)["x"], Outcome("failed"))
+    world.end(started(world)["sensor"], Outcome("reschedule", again_at=START + HOUR, watch=watch))
+    world.command("dagctl clear other --only-failed")
+    world.end(started(world)["x"], SUCCESS)
+    assert ("sensor" in started(world)) == wakes

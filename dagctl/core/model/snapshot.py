@@ -139,6 +139,7 @@ class Snapshot:
         self.handoffs = handoffs
         self.workers = workers
         self.max_map_length = max_map_length
+        self.compat = "none"
         # The queues that remote workers were last seen to serve; None where tries run locally.
         self.served_queues: frozenset[str] | None = None
         self._live: dict[Dag, LiveRuns] = {}

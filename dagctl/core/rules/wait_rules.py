@@ -16,7 +16,7 @@ from dagctl.core.rules.linked_runs import REPAIR
 from dagctl.core.rules.staleness import edge_inputs, passed_on
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
-from dagctl.core.rules.watching import news, watch_of
+from dagctl.core.rules.watching import pokes_early, watch_of
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, run_name
 
@@ -28,7 +28,7 @@ def time_has_come(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait
         return None
     if cell.first_poke_at:
         watch = watch_of(cell)
-        if watch and news(watch, view):
+        if watch and pokes_early(watch, view):
             return None
         return Wait("reschedule", "it looks again", until=cell.due_at, watch=watch)
     message = f"try {cell.try_number} failed, and the next is due"

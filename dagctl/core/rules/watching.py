@@ -21,6 +21,14 @@ def news(watch: Watch, view: Snapshot) -> str | None:
     return None if ending == watch.seen else ending
 
 
+def pokes_early(watch: Watch, view: Snapshot) -> bool:
+    """Under `compat`, a rescheduled sensor sees a cleared run end only at its next poke, as in Airflow."""
+    if not news(watch, view):
+        return False
+    runs = view.source.runs_named(view.dags[watch.dag_id or ""], (), watch.logical_dates)
+    return view.compat == "none" or not any(run.cleared for run in runs)
+
+
 def _ending(watch: Watch, view: Snapshot) -> str | None:
     dag = view.dags.get(watch.dag_id or "")
     if dag is None or not watch.ends_on:
@@ -30,8 +38,8 @@ def _ending(watch: Watch, view: Snapshot) -> str | None:
     ended: set[str]
     if watch.task_ids:
         task_ids = frozenset(watch.task_ids)
-        states = {state for run in runs for state in run.cells.states(task_ids)} - {State.REMOVED}
-        ended = states.intersection(FINAL)
+        states = {state for run in runs for state in run.cells.states(task_ids) - {State.REMOVED}}
+        ended = {state for state in states if state in FINAL}
     else:
         states = {run.state for run in runs}
         ended = states - LIVE_RUNS
