@@ -114,7 +114,8 @@ class World:
     def start(self, token):
         """Returns the assignment, if the try was granted."""
         self.workers.sent.remove(token)
-        assignment = msgspec.json.decode(self._ask(token, Start("claim", 1, "here")), type=Assignment | None)
+        answer = self.ask(token, Start("claim", 1, "here"))
+        assignment = msgspec.json.decode(answer.value, type=Assignment | None)
         if assignment:
             self.workers.running[token] = assignment
             self.story.append(f"start {name_of(assignment)}")
@@ -123,11 +124,11 @@ class World:
         return assignment
 
     def end(self, token, outcome):
-        """With no outcome, the worker dies."""
+        """Returns the state that the try was given. With no outcome, the worker dies."""
         self.story.append(f"end {name_of(self.workers.running.pop(token))} {outcome}")
-        if outcome:
-            self._ask(token, Finish(outcome))
+        state = msgspec.json.decode(self.ask(token, Finish(outcome)).value) if outcome else None
         self.loop(Ended(token, "exited"))
+        return state
 
     def command(self, line):
         """Returns its JSON, or None if it was refused."""
@@ -138,12 +139,12 @@ class World:
             code = command_line().main(words, standalone_mode=False, obj=Invocation(self.project()))
         return None if code else json.loads(printed.buffer.getvalue())
 
-    def _ask(self, token, request):
+    def ask(self, token, request):
         answers = []
         self.loop(Call(token, request, answers.append))
         if not answers:
             self.loop()
-        return answers[0].value
+        return answers[0]
 
 
 def name_of(assignment):
