@@ -86,7 +86,7 @@ def create_asset_run(ledger: Ledger, dag: Dag) -> None:
         or not assets_satisfy(condition, ledger.reader.undelivered_assets(dag))
     ):
         return
-    if not creation_objection(dag, ledger.view, ledger.now):
+    if not (creation_objection(dag, ledger.view, ledger.now) or lineage.events_are_being_redone(ledger, dag)):
         run_id = unused_run_id(
             ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
         )

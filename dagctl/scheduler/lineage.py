@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dagctl.core.model.cross_links import CrossLink, LinkKind
-from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import FINAL, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules import staleness
@@ -59,9 +59,15 @@ def staleness_of_sources(ledger: Ledger, links: list[CrossLink], seen_at: dateti
     return None
 
 
+def events_are_being_redone(ledger: Ledger, dag: Dag) -> bool:
+    """A run that took an event whose producer a repair is redoing would be stale from its start."""
+    sources = (_source_of(ledger, dag, event)[0] for event in assets.undelivered(ledger.store, dag))
+    return any(cell and cell.in_repair and cell.state not in FINAL for cell in sources)
+
+
 def link_asset_run(ledger: Ledger, run: Run) -> None:
     """Links a new run to the producers of its events. It replaces the runs that they made before."""
-    latest = {_source_of(ledger, run, event): event for event in assets.delivered_to(ledger.store, run)}
+    latest = {_source_of(ledger, run.dag, event): event for event in assets.delivered_to(ledger.store, run)}
     for (source, asset), event in latest.items():
         if source is None:
             continue
@@ -74,7 +80,7 @@ def link_asset_run(ledger: Ledger, run: Run) -> None:
         link = link_from(source, LinkKind.ASSET, run)
         link.tries, link.asset = tries, asset
         link.stale = source.id if overtaken else staleness.passed_on(source, ledger.view)
-        ledger.add_link(link)
+        add_link_into_run(ledger, link)
 
 
 def renew_asset_links(ledger: Ledger, run: Run) -> None:
@@ -101,6 +107,16 @@ def replace_run(ledger: Ledger, old: Run, new: Run) -> None:
     ledger.set_replaced(old, new)
 
 
+def add_link_into_run(ledger: Ledger, link: CrossLink) -> None:
+    """A replaced run may still be going. What it sets off is outdated, and is its successor's to redo."""
+    while (run_id := link.source_run.replaced_by) and (
+        successors := ledger.reader.runs_named(link.source_run.dag, (run_id,), ())
+    ):
+        link.source_run, link.tries = successors[0], 0
+        link.stale = next((cell.id for cell in link.sources()), None)
+    ledger.add_link(link)
+
+
 def link_from(source: Cell, kind: LinkKind, run: Run) -> CrossLink:
     index = source.map_index if source.map_index >= 0 else None
     return CrossLink(
@@ -114,9 +130,9 @@ def link_from(source: Cell, kind: LinkKind, run: Run) -> CrossLink:
     )
 
 
-def _source_of(ledger: Ledger, run: Run, event: AssetEvent) -> tuple[Cell | None, str]:
-    """Returns the cell that made the event, unless it was pruned, and the run's name for the asset."""
-    name = event.asset.name if event.asset.name in assets_named(run.dag.spec.assets) else event.asset.uri
+def _source_of(ledger: Ledger, consumer: Dag, event: AssetEvent) -> tuple[Cell | None, str]:
+    """Returns the cell that made the event, unless it was pruned, and the consumer's name for the asset."""
+    name = event.asset.name if event.asset.name in assets_named(consumer.spec.assets) else event.asset.uri
     dag = ledger.view.dags.get(event.source_run.dag_id)
     for source in ledger.reader.runs_named(dag, (event.source_run.run_id,), ()) if dag else ():
         return source.cells.get(event.source_task_id, event.source_map_index), name

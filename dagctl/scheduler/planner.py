@@ -37,6 +37,8 @@ class Planner:
         self._dags = dict(self.dags)
         # For a DAG whose past has changed, the date from which its running runs must be looked at again.
         self._changed_from: dict[Dag, datetime] = {}
+        # The DAGs in which an older run is queued behind newer ones, which may come to wait on it.
+        self._may_deadlock: dict[Dag, None] = {}
         # The DAGs whose stored `next_due` this planner has worked out for itself.
         self._schedule_checked: set[Dag] = set()
         self._subscriptions = Subscriptions()
@@ -54,6 +56,7 @@ class Planner:
         """Returns all changes since the last call, whoever made them."""
         self._starting = starting
         self._fire_timers()
+        self._dags.update(self._may_deadlock)
         changes, absorbed = self.ledger.changes, 0
         dag: Dag | None = None
         try:
@@ -265,10 +268,14 @@ class Planner:
             self._start_run(awaited)
         elif ahead := runs.first_dated_ahead(dag, self.view, now):
             self._run_timers.set(ahead, ahead.run_after)
+        self._may_deadlock.pop(dag, None)
+        if deadlock.may_come_to_swap(dag, self.view):
+            self._may_deadlock[dag] = None
 
     def _start_run(self, run: Run) -> None:
         self._match_structure(run)
         self.ledger.start_run(run)
+        self._dags.update(self._may_deadlock)
 
 
 def _time_awaited(run: Run) -> datetime | None:

@@ -8,7 +8,7 @@ import msgspec
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.states import Actor
-from dagctl.core.rules.staleness import passed_on
+from dagctl.core.rules.staleness import chain_inputs, edge_inputs, passed_on
 from dagctl.errors import Refused, suggestion
 from dagctl.link.messages import TriggerRun
 from dagctl.scheduler import lineage
@@ -33,9 +33,13 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
     ):
         if tries.triggered_by(ledger.store, run) == origin:
             return run.run_id
+    # A run that has been replaced must not take back what its successor has taken over.
+    if existing and cell and cell.run.replaced_by:
+        return existing.run_id
     if cell and (link := _link_to_redo(ledger, cell, links, existing, request)):
         run = link.run
-        if not link.awaited and (link.stale or json.loads(run.conf) != request.conf):
+        is_outdated = link.stale or json.loads(run.conf) != request.conf
+        if not link.awaited and (is_outdated or _inputs_ran_since(ledger, cell, link)):
             clear(ledger, Selection(dag, [run]), Actor.WORKER)
         _set_conf(ledger, run, request)
     elif existing is None:
@@ -74,6 +78,13 @@ def _link_to_redo(
     return earlier[0] if earlier and (date is None or began <= date <= ledger.now) else None
 
 
+def _inputs_ran_since(ledger: Ledger, cell: Cell, link: CrossLink) -> bool:
+    """A trigger that was cleared only to wait for its run again may have got new inputs in the meantime."""
+    began = [one.started_at for one in tries.tries_of(ledger.store, cell) if one.number == link.tries]
+    inputs = [*edge_inputs(cell, ledger.view), *chain_inputs(cell, ledger.view)]
+    return any(other.started_at and other.started_at > moment for moment in began for other in inputs)
+
+
 def _was_triggered_unrecorded(ledger: Ledger, cell: Cell, run: Run) -> bool:
     """A store of format 1 has no links, and a repair must not fail its triggers either."""
     has_link = bool(ledger.view.links.of_run(run))
@@ -100,5 +111,5 @@ def _link(ledger: Ledger, cell: Cell, run: Run, *, has_old_conf: bool) -> None:
             ledger.drop_link(link)
     link = lineage.link_from(cell, LinkKind.TRIGGER, run)
     link.stale = cell.id if has_old_conf else passed_on(cell, ledger.view)
-    ledger.add_link(link)
+    lineage.add_link_into_run(ledger, link)
     ledger.woken_runs.append(run)

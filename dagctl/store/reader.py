@@ -236,6 +236,7 @@ class Reader:
             timer_since=row.timer_since,
             timer_seconds=row.timer_seconds,
             note=row.note,
+            replaced_by=row.replaced_by,
         )
         return run
 

@@ -54,6 +54,7 @@ class RunRow(Row):
     timer_since: datetime | None
     timer_seconds: float
     note: str | None
+    replaced_by: str | None
 
 
 class CellRow(Row):

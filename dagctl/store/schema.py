@@ -240,6 +240,7 @@ def _add_cross_links(db: Database) -> None:
     db.executescript(
         """
         ALTER TABLE cell ADD COLUMN in_repair INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE run ADD COLUMN replaced_by TEXT;
 
         -- The columns mean what the fields of `CrossLink` mean.
         CREATE TABLE cross_link (

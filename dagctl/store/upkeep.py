@@ -31,7 +31,8 @@ _INVARIANTS = {
     "is unfinished in a run that has ended": f"""{_NAMED}
         WHERE cell.state NOT IN {_FINAL} AND run.state NOT IN ('queued', 'running')""",
     "is under way in a run that has not started": f"""{_NAMED}
-        WHERE cell.state IN ('scheduled', 'queued', 'running') AND run.state != 'running'""",
+        WHERE cell.state IN ('scheduled', 'queued', 'running') AND run.state != 'running'
+            AND NOT (run.displaced AND cell.watch IS NOT NULL)""",
     "has a token that no worker was given": f"""{_NAMED}
         WHERE token IS NOT NULL AND token NOT IN (SELECT token FROM handoff)""",
     "has a try that is open though it is not running": f"""{_NAMED} JOIN try ON try.cell = cell.id

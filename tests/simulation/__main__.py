@@ -26,7 +26,9 @@ def failure(kind, seed):
 def all_hold(kind, seeds, processes):
     with ProcessPoolExecutor(processes) as pool:
         failures = list(filter(None, pool.map(partial(failure, kind), seeds, chunksize=10)))
-    print(*failures, f"{kind}: {len(seeds) - len(failures)} histories held, {len(failures)} did not", sep="\n")
+    print(
+        *failures, f"{kind}: {len(seeds) - len(failures)} histories held, {len(failures)} did not", sep="\n"
+    )
     return not failures
 
 

@@ -57,6 +57,8 @@ def holes_in(dag: Dag, view: Snapshot, gaps: list[Gap]) -> list[Hole]:
     found = [Hole("missing", dag, gap.start, gap.message, gap=gap) for gap in gaps]
     position, origins = dag.graph.position, _Origins(view)
     for run in _notable_runs(dag, view, position):
+        if run.is_replaced:
+            continue
         holes = [
             hole for cell in run.cells if cell.task_id in position for hole in _holes_at(cell, view, origins)
         ]

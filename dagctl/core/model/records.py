@@ -17,8 +17,6 @@ UNMAPPED = -1
 # This note tells a cell that was removed with its task from one that a mapping no longer needs.
 # Stores have it, so its words cannot change.
 TASK_LEFT = "its task is no longer in the DAG"
-# The note of an asset run ends with these words once a newer run has taken its place.
-REPLACED = "has replaced it"
 # A hand-off is `sent` until a process claims it, and `started` from then on. It is `reported` once its
 # result is stored, though its process may still be calling callbacks. A `revoked` one must be stopped.
 Phase = Literal["sent", "started", "reported", "revoked"]
@@ -94,6 +92,8 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     timer_since: datetime | None = None
     timer_seconds: float = 0
     note: str | None = None
+    # The id of the run that newer asset events, or a newer try of its trigger, made in its place.
+    replaced_by: str | None = None
 
     @cached_property
     def cells(self) -> "Cells":
@@ -105,7 +105,7 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
 
     @property
     def is_replaced(self) -> bool:
-        return bool(self.note and self.note.endswith(REPLACED))
+        return self.replaced_by is not None
 
     @property
     def on_schedule(self) -> bool:
@@ -136,6 +136,7 @@ class RunUpdate(TypedDict, total=False):
     timer_since: datetime | None
     timer_seconds: float
     note: str | None
+    replaced_by: str | None
 
 
 class Cell(Struct, eq=False):

@@ -7,13 +7,14 @@ import msgspec
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, LIVE_RUNS, PENDING, UNFINISHED, WAITING, RunState
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PENDING, RELEASED, UNFINISHED, WAITING, RunState, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.linked_runs import source_objection
 from dagctl.core.rules.wait_rules import PAST_RULES, objections, sensed_cells
 
 _MOVING = UNFINISHED - WAITING
+_BEGUN = PENDING | {State.RUNNING}
 
 
 def under_way(run: Run, view: Snapshot, now: datetime) -> bool:
@@ -36,9 +37,13 @@ def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
             stuck, view, now
         ):
             continue
+        needed = [stuck, *_awaited(stuck, view, now)]
+        # Nothing says who will trigger a run that does not exist yet, so it may be any older run.
+        if any(_senses_missing_run(cell, view) for run in needed for cell in run.cells if cell.watch):
+            needed = [run for lane in live.lanes.values() for run in lane]
         awaited = [
             run
-            for run in _awaited(stuck, view, now)
+            for run in needed
             if run.dag is dag
             and run.state is RunState.QUEUED
             and run.date < stuck.date
@@ -50,12 +55,25 @@ def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
     return None
 
 
+def may_come_to_swap(dag: Dag, view: Snapshot) -> bool:
+    """Returns whether a wait that begins in any DAG could make `swap` find a pair in this one."""
+    live = view.live(dag)
+    return any(_could_replace(run, lane, view) for lane in live.lanes.values() for run in live.running)
+
+
 def _is_idle(run: Run, view: Snapshot, now: datetime) -> bool:
     """Returns whether nothing in the run can move before a cell of another run has."""
     if not under_way(run, view, now):
         return True
-    pending = (cell for cell in run.cells if cell.state in PENDING)
-    return _MOVING.isdisjoint(run.cells.counts) and all(_sensed_runs(cell, view) for cell in pending)
+    return RELEASED.isdisjoint(run.cells.counts) and all(
+        _waits_for_other_run(cell, view) for cell in run.cells if cell.state in _BEGUN
+    )
+
+
+def _waits_for_other_run(cell: Cell, view: Snapshot) -> bool:
+    """A sensor that keeps its worker counts too. It goes on looking while its run is queued."""
+    is_between_waits = cell.state is State.RUNNING and cell.first_poke_at
+    return not is_between_waits and (bool(_sensed_runs(cell, view)) or _senses_missing_run(cell, view))
 
 
 def _could_replace(stuck: Run, lane: list[Run], view: Snapshot) -> bool:
@@ -77,7 +95,10 @@ def _awaited(run: Run, view: Snapshot, now: datetime) -> Iterator[Run]:
     """Yields the runs, of any DAG, whose unfinished cells this one waits on, however indirectly."""
     seen, frontier = {run}, [run]
     while frontier:
-        for other in _directly_awaited(frontier.pop(), view, now):
+        waiter = frontier.pop()
+        is_queued_elsewhere = waiter.state is RunState.QUEUED and waiter.dag is not run.dag
+        holders = view.live(waiter.dag).running if is_queued_elsewhere else ()
+        for other in (*_directly_awaited(waiter, view, now), *holders):
             if other not in seen:
                 seen.add(other)
                 frontier.append(other)
@@ -99,7 +120,18 @@ def _directly_awaited(run: Run, view: Snapshot, now: datetime) -> Iterator[Run]:
 
 def _sensed_runs(cell: Cell, view: Snapshot) -> list[Run]:
     """Returns the unfinished runs that a sensor is looking at."""
+    return [run for run in _watched(cell, view)[0] if run.state in LIVE_RUNS]
+
+
+def _senses_missing_run(cell: Cell, view: Snapshot) -> bool:
+    runs, wanted = _watched(cell, view)
+    return len(runs) < wanted
+
+
+def _watched(cell: Cell, view: Snapshot) -> tuple[list[Run], int]:
+    """Returns the runs that a sensor has named and that exist, and how many it has named."""
     watch = msgspec.json.decode(cell.watch, type=Watch) if cell.watch else None
-    dag = view.dags.get(watch.dag_id or "") if watch else None
-    runs = view.source.runs_named(dag, watch.run_ids, watch.logical_dates) if dag and watch else []
-    return [run for run in runs if run.state in LIVE_RUNS]
+    if watch is None or (dag := view.dags.get(watch.dag_id or "")) is None:
+        return [], 0
+    runs = view.source.runs_named(dag, watch.run_ids, watch.logical_dates)
+    return runs, len(watch.run_ids) + len(watch.logical_dates)

@@ -146,11 +146,17 @@ class Redo:
         self._reopen(run)
         if cell.task_id in run.dag.graph.chains and run.logical_date:
             self.add_chain(run.dag, cell.task_id, run.logical_date)
+        # Outside a repair, a trigger does not take up the run that it made before.
+        for link in links.from_cell(cell, LinkKind.TRIGGER):
+            self.crosses_links = True
+            # A person has cleared it since it made the run, which must not be forgotten.
+            if not cell.in_repair and link.tries <= cell.retry_base:
+                self._await(link)
         for link in links.from_cell(cell, LinkKind.ASSET):
             self.add_consumer(link.run)
         for link in links.from_cell(cell, LinkKind.SENSOR):
             self.crosses_links = True
-            if sensor := self._view.source.cell(link.cell or 0):
+            if not link.run.replaced_by and (sensor := self._view.source.cell(link.cell or 0)):
                 (self.add_waiting_trigger if links.triggered(sensor, run) else self.add)(sensor)
 
     def _follow_task(self, run: Run, task_id: str) -> None:

@@ -12,6 +12,8 @@ from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import RunType, State
 
 _BUILT = frozenset({State.SUCCESS, State.RUNNING})
+# A try that has put off its next look has read its inputs too.
+_HAS_READ = _BUILT | {State.UP_FOR_RESCHEDULE}
 
 
 def passed_on(cell: Cell, view: Snapshot) -> int | None:
@@ -69,7 +71,7 @@ def built_on(origins: Iterable[Cell], view: Snapshot) -> Iterator[Cell | CrossLi
         while frontier:
             built = frontier.pop()
             if isinstance(built, Cell):
-                if built.state not in _BUILT:
+                if built.state not in _HAS_READ:
                     continue
                 # Its own inputs have changed, so the runs that it triggered are outdated in any case.
                 if not view.is_never_redone(built):
@@ -120,7 +122,7 @@ def _users(built: Cell | CrossLink, view: Snapshot) -> list[Cell | CrossLink]:
 
 def _below(cell: Cell) -> list[Cell]:
     task, cells = cell.task, cell.run.cells
-    if task is None or task.spec.is_setup or _BUILT.isdisjoint(cells.states(task.downstream)):
+    if task is None or task.spec.is_setup or _HAS_READ.isdisjoint(cells.states(task.downstream)):
         return []
     tasks = cell.run.dag.graph.tasks
     users = [task_id for task_id in sorted(task.downstream) if not tasks[task_id].spec.is_teardown]
@@ -131,4 +133,12 @@ def _next_in_chain(cell: Cell, view: Snapshot, *, on_schedule: bool) -> list[Cel
     if cell.task_id not in cell.run.dag.graph.chains:
         return []
     after = view.source.along_chain(cell, _BUILT, later=True, on_schedule=on_schedule)
-    return after.cells.of(cell.task_id) if after else []
+    live = [run for run in view.live(cell.run.dag).running if run.date > cell.run.date and run.logical_date]
+    waiting = (
+        other
+        for run in (live if cell.run.logical_date else ())
+        if State.UP_FOR_RESCHEDULE in run.cells.counts and (run.on_schedule or not on_schedule)
+        for other in run.cells.of(cell.task_id)
+        if other.state is State.UP_FOR_RESCHEDULE
+    )
+    return [*(after.cells.of(cell.task_id) if after else ()), *waiting]

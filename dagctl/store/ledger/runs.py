@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from dagctl.core.model.records import REPLACED, Backfill, Cells, Dag, Run, RunUpdate
+from dagctl.core.model.records import Backfill, Cells, Dag, Run, RunUpdate
 from dagctl.core.model.states import RUN_MOVES, Actor, IllegalMove, RunState, RunType
 from dagctl.store.ledger.base import Change, LedgerBase
 
@@ -74,6 +74,7 @@ class RunMoves(LedgerBase):
         self._move_run(run, Actor.SCHEDULER, f"gave way to {awaited.run_id}", update)
 
     def end_run(self, run: Run, state: RunState, note: str | None) -> None:
+        note = note or (run.note if run.replaced_by else None)
         update: RunUpdate = {"state": state, "ended_at": self.now, "timer_since": None, "note": note}
         self._move_run(run, Actor.SCHEDULER, note, update)
 
@@ -115,7 +116,7 @@ class RunMoves(LedgerBase):
         self._update_run(run, {"conf": conf})
 
     def set_replaced(self, run: Run, by: Run) -> None:
-        self._update_run(run, {"note": f"{by.run_id} {REPLACED}"})
+        self._update_run(run, {"replaced_by": by.run_id, "note": f"{by.run_id} has replaced it"})
 
     def set_structure_matched(self, run: Run) -> None:
         """Records that the run has the cells of its DAG's present structure."""

@@ -55,7 +55,9 @@ class LinkedHistory:
             self.world.new_tick: 0.5,
             self.world.other_tick: self.dice.choice([0, 1]),
         }
-        for move in self.dice.choices(list(weights), list(weights.values()), k=self.dice.choice([10, 25, 50])):
+        for move in self.dice.choices(
+            list(weights), list(weights.values()), k=self.dice.choice([10, 25, 50])
+        ):
             move()
             if move not in (self.start, self.advance, self.fail):
                 self.world.loop()
@@ -151,7 +153,9 @@ class LinkedHistory:
         values, built = self.values, self.cells("state = 'success'")
         assert not (wrong := values.wrong(built)), f"there are no holes, yet these are wrong: {wrong}"
         # A run that its trigger no longer asks for is skipped.
-        asked_for = {(values.task(key).link.dag_id, values.run_of[key]) for key in built if key in values.run_of}
+        asked_for = {
+            (values.task(key).link.dag_id, values.run_of[key]) for key in built if key in values.run_of
+        }
         for key in self.cells("state != 'success'"):
             assert key[:2] in values.trigger_of.keys() - asked_for, f"{key} was left undone"
 
@@ -162,7 +166,7 @@ class LinkedHistory:
         """Leaves out the runs that have been replaced."""
         rows = self.world.store.rows(
             f"""SELECT run.dag_id, run_id, task_id FROM (SELECT * FROM cell WHERE {condition}) AS cell
-            JOIN run ON run.id = cell.run WHERE coalesce(run.note, '') NOT LIKE '% has replaced it'
+            JOIN run ON run.id = cell.run WHERE replaced_by IS NULL
             ORDER BY cell.id"""
         )
         return [Key(*row) for row in rows]

@@ -112,7 +112,9 @@ class Tries:
     def _wait(self, token, attempt, link, watch):
         if not link.keeps_worker:
             again_at = self._world.time + POKE_INTERVAL
-            self._world.end(token, Outcome("reschedule", again_at=again_at, watch=watch, resume=attempt.run_id))
+            self._world.end(
+                token, Outcome("reschedule", again_at=again_at, watch=watch, resume=attempt.run_id)
+            )
         elif not attempt.has_said_what_it_awaits:
             attempt.has_said_what_it_awaits = True
             self._ask(token, Describe(watch=watch))

@@ -84,7 +84,9 @@ class Values:
             return True
         # A trigger fires once more for a run that an earlier try of it made.
         runs = [run for run, trigger in self.trigger_of.items() if trigger == key]
-        return any(start < before for run in runs for cell in self.cells_of(*run) for start in self.began[cell])
+        return any(
+            start < before for run in runs for cell in self.cells_of(*run) for start in self.began[cell]
+        )
 
     def _at(self, dag_id, date, task_ids):
         runs = [run for run, its_date in self.dates.items() if run[0] == dag_id and its_date == date]
