@@ -96,8 +96,15 @@ class Tries:
             self._end(token, Outcome("error", "DagRunAlreadyExists"))
             return
         values.handed[key], values.run_of[key] = attempt.value, attempt.run_id
-        values.trigger_of[trigger.dag_id, attempt.run_id] = key
+        # The trigger of a replaced run takes no run back from its successor.
+        if (trigger.dag_id, attempt.run_id) not in values.trigger_of or not self._is_replaced(key):
+            values.trigger_of[trigger.dag_id, attempt.run_id] = key
         values.dates.setdefault((trigger.dag_id, attempt.run_id), date)
+
+    def _is_replaced(self, key):
+        return self._world.store.value(
+            "SELECT replaced_by FROM run WHERE dag_id = ? AND run_id = ?", *key[:2]
+        )
 
     def _look_at_run(self, token, attempt, trigger):
         watch = Watch("its run", trigger.dag_id, run_ids=(attempt.run_id,))
