@@ -27,7 +27,7 @@ def link_sensor(ledger: Ledger, sensor: Cell, watch: Watch | None) -> list[Cross
     view = ledger.view
     for link in view.links.of_sensor(sensor)[:]:
         ledger.drop_link(link)
-    if watch is None or (dag := view.dags.get(watch.dag_id or "")) is None:
+    if watch is None or sensor.run.is_replaced or (dag := view.dags.get(watch.dag_id or "")) is None:
         return []
     for run in ledger.reader.runs_named(dag, watch.run_ids, watch.logical_dates):
         # A sensor cannot be built on the whole of its own run.
@@ -96,7 +96,7 @@ def renew_asset_links(ledger: Ledger, run: Run) -> None:
 def replace_run(ledger: Ledger, old: Run, new: Run) -> None:
     """Nothing in the old run is a hole any more, and what it set off is now the new run's to redo."""
     links = ledger.view.links
-    for link in links.of_run(old)[:]:
+    for link in [*links.of_run(old), *(link for cell in old.cells for link in links.of_sensor(cell))]:
         ledger.drop_link(link)
     for link in links.from_run(old):
         if link.kind is not LinkKind.SENSOR and link.run is not new:

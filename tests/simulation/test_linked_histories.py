@@ -19,6 +19,7 @@ REGRESSIONS = {
     "a trigger whose inputs ran again during a repair redoes its run": 337,
     "no run takes an asset event whose producer is being repaired": 659,
     "a deferred trigger goes stale when its inputs run again": 676,
+    "a replaced run does not wait for a repair": 710,
 }
 
 

@@ -156,7 +156,7 @@ class Redo:
             self.add_consumer(link.run)
         for link in links.from_cell(cell, LinkKind.SENSOR):
             self.crosses_links = True
-            if not link.run.replaced_by and (sensor := self._view.source.cell(link.cell or 0)):
+            if sensor := self._view.source.cell(link.cell or 0):
                 (self.add_waiting_trigger if links.triggered(sensor, run) else self.add)(sensor)
 
     def _follow_task(self, run: Run, task_id: str) -> None:
