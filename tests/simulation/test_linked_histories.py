@@ -20,6 +20,7 @@ REGRESSIONS = {
     "no run takes an asset event whose producer is being repaired": 659,
     "a deferred trigger goes stale when its inputs run again": 676,
     "a replaced run does not wait for a repair": 710,
+    "two stale runs do not count on one waiting event": 1109,
 }
 
 

@@ -25,7 +25,8 @@ def gets_replaced(run: Run, view: Snapshot, runs_again: Callable[[Cell], bool]) 
         for link in links
         if link.asset and (any(map(runs_again, link.sources())) or (link.stale and link.asset in pending))
     }
-    return bool(renewed) and assets_satisfy(condition, renewed | pending)
+    # Other events that are waiting do not count, since another run may take them first.
+    return bool(renewed) and assets_satisfy(condition, renewed)
 
 
 def is_being_replaced(run: Run, view: Snapshot, _asked: frozenset[Run] = frozenset()) -> bool:
