@@ -160,7 +160,9 @@ def _holes_at(cell: Cell, view: Snapshot, origins: _Origins) -> Iterator[Hole]:
     elif cell.stale and cell.state is State.SUCCESS:
         yield Hole("stale", dag, date, f"built on data from before {origins[cell.stale, dag]}", cell)
     elif cell.timed_out:
-        yield Hole("dropped", dag, date, f"skipped because {cell.note}", cell)
+        in_chain = cell.task_id in dag.graph.chains and cell.run.logical_date
+        result = "its chain goes on without it" if in_chain else "it was skipped"
+        yield Hole("dropped", dag, date, f"{cell.note}, so {result}", cell)
     elif cell.left_with_task:
         yield Hole("dropped", dag, date, "removed while its task was missing from the file", cell)
     elif later := overtaker(cell, view):
