@@ -30,6 +30,14 @@ class Settings(Struct, frozen=True):
     callback_timeout: Seconds = 60
     # Wildcards for DAG.TASK, of the tasks that no repair clears.
     never_redo: tuple[str, ...] = ()
+    # The Apprise URLs, and the shell command, that alerts go to.
+    notify: tuple[str, ...] = ()
+    notify_command: str = ""
+    # How long after an alert a problem that is still open is sent again. With 0 it never is.
+    notify_repeat: Annotated[float, Meta(ge=0, le=1e9)] = 86400
+    ping_url: str = ""
+    # How long work may be due, with no tick, before that is a problem.
+    tick_grace: Annotated[float, Meta(ge=0, le=1e9)] = 600
     max_tasks: Count = 20_000
     max_backfill_runs: Count = 100_000
     max_backfill_cells: Count = 5_000_000

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # This maps each command to its module in `commands`, in the order that --help lists them.
 COMMANDS = {
+    "status": "status",
     "tick": "tick",
     "grid": "grid",
     "why": "why",
@@ -26,6 +27,7 @@ COMMANDS = {
     "show": "show",
     "logs": "logs",
     "events": "events",
+    "alerts": "alerts",
     "dags": "lists",
     "runs": "lists",
     "check": "check",

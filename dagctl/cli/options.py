@@ -17,6 +17,12 @@ def argument(metavar: str, help: str, **more: Any) -> Any:
 
 DagArgument = Annotated[str, argument("DAG", "A DAG's id.", autocompletion=completion.dag_ids)]
 MaybeDag = Annotated[str | None, argument("[DAG]", "A DAG's id.", autocompletion=completion.dag_ids)]
+DagPatterns = Annotated[
+    list[str] | None,
+    argument("[DAG...]", "Only these DAGs: ids or wildcards.", autocompletion=completion.dag_ids),
+]
+Tags = Annotated[list[str] | None, option("--tag", metavar="TAG", help="Only DAGs with this tag.")]
+Owners = Annotated[list[str] | None, option("--owner", metavar="OWNER", help="Only DAGs with this owner.")]
 TaskArgument = Annotated[
     str, argument("TASK", "A task's id, or a wildcard.", autocompletion=completion.task_ids)
 ]

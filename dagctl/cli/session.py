@@ -36,7 +36,7 @@ class Session:
         self.declined = False
 
     @contextmanager
-    def reading(self) -> Iterator[Reader]:
+    def reading(self, *, mention_due_work: bool = True) -> Iterator[Reader]:
         """Brings the store up to date with the DAG files, and then opens a read transaction."""
         if self.flags.tick:
             self.tick_if_asked()
@@ -45,7 +45,8 @@ class Session:
         self._mention_new_store()
         with self.project.read() as reader:
             yield reader
-            self._mention_due_work(reader)
+            if mention_due_work:
+                self._mention_due_work(reader)
 
     def change(
         self,

@@ -10,7 +10,7 @@ from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.text.commands import Command
 from dagctl.project.project import Project
-from dagctl.project.ticking import TickEnd, run_tick
+from dagctl.project.ticking import Monitor, TickEnd, run_tick
 from dagctl.queries.tick import TickRecorder, TickWarning
 from dagctl.scheduler.tick import Options, Tick
 from dagctl.store.ledger import Change
@@ -31,12 +31,22 @@ def tick_and_report(
 ) -> int:
     """Returns the exit code. --tick uses `to_stderr`, since stdout belongs to the other command."""
     printer = _Printer(project, as_json=as_json, to_stderr=to_stderr, quiet=quiet)
-    end = run_tick(project, options, printer, _run_with_signals)
+    end = run_tick(project, options, printer, _run_with_signals, _monitor(project, printer))
     printer.finish(options, end)
     if end.stopped_by:
         return 128 + end.stopped_by
     failures = printer.recorder.ended[State.FAILED] + printer.recorder.runs_failed
     return int(check and bool(failures or end.load_errors or end.had_faults))
+
+
+def _monitor(project: Project, printer: "_Printer") -> Monitor | None:
+    """A project with no alerts is spared their imports."""
+    settings = project.settings
+    if not (settings.notify or settings.notify_command or settings.ping_url):
+        return None
+    from dagctl.alerts.monitor import AlertMonitor
+
+    return AlertMonitor(project, printer.warn)
 
 
 def _run_with_signals(tick: Tick) -> None:

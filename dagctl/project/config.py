@@ -1,6 +1,7 @@
 """Finds the project and reads its settings. A flag overrides the environment, which overrides the file."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from dagctl.errors import Refused, suggestion
 from dagctl.settings import Settings
 
 FILE_NAME = "dagctl.toml"
+_MAY_HOLD_TOKENS = ("notify", "notify_command", "ping_url")
 
 
 def find_project(*given_paths: str | None) -> Path:
@@ -66,11 +68,29 @@ def _checked(source: str, name: str, value: object) -> Any:
         raise Refused(f"{source}: there is no setting {name}.{section or hint}")
     kind = Settings.__annotations__[name]
     if isinstance(value, str) and isinstance(getattr(Settings(), name), tuple):
-        # The environment has no lists.
-        value = value.replace(",", " ").split()
+        # The environment has no lists. A URL may have commas of its own.
+        between = r"[\s,]+(?=\w+://)" if name == "notify" else r"[\s,]+"
+        value = list(filter(None, re.split(between, value)))
     try:
-        return msgspec.convert(value, kind, strict=False)
+        checked = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
+        shown = "that" if name in _MAY_HOLD_TOKENS else repr(value)
         choices = [choice for choice in getattr(kind, "__args__", ()) if isinstance(choice, str)]
         remedy = f"Use {', '.join(choices[:-1])} or {choices[-1]}" if choices else str(error).replace("`", "")
-        raise Refused(f"{source}: {name} cannot be {value!r}. {remedy}.") from None
+        raise Refused(f"{source}: {name} cannot be {shown}. {remedy}.") from None
+    if name == "notify":
+        _require_apprise_urls(source, checked)
+    if name == "ping_url" and checked and not checked.startswith(("http://", "https://")):
+        raise Refused(f"{source}: ping_url must begin with http:// or https://.")
+    return checked
+
+
+def _require_apprise_urls(source: str, urls: tuple[str, ...]) -> None:
+    """Apprise is too slow to load for every command, so it judges the rest when it first sends."""
+    for number, url in enumerate(urls, 1):
+        if not re.match(r"\w+://.", url):
+            raise Refused(f"{source}: entry {number} of notify is not an Apprise URL, such as slack://TOKEN.")
+        if url.startswith("http://"):
+            raise Refused(
+                f"{source}: entry {number} of notify begins with http://. For a webhook, write json:// instead."
+            )

@@ -25,6 +25,14 @@ class TickObserver(Observer, Protocol):
         """Is called once for each error that keeps a file from loading."""
 
 
+class Monitor(Protocol):
+    """Tells people of problems. `is_working` is false while the tick cannot hand out tries."""
+
+    def after_loop(self, *, is_working: bool) -> None: ...
+
+    def finish(self, *, is_working: bool) -> None: ...
+
+
 class TickEnd(Struct):
     load_errors: dict[str, str]
     next_wake_up: datetime | None
@@ -35,7 +43,11 @@ class TickEnd(Struct):
 
 
 def run_tick(
-    project: Project, options: Options, observer: TickObserver, run: Callable[[Tick], None] = Tick.run
+    project: Project,
+    options: Options,
+    observer: TickObserver,
+    run: Callable[[Tick], None] = Tick.run,
+    monitor: Monitor | None = None,
 ) -> TickEnd:
     """A caller that handles signals passes a `run` that installs its handlers around `Tick.run`."""
     store = project.writable_store()
@@ -47,9 +59,13 @@ def run_tick(
         relay = _Relay(project, watcher, observer)
         relay.report_files(ignored=watcher.unread)
         with project.executor(project.settings.executor, clock_jumps=options.until is not None) as executor:
+            if monitor:
+                relay.after_loop = lambda: monitor.after_loop(is_working=not executor.outage)
             tick = Tick(store, project.settings, project.clock, executor, options, relay, watcher)
             run(tick)
     relay.report_files(ignored=frozenset())
+    if monitor:
+        monitor.finish(is_working=not executor.outage)
     if executor.outage and not options.forever:
         raise StoreError(f"{executor.outage} Nothing is lost: the next tick goes on from here.")
     stopped_by = tick.signals[-1] if len(tick.signals) > 1 else None
@@ -76,6 +92,7 @@ class _Relay:
         self._project, self._watcher, self._observer = project, watcher, observer
         self._view: Snapshot | None = None
         self.load_errors: dict[str, str] = {}
+        self.after_loop: Callable[[], None] = lambda: None
 
     def warn(self, message: str, command: Command | None) -> None:
         self._observer.warn(message, command)
@@ -86,6 +103,7 @@ class _Relay:
             # A file that is still loading may have been mended, so its old error is not reported yet.
             self.report_files(ignored=self._watcher.unread)
         self._observer.changed(changes, view)
+        self.after_loop()
 
     def report_files(self, ignored: frozenset[str]) -> None:
         project = self._project

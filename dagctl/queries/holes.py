@@ -77,17 +77,22 @@ def open_holes(project: Project, reader: Reader, selector: Selector) -> list[Hol
     found: list[Hole] = []
     for dag in project.dags(reader, selector.dag_id):
         start, end = parse_range(selector.first, selector.final, dag.graph.zone, project.clock.now())
-        stretches = history.uncovered(reader.store, dag)
-        own = holes_in(dag, reader.view, list(gaps_in(dag, stretches)) if stretches else [])
+        own = holes_of(reader, dag)
         runs = [hole.run for hole in own if hole.run and hole.rename]
         task_ids = None if selector.task is None else selecting.find_tasks(dag, selector.task, runs)
-        chosen = [
+        found += [
             hole
             for hole in own
             if _in_range(hole, start, end) and (task_ids is None or hole.task_id in task_ids)
         ]
-        found += acceptances.unaccepted(chosen, acceptances.of_dag(reader.store, dag)) if chosen else []
     return found
+
+
+def holes_of(reader: Reader, dag: Dag) -> list[Hole]:
+    """Returns all of a DAG's holes that nobody has accepted."""
+    stretches = history.uncovered(reader.store, dag)
+    own = holes_in(dag, reader.view, list(gaps_in(dag, stretches)) if stretches else [])
+    return acceptances.unaccepted(own, acceptances.of_dag(reader.store, dag)) if own else []
 
 
 def holes(project: Project, reader: Reader, selector: Selector) -> Holes:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import ON_SCHEDULE, RunState, RunType, State
+from dagctl.core.problems.problem import Kind
 from dagctl.core.text.naming import when
 
 
@@ -98,3 +99,17 @@ class CellExplanation(Struct, frozen=True):
     message: str
     reasons: list[ReasonInfo]
     root_causes: list[CauseInfo]
+
+
+class ProblemInfo(Struct, frozen=True):
+    """Its fields are the keys of a problem in JSON."""
+
+    id: str
+    kind: Kind
+    dag_id: str | None
+    since: datetime
+    message: str
+    cell: CellRef | None
+    # These two are commands that are ready to be typed.
+    fix: str | None
+    log: str | None

@@ -36,6 +36,7 @@ class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
     clashes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     timed_out: bool = False
+    failing_since: datetime | None = None
     plain: bool = False
     not_plain_because: str | None = None
     inputs: Inputs = Inputs()
@@ -94,6 +95,7 @@ def record(
     """
     stored = stored_reports(store)
     reports = with_clashes({path: one for path, one in stored.items() if path not in deleted} | fresh.reports)
+    reports = {path: _dated(report, stored.get(path), now) for path, report in reports.items()}
     for path in stored.keys() | reports.keys():
         if reports.get(path) != stored.get(path):
             text = msgspec.json.encode(reports[path]).decode() if path in reports else None
@@ -118,8 +120,13 @@ def record(
             _record_structure(store, dag, known, now, events_after)
     for dag in dags.values():
         if dag.dag_id not in files:
-            _record_absence(store, dag, reports.get(dag.path))
+            _record_absence(store, dag, reports.get(dag.path), now)
     return reports
+
+
+def _dated(report: FileReport, earlier: FileReport | None, now: datetime) -> FileReport:
+    since = (earlier and earlier.failing_since) or now
+    return msgspec.structs.replace(report, failing_since=since if report.errors else None)
 
 
 def _record_structure(
@@ -139,7 +146,7 @@ def _record_structure(
         assets.deliver_late(store, dag, gained, events_after)
 
 
-def _record_absence(store: Store, dag: Dag, report: FileReport | None) -> None:
+def _record_absence(store: Store, dag: Dag, report: FileReport | None, now: datetime) -> None:
     if report is None:
         problem = f"its file, {dag.path}, is no longer in the DAG folder"
     elif report.error:
@@ -147,7 +154,7 @@ def _record_absence(store: Store, dag: Dag, report: FileReport | None) -> None:
     else:
         problem = f"{dag.dag_id} is no longer in {dag.path}"
     if problem != dag.file_problem:
-        catalog.set_absent(store, dag.dag_id, problem, gone=not (report and report.error))
+        catalog.set_absent(store, dag, problem, now, gone=not (report and report.error))
 
 
 def _files_by_dag(reports: Mapping[str, FileReport]) -> dict[str, list[str]]:

@@ -40,12 +40,15 @@ def add_dag(store: Store, dag_id: str, now: datetime, *, paused: bool) -> None:
 
 def set_file(store: Store, dag_id: str, path: str, runtime: str, problem: str | None) -> None:
     """Records the file that declares the DAG."""
-    store.update("dag", dag_id, {"path": path, "runtime": runtime, "problem": problem, "gone": False})
+    columns = {"path": path, "runtime": runtime, "problem": problem, "gone": False, "absent_since": None}
+    store.update("dag", dag_id, columns)
 
 
-def set_absent(store: Store, dag_id: str, problem: str, *, gone: bool) -> None:
+def set_absent(store: Store, dag: Dag, problem: str, now: datetime, *, gone: bool) -> None:
     """Records that no file declares the DAG. It is not `gone` if its file only fails to load."""
-    store.update("dag", dag_id, {"problem": problem, "gone": gone})
+    store.update(
+        "dag", dag.dag_id, {"problem": problem, "gone": gone, "absent_since": dag.absent_since or now}
+    )
 
 
 def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_due: datetime | None) -> None:

@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import datetime
+from itertools import takewhile
 
 from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.records import TASK_LEFT, Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import State
+from dagctl.core.model.states import RunState, State
 from dagctl.core.schedules.timetables import Window
 from dagctl.settings import Settings
-from dagctl.store.database import Store
+from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name
 from dagctl.store.rows import BackfillRow, CellRow, CrossLinkRow, DagRow, HandoffRow, RunRow
 
@@ -141,6 +143,30 @@ class Reader:
         )
         return self.run(key) if key else None
 
+    def latest_failures(self, dag: Dag) -> list[Run]:
+        rows = self.store.execute(
+            f"SELECT id, state FROM run WHERE dag_id = ? AND NOT {LIVE} ORDER BY {DATE} DESC, id DESC",
+            (dag.dag_id,),
+        )
+        with closing(rows):
+            keys = [key for key, _ in takewhile(lambda row: row[1] == RunState.FAILED, rows)]
+        return [self.run(key) for key in keys]
+
+    def last_change(self, run: Run) -> datetime:
+        time = self.store.value("SELECT time FROM event WHERE run = ? ORDER BY id DESC LIMIT 1", run.id)
+        return moment(time) or run.run_after
+
+    def durations(self, dag: Dag, task_id: str, newest: int) -> list[float]:
+        return self.store.column(
+            """SELECT (julianday(try.ended_at) - julianday(try.started_at)) * 86400
+            FROM cell INDEXED BY cell_in_chain JOIN try ON try.cell = cell.id AND number = try_number
+            WHERE dag_id = ? AND task_id = ? AND (state = 'success' OR state = 'skipped' OR state = 'running')
+            AND outcome = 'success' ORDER BY logical_date DESC LIMIT ?""",
+            dag.dag_id,
+            task_id,
+            newest,
+        )
+
     def along_chain(
         self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
     ) -> Run | None:
@@ -263,6 +289,7 @@ def read_dags(store: Store) -> list[Dag]:
             file_problem=row.problem,
             fault=row.fault,
             gone=row.gone,
+            absent_since=row.absent_since,
             last_window=Window(row.last_start, row.last_end) if row.last_start and row.last_end else None,
             next_due=row.next_due,
             held=bool(holds) and hold_name(row.dag_id) in holds,

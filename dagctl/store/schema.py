@@ -203,10 +203,12 @@ def first_format(db: Database) -> None:
 def second_format(db: Database) -> None:
     # The unexpected error that last kept the DAG from being planned.
     db.table("dag").add_column("fault", str)
+    db.table("dag").add_column("absent_since", str)
 
     _add_timed_out(db)
     _add_cross_links(db)
     _add_absences(db)
+    _add_alerts(db)
     db.executescript(
         """
         -- These are apart from `event`, each row of which belongs to a run.
@@ -292,6 +294,33 @@ def _add_absences(db: Database) -> None:
         );
         CREATE INDEX task_absence_by_task ON task_absence (dag_id, task_id);
         CREATE INDEX cell_removed ON cell (dag_id) WHERE state = 'removed';
+        """
+    )
+
+
+def _add_alerts(db: Database) -> None:
+    db.executescript(
+        """
+        -- The outbox. A destination is known by a hash, since its URL may hold a token.
+        CREATE TABLE alert (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            destination TEXT NOT NULL,
+            label TEXT NOT NULL,
+            time TEXT NOT NULL,
+            alert TEXT NOT NULL,
+            attempts INTEGER NOT NULL DEFAULT 0,
+            error TEXT,
+            sent_at TEXT
+        );
+
+        -- A problem that a destination has an alert for, and no recovery yet.
+        CREATE TABLE told_problem (
+            destination TEXT NOT NULL,
+            id TEXT NOT NULL,
+            problem TEXT NOT NULL,
+            time TEXT NOT NULL,
+            PRIMARY KEY (destination, id)
+        );
         """
     )
 

@@ -1,8 +1,11 @@
 """The JSON shapes that several commands share. Keys may be added, and never renamed or removed."""
 
+from datetime import datetime
 from typing import Any
 
-from dagctl.queries.results import CauseInfo, CellRef, RunInfo
+import msgspec
+
+from dagctl.queries.results import CauseInfo, CellRef, ProblemInfo, RunInfo
 
 
 def cell(cell: CellRef) -> dict[str, Any]:
@@ -43,3 +46,8 @@ def cause(cause: CauseInfo) -> dict[str, Any]:
 
 def load_errors(errors: dict[str, str]) -> list[dict[str, str]]:
     return [{"path": path, "error": text} for path, text in errors.items()]
+
+
+def problem(problem: ProblemInfo) -> dict[str, Any]:
+    shape: dict[str, Any] = msgspec.to_builtins(problem, builtin_types=[datetime])
+    return shape

@@ -37,6 +37,8 @@ class Dag(Struct, eq=False, dict=True):
     # An unexpected error kept it from being planned.
     fault: str | None = None
     gone: bool = False
+    # The time since which no file has declared it.
+    absent_since: datetime | None = None
     last_window: Window | None = None
     # The time when its next run falls due is stored, so that quick commands need not compute it.
     next_due: datetime | None = None

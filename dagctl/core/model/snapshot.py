@@ -52,6 +52,15 @@ class Source(Protocol):
     ) -> Run | None:
         """Returns the latest earlier run in which the task has a cell that is not removed."""
 
+    def latest_failures(self, dag: Dag) -> list[Run]:
+        """Returns the failed runs that no run has succeeded after, newest first."""
+
+    def last_change(self, run: Run) -> datetime:
+        """Returns the time of the latest change of state in the run."""
+
+    def durations(self, dag: Dag, task_id: str, newest: int) -> list[float]:
+        """Returns the seconds that the task's newest successful tries took."""
+
     def runs_holding_slots(self) -> list[Run]: ...
 
     def along_chain(

@@ -132,3 +132,4 @@ class DagSpec(Spec, frozen=True):
     has_failure_callback: bool = False
     description: str = ""
     tags: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()

@@ -112,6 +112,7 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
         has_failure_callback=bool(dag.on_failure_callback),
         description=str(dag.description or ""),
         tags=tuple(sorted(map(str, dag.tags))),
+        owners=tuple(sorted({name.strip() for task in dag.tasks for name in str(task.owner).split(",")})),
     )
 
 

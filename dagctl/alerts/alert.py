@@ -1,0 +1,82 @@
+"""One message to people, and its text."""
+
+import json
+import re
+from datetime import datetime
+
+import msgspec
+
+from dagctl.core.text.naming import count
+from dagctl.queries.results import ProblemInfo
+
+_MOST_LINES_OF_A_PROBLEM = 6
+_LONGEST_LINE = 300
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Chat services turn these into calls to people, even in plain text.
+_MENTIONS = re.compile(r"(?<=@)(?=everyone|here|channel|all|room)|(?<=<)(?=[@!#])")
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class Alert(msgspec.Struct, frozen=True):
+    # This names the machine and the project's folder, which is where the fixes are to be typed.
+    place: str
+    opened: list[ProblemInfo] = []
+    still_open: list[ProblemInfo] = []
+    closed: list[ProblemInfo] = []
+    # This is true if `still_open` is the reason for the alert, or one of the reasons.
+    is_reminder: bool = False
+
+    @property
+    def title(self) -> str:
+        parts = [count(len(self.opened), "new problem")] if self.opened else []
+        if self.closed:
+            parts.append(f"{count(len(self.closed), 'problem')} resolved")
+        if self.still_open:
+            parts.append(f"{len(self.still_open):,} still open")
+        return f"dagctl: {', '.join(parts)}"
+
+    def body(self, most: int) -> str:
+        """Returns at most `most` characters. The problems that do not fit are counted."""
+        blocks = [
+            *(_block(one.kind, one) for one in self.opened),
+            *(f"[resolved] {_lines(one)[0]}" for one in self.closed),
+            *(_block(f"still open: {one.kind}", one) for one in self.still_open if self.is_reminder),
+        ]
+        footer = f"In {self.place}"
+        rest = "And {:,} more: `dagctl status` lists what is open."
+        room, shown = most - len(footer) - len(rest.format(len(blocks))) - 4, []
+        for block in blocks:
+            if len(block) > room:
+                break
+            shown.append(block)
+            room -= len(block) + 2
+        if not shown and blocks:
+            # Half a command could do harm, so only the first line is cut to fit.
+            return blocks[0].partition("\n")[0][:most]
+        if len(shown) < len(blocks):
+            shown.append(rest.format(len(blocks) - len(shown)))
+        return "\n\n".join([*shown, footer])
+
+    def document(self, most: int) -> str:
+        """Returns the JSON that `notify_command` reads."""
+        lists = {"opened": self.opened, "still_open": self.still_open, "closed": self.closed}
+        plain = msgspec.to_builtins(lists, builtin_types=[datetime])
+        return json.dumps({"text": f"{self.title}\n\n{self.body(most)}", **plain}, default=datetime.isoformat)
+
+
+def _block(heading: str, problem: ProblemInfo) -> str:
+    first, *rest = _lines(problem)
+    commands = [f"{name}: {one}" for name, one in (("log", problem.log), ("fix", problem.fix)) if one]
+    return "\n".join([f"[{heading}] {first}", *rest, *map(_as_text, commands)])
+
+
+def _lines(problem: ProblemInfo) -> list[str]:
+    lines = problem.message.splitlines()
+    if len(lines) > _MOST_LINES_OF_A_PROBLEM:
+        # The last lines say what the problem holds.
+        lines[_MOST_LINES_OF_A_PROBLEM - 3 : -2] = ["..."]
+    return [_as_text(line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}...") for line in lines]
+
+
+def _as_text(line: str) -> str:
+    return _MENTIONS.sub(_ZERO_WIDTH_SPACE, _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line))

@@ -1,0 +1,85 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from dagctl.alerts.alert import Alert
+from dagctl.alerts.delivery import deliver
+from dagctl.alerts.outbox import place_of
+from dagctl.cli import output
+from dagctl.cli.app import add_command, new_app
+from dagctl.cli.options import Last
+from dagctl.cli.render import alerts as render
+from dagctl.cli.session import Session
+from dagctl.errors import Refused
+from dagctl.project.destinations import Destination, destinations
+from dagctl.queries.results import ProblemInfo
+from dagctl.store import alerts as stored
+
+_LISTED_BY_DEFAULT = 20
+
+
+def _describe() -> None:
+    """List the alerts, or send a sample.
+
+    Example:
+      dagctl alerts test
+    """
+
+
+def list_alerts(session: Session, last: Last = None) -> None:
+    """List the alerts that were sent, are waiting, or failed and will be tried again.
+
+    Example:
+      dagctl alerts list --last 5
+    """
+    with session.reading() as reader:
+        rows = stored.newest(reader.store, last or (None if session.flags.json else _LISTED_BY_DEFAULT))
+    listed = [
+        render.Listed(
+            row.time,
+            row.label,
+            "sent" if row.sent_at else "failed" if row.error else "waiting",
+            row.attempts,
+            row.error,
+            row.sent_at,
+            msgspec.json.decode(row.alert, type=Alert),
+        )
+        for row in rows
+    ]
+    if session.flags.json:
+        output.document(render.list_document(listed))
+    else:
+        output.say_lines(render.list_lines(listed))
+
+
+def send_sample(session: Session) -> int:
+    """Send a sample alert to every destination. It exits 1 if one fails.
+
+    Example:
+      dagctl alerts test
+    """
+    project = session.project
+    if not (targets := destinations(project.settings)):
+        raise Refused(
+            "Alerts have no destination. Set notify or notify_command in dagctl.toml, such as: "
+            'notify = ["json://localhost:8000/hook"]'
+        )
+    message = "This is a sample from `dagctl alerts test`. Nothing is wrong"
+    sample = ProblemInfo("sample", "alert", None, project.clock.now(), message, None, None, None)
+    alert = Alert(place_of(project), opened=[sample])
+
+    def send(destination: Destination) -> str | None:
+        return deliver(alert, destination, str(project.folder), project.settings.callback_timeout)
+
+    with ThreadPoolExecutor() as pool:
+        errors = dict(zip((one.label for one in targets), pool.map(send, targets), strict=True))
+    if session.flags.json:
+        output.document(render.test_document(errors))
+    else:
+        output.say_lines(render.test_lines(errors))
+    return int(any(errors.values()))
+
+
+alerts = new_app(_describe)
+add_command(alerts, "list", list_alerts)
+add_command(alerts, "test", send_sample)

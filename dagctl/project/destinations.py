@@ -1,0 +1,39 @@
+"""Where a project's alerts go."""
+
+import hashlib
+import re
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from dagctl.core.text.masking import mask, spellings
+from dagctl.settings import Settings
+
+
+class Destination(Struct, frozen=True):
+    # This names it for people, and has no token in it.
+    label: str
+    # It is an Apprise URL, or else a shell command.
+    target: str
+    is_command: bool = False
+
+    @property
+    def key(self) -> str:
+        """Identifies it in the store, which never holds a URL."""
+        return hashlib.sha256(self.target.encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+def destinations(settings: Settings) -> list[Destination]:
+    found = [
+        Destination(f"notify {number} ({url.partition('://')[0]}://***)", url)
+        for number, url in enumerate(dict.fromkeys(settings.notify), 1)
+    ]
+    if settings.notify_command:
+        found.append(Destination("notify_command", settings.notify_command, is_command=True))
+    return found
+
+
+def mask_url(text: str, url: str) -> str:
+    """Hides every part of the URL, since some services put their token where a host would be."""
+    parts = re.split(r"[/?&#=@:,]", url.partition("://")[2])
+    return mask(text, spellings([*parts, *map(unquote, parts)]))

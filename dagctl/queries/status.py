@@ -1,0 +1,138 @@
+"""What needs a person, and how each DAG stands."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from dagctl.core.model.records import Dag
+from dagctl.core.model.states import State
+from dagctl.core.problems.find import Facts, LoadError, find_problems
+from dagctl.core.problems.problem import Problem
+from dagctl.core.rules.runs import dag_objection
+from dagctl.core.text.commands import Command
+from dagctl.core.text.masking import mask
+from dagctl.core.text.naming import command_on, count
+from dagctl.project.destinations import destinations
+from dagctl.project.project import Project
+from dagctl.queries.holes import holes_of
+from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
+from dagctl.queries.selecting import DagFilter, choose_dags
+from dagctl.scheduler.file_reports import load_errors, stored_reports
+from dagctl.store import alerts, variables
+from dagctl.store.database import moment
+from dagctl.store.reader import Reader
+
+
+class DagSummary(Struct, frozen=True):
+    dag: Dag
+    latest_run: RunInfo | None
+    next_run_after: datetime | None
+    live_runs: int
+    problems: int
+
+
+class Status(Struct, frozen=True):
+    now: datetime
+    last_tick: datetime | None
+    problems: list[ProblemInfo]
+    dags: list[DagSummary]
+    running_tries: int
+    alerts_are_on: bool
+
+
+def status(project: Project, reader: Reader, chosen: DagFilter) -> Status:
+    dags, view = choose_dags(project, reader, chosen), reader.view
+    found = _find(project, reader, dags)
+    if chosen or project.only_file:
+        # A problem of the whole project, such as an alert that cannot be sent, concerns every DAG.
+        found = [one for one in found if not _concerned(one) or not _concerned(one).isdisjoint(dags)]
+    concerned = [_concerned(one) for one in found]
+    summaries = [
+        DagSummary(
+            dag,
+            next(map(RunInfo.of, reader.runs_between(dag, newest=1)), None),
+            None if dag_objection(dag) else dag.next_due,
+            len(list(view.live(dag))),
+            sum(dag in some for some in concerned),
+        )
+        for dag in dags
+        if not dag.gone or list(view.live(dag))
+    ]
+    ids = {dag.dag_id for dag in dags}
+    return Status(
+        project.clock.now(),
+        moment(reader.store.meta("last_tick")),
+        _describe(project, found),
+        summaries,
+        sum(one.phase == "started" and one.dag_id in ids for one in view.handoffs.values() if one.cell),
+        bool(destinations(project.settings)),
+    )
+
+
+def problems(project: Project, reader: Reader) -> list[ProblemInfo]:
+    """Returns the problems of the whole project, the worst first."""
+    return _describe(project, _find(project, reader, list(reader.view.dags.values())))
+
+
+def unsent_id(destination_key: str) -> str:
+    """Returns the id of the problem that a destination cannot be reached."""
+    return f"alert:{destination_key}"
+
+
+def _concerned(problem: Problem) -> frozenset[Dag]:
+    return problem.also_stops | {problem.dag} if problem.dag else problem.also_stops
+
+
+def _find(project: Project, reader: Reader, dags: list[Dag]) -> list[Problem]:
+    """Holes are looked for only in `dags`."""
+    now, reports = project.clock.now(), stored_reports(reader.store)
+    facts = Facts(
+        now,
+        moment(reader.store.meta("last_tick")),
+        timedelta(seconds=project.settings.tick_grace),
+        [
+            LoadError(path, error, reports[path].failing_since or now)
+            for path, error in load_errors(reports).items()
+        ],
+        [hole for dag in dags for hole in holes_of(reader, dag)],
+        list(_unsent(project)),
+        project.has_died,
+    )
+    return find_problems(reader.view, facts)
+
+
+def _unsent(project: Project) -> Iterator[Problem]:
+    for destination in destinations(project.settings):
+        waiting = alerts.waiting(project.store, destination.key)
+        if waiting and (error := waiting[0].error):
+            message = (
+                f"{count(len(waiting), 'alert')} could not be sent to {destination.label}: {error}\n"
+                "Each tick tries again"
+            )
+            yield Problem(
+                unsent_id(destination.key), "alert", waiting[0].time, message, fix=Command("alerts test")
+            )
+
+
+def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:
+    secrets = variables.all_secrets(project.store) if found else set()
+    described = []
+    for problem in found:
+        cell = problem.cell
+        has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
+        described.append(
+            ProblemInfo(
+                problem.id,
+                problem.kind,
+                problem.dag and problem.dag.dag_id,
+                problem.since,
+                mask(problem.message, secrets),
+                cell and CellRef.of(cell),
+                problem.fix and project.shell(problem.fix),
+                project.shell(command_on("logs", cell))
+                if cell and has_log and problem.kind != "hole"
+                else None,
+            )
+        )
+    return described
