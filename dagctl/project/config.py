@@ -88,9 +88,8 @@ def _checked(source: str, name: str, value: object) -> Any:
 def _require_apprise_urls(source: str, urls: tuple[str, ...]) -> None:
     """Apprise is too slow to load for every command, so it judges the rest when it first sends."""
     for number, url in enumerate(urls, 1):
+        entry = f"{source}: entry {number} of notify"
         if not re.match(r"\w+://.", url):
-            raise Refused(f"{source}: entry {number} of notify is not an Apprise URL, such as slack://TOKEN.")
+            raise Refused(f"{entry} is not an Apprise URL, such as slack://TOKEN.")
         if url.startswith("http://"):
-            raise Refused(
-                f"{source}: entry {number} of notify begins with http://. For a webhook, write json:// instead."
-            )
+            raise Refused(f"{entry} begins with http://. For a webhook, write json:// instead.")

@@ -125,11 +125,11 @@ def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:
             ProblemInfo(
                 problem.id,
                 problem.kind,
-                problem.dag and problem.dag.dag_id,
+                problem.dag.dag_id if problem.dag else None,
                 problem.since,
                 mask(problem.message, secrets),
-                cell and CellRef.of(cell),
-                problem.fix and project.shell(problem.fix),
+                CellRef.of(cell) if cell else None,
+                project.shell(problem.fix) if problem.fix else None,
                 project.shell(command_on("logs", cell))
                 if cell and has_log and problem.kind != "hole"
                 else None,

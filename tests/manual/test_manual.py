@@ -99,11 +99,13 @@ def test_the_json_shapes_are_real(project):
     }
     project.sample("inventory_rollup")
     project.dag("oops(")
+    project.write("dagctl.toml", 'notify_command = "true"')
     project.set(OUTAGE)
     project.run("connections", "set", "db", "postgres://db", "--now", "2026-11-10 01:00", "--tick")
     dag, first = "inventory_rollup", "2026-11-10T00:00"
     calls = {
         "tick": "--now 2026-11-10T05:00",
+        **dict.fromkeys(("status", "alerts list", "alerts test"), ""),
         **dict.fromkeys(("grid", "why", "dags", "check", "pools list", "connections list"), ""),
         **dict.fromkeys(("state", "show", "logs", "clear", "test"), f"{dag} rollup {first}"),
         **dict.fromkeys(("runs", "trigger", "pause", "unpause"), dag),

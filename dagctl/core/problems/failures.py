@@ -11,7 +11,7 @@ from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, FINAL, State
-from dagctl.core.problems.problem import Problem
+from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection, window_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, run_name, some, when
@@ -28,7 +28,7 @@ class _Group(Struct):
 
 def failures_and_holds(view: Snapshot, explainer: Explainer, now: datetime) -> list[Problem]:
     groups: dict[str, _Group] = defaultdict(_Group)
-    problems = []
+    problems: list[Problem] = []
     # A DAG that has vanished, or whose file does not load, is a problem of another kind.
     dags = [dag for dag in view.dags.values() if not dag.file_problem]
     of_files = {dag.file_problem for dag in view.dags.values()}
@@ -84,7 +84,7 @@ def _problem(key: str, group: _Group) -> Problem:
         fix = _clear_all(cells)
     if held:
         lines.append(_what_it_holds(held, dag))
-    kind = "failed" if group.is_latest else "held"
+    kind: Kind = "failed" if group.is_latest else "held"
     others = frozenset(cell.run.dag for cell in held)
     return Problem(key, kind, since, "\n".join(lines), dag, first.cell, fix, others)
 

@@ -62,11 +62,15 @@ def _load_errors(view: Snapshot, errors: Sequence[LoadError]) -> Iterator[Proble
         paths = [one.path for one in files]
         dags = [dag for dag in view.dags.values() if dag.path in paths and not dag.gone]
         stopped = f"\nIt stops {some([dag.dag_id for dag in dags])}" if dags else ""
+        # An error begins with the name of the file that it arose in.
+        subject = "A file does" if error.startswith(paths[0]) else f"{paths[0]} does"
+        if len(paths) > 1:
+            subject = f"{some(paths)} do"
         yield Problem(
             f"load_error:{paths[0]}",
             "load_error",
             files[0].since,
-            f"{some(paths)} {'does' if len(paths) == 1 else 'do'} not load: {error}{stopped}",
+            f"{subject} not load: {error}{stopped}",
             dags[0] if len(dags) == 1 else None,
             fix=Command("check"),
             also_stops=frozenset(dags),

@@ -1,0 +1,74 @@
+"""What is stored to be sent, and how it is cut to fit."""
+
+import msgspec
+import pytest
+
+from dagctl.alerts.alert import Alert
+from dagctl.alerts.outbox import queue_alerts
+from dagctl.queries.results import ProblemInfo
+from dagctl.store import alerts
+from tests.alerts.playing import hourly, tick
+from tests.core.scene import chain, task
+from tests.simulation.world import START
+
+
+def news(world, **settings):
+    """Returns the titles of the alerts that a tick would now store, and counts them as sent."""
+    world.settings = msgspec.structs.replace(world.settings, **({"notify_command": "true"} | settings))
+    queue_alerts(world.project())
+    with world.store.write():
+        waiting = [one for one in alerts.newest(world.store, None) if not one.sent_at]
+        for one in waiting:
+            alerts.record_attempt(world.store, one, world.time, None)
+    return [msgspec.json.decode(one.alert, type=Alert).title.removeprefix("dagctl: ") for one in waiting]
+
+
+def test_an_old_store_gets_one_summary_and_so_does_a_new_destination(world):
+    for name in "abc":
+        world.deploy(hourly(name, task("t")))
+    tick(world, 10, fail={"t"})
+    assert news(world) == ["3 new problems"]
+    assert news(world) == []
+    assert news(world, notify=("json://127.0.0.1",)) == ["3 new problems"]
+
+
+def test_a_failure_is_over_only_when_its_cell_has_run_well(world):
+    world.deploy(hourly("d", chain("a"), task("side")))
+    tick(world, 2, fail={"a"})
+    assert news(world) == ["1 new problem"]
+    world.command("dagctl clear d --only-failed")
+    tick(world, leave={"a"})
+    assert news(world) == []
+    tick(world, fail={"a"})
+    assert news(world) == []
+    world.command("dagctl clear d --only-failed")
+    tick(world)
+    assert news(world) == ["1 problem resolved"]
+
+
+def test_an_open_problem_is_repeated_once_for_each_period(world):
+    world.deploy(hourly("d", task("a")))
+    for hour, repeat, expected in [
+        (1, 7200, ["1 new problem"]),
+        (2, 7200, []),
+        (3, 7200, ["1 still open"]),
+        (4, 7200, []),
+        (9, 0, []),
+    ]:
+        tick(world, hour, fail={"a"})
+        assert news(world, notify_repeat=repeat) == expected
+
+
+@pytest.mark.parametrize("most", [20, 160, 500, 2000, 10**6])
+def test_a_text_fits_and_never_has_half_a_command(most):
+    fix = "dagctl clear d a --from 2026-01-01 --only-failed"
+    opened = [
+        ProblemInfo(str(n), "failed", "d", START, "long\n" * n + "x" * 400, None, fix, None)
+        for n in range(50)
+    ]
+    body = Alert("here", opened).body(most)
+    assert 0 < len(body) <= most
+    shown = body.count("fix: ")
+    assert body.count(fix) == shown
+    assert shown in (0, 50) or f"And {50 - shown} more" in body
+    assert (shown == 50) == (most == 10**6)
