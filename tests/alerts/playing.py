@@ -26,7 +26,7 @@ def tick(world, hour=None, fail=(), leave=()):
             break
         for token, one in ending.items():
             world.end(
-                token, Outcome("failed", "ValueError: no") if one.task_id in fail else Outcome("success")
+                token, Outcome("error", "ValueError: no") if one.task_id in fail else Outcome("success")
             )
     with world.store.write():
         world.store.set_meta("last_tick", world.time.isoformat())

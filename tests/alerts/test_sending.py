@@ -25,7 +25,7 @@ def test_the_outage_gives_one_alert_and_one_recovery_through_a_dead_webhook_and_
     project.tick("2026-11-10 02:00")
     project.set(OUTAGE)
     webhook.is_down = True
-    warned = project.tick("2026-11-10 03:00", "--quiet").stderr
+    warned = project.tick("2026-11-10 03:00", "--until", "2026-11-10 09:00", "--quiet").stderr
     assert "could not be sent to notify 1" in warned
     status = project.json("status")
     assert [problem["kind"] for problem in status["problems"]] == ["failed", "alert"]
