@@ -19,6 +19,7 @@ _PURPOSES: dict[type, str] = {
     m.Start: "start the try",
     m.Finish: "record the task's result",
     m.Describe: "record what the task is doing",
+    m.CallbackFailed: "record that a callback failed",
     m.PushXCom: "push an XCom",
     m.PullXComs: "pull an XCom",
     m.GetVariable: "get a Variable",

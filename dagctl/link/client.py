@@ -113,6 +113,10 @@ class Link:
         """Tells `why` what a sensor that keeps its worker is waiting for."""
         self._ask(m.Describe(watch=msgspec.structs.replace(watch, what=self.mask(watch.what))), None)
 
+    def report_failed_callback(self, message: str) -> None:
+        """A refusal is ignored, since it means that the try has been stopped."""
+        self._exchange(m.CallbackFailed(self.mask(message)[:_LONGEST_MESSAGE]))
+
     def push_xcom(self, key: str, value: str | None) -> None:
         if problem := self._oversized(value):
             raise LinkRefused(problem)

@@ -12,7 +12,7 @@ from msgspec import DecodeError, Meta, Raw, Struct, json
 from dagctl.core.model.watch import Watch as Watch
 
 RETURN_KEY = "return_value"
-Callback = Literal["dag_success", "dag_failure", "task_failure", "task_retry"]
+Callback = Literal["dag_success", "dag_failure", "task_failure", "task_retry", "sla_miss", "deadline"]
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -43,6 +43,18 @@ class CellInfo(Message, frozen=True):
     logical_date: datetime | None = None
     start_date: datetime | None = None
     end_date: datetime | None = None
+
+
+class Miss(Message, frozen=True):
+    """An sla, which has its task, or a deadline, which has its place in the DAG's list."""
+
+    time: datetime
+    # The run may be one that has not been created.
+    run: RunInfo
+    task_id: str | None
+    deadline: int | None
+    # These are the task's own cells, and those above it, that have not passed.
+    blocking: tuple[CellInfo, ...] = ()
 
 
 class DagInfo(Message, frozen=True):
@@ -97,7 +109,7 @@ class Assignment(Message, frozen=True):
     next_run_after: datetime | None = None
     triggering_events: tuple[AssetEvent, ...] = ()
     callback: Callback | None = None
-    # For a callback: the dead try's error, or why the run ended.
+    # For a callback: the dead try's error, why the run ended, or a list of Miss as JSON.
     reason: str = ""
 
 
@@ -146,6 +158,12 @@ class Describe(Request, frozen=True):
 
     rendered: dict[str, str] | None = None
     watch: Watch | None = None
+
+
+class CallbackFailed(Request, frozen=True):
+    """Records that a callback or an email, which was meant to tell someone, did not."""
+
+    message: str
 
 
 class PushXCom(Request, frozen=True):
@@ -270,7 +288,7 @@ class Undecodable(Request, frozen=True):
 AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
     | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
-    | MarkCell | GetNews
+    | MarkCell | GetNews | CallbackFailed
     | ListVariables | GetState | SetState | ClearState
 )  # fmt: skip
 REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)

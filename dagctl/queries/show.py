@@ -10,7 +10,7 @@ from dagctl.project.project import Project
 from dagctl.queries.cells import try_info
 from dagctl.queries.explaining import Explanations
 from dagctl.queries.results import CellRef, RunInfo, TryInfo
-from dagctl.store import tries, variables
+from dagctl.store import callbacks, tries, variables
 from dagctl.store.reader import Reader
 
 
@@ -21,6 +21,7 @@ class CellRecord(Struct, frozen=True):
     try_number: int
     note: str | None
     tries: list[TryInfo]
+    failed_callbacks: list[str]
     xcoms: dict[str, object]
     # These are the template fields as the last try rendered them.
     rendered: dict[str, object]
@@ -37,6 +38,7 @@ def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
         cell.try_number,
         cell.note,
         [try_info(project, one) for one in history],
+        [one.message for one in callbacks.failures_of(reader.store, cell)],
         {key: _masked(key, json.loads(text), secrets) for key, text in xcoms.items()},
         {name: _masked(name, text, secrets) for name, text in fields.items()},
     )

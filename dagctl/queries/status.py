@@ -1,27 +1,31 @@
 """What needs a person, and how each DAG stands."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from dagctl.core.model.records import Dag
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import State
 from dagctl.core.problems.find import Facts, LoadError, find_problems
 from dagctl.core.problems.problem import Problem
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.masking import mask
-from dagctl.core.text.naming import command_on, count
+from dagctl.core.text.naming import cell_name, command_on, count, run_name
 from dagctl.project.destinations import destinations
 from dagctl.project.project import Project
 from dagctl.queries.holes import holes_of
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
 from dagctl.queries.selecting import DagFilter, choose_dags
 from dagctl.scheduler.file_reports import load_errors, stored_reports
-from dagctl.store import alerts, variables
+from dagctl.store import alerts, callbacks, variables
+from dagctl.store.callbacks import FailedCallback
 from dagctl.store.database import moment
 from dagctl.store.reader import Reader
+
+_FAILED_CALLBACK_COUNTS_FOR = timedelta(days=1)
 
 
 class DagSummary(Struct, frozen=True):
@@ -96,7 +100,7 @@ def _find(project: Project, reader: Reader, dags: list[Dag]) -> list[Problem]:
             for path, error in load_errors(reports).items()
         ],
         [hole for dag in dags for hole in holes_of(reader, dag)],
-        list(_unsent(project)),
+        [*_unsent(project), *_failed_callbacks(reader, now)],
         project.has_died,
     )
     return find_problems(reader.view, facts)
@@ -113,6 +117,25 @@ def _unsent(project: Project) -> Iterator[Problem]:
             yield Problem(
                 unsent_id(destination.key), "alert", waiting[0].time, message, fix=Command("alerts test")
             )
+
+
+def _failed_callbacks(reader: Reader, now: datetime) -> Iterator[Problem]:
+    """Gives one problem for each DAG. A failure counts for a day, or until its cell or run is redone."""
+    by_dag: dict[Dag, list[tuple[FailedCallback, Run, Cell | None]]] = defaultdict(list)
+    for failure in callbacks.failures_since(reader.store, now - _FAILED_CALLBACK_COUNTS_FOR):
+        run, cell = reader.run(failure.run), reader.cell(failure.cell) if failure.cell else None
+        if not (
+            cell.retry_base >= failure.try_number
+            if cell
+            else run.cleared and (run.started_at or now) > failure.time
+        ):
+            by_dag[run.dag].append((failure, run, cell))
+    for dag, failures in by_dag.items():
+        latest, run, cell = failures[-1]
+        message = f"{cell_name(cell) if cell else f'{dag.dag_id} {run_name(run)}'}: {latest.message}"
+        if len(failures) > 1:
+            message += f"\n{len(failures):,} callbacks or emails of {dag.dag_id} have failed in the last day"
+        yield Problem(f"alert:dag:{dag.dag_id}", "alert", failures[0][0].time, message, dag, cell)
 
 
 def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:

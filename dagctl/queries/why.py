@@ -9,7 +9,8 @@ from dagctl.core.explain.next_run import NextRun, next_run
 from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import BROKEN, FINAL, State
-from dagctl.core.text.naming import cell_name
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import cell_name, run_name
 from dagctl.project.project import Project
 from dagctl.queries import selecting
 from dagctl.queries.explaining import Explanations
@@ -30,6 +31,13 @@ class DagStatus(Struct, frozen=True):
     message: str
     next_run_after: datetime | None
     fix: str | None
+    # This says that its latest runs failed, if they did.
+    failure: str | None
+    needs_person: bool
+
+    @property
+    def is_quiet(self) -> bool:
+        return not (self.waiting_cells or self.failure or self.needs_person)
 
 
 class RankedCause(Struct, frozen=True):
@@ -87,7 +95,7 @@ def why(
         cells = list(dict.fromkeys([*cells, *producers]))
     one_cell = task is not None and len(cells) == 1
     return Why(
-        dags=_statuses(project, next_runs, cells),
+        dags=_statuses(project, reader, next_runs, cells),
         about_whole_dags=whole_dags,
         task_pattern=task,
         run_summary=explanations.run_summary(run) if run and task is None else None,
@@ -122,7 +130,9 @@ def _chosen_cells(
     return []
 
 
-def _statuses(project: Project, next_runs: dict[Dag, NextRun], cells: list[Cell]) -> list[DagStatus]:
+def _statuses(
+    project: Project, reader: Reader, next_runs: dict[Dag, NextRun], cells: list[Cell]
+) -> list[DagStatus]:
     waiting: dict[Dag, Counter[Run]] = {dag: Counter() for dag in next_runs}
     for cell in cells:
         if cell.state not in FINAL and cell.run.dag in waiting:
@@ -135,9 +145,20 @@ def _statuses(project: Project, next_runs: dict[Dag, NextRun], cells: list[Cell]
             upcoming.message,
             upcoming.next_run_after,
             project.shell(upcoming.fix) if upcoming.fix else None,
+            _failure(project, reader, dag),
+            upcoming.needs_person,
         )
         for dag, upcoming in next_runs.items()
     ]
+
+
+def _failure(project: Project, reader: Reader, dag: Dag) -> str | None:
+    if not (failed := reader.latest_failures(dag)):
+        return None
+    newest, look = run_name(failed[0]), project.shell(Command("status", (dag.dag_id,)))
+    if len(failed) == 1:
+        return f"Its latest finished run, {newest}, failed: see `{look}`"
+    return f"Its latest {len(failed):,} finished runs failed, up to {newest}: see `{look}`"
 
 
 def _ranking(explanations: Explanations, cells: list[Cell], *, one_cell: bool) -> Ranking:

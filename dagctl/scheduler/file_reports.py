@@ -140,6 +140,8 @@ def _record_structure(
         # The planner meets the same error, and reports it as this DAG's problem.
         due = now
     catalog.set_structure(store, dag.dag_id, dag.spec_json, dag.digest, due)
+    if known and dag.spec.has_time_limits and not known.spec.has_time_limits:
+        catalog.set_late_from(store, dag.dag_id, now)
     paused = known.paused if known else dag.spec.paused_at_first
     if events_after is not None and dag.spec.assets and not paused:
         gained = assets_named(dag.spec.assets) - assets_named(known.spec.assets if known else None)

@@ -15,6 +15,7 @@ from dagctl.core.rules.retries import last_try, retry_at
 from dagctl.core.rules.watching import news, watch_of
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.masking import mask
+from dagctl.core.text.naming import cell_name, run_name
 from dagctl.errors import Refused
 from dagctl.link import messages as m
 from dagctl.link.checks import problem_with
@@ -42,6 +43,8 @@ class LinkServer:
         self.ledger, self.store, self.view = ledger, ledger.store, ledger.view
         # The DAGs that have been given an asset event, for the planner to take.
         self.woken: set[Dag] = set()
+        # The tick prints these once their transaction has been committed.
+        self.warnings: list[str] = []
 
     def handle(self, token: str | None, request: m.AnyRequest) -> m.Answer:
         if token is None:
@@ -78,6 +81,8 @@ class LinkServer:
                 state_stores.clear(self.store, self._state_owner(handoff, asset))
             case m.TriggerRun():
                 return trigger_for_task(self.ledger, handoff, request)
+            case m.CallbackFailed(message):
+                self._record_failed_callback(handoff, message)
             case m.MarkCell():
                 self._mark_cell(request, cell)
             case m.PushXCom(key, value) if cell:
@@ -97,12 +102,22 @@ class LinkServer:
         if asset:
             return asset_name(self.ledger.reader, asset)
         # The callback of a try that died may want the id of the job that it left behind.
+        if cell := self._subject_of(handoff):
+            return cell
+        raise Refused("Only a task and its callbacks have a task state store, not the callback of a DAG.")
+
+    def _subject_of(self, handoff: Handoff) -> Cell | None:
+        """Returns the cell whose try, or whose owed callback, the hand-off is."""
         cell_id = handoff.cell or next(
             (owed.cell for owed in callbacks.owed(self.store) if owed.id == handoff.callback_id), None
         )
-        if cell_id and (cell := self.ledger.reader.cell(cell_id)):
-            return cell
-        raise Refused("Only a task and its callbacks have a task state store, not the callback of a DAG.")
+        return self.ledger.reader.cell(cell_id) if cell_id else None
+
+    def _record_failed_callback(self, handoff: Handoff, message: str) -> None:
+        run, cell = self.ledger.reader.run(handoff.run), self._subject_of(handoff)
+        message = mask(message, variables.all_secrets(self.store))
+        callbacks.record_failure(self.store, run, cell, self.ledger.now, message)
+        self.warnings.append(f"{cell_name(cell) if cell else f'{run.dag.dag_id} {run_name(run)}'}: {message}")
 
     def _start(self, handoff: Handoff, request: m.Start) -> m.Assignment | None:
         cell = self.ledger.cell_of(handoff)

@@ -72,7 +72,7 @@ def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
         case m.GetCells(task_ids=task_ids):
             return granted(
                 [
-                    _cell_info(cell)
+                    cell_info(cell)
                     for run in _runs(reader, request)
                     for task_id in task_ids or run.cells.by_task
                     for cell in run.cells.of(task_id)
@@ -104,7 +104,7 @@ def run_info(run: Run) -> m.RunInfo:
     )
 
 
-def _cell_info(cell: Cell) -> m.CellInfo:
+def cell_info(cell: Cell) -> m.CellInfo:
     run = cell.run
     return m.CellInfo(
         run.dag.dag_id,

@@ -131,6 +131,8 @@ class Loop:
                 self._store.set_meta("clock", now.isoformat())
         self._current = True
         self.notes.clear()
+        while self._server.warnings:
+            self._warn(self._server.warnings.pop(0), None)
         for job in jobs:
             self._executor.submit(job)
         self._reply(list(zip(calls, answers, strict=True)), a_start_is_near=bool(jobs) and not durable)

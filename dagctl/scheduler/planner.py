@@ -9,11 +9,12 @@ from datetime import datetime
 
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import FINAL, LIVE_RUNS, RELEASED, UNSTARTED, WAITING, Actor, RunState, State
-from dagctl.core.rules import deadlock, runs
+from dagctl.core.rules import deadlock, lateness, runs
 from dagctl.core.rules.decision import Expand, Hold, Start, decide
 from dagctl.core.rules.forced_states import End
 from dagctl.scheduler import creation, departures, endings, lineage
 from dagctl.scheduler.containment import blamed_on, contain
+from dagctl.scheduler.lateness import has_late_callbacks, owe_late_callbacks
 from dagctl.scheduler.queueing import Queue
 from dagctl.scheduler.wakeups import Subscriptions, Timers
 from dagctl.store.ledger import Change, Ledger
@@ -45,6 +46,9 @@ class Planner:
         self._cell_timers: Timers[Cell] = Timers(lambda cell, time: cell.state in WAITING)
         self._run_timers: Timers[Run] = Timers(lambda run, time: time == _time_awaited(run))
         self._dag_timers: Timers[Dag] = Timers(lambda dag, time: time == dag.next_due)
+        # The DAGs whose slas and deadlines need no look before their timer, or before a run is triggered.
+        self._lateness_checked: set[Dag] = set()
+        self._late_timers: Timers[Dag] = Timers(lambda dag, time: True)
         # When false, the planner creates no run and schedules no cell. It only records what has ended.
         self._starting = True
         departures.warn_of_abandoned_chains(ledger, self.dags, warn)
@@ -93,7 +97,7 @@ class Planner:
         self._dags.update((dag, None) for dag in dags if dag in self.dags)
 
     def next_wake_up(self) -> datetime | None:
-        timers = (self._cell_timers, self._run_timers, self._dag_timers)
+        timers = (self._cell_timers, self._run_timers, self._dag_timers, self._late_timers)
         return min(filter(None, (one.earliest() for one in timers)), default=None)
 
     def cells_pending(self) -> bool:
@@ -124,6 +128,9 @@ class Planner:
         for run in self._run_timers.pop_due(now):
             self._runs[run] = self._dags[run.dag] = None
         self.look_at_dags(self._dag_timers.pop_due(now))
+        for dag in self._late_timers.pop_due(now):
+            self._lateness_checked.discard(dag)
+            self._dags[dag] = None
 
     def _look_at(self, cells: Iterable[Cell]) -> None:
         for cell in cells:
@@ -164,6 +171,8 @@ class Planner:
             self._changed_from[dag] = min(run.date, self._changed_from.get(dag, run.date))
         if cell is None:
             self._dags[dag] = None
+            if change.old is None and not run.on_schedule:
+                self._lateness_checked.discard(dag)
             if change.new == RunState.RUNNING:
                 self._look_at_run(run)
         elif run.state is RunState.RUNNING:
@@ -252,12 +261,17 @@ class Planner:
         if not self._starting or runs.dag_objection(dag):
             return
         ledger, now = self.ledger, self.ledger.now
+        # The windows that the schedule is about to pass over are late too, so this comes first.
+        earlier = lateness.dues(dag, self.view, now) if self._may_be_late(dag) else []
         if dag not in self._schedule_checked or (dag.next_due and dag.next_due <= now):
             self._schedule_checked.add(dag)
             creation.create_scheduled_runs(ledger, dag, self._warn)
             if dag.next_due and dag.next_due > now:
                 self._dag_timers.set(dag, dag.next_due)
         creation.create_asset_run(ledger, dag)
+        if self._may_be_late(dag):
+            self._lateness_checked.add(dag)
+            self._late_timers.set(dag, owe_late_callbacks(ledger, dag, earlier))
         if run := runs.next_to_start(dag, self.view, now):
             while run:
                 self._start_run(run)
@@ -271,6 +285,9 @@ class Planner:
         self._may_deadlock.pop(dag, None)
         if deadlock.may_come_to_swap(dag, self.view):
             self._may_deadlock[dag] = None
+
+    def _may_be_late(self, dag: Dag) -> bool:
+        return dag not in self._lateness_checked and has_late_callbacks(dag)
 
     def _start_run(self, run: Run) -> None:
         self._match_structure(run)

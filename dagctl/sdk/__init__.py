@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from dagctl.sdk.authoring.asset_decorator import asset
     from dagctl.sdk.authoring.assets import Asset, AssetAlias, AssetAll, AssetAny, Metadata
     from dagctl.sdk.authoring.dag import DAG, dag
+    from dagctl.sdk.authoring.deadlines import AsyncCallback, DeadlineAlert, DeadlineReference, SyncCallback
     from dagctl.sdk.authoring.decorators import setup, task, teardown
     from dagctl.sdk.authoring.edges import Label, chain, chain_linear, cross_downstream
     from dagctl.sdk.authoring.group_decorator import task_group
@@ -71,6 +72,7 @@ __all__ = [
     "AssetAll",
     "AssetAny",
     "AssetOrTimeSchedule",
+    "AsyncCallback",
     "BaseBranchOperator",
     "BaseHook",
     "BaseNotifier",
@@ -86,6 +88,8 @@ __all__ = [
     "DagRun",
     "DagRunState",
     "DateTimeSensor",
+    "DeadlineAlert",
+    "DeadlineReference",
     "DeltaDataIntervalTimetable",
     "DeltaTriggerTimetable",
     "EmailOperator",
@@ -109,6 +113,7 @@ __all__ = [
     "RetryPolicy",
     "RetryRule",
     "ShortCircuitOperator",
+    "SyncCallback",
     "TaskGroup",
     "TaskInstance",
     "TaskInstanceState",
@@ -138,6 +143,7 @@ _NAMES_BY_MODULE = {
     "authoring.asset_decorator": ("asset",),
     "authoring.assets": ("Asset", "AssetAlias", "AssetAll", "AssetAny", "Metadata"),
     "authoring.dag": ("DAG", "dag"),
+    "authoring.deadlines": ("AsyncCallback", "DeadlineAlert", "DeadlineReference", "SyncCallback"),
     "authoring.decorators": ("setup", "task", "teardown"),
     "authoring.edges": ("Label", "chain", "chain_linear", "cross_downstream"),
     "authoring.group_decorator": ("task_group",),

@@ -85,4 +85,9 @@ def _deliver(message: EmailMessage, connection: Connection) -> None:
                     f"anyway, set disable_tls in the extra of Connection {connection.conn_id!r}."
                 )
             server.login(connection.login, connection.password)
-        server.send_message(message)
+        refused = server.send_message(message)
+    if refused:
+        reasons = (f"{to} ({code} {text.decode(errors='replace')})" for to, (code, text) in refused.items())
+        problem = f"The mail server refused {', '.join(reasons)}. The other recipients got the email"
+        print(f"{problem}.")
+        current.require_link().report_failed_callback(problem)

@@ -1,11 +1,15 @@
-"""The callbacks that are owed, because no worker was there to call them. Their table is named `notice`."""
+"""The callbacks that failed, and those that are owed since no worker was there to call them."""
 
-from dagctl.core.model.records import Cell, Run
+from datetime import datetime
+
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.link.messages import Callback
 from dagctl.store.database import Row, Store
 
 
 class OwedCallback(Row):
+    """A row of the table `notice`."""
+
     id: int
     run: int
     # This is None for a callback of the DAG.
@@ -13,6 +17,14 @@ class OwedCallback(Row):
     try_number: int
     callback: Callback
     reason: str
+
+
+class FailedCallback(Row):
+    run: int
+    cell: int | None
+    try_number: int
+    time: datetime
+    message: str
 
 
 def owe(store: Store, run: Run, cell: Cell | None, callback: Callback, reason: str) -> None:
@@ -29,3 +41,23 @@ def owed(store: Store) -> list[OwedCallback]:
 
 def drop(store: Store, callback_id: int) -> None:
     store.delete("notice", "id = ?", callback_id)
+
+
+def is_first_notice(store: Store, dag: Dag, key: str) -> bool:
+    """Records a missed sla or deadline, and returns whether it had not been recorded before."""
+    return store.execute("INSERT OR IGNORE INTO noticed_miss VALUES (?, ?)", (dag.dag_id, key)).rowcount > 0
+
+
+def record_failure(store: Store, run: Run, cell: Cell | None, now: datetime, message: str) -> None:
+    row = {"run": run.id, "cell": cell and cell.id, "try_number": cell.try_number if cell else 0}
+    store.insert("failed_callback", row | {"time": now, "message": message})
+
+
+def failures_since(store: Store, time: datetime) -> list[FailedCallback]:
+    return store.select(FailedCallback, "FROM failed_callback WHERE time >= ? ORDER BY time", time)
+
+
+def failures_of(store: Store, cell: Cell) -> list[FailedCallback]:
+    """Returns those of the cell, and those of its run's DAG."""
+    clauses = "FROM failed_callback WHERE run = ? AND coalesce(cell, ?) = ? ORDER BY id"
+    return store.select(FailedCallback, clauses, cell.run.id, cell.id, cell.id)

@@ -58,10 +58,14 @@ def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_d
     store.update("dag", dag_id, {"digest": digest, "next_due": next_due})
 
 
+def set_late_from(store: Store, dag_id: str, now: datetime) -> None:
+    store.update("dag", dag_id, {"late_from": now})
+
+
 def set_paused(
     store: Store, dag_id: str, paused: bool, now: datetime, actor: Actor, note: str | None
 ) -> None:
-    store.update("dag", dag_id, {"paused": paused, "pause_note": note})
+    store.update("dag", dag_id, {"paused": paused, "pause_note": note, "late_from": now})
     store.insert(
         "pause_event", {"dag_id": dag_id, "time": now, "paused": paused, "actor": actor, "note": note}
     )

@@ -156,6 +156,18 @@ class Reader:
         time = self.store.value("SELECT time FROM event WHERE run = ? ORDER BY id DESC LIMIT 1", run.id)
         return moment(time) or run.run_after
 
+    def created_at(self, run: Run) -> datetime:
+        time = self.store.value("SELECT time FROM event WHERE run = ? ORDER BY id LIMIT 1", run.id)
+        return moment(time) or run.run_after
+
+    def run_durations(self, dag: Dag, newest: int) -> list[float]:
+        return self.store.column(
+            f"""SELECT (julianday(ended_at) - julianday(started_at)) * 86400 FROM run
+            WHERE dag_id = ? AND state = 'success' AND started_at < ended_at ORDER BY {DATE} DESC LIMIT ?""",
+            dag.dag_id,
+            newest,
+        )
+
     def durations(self, dag: Dag, task_id: str, newest: int) -> list[float]:
         return self.store.column(
             """SELECT (julianday(try.ended_at) - julianday(try.started_at)) * 86400
@@ -289,6 +301,7 @@ def read_dags(store: Store) -> list[Dag]:
             file_problem=row.problem,
             fault=row.fault,
             gone=row.gone,
+            late_from=row.late_from,
             absent_since=row.absent_since,
             last_window=Window(row.last_start, row.last_end) if row.last_start and row.last_end else None,
             next_due=row.next_due,

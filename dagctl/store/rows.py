@@ -22,6 +22,7 @@ class DagRow(Row):
     problem: str | None
     fault: str | None
     gone: bool
+    late_from: datetime | None
     absent_since: datetime | None
     last_start: datetime | None
     last_end: datetime | None

@@ -204,6 +204,7 @@ def second_format(db: Database) -> None:
     # The unexpected error that last kept the DAG from being planned.
     db.table("dag").add_column("fault", str)
     db.table("dag").add_column("absent_since", str)
+    db.table("dag").add_column("late_from", str)
 
     _add_timed_out(db)
     _add_cross_links(db)
@@ -312,6 +313,25 @@ def _add_alerts(db: Database) -> None:
             error TEXT,
             sent_at TEXT
         );
+
+        -- An sla or a deadline whose callback has been owed once.
+        CREATE TABLE noticed_miss (
+            dag_id TEXT NOT NULL,
+            key TEXT NOT NULL,
+            PRIMARY KEY (dag_id, key)
+        ) WITHOUT ROWID;
+
+        CREATE TABLE failed_callback (
+            id INTEGER PRIMARY KEY,
+            run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+            -- Null for a callback of the DAG.
+            cell INTEGER,
+            try_number INTEGER NOT NULL,
+            time TEXT NOT NULL,
+            message TEXT NOT NULL
+        );
+        CREATE INDEX failed_callback_by_run ON failed_callback (run);
+        CREATE INDEX failed_callback_by_time ON failed_callback (time);
 
         -- A problem that a destination has an alert for, and no recovery yet.
         CREATE TABLE told_problem (

@@ -122,3 +122,11 @@ def test_filters_keep_the_problems_of_the_chosen_dags_and_refuse_a_typing_error(
         assert len(problems(world, words)) == expected
     for words in ("sale", "--tag sale", "--owner op", "--check"):
         assert world.command(f"dagctl status {words}") is None
+
+
+def test_why_says_that_the_latest_runs_failed_and_lists_no_cell_for_them(world):
+    world.deploy(hourly("d", task("a")))
+    tick(world, 3, fail={"a"})
+    why = world.command("dagctl why d")
+    assert why["dags"][0]["message"].startswith("Its latest 3 finished runs failed")
+    assert why["cells"] == []

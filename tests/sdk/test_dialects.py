@@ -73,7 +73,7 @@ def test_an_airflow_2_file_runs_unchanged(project):
 def test_nothing_is_ignored_in_silence(project):
     files = {
         "web": (f"{ONCE} task(print, doc_md='x', task_display_name='y')()", None, None),
-        "sla": (f"{ONCE} task(print, sla=timedelta(1))()", None, "sla is not supported"),
+        "resources": (f"{ONCE} task(print, resources={{'cpus': 1}})()", None, "resources is not supported"),
         "fast": ("with DAG('d', fail_fast=True): task(print)()", None, "fail_fast is not supported"),
         "bare": ("with DAG('d', schedule='@daily'): task(print)()", None, "Set compat"),
         "late": (f"def f(): import airflow.providers.x\n{ONCE} task(f)()", None, "fail when it runs"),

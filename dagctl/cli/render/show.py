@@ -30,6 +30,7 @@ def document(record: CellRecord) -> dict[str, Any]:
             }
             for one in record.tries
         ],
+        "failed_callbacks": record.failed_callbacks,
         "xcoms": record.xcoms,
         "rendered": record.rendered,
     }
@@ -59,6 +60,8 @@ def lines(record: CellRecord) -> Iterator[Line]:
     for one in record.tries:
         if one.error:
             yield (f"\nTry {one.number}: {one.error}",)
+    for message in record.failed_callbacks:
+        yield output.style("\nNobody was told: ", "yellow"), message
     if record.xcoms:
         yield _section(
             "XComs", {key: json.dumps(value, ensure_ascii=False) for key, value in record.xcoms.items()}

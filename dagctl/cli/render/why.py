@@ -13,6 +13,7 @@ from dagctl.queries.results import CauseInfo, CellExplanation
 from dagctl.queries.why import DagStatus, Ranking, Why
 
 _MOST_REASONS = 4
+_MOST_DAGS_IN_FULL = 5
 
 
 def document(why: Why) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def document(why: Why) -> dict[str, Any]:
         "dags": [
             {
                 "dag_id": status.dag.dag_id,
-                "message": status.message,
+                "message": ". ".join(filter(None, [status.failure, status.message])),
                 "next_run_after": status.next_run_after,
                 "fix": status.fix,
             }
@@ -72,13 +73,21 @@ def _heading(why: Why) -> Iterator[Line]:
 
 
 def _dags(statuses: list[DagStatus]) -> Iterator[Line]:
+    quiet = [one for one in statuses if one.is_quiet] if len(statuses) > _MOST_DAGS_IN_FULL else []
     for status in statuses:
+        if quiet and status.is_quiet:
+            continue
         waiting = "nothing is waiting"
         if status.waiting_cells:
             waiting = f"{count(status.waiting_cells, 'cell')} waiting, in {count(status.waiting_runs, 'run')}"
-        yield output.style(status.dag.dag_id, "bold"), f": {waiting}.\n  {status.message}."
+        yield output.style(status.dag.dag_id, "bold"), f": {waiting}."
+        for sentence in filter(None, [status.failure, status.message]):
+            yield (f"  {sentence}.",)
         if status.fix and (len(statuses) == 1 or status.dag.paused):
             yield (f"  {status.fix}",)
+    if quiet:
+        others = "DAG" if len(quiet) == len(statuses) else "other DAG"
+        yield (f"Nothing is waiting or has failed in {count(len(quiet), others)}.",)
 
 
 def _one_cell(one: CellExplanation, ranking: Ranking) -> Iterator[Line]:

@@ -39,6 +39,8 @@ class Dag(Struct, eq=False, dict=True):
     gone: bool = False
     # The time since which no file has declared it.
     absent_since: datetime | None = None
+    # What fell due before this time is not late: the DAG was paused, or had no sla or deadline yet.
+    late_from: datetime | None = None
     last_window: Window | None = None
     # The time when its next run falls due is stored, so that quick commands need not compute it.
     next_due: datetime | None = None

@@ -58,6 +58,11 @@ class Source(Protocol):
     def last_change(self, run: Run) -> datetime:
         """Returns the time of the latest change of state in the run."""
 
+    def created_at(self, run: Run) -> datetime: ...
+
+    def run_durations(self, dag: Dag, newest: int) -> list[float]:
+        """Returns the seconds that the DAG's newest successful runs took."""
+
     def durations(self, dag: Dag, task_id: str, newest: int) -> list[float]:
         """Returns the seconds that the task's newest successful tries took."""
 

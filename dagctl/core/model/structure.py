@@ -70,6 +70,17 @@ class ParamSpec(Spec, frozen=True):
     required: bool = False
 
 
+class DeadlineSpec(Spec, frozen=True):
+    """A run should have succeeded `seconds` after its reference."""
+
+    reference: Literal["queued", "logical_date", "fixed", "average_runtime"]
+    seconds: float = 0
+    fixed: datetime | None = None
+    # The average is that of the latest `max_runs` successes, and there is none before `min_runs`.
+    max_runs: int = 0
+    min_runs: int = 0
+
+
 class TaskSpec(Spec, frozen=True):
     task_id: str
     upstream: tuple[str, ...] = ()
@@ -86,6 +97,8 @@ class TaskSpec(Spec, frozen=True):
     retry_backoff: float = 0
     max_retry_delay: float | None = None
     execution_timeout: float | None = None
+    # How long after the end of its window it should have succeeded.
+    sla: float | None = None
     start_date: datetime | None = None
     end_date: datetime | None = None
     pool: str = DEFAULT_POOL
@@ -130,6 +143,12 @@ class DagSpec(Spec, frozen=True):
     params: dict[str, ParamSpec] = {}
     has_success_callback: bool = False
     has_failure_callback: bool = False
+    has_sla_callback: bool = False
+    deadlines: tuple[DeadlineSpec, ...] = ()
     description: str = ""
     tags: tuple[str, ...] = ()
     owners: tuple[str, ...] = ()
+
+    @property
+    def has_time_limits(self) -> bool:
+        return bool(self.deadlines) or any(task.sla for task in self.tasks)

@@ -11,6 +11,7 @@ from dagctl.core.model.records import Cell, Dag, Handoff
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.problems.failures import failures_and_holds
+from dagctl.core.problems.late import late_dags
 from dagctl.core.problems.problem import KINDS, Problem
 from dagctl.core.problems.slow import slow_tries
 from dagctl.core.problems.ticks import missing_tick
@@ -33,7 +34,7 @@ class Facts(NamedTuple):
     load_errors: Sequence[LoadError] = ()
     # These are the holes that nobody has accepted.
     holes: Sequence[Hole] = ()
-    # These are the alerts that could not be sent.
+    # These are the alerts, callbacks and emails that failed.
     unsent: Sequence[Problem] = ()
     has_died: Callable[[Handoff], bool] = lambda _: False
 
@@ -46,6 +47,7 @@ def find_problems(view: Snapshot, facts: Facts) -> list[Problem]:
         *_load_errors(view, facts.load_errors),
         *_gone_dags(view),
         *failures,
+        *late_dags(view, facts.now),
         *slow_tries(view, facts.now, facts.has_died),
         *_holes(facts.holes, failures),
         *facts.unsent,

@@ -119,7 +119,9 @@ class _Worker:
 
     def _fail_unloaded(self, assignment: Assignment, message: str) -> None:
         print(message)
-        if not assignment.callback:
+        if assignment.callback:
+            self.link.report_failed_callback(f"A callback could not be called. {message}")
+        else:
             self.link.finish(Outcome("error", message, owes_callback=True))
 
     def _limit_callbacks(self) -> None:
@@ -135,6 +137,8 @@ class _Worker:
         faulthandler.dump_traceback(2, all_threads=False)
         if self.log_filter:
             self.log_filter.catch_up()
+        with suppress(Exception):
+            self.link.report_failed_callback(message.rstrip(".\n"))
         os._exit(1)
 
     def _hide(self, secrets: set[str]) -> None:

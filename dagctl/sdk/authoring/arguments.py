@@ -25,10 +25,8 @@ WEB_ONLY_FOR_DAGS = frozenset(
 # Each unsupported argument is listed with what happens instead.
 UNSUPPORTED_FOR_DAGS = {
     "allowed_run_types": "runs of every type are allowed",
-    "deadline": "nobody is told of a late run; dagrun_timeout fails one",
     "fail_fast": "the other tasks go on after one fails",
     "fail_stop": "the other tasks go on after one fails",
-    "sla_miss_callback": "it is never called",
 }
 # These only affect web pages, or ask for what always happens.
 HARMLESS_FOR_TASKS = frozenset(
@@ -39,7 +37,6 @@ UNSUPPORTED_FOR_TASKS = {
     "executor_config": "the task runs like any other",
     "resources": "nothing is reserved for the task; a pool limits how many run at once",
     "run_as_user": "the task runs as the user who runs dagctl",
-    "sla": "nobody is told of a late task; execution_timeout fails one",
 }
 
 

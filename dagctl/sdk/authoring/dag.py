@@ -30,8 +30,18 @@ from dagctl.sdk.running.dag_queries import DagQueries
 if TYPE_CHECKING:
     import jinja2
 
+    from dagctl.sdk.authoring.deadlines import DeadlineAlert
     from dagctl.sdk.authoring.operator import BaseOperator
     from dagctl.settings import Compat
+
+
+def _deadlines(given: DeadlineAlert | list[DeadlineAlert]) -> list[DeadlineAlert]:
+    from dagctl.sdk.authoring.deadlines import DeadlineAlert
+
+    alerts = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(alert, DeadlineAlert) for alert in alerts):
+        raise TypeError(f"deadline must be a DeadlineAlert or a list of them, not {given!r}")
+    return alerts
 
 
 class DAG(DagAttributes, DagQueries):
@@ -53,6 +63,8 @@ class DAG(DagAttributes, DagQueries):
         is_paused_upon_creation: bool | None = None,
         on_success_callback: Callbacks = None,
         on_failure_callback: Callbacks = None,
+        sla_miss_callback: Callbacks = None,
+        deadline: DeadlineAlert | list[DeadlineAlert] | None = None,
         template_searchpath: str | Iterable[str] | None = None,
         template_undefined: type[jinja2.Undefined] | None = None,
         user_defined_macros: Mapping[str, Any] | None = None,
@@ -103,6 +115,8 @@ class DAG(DagAttributes, DagQueries):
         self.is_paused_upon_creation = is_paused_upon_creation
         self.on_success_callback: Callbacks = callback_list(on_success_callback, "on_success_callback")
         self.on_failure_callback: Callbacks = callback_list(on_failure_callback, "on_failure_callback")
+        self.sla_miss_callback = callback_list(sla_miss_callback, "sla_miss_callback") or None
+        self.deadline = _deadlines(deadline) if deadline else None
         if isinstance(template_searchpath, str | os.PathLike):
             template_searchpath = [template_searchpath]
         self.template_searchpath = [os.fspath(folder) for folder in template_searchpath or ()]

@@ -79,6 +79,7 @@ class BaseOperator(TaskNode, LoggingMixin):
         wait_for_downstream: bool = False,
         trigger_rule: str = "all_success",
         execution_timeout: timedelta | None = None,
+        sla: timedelta | None = None,
         priority_weight: int = 1,
         weight_rule: str = "downstream",
         queue: str = DEFAULT_QUEUE,
@@ -130,6 +131,7 @@ class BaseOperator(TaskNode, LoggingMixin):
         self.wait_for_past_depends_before_skipping = wait_for_past_depends_before_skipping
         self.wait_for_downstream = wait_for_downstream
         self.trigger_rule = trigger_rule
+        self.sla = dates.duration(sla, "sla") if sla else None
         self.execution_timeout = (
             dates.duration(execution_timeout, "execution_timeout") if execution_timeout else None
         )

@@ -21,8 +21,10 @@ from dagctl.link.messages import AssetUpdate, Assignment, GetCells, Outcome, Wat
 from dagctl.runtimes.child.airflow import listeners, records
 from dagctl.runtimes.child.airflow.context import complete_context
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
+from dagctl.runtimes.child.airflow.describe import deadlines_of
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.airflow.task_instance import TaskInstance, end_on_sigterm
+from dagctl.runtimes.child.common.late_callbacks import notify_of_lateness
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.dates import plain_utc
@@ -81,6 +83,9 @@ class TryRunner:
         assignment, pid = self.assignment, os.getpid()
         if assignment.callback in ("dag_success", "dag_failure"):
             self._notify_of_run()
+            return
+        if assignment.callback in ("sla_miss", "deadline"):
+            notify_of_lateness(assignment, self.dag, deadlines_of(self.dag))
             return
         self._begin(assignment.task_id, assignment.map_index)
         listeners.worker_starts()

@@ -9,11 +9,11 @@ from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions._internal.types import is_arg_set
 from airflow.sdk.definitions.asset import BaseAsset
 
-from dagctl.core.model.structure import Length
+from dagctl.core.model.structure import DeadlineSpec, Length
 from dagctl.runtimes.child.common.describe import DagFields, TaskFields
 from dagctl.runtimes.child.interface import InvalidDag
 from dagctl.sdk import current, dates
-from dagctl.sdk.authoring import assets, timetables
+from dagctl.sdk.authoring import assets, deadlines, timetables
 from dagctl.sdk.authoring.arguments import UNSUPPORTED_FOR_DAGS, UNSUPPORTED_FOR_TASKS
 from dagctl.sdk.authoring.params import Param
 
@@ -21,7 +21,9 @@ from dagctl.sdk.authoring.params import Param
 def dag_fields(dag: Any) -> DagFields:
     _warn_of_unsupported(f"DAG {dag.dag_id!r}", dag, UNSUPPORTED_FOR_DAGS)
     params = {name: _param(dag.params.get_param(name)) for name in dag.params}
-    return DagFields(dag.compat, convert_schedule(dag.schedule), dates.zone_name(dag.timezone), params)
+    return DagFields(
+        dag.compat, convert_schedule(dag.schedule), dates.zone_name(dag.timezone), params, deadlines_of(dag)
+    )
 
 
 def task_fields(task: Any) -> TaskFields:
@@ -40,7 +42,36 @@ def task_fields(task: Any) -> TaskFields:
         mapped_groups[0].group_id if mapped_groups else None,
         tuple(reversed(groups)),
         tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, theirs.Asset)),
+        # Airflow 3 drops the sla, but keeps the arguments that the task was made with.
+        (task.partial_kwargs if task.is_mapped else task._BaseOperator__init_kwargs).get("sla"),
     )
+
+
+def deadlines_of(dag: Any) -> list[deadlines.DeadlineAlert]:
+    converted = []
+    for alert in dag.deadline or ():
+        if reference := _reference(alert.reference):
+            interval = alert.interval.resolve() if hasattr(alert.interval, "resolve") else alert.interval
+            callback = deadlines.SyncCallback(alert.callback.path, alert.callback.kwargs)
+            converted.append(deadlines.DeadlineAlert(reference, interval, callback))
+        else:
+            consequence = "nobody is told when it passes"
+            current.warn_unsupported(f"DAG {dag.dag_id!r}", "a deadline reference of your own", consequence)
+    return converted
+
+
+def _reference(given: Any) -> DeadlineSpec | None:
+    ours = deadlines.DeadlineReference
+    match type(given).__name__:
+        case "DagRunQueuedAtDeadline":
+            return ours.DAGRUN_QUEUED_AT
+        case "DagRunLogicalDateDeadline":
+            return ours.DAGRUN_LOGICAL_DATE
+        case "FixedDatetimeDeadline":
+            return ours.FIXED_DATETIME(given._datetime)
+        case "AverageRuntimeDeadline":
+            return ours.AVERAGE_RUNTIME(given.max_runs, given.min_runs)
+    return None
 
 
 def _warn_of_unsupported(owner: str, subject: object, unsupported: dict[str, str]) -> None:

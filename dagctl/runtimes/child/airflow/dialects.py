@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
@@ -18,6 +19,8 @@ LIBRARIES = (PACKAGE_FOLDER, *(f"{folder}/" for folder in sys.modules["airflow"]
 
 
 def install() -> None:
+    # dagctl honours slas.
+    warnings.filterwarnings("ignore", "The SLA feature is removed")
     context.install()
     old_names.install(old_arguments.adapt_classes, context.adapt_models)
     old_arguments.install()

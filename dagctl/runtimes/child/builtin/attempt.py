@@ -33,6 +33,11 @@ def do_assignment(assignment: Assignment, dag: DAG, spec: DagSpec, link: Link) -
     if assignment.callback in ("dag_success", "dag_failure"):
         _notify_of_run(assignment, dag, spec)
         return
+    if assignment.callback in ("sla_miss", "deadline"):
+        from dagctl.runtimes.child.common.late_callbacks import notify_of_lateness
+
+        notify_of_lateness(assignment, dag, dag.deadline or [])
+        return
     runner = TryRunner(assignment, dag, spec, link)
     if assignment.callback:
         runner.notify_of_death()

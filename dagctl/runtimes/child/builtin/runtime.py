@@ -89,7 +89,7 @@ def _dags_of(module: ModuleType) -> list[DAG]:
 
 
 def _dag_fields(dag: DAG) -> DagFields:
-    return DagFields(dag.compat, dag.schedule, dag.timezone_name, dag.params.declared)
+    return DagFields(dag.compat, dag.schedule, dag.timezone_name, dag.params.declared, dag.deadline or [])
 
 
 def _task_fields(task: BaseOperator) -> TaskFields:
@@ -100,4 +100,5 @@ def _task_fields(task: BaseOperator) -> TaskFields:
         group.group_id if group else None,
         tuple(str(each.group_id) for each in task.task_group.lineage) if task.task_group else (),
         tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, Asset)),
+        task.sla,
     )

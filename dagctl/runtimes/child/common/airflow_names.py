@@ -34,6 +34,7 @@ _SDK = f"""
     Connection Context DAG DagRunState EdgeModifier EventsTimetable Label Metadata Param ParamsDict SkipMixin
     TaskGroup TaskInstance TaskInstanceState TriggerRule Variable WeightRule XComArg asset conf
     get_current_context get_parsing_context literal macros timezone
+    AsyncCallback DeadlineAlert DeadlineReference SyncCallback
 """
 
 # Airflow 2 has each of these under `airflow`, and Airflow 3 under `airflow.providers.standard`.
@@ -71,9 +72,11 @@ _AIRFLOW_3 = {
     "sdk.bases.sensor": _SENSOR_BASES,
     "sdk.definitions.asset": _ASSETS,
     "sdk.definitions.asset.metadata": "Metadata",
+    "sdk.definitions.callback": "AsyncCallback SyncCallback",
     "sdk.definitions.connection": "Connection",
     "sdk.definitions.context": "Context get_current_context get_parsing_context",
     "sdk.definitions.dag": "DAG dag",
+    "sdk.definitions.deadline": "AsyncCallback DeadlineAlert DeadlineReference SyncCallback",
     "sdk.definitions.decorators": _DECORATORS,
     "sdk.definitions.param": "DagParam Param ParamsDict",
     "sdk.definitions.retry_policy": _RETRIES,

@@ -4,7 +4,9 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import structs
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
 from dagctl.link.messages import Assignment
@@ -25,6 +27,9 @@ from dagctl.sdk.authoring.timetables import (
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.settings import Compat
 
+if TYPE_CHECKING:
+    from dagctl.sdk.authoring.deadlines import DeadlineAlert
+
 _TRIGGER_RULE_ALIASES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
 _WEIGHT_RULES = ("downstream", "upstream", "absolute")
 
@@ -36,6 +41,7 @@ class DagFields(NamedTuple):
     schedule: object
     timezone: str
     params: Mapping[str, Param]
+    deadlines: "list[DeadlineAlert]"
 
 
 class TaskFields(NamedTuple):
@@ -45,6 +51,7 @@ class TaskFields(NamedTuple):
     mapped_group: str | None
     groups: tuple[str, ...]
     outlets: tuple[tuple[str, str], ...]
+    sla: object
 
 
 def describe_all(
@@ -110,6 +117,10 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
         params=_params(fields.params, runs_by_itself=schedule.kind != "none" or assets is not None),
         has_success_callback=bool(dag.on_success_callback),
         has_failure_callback=bool(dag.on_failure_callback),
+        has_sla_callback=bool(dag.sla_miss_callback),
+        deadlines=tuple(
+            structs.replace(one.reference, seconds=one.interval.total_seconds()) for one in fields.deadlines
+        ),
         description=str(dag.description or ""),
         tags=tuple(sorted(map(str, dag.tags))),
         owners=tuple(sorted({name.strip() for task in dag.tasks for name in str(task.owner).split(",")})),
@@ -176,6 +187,7 @@ def _task(
         retry_backoff=_backoff(task),
         max_retry_delay=_seconds(task.max_retry_delay, "max_retry_delay"),
         execution_timeout=_seconds(task.execution_timeout, "execution_timeout"),
+        sla=_seconds(fields.sla, "sla"),
         # A task's dates can only narrow its DAG's.
         start_date=None if start_date and dag_start and start_date <= dag_start else start_date,
         end_date=None if end_date and dag_end and end_date >= dag_end else end_date,

@@ -1,8 +1,10 @@
 """Calls the callbacks and sends the email of a try or a run. A failure here does not change its result."""
 
 from collections.abc import Callable
+from functools import partial
 
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
+from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import Callbacks, callback_list
 from dagctl.sdk.running.context import Context
 
@@ -22,7 +24,12 @@ _EMAIL = """\
 
 def call_back(callbacks: Callbacks, context: Context) -> None:
     for callback in callback_list(callbacks):
-        _guarded(callback, context, f"The callback {getattr(callback, '__name__', type(callback).__name__)}")
+        guarded(partial(callback, context), callback_name(callback))
+
+
+def callback_name(callback: object) -> str:
+    name = callback if isinstance(callback, str) else getattr(callback, "__name__", type(callback).__name__)
+    return f"The callback {name}"
 
 
 def notify_of_task(state: str, context: Context) -> None:
@@ -30,21 +37,21 @@ def notify_of_task(state: str, context: Context) -> None:
     if state in _CALLBACKS and (callbacks := getattr(task, _CALLBACKS[state])):
         call_back(callbacks, context)
     if task.email and {"failed": task.email_on_failure, "up_for_retry": task.email_on_retry}.get(state):
-        _guarded(_send_alert, context, "The email about this try")
+        guarded(partial(_send_alert, context), "The email about this try")
 
 
-def _guarded(action: Callable[[Context], object], context: Context, what: str) -> None:
+def guarded(action: Callable[[], object], what: str) -> None:
     try:
-        action(context)
+        action()
     except (Exception, SystemExit) as error:
         print(f"{what} failed:", flush=True)
         print_traceback(error)
+        current.require_link().report_failed_callback(f"{what} failed: {one_line(error)}")
 
 
 def _send_alert(context: Context) -> None:
     from html import escape
 
-    from dagctl.sdk import current
     from dagctl.sdk.mail import send_email
 
     ti = context["ti"]
