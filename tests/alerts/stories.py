@@ -20,7 +20,9 @@ def misses_are_called_back_once_and_a_callback_that_raises_is_reported(project):
             def __init__(self, text): super().__init__(); self.text = text
             def notify(self, context): note(self.text)
         deadlines = [
-            DeadlineAlert(DeadlineReference.DAGRUN_QUEUED_AT, 3 * HOUR, AsyncCallback(overdue, {"team": "ops"})),
+            DeadlineAlert(
+                DeadlineReference.DAGRUN_QUEUED_AT, 3 * HOUR, AsyncCallback(overdue, {"team": "ops"})
+            ),
             DeadlineAlert(
                 DeadlineReference.DAGRUN_LOGICAL_DATE, 28 * HOUR,
                 SyncCallback(Chat, {"text": "chat {{ dag_run.dag_id }}"}),
@@ -30,7 +32,8 @@ def misses_are_called_back_once_and_a_callback_that_raises_is_reported(project):
             "d", schedule_interval="@daily", start_date=START, default_args={"sla": 2 * HOUR},
             sla_miss_callback=missed, deadline=deadlines,
         ):
-            load = BashOperator(task_id="load", bash_command="test -e mended", sla=None, on_failure_callback=page)
+            command = "test -e $TEST_PROJECT/mended"
+            load = BashOperator(task_id="load", bash_command=command, sla=None, on_failure_callback=page)
             load >> task(lambda: 0, task_id="sum")()
             load >> BashOperator.partial(task_id="each", sla=HOUR).expand(bash_command=["true"])
             task(lambda: 0, task_id="prompt")()

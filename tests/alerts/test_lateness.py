@@ -51,7 +51,7 @@ def test_a_pause_a_backfill_and_a_rerun_are_not_late(world):
     assert kinds(world) == []
     world.command("dagctl unpause d")
     world.command("dagctl clear d --all-runs")
-    world.command("dagctl backfill d --from 2025-12-31T20:00 --to 2025-12-31T21:00")
+    world.command("dagctl backfill d --from 2025-12-31T20:00 --to 2025-12-31T23:00")
     assert owed(world, 4.6) == []
     tick(world, leave={"a"})
     assert kinds(world) == []
