@@ -112,6 +112,9 @@ def test_a_timed_out_run_is_one_problem(world):
     [problem] = problems(world)
     assert problem["kind"] == "failed"
     assert "dagrun_timeout" in problem["message"]
+    world.command(problem["fix"])
+    tick(world)
+    assert kinds(world) == []
 
 
 def test_filters_keep_the_problems_of_the_chosen_dags_and_refuse_a_typing_error(world):

@@ -118,5 +118,6 @@ def _holes(holes: Sequence[Hole], failures: list[Problem]) -> Iterator[Problem]:
             f"{dag.dag_id} has {count(len(own), 'hole')}. {lead} {where}: {first.message}",
             dag,
             first.cell,
-            Command("holes", (dag.dag_id,), ("--repair",)),
+            # No repair can run a task that has left its file.
+            Command("holes", (dag.dag_id,), () if any(hole.rename for hole in own) else ("--repair",)),
         )
