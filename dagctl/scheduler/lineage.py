@@ -15,7 +15,11 @@ from dagctl.store.ledger import Ledger
 
 def outdate_users(ledger: Ledger, origin: Cell) -> None:
     """Flags all that was built on a cell whose earlier result no longer holds."""
-    for built in list(staleness.built_on([origin], ledger.view)):
+    _flag(ledger, list(staleness.built_on([origin], ledger.view)), origin)
+
+
+def _flag(ledger: Ledger, outdated: list[Cell | CrossLink], origin: Cell) -> None:
+    for built in outdated:
         if isinstance(built, Cell):
             ledger.set_stale(built, origin.id)
         else:
@@ -107,6 +111,9 @@ def replace_run(ledger: Ledger, old: Run, new: Run) -> None:
     for link in links.from_run(old):
         if link.kind is not LinkKind.SENSOR and link.run is not new:
             ledger.move_link(link, new)
+            # Staleness has not come this far if the source had been cleared.
+            for source in link.sources()[:1] if not link.awaited else ():
+                _flag(ledger, list(staleness.built_through(link, ledger.view)), source)
     for cell in old.cells:
         if cell.stale:
             ledger.set_stale(cell, None)

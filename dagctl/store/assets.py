@@ -47,11 +47,18 @@ def redeliver(store: Store, link: CrossLink) -> None:
         made_by = event.source_run.dag_id, event.source_run.run_id, event.source_task_id
         if made_by == origin and link.source_index in (None, event.source_map_index):
             keys.append(key)
+        elif keys and _is_from_replaced_run(store, event):
+            store.delete("asset_delivery", "run = ? AND event = ?", run.id, key)
     for key in keys:
         store.delete("asset_delivery", "run = ? AND event = ?", run.id, key)
         store.delete("asset_delivery", "run IS NULL AND dag_id = ? AND event = ?", run.dag.dag_id, key)
     if keys:
         store.insert("asset_delivery", {"event": keys[0], "dag_id": run.dag.dag_id, "run": run.id})
+
+
+def _is_from_replaced_run(store: Store, event: AssetEvent) -> bool:
+    sql = "SELECT replaced_by FROM run WHERE dag_id = ? AND run_id = ?"
+    return bool(store.value(sql, event.source_run.dag_id, event.source_run.run_id))
 
 
 def delivered_to(store: Store, run: Run) -> list[AssetEvent]:

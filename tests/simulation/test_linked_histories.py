@@ -21,6 +21,9 @@ REGRESSIONS = {
     "a deferred trigger goes stale when its inputs run again": 676,
     "a replaced run does not wait for a repair": 710,
     "two stale runs do not count on one waiting event": 1109,
+    "a repair renews the old conf of a run that it reaches": 1272,
+    "what a replaced run set off is stale, even through a cleared cell": 1359,
+    "a run that is redone loses the events of a replaced run": 1331,
 }
 
 

@@ -171,6 +171,10 @@ class Redo:
         if run in self._runs:
             return
         self._runs.add(run)
+        # Whatever ran in it would be stale again, unless its trigger gave it the new conf.
+        for link in self._view.links.of_run(run):
+            if link.kind is LinkKind.TRIGGER and link.stale:
+                self.add_triggered_run(link)
         if run.digest != run.dag.digest:
             for task_id in run.dag.graph.chains:
                 if task_id not in run.cells.by_task:

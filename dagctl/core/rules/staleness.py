@@ -67,28 +67,38 @@ def built_on(origins: Iterable[Cell], view: Snapshot) -> Iterator[Cell | CrossLi
     """Yields the cells, and the links into whole runs, that become stale when these cells run now."""
     seen: set[Cell | CrossLink] = set()
     for origin in origins:
-        frontier = _directly_built_on(origin, view)
-        while frontier:
-            built = frontier.pop()
-            if isinstance(built, Cell):
-                if built.state not in _HAS_READ:
-                    continue
-                # Its own inputs have changed, so the runs that it triggered are outdated in any case.
-                if not view.is_never_redone(built):
-                    frontier += view.links.from_cell(built, LinkKind.TRIGGER)
-            elif built.kind is LinkKind.SENSOR:
-                sensor = view.source.cell(built.cell or 0)
-                if sensor is None or sensor.state is not State.SUCCESS:
-                    continue
-                # A trigger that waited for its own run is stale with it, but does not outdate all of it.
-                if not view.links.triggered(sensor, built.source_run):
-                    frontier.append(sensor)
-                    continue
-                built = sensor
-            if not built.stale and built not in seen:
-                seen.add(built)
-                yield built
-                frontier += _users(built, view)
+        yield from _spread(_directly_built_on(origin, view), seen, view)
+
+
+def built_through(link: CrossLink, view: Snapshot) -> Iterator[Cell | CrossLink]:
+    """Yields a link into a whole run, and all else that becomes stale with it."""
+    return _spread([link], set(), view)
+
+
+def _spread(
+    frontier: list[Cell | CrossLink], seen: set[Cell | CrossLink], view: Snapshot
+) -> Iterator[Cell | CrossLink]:
+    while frontier:
+        built = frontier.pop()
+        if isinstance(built, Cell):
+            if built.state not in _HAS_READ:
+                continue
+            # Its own inputs have changed, so the runs that it triggered are outdated in any case.
+            if not view.is_never_redone(built):
+                frontier += view.links.from_cell(built, LinkKind.TRIGGER)
+        elif built.kind is LinkKind.SENSOR:
+            sensor = view.source.cell(built.cell or 0)
+            if sensor is None or sensor.state is not State.SUCCESS:
+                continue
+            # A trigger that waited for its own run is stale with it, but does not outdate all of it.
+            if not view.links.triggered(sensor, built.source_run):
+                frontier.append(sensor)
+                continue
+            built = sensor
+        if not built.stale and built not in seen:
+            seen.add(built)
+            yield built
+            frontier += _users(built, view)
 
 
 def _directly_built_on(origin: Cell, view: Snapshot) -> list[Cell | CrossLink]:

@@ -41,6 +41,8 @@ class Tries:
         values.dates[key[:2]] = run.logical_date
         events = assignment.triggering_events
         made_by = {Key(one.source_run.dag_id, one.source_run.run_id, one.source_task_id) for one in events}
+        if made_by != set(values.producers[key[:2]]):
+            values.redelivered[key[:2]] = values.moment()
         values.producers[key[:2]] = sorted(made_by)
         if not assignment.first_poke_at:
             self.progress += 1

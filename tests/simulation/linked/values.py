@@ -24,6 +24,8 @@ class Values:
         self.dates, self.trigger_of, self.producers = {}, {}, defaultdict(list)
         # For each cell, the moments at which its tries began, and the last at which anything befell it.
         self.began, self.touched = defaultdict(list), Counter()
+        # The moment at which a run was last found to have the events of other producers than before.
+        self.redelivered = Counter()
         self._moments = itertools.count(1)
 
     def moment(self):
@@ -78,6 +80,8 @@ class Values:
     def had_reason_to_rerun(self, key):
         """Returns whether something that its last try but one was built on has changed since that began."""
         before = self.began[key][-2]
+        if self.redelivered[key[:2]] > before:
+            return True
         if any(self.touched[cell] > before for cell in (*self.inputs(key), *self.awaited(key))):
             return True
         if (trigger := self.trigger_of.get(key[:2])) and self.began[trigger][-1] > before:
