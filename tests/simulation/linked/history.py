@@ -1,5 +1,6 @@
 """One random history of linked DAGs, whose cells have values. The same seed always gives the same one."""
 
+import json
 import random
 from collections import Counter
 from datetime import timedelta
@@ -130,7 +131,7 @@ class LinkedHistory:
 
     def repair(self, printed):
         values = self.values
-        sound = set(self.cells("state = 'success' AND NOT marked"))
+        sound = set(self.cells("state = 'success' AND NOT marked")) - set(self.triggers_with_outdated_runs())
         tries_before = Counter({key: len(starts) for key, starts in values.began.items()})
         runs_before = dict(values.trigger_of)
         for line in self.dice.choice([printed, ["dagctl holes --repair"]]):
@@ -145,6 +146,19 @@ class LinkedHistory:
                 assert values.had_reason_to_rerun(key), f"the repair ran {key} needlessly"
         for run in values.trigger_of.keys() - runs_before.keys():
             assert values.trigger_of[run] not in runs_before.values(), f"the repair doubled a run: {run}"
+
+    def triggers_with_outdated_runs(self):
+        """A trigger fires once more for a run that kept an old conf, or that a replaced run started."""
+        store, values = self.world.store, self.values
+        for dag_id, run_id, conf in store.rows(
+            "SELECT dag_id, run_id, conf FROM run WHERE replaced_by IS NULL"
+        ):
+            if made_by := values.trigger_of.get((dag_id, run_id)):
+                key = made_by
+                while successor := self.tries.successor_of(key):
+                    key = key._replace(run_id=successor)
+                if key != made_by or json.loads(conf).get("value") not in (None, values.handed[key]):
+                    yield key
 
     def check_values(self):
         """Is called when there are no holes."""

@@ -99,11 +99,11 @@ class Tries:
             return
         values.handed[key], values.run_of[key] = attempt.value, attempt.run_id
         # The trigger of a replaced run takes no run back from its successor.
-        if (trigger.dag_id, attempt.run_id) not in values.trigger_of or not self._is_replaced(key):
+        if (trigger.dag_id, attempt.run_id) not in values.trigger_of or not self.successor_of(key):
             values.trigger_of[trigger.dag_id, attempt.run_id] = key
         values.dates.setdefault((trigger.dag_id, attempt.run_id), date)
 
-    def _is_replaced(self, key):
+    def successor_of(self, key):
         return self._world.store.value(
             "SELECT replaced_by FROM run WHERE dag_id = ? AND run_id = ?", *key[:2]
         )
