@@ -28,6 +28,8 @@ class Settings(Struct, frozen=True):
     stop_grace: Seconds = 5
     # How long a callback may take, or all that a try does after its result.
     callback_timeout: Seconds = 60
+    # Whether a new DAG starts paused, if its file does not say.
+    new_dags_paused: bool = False
     # Wildcards for DAG.TASK, of the tasks that no repair clears.
     never_redo: tuple[str, ...] = ()
     # The Apprise URLs, and the shell command, that alerts go to.

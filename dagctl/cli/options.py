@@ -17,6 +17,9 @@ def argument(metavar: str, help: str, **more: Any) -> Any:
 
 DagArgument = Annotated[str, argument("DAG", "A DAG's id.", autocompletion=completion.dag_ids)]
 MaybeDag = Annotated[str | None, argument("[DAG]", "A DAG's id.", autocompletion=completion.dag_ids)]
+MaybeDags = Annotated[
+    str | None, argument("[DAG]", "A DAG's id, or a wildcard.", autocompletion=completion.dag_ids)
+]
 DagPatterns = Annotated[
     list[str] | None,
     argument("[DAG...]", "Only these DAGs: ids or wildcards.", autocompletion=completion.dag_ids),

@@ -9,7 +9,9 @@ import msgspec
 import typer
 
 from dagctl.cli import output
+from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.text.commands import Command
+from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.queries.due import tick_is_due
 from dagctl.scheduler.batches import Batches
@@ -34,6 +36,24 @@ class Session:
         self.tick_exit_code = 0
         # This is true once the person has answered no.
         self.declined = False
+        self._filter, self._strict = DagFilter(), False
+
+    def choose(
+        self,
+        patterns: list[str] | str | None,
+        tags: list[str] | None,
+        owners: list[str] | None,
+        *,
+        strict: bool = False,
+    ) -> DagChoice:
+        """Returns the DAGs that the command names. The choice is checked once the files have been read."""
+        patterns = [patterns] if isinstance(patterns, str) else patterns or []
+        wanted = DagFilter(patterns, tags or [], owners or [])
+        if len(patterns) == 1 and wanted.is_exact:
+            self._dag_id = patterns[0]
+            return self._dag_id
+        self._dag_id, self._filter, self._strict = None, wanted, strict
+        return wanted or None
 
     @contextmanager
     def reading(self, *, mention_due_work: bool = True) -> Iterator[Reader]:
@@ -44,6 +64,7 @@ class Session:
             self.project.refresh(self._dag_id)
         self._mention_new_store()
         with self.project.read() as reader:
+            self._check_choice(reader)
             yield reader
             if mention_due_work:
                 self._mention_due_work(reader)
@@ -60,6 +81,8 @@ class Session:
         project = self.project
         project.writable_store()
         project.refresh(self._dag_id)
+        with project.read() as reader:
+            self._check_choice(reader)
         if dry_run or (not yes and self._can_ask()):
             preview = project.batches(preview=True)
             result = action(preview)
@@ -83,6 +106,10 @@ class Session:
             from dagctl.scheduler.tick import Options
 
             self.tick_exit_code = tick_and_report(self.project, Options(), to_stderr=True)
+
+    def _check_choice(self, reader: Reader) -> None:
+        if self._filter:
+            check_choice(self.project, reader, self._filter, strict=self._strict)
 
     def _can_ask(self) -> bool:
         return not self.flags.json and sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from dagctl.clock import Clock
+from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Dag, Handoff
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, when
@@ -106,7 +107,7 @@ class Project:
         self._new_warnings: dict[str, list[str]] = {}
         self._given_store, self._given_executor = store, executor
         self._opened_store: Store | None = None
-        self._now_text, self._path_options, self._on_message = now_text, path_options, on_message
+        self._now_text, self._path_options, self.on_message = now_text, path_options, on_message
         # This is the store's simulated time, while `--now real` has yet to end the simulation.
         self._time_to_leave: datetime | None = None
 
@@ -163,11 +164,14 @@ class Project:
         hint = suggestion(dag_id, reader.view.dags) or " `dagctl dags` lists them."
         raise Refused(f"There is no DAG {dag_id}.{hint}{broken}")
 
-    def dags(self, reader: Reader, dag_id: str | None = None) -> list[Dag]:
-        """Returns the one DAG that is named, or else all of them."""
-        if dag_id is not None:
-            return [self.dag(reader, dag_id)]
-        return [dag for dag in reader.view.dags.values() if self.only_file in (None, dag.path)]
+    def dags(self, reader: Reader, chosen: DagChoice = None) -> list[Dag]:
+        """Returns the DAGs that are chosen, or else all of them. An unknown id is refused."""
+        if isinstance(chosen, str):
+            return [self.dag(reader, chosen)]
+        for dag_id in chosen.exact_ids if chosen else ():
+            self.dag(reader, dag_id)
+        dags = [dag for dag in reader.view.dags.values() if self.only_file in (None, dag.path)]
+        return list(filter(chosen.matches, dags)) if chosen else dags
 
     def batches(self, *, preview: bool) -> Batches:
         store = self.writable_store()
@@ -189,9 +193,7 @@ class Project:
         self.simulated = last is not None and self._now_text != "real"
         if last and not self._now_text:
             self.clock.set(last)
-            self._on_message(
-                "note", f"Simulated clock: going on from {when(last)} UTC. `--now real` ends it."
-            )
+            self.on_message("note", f"Simulated clock: going on from {when(last)} UTC. `--now real` ends it.")
         return None if self.simulated else last
 
     def leave_simulated_clock(self) -> None:
@@ -203,7 +205,7 @@ class Project:
             message = "This store now follows the real clock."
             if last > datetime.now(UTC):
                 message += f" Its runs reach to {when(last)} UTC, so no window is due before then."
-            self._on_message("note", message)
+            self.on_message("note", message)
 
     def require_dag_files(self) -> None:
         self._require_named_dags()
@@ -224,16 +226,16 @@ class Project:
             refresh = Refresh(store, self.settings, afresh=afresh or unknown, only=self.only_file)
         self.reports = refresh.reports
         if not os.path.exists(self.settings.dags):
-            self._on_message(
+            self.on_message(
                 "warning", f"The DAG folder, {self.settings.dags}, is not there. Put it back, or give --dags."
             )
         return refresh
 
-    def refresh(self, dag_id: str | None = None) -> None:
+    def refresh(self, dag_id: str | None = None, *, afresh: bool = False) -> None:
         """Imports the DAG files that have changed, and records what they define."""
         if not self.settings.dags:
             return
-        refresh = self.plan_refresh(dag_id=dag_id)
+        refresh = self.plan_refresh(afresh=afresh, dag_id=dag_id)
         if refresh.needed:
             clock = Clock() if self._clock_is_ahead() else self.clock
             self.update_reports(refresh.run(self.fork_servers, clock).reports)
@@ -250,12 +252,14 @@ class Project:
         self.reports = reports
         if self._new_warnings and not more_to_come:
             for message in warning_messages(self._new_warnings):
-                self._on_message("warning", message)
+                self.on_message("warning", message)
             self._new_warnings = {}
 
-    def load_errors(self) -> dict[str, str]:
-        """Returns the error of each file that does not load, by its path."""
+    def load_errors(self, dags: list[Dag] | None = None) -> dict[str, str]:
+        """Returns the error of each file that does not load, or of each of these DAGs' files, by its path."""
         errors = load_errors(self.reports)
+        if dags is not None:
+            return {dag.path: errors[dag.path] for dag in dags if dag.path in errors}
         return {path: text for path, text in errors.items() if self.only_file in (None, path)}
 
     @cached_property
@@ -299,7 +303,7 @@ class Project:
                     message = (
                         f"{count(left, 'worker')} told to stop and not gone yet. Its DAG waits for that."
                     )
-                    self._on_message("warning", message)
+                    self.on_message("warning", message)
 
     def _clock_is_ahead(self) -> bool:
         return not self.simulated and self.clock.offset > _CLOCK_SLACK

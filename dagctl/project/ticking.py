@@ -10,11 +10,11 @@ from msgspec import Struct
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command
 from dagctl.errors import StoreError
+from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.scheduler.file_reports import stored_reports
 from dagctl.scheduler.tick import Observer, Options, Tick
 from dagctl.scheduler.watcher import FileWatcher
-from dagctl.store import catalog
 from dagctl.store.ledger import Change
 
 _WAIT_FOR_FILES_SECONDS = 2
@@ -75,14 +75,18 @@ def run_tick(
 def _wait_for_files(project: Project, options: Options, watcher: FileWatcher) -> None:
     """Waits for the files that load quickly, so that priorities hold across all their DAGs."""
     watcher.wait(_WAIT_FOR_FILES_SECONDS if options.loops is None else None)
-    with project.store.read():
-        unknown = [dag_id for dag_id in options.dag_ids if not catalog.has_dag(project.store, dag_id)]
-    if unknown:
+    if not (chosen := options.chosen):
+        return
+    with project.read() as reader:
+        known = reader.view.dags
+        unknown = any(dag_id not in known for dag_id in chosen.exact_ids)
+        none_match = not any(map(chosen.matches, known.values()))
+    if unknown or none_match:
         watcher.wait(None)
+    if unknown or not chosen.is_exact:
         with project.read() as reader:
             project.update_reports(stored_reports(project.store))
-            for dag_id in unknown:
-                project.dag(reader, dag_id)
+            check_choice(project, reader, chosen, strict=False)
 
 
 class _Relay:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Dag
 from dagctl.project.project import Project
 from dagctl.queries import selecting
@@ -26,16 +27,17 @@ class EventList(Struct, frozen=True):
 def event_list(
     project: Project,
     reader: Reader,
-    dag_id: str | None = None,
+    chosen: DagChoice = None,
     task: str | None = None,
     run_text: str | None = None,
     map_index: int | None = None,
     newest: int | None = None,
 ) -> EventList:
-    dag = None if dag_id is None else project.dag(reader, dag_id)
+    dags = None if chosen is None else project.dags(reader, chosen)
+    dag = dags[0] if dags and isinstance(chosen, str) else None
     run = selecting.find_run(reader, dag, run_text) if dag and run_text is not None else None
     task_ids = selecting.find_tasks(dag, task, [run] if run else []) if dag and task is not None else None
-    events = history.events(reader.store, dag, run, task_ids, map_index, newest)
+    events = history.events(reader.store, dags, run, task_ids, map_index, newest)
     whole_dags = run is None and task_ids is None and map_index is None
-    pauses = history.pause_events(reader.store, dag, newest) if whole_dags else []
+    pauses = history.pause_events(reader.store, dags, newest) if whole_dags else []
     return EventList(dag, run.run_id if run else None, events, pauses, newest)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dagctl.core.explain.gaps import Gap, gaps_in
 from dagctl.core.explain.why import Explainer, rank_causes, waiting_cells
+from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, State
@@ -87,7 +88,7 @@ class Grid(Struct, frozen=True):
 def grids(
     project: Project,
     reader: Reader,
-    dag_id: str | None = None,
+    chosen: DagChoice = None,
     first: str | None = None,
     final: str | None = None,
     newest: int | None = None,
@@ -95,7 +96,7 @@ def grids(
 ) -> list[Grid]:
     explanations = Explanations(project, reader.view)
     found = []
-    for dag in project.dags(reader, dag_id):
+    for dag in project.dags(reader, chosen):
         runs = reader.runs_between(
             dag, *parse_range(first, final, dag.graph.zone, project.clock.now()), newest
         )

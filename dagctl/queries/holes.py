@@ -1,6 +1,7 @@
 """The holes in DAGs' histories, and the commands that repair them."""
 
 from datetime import datetime
+from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from dagctl.core.explain.gaps import gaps_in
 from dagctl.core.explain.holes import Hole, holes_in
 from dagctl.core.explain.repair import plan_repair, repair, repairable
+from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command
@@ -57,7 +59,7 @@ class Holes(Struct, frozen=True):
 class Selector(NamedTuple):
     """Chooses holes, in the words that a person typed."""
 
-    dag_id: str | None = None
+    dags: DagChoice = None
     task: str | None = None
     first: str | None = None
     final: str | None = None
@@ -69,22 +71,22 @@ class Selector(NamedTuple):
             if text
             for word in (name, text)
         ]
-        return Command("holes", tuple(filter(None, (self.dag_id, self.task))), (*dates, *options))
+        chosen = DagFilter([self.dags]) if isinstance(self.dags, str) else self.dags or DagFilter()
+        arguments = tuple(filter(None, (*chosen.patterns, self.task)))
+        return Command("holes", arguments, (*chosen.options, *dates, *options))
 
 
 def open_holes(project: Project, reader: Reader, selector: Selector) -> list[Hole]:
     """Returns the chosen holes that nobody has accepted, DAG by DAG."""
     found: list[Hole] = []
-    for dag in project.dags(reader, selector.dag_id):
+    for dag in project.dags(reader, selector.dags):
         start, end = parse_range(selector.first, selector.final, dag.graph.zone, project.clock.now())
         own = holes_of(reader, dag)
         runs = [hole.run for hole in own if hole.run and hole.rename]
-        task_ids = None if selector.task is None else selecting.find_tasks(dag, selector.task, runs)
-        found += [
-            hole
-            for hole in own
-            if _in_range(hole, start, end) and (task_ids is None or hole.task_id in task_ids)
-        ]
+        if selector.task is not None and isinstance(selector.dags, str):
+            # This refuses an unknown task. Among several DAGs, some may well lack it.
+            selecting.find_tasks(dag, selector.task, runs)
+        found += [hole for hole in own if _in_range(hole, start, end) and _is_of_task(hole, selector.task)]
     return found
 
 
@@ -99,7 +101,7 @@ def holes(project: Project, reader: Reader, selector: Selector) -> Holes:
     found, view = open_holes(project, reader, selector), reader.view
     accepted = [
         Accepted(dag.dag_id, one.kind, one.task_id, one.date, one.time, one.note)
-        for dag in project.dags(reader, selector.dag_id)
+        for dag in project.dags(reader, selector.dags)
         for one in acceptances.of_dag(reader.store, dag)
     ]
     to_repair = repairable(found, view)
@@ -137,6 +139,10 @@ def _commands(
         return [selector.command("--repair")]
     by_dag = groupby(found, lambda hole: hole.dag)
     return [command for dag, own in by_dag for command in repair(dag, list(own), view, now)]
+
+
+def _is_of_task(hole: Hole, pattern: str | None) -> bool:
+    return pattern is None or (hole.task_id is not None and fnmatchcase(hole.task_id, pattern))
 
 
 def _in_range(hole: Hole, start: datetime | None, end: datetime | None) -> bool:

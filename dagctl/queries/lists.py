@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Dag
 from dagctl.core.rules.runs import dag_objection, next_window
 from dagctl.core.schedules.timetables import Window
@@ -25,9 +26,11 @@ class RunList(Struct, frozen=True):
     next_run_after: datetime | None
 
 
-def dag_list(project: Project, reader: Reader) -> DagList:
-    now = project.clock.now()
-    return DagList([(dag, _next_window(dag, now)) for dag in project.dags(reader)], project.load_errors())
+def dag_list(project: Project, reader: Reader, chosen: DagChoice = None) -> DagList:
+    now, dags = project.clock.now(), project.dags(reader, chosen)
+    return DagList(
+        [(dag, _next_window(dag, now)) for dag in dags], project.load_errors(dags if chosen else None)
+    )
 
 
 def run_list(

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
-from msgspec import Struct
-
+from dagctl.core.model.dag_filter import DagFilter as DagFilter
+from dagctl.core.model.dag_filter import is_wildcard
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.text.naming import count, some
 from dagctl.errors import Refused, suggestion
+from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.project.times import is_bare_date, looks_like_time, parse_time
 from dagctl.store import history
@@ -62,7 +63,7 @@ def find_tasks(dag: Dag, pattern: str, runs: Iterable[Run] = ()) -> list[str]:
         return [pattern]
     known = dict.fromkeys([*dag.graph.tasks, *(task_id for run in runs for task_id in run.cells.by_task)])
     found = [task_id for task_id in known if fnmatchcase(task_id, pattern)]
-    if not found and not any(char in pattern for char in "*?["):
+    if not found and not is_wildcard(pattern):
         as_run = looks_like_time(pattern) or pattern == "latest" or "__" in pattern
         hint = suggestion(pattern, known) or (" To name a run alone, use --run." if as_run else "")
         raise Refused(f"{dag.dag_id} has no task {pattern}.{hint or f' Its tasks: {some(list(known), 8)}.'}")
@@ -111,31 +112,7 @@ def parse_conf(text: str | None) -> dict[str, Any] | None:
         raise Refused(f"--conf must be a JSON object, such as '{example}': {error}.") from None
 
 
-class DagFilter(Struct, frozen=True):
-    """A DAG is chosen if it matches one entry of each list that is not empty."""
-
-    patterns: list[str] = []
-    tags: list[str] = []
-    owners: list[str] = []
-
-    def __bool__(self) -> bool:
-        return bool(self.patterns or self.tags or self.owners)
-
-
 def choose_dags(project: Project, reader: Reader, wanted: DagFilter) -> list[Dag]:
     """A name that matches nothing is refused, since a monitor with a typing error would stay green."""
-    dags = project.dags(reader)
-    for pattern in wanted.patterns:
-        if not any(fnmatchcase(dag.dag_id, pattern) for dag in dags):
-            project.dag(reader, pattern)
-    for kind, names in (("tags", wanted.tags), ("owners", wanted.owners)):
-        known = {name for dag in dags for name in getattr(dag.spec, kind)} if names else set()
-        for name in set(names) - known:
-            raise Refused(f"No DAG has {name} among its {kind}.{suggestion(name, known)}")
-    return [
-        dag
-        for dag in dags
-        if (not wanted.patterns or any(fnmatchcase(dag.dag_id, one) for one in wanted.patterns))
-        and (not wanted.tags or set(wanted.tags) & set(dag.spec.tags))
-        and (not wanted.owners or set(wanted.owners) & set(dag.spec.owners))
-    ]
+    check_choice(project, reader, wanted, strict=True)
+    return project.dags(reader, wanted)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dagctl.core.explain.next_run import NextRun, next_run
 from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import BROKEN, FINAL, State
 from dagctl.core.text.commands import Command
@@ -74,7 +75,7 @@ class Why(Struct, frozen=True, kw_only=True):
 def why(
     project: Project,
     reader: Reader,
-    dag_id: str | None = None,
+    chosen: DagChoice = None,
     task: str | None = None,
     run_text: str | None = None,
     map_index: int | None = None,
@@ -82,13 +83,13 @@ def why(
     each_cell: bool = False,
 ) -> Why:
     """Ranks the root causes of the chosen cells. With `each_cell`, it explains every cell instead."""
-    now, dags = project.clock.now(), project.dags(reader, dag_id)
+    now, dags = project.clock.now(), project.dags(reader, chosen)
     explanations = Explanations(project, reader.view, check_workers=True)
     run = None if run_text is None else selecting.find_run(reader, dags[0], run_text)
     cells = _chosen_cells(reader, dags, task, run, map_index)
     last_tick = moment(reader.store.meta("last_tick"))
     next_runs = {dag: next_run(dag, reader.view, now, last_tick) for dag in dags}
-    errors = project.load_errors() if dag_id is None else {}
+    errors = {} if isinstance(chosen, str) else project.load_errors(dags if chosen else None)
     whole_dags = task is None and run is None
     if whole_dags:
         producers = (cell for one in next_runs.values() for cell in one.producers)

@@ -86,7 +86,13 @@ def with_clashes(reports: Mapping[str, FileReport]) -> dict[str, FileReport]:
 
 
 def record(
-    store: Store, fresh: Reading, deleted: Collection[str], now: datetime, events_after: int | None = None
+    store: Store,
+    fresh: Reading,
+    deleted: Collection[str],
+    now: datetime,
+    events_after: int | None = None,
+    *,
+    new_dags_paused: bool = False,
 ) -> dict[str, FileReport]:
     """Stores the fresh reports in place of the older ones, and returns the reports of all files.
 
@@ -106,10 +112,12 @@ def record(
         path = known.path if known and known.path in paths else paths[0]
         report = reports[path]
         spec_json, runtime = fresh.specs.get(report.dags[dag_id]), report.runtime or "builtin"
-        if known is None:
-            if spec_json is None:
-                continue
-            catalog.add_dag(store, dag_id, now, paused=graph_of(spec_json).spec.paused_at_first)
+        if known:
+            paused = known.paused
+        elif spec_json:
+            paused = _add_dag(store, dag_id, spec_json, now, new_dags_paused)
+        else:
+            continue
         problem = _clash(dag_id, paths) if len(paths) > 1 else None
         if known is None or (path, runtime, problem) != (known.path, known.runtime, known.file_problem):
             catalog.set_file(store, dag_id, path, runtime, problem)
@@ -117,11 +125,20 @@ def record(
             dag = Dag(
                 dag_id, path, runtime, spec_json, report.dags[dag_id], known.first_seen if known else now
             )
-            _record_structure(store, dag, known, now, events_after)
+            _record_structure(store, dag, known, now, None if paused else events_after)
     for dag in dags.values():
         if dag.dag_id not in files:
             _record_absence(store, dag, reports.get(dag.path), now)
     return reports
+
+
+def _add_dag(store: Store, dag_id: str, spec_json: str, now: datetime, new_dags_paused: bool) -> bool:
+    """Returns whether the DAG starts paused. What its file says overrides the setting."""
+    in_file = graph_of(spec_json).spec.paused_at_first
+    paused = new_dags_paused if in_file is None else in_file
+    because = "is_paused_upon_creation is set" if in_file else "new_dags_paused is set"
+    catalog.add_dag(store, dag_id, now, paused=paused, because=because)
+    return paused
 
 
 def _dated(report: FileReport, earlier: FileReport | None, now: datetime) -> FileReport:
@@ -142,8 +159,7 @@ def _record_structure(
     catalog.set_structure(store, dag.dag_id, dag.spec_json, dag.digest, due)
     if known and dag.spec.has_time_limits and not known.spec.has_time_limits:
         catalog.set_late_from(store, dag.dag_id, now)
-    paused = known.paused if known else dag.spec.paused_at_first
-    if events_after is not None and dag.spec.assets and not paused:
+    if events_after is not None and dag.spec.assets:
         gained = assets_named(dag.spec.assets) - assets_named(known.spec.assets if known else None)
         assets.deliver_late(store, dag, gained, events_after)
 

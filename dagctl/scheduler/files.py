@@ -182,7 +182,14 @@ class Refresh:
             for path, report in fresh.reports.items()
         ):
             with self._store.write(durable=False):
-                self.reports = record(self._store, fresh, self._deleted, now, self._last_event)
+                self.reports = record(
+                    self._store,
+                    fresh,
+                    self._deleted,
+                    now,
+                    self._last_event,
+                    new_dags_paused=self._settings.new_dags_paused,
+                )
         self.pending = frozenset(left)
 
     def _answer(self, request: AnyRequest) -> Answer:

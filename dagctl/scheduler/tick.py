@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from dagctl.clock import Clock
+from dagctl.core.model.dag_filter import DagFilter
 from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import Actor
@@ -27,6 +28,7 @@ _HEARTBEAT_SECONDS = 60
 
 
 class Options(NamedTuple):
+    # These may be wildcards.
     dag_ids: Collection[str] = ()
     loops: int | None = None
     wait: bool = False
@@ -35,9 +37,15 @@ class Options(NamedTuple):
     simulated: bool = False
     # The one file whose DAGs are planned.
     only_file: str | None = None
+    tags: Collection[str] = ()
+    owners: Collection[str] = ()
+
+    @property
+    def chosen(self) -> DagFilter:
+        return DagFilter(self.dag_ids, self.tags, self.owners)
 
     def includes(self, dag: Dag) -> bool:
-        return (not self.dag_ids or dag.dag_id in self.dag_ids) and self.only_file in (None, dag.path)
+        return self.chosen.matches(dag) and self.only_file in (None, dag.path)
 
 
 class Files(Protocol):
@@ -129,7 +137,7 @@ class Tick:
 
     def _awaits_files(self) -> bool:
         """A tick for named DAGs does not stay for another file that is known to hang."""
-        if not self._options.dag_ids:
+        if not self._options.chosen:
             return bool(self._unread)
         named = {dag.path for dag in self.loop.ledger.view.dags.values() if self._options.includes(dag)}
         return bool(self._unread - (self._files.hanging - named))

@@ -31,11 +31,11 @@ def has_dag(store: Store, dag_id: str) -> bool:
     return store.db.table("dag").count_where("dag_id = ?", [dag_id]) > 0
 
 
-def add_dag(store: Store, dag_id: str, now: datetime, *, paused: bool) -> None:
+def add_dag(store: Store, dag_id: str, now: datetime, *, paused: bool, because: str | None = None) -> None:
     """The caller must complete the row in the same transaction, with `set_file` and `set_structure`."""
     store.insert("dag", {"dag_id": dag_id, "first_seen": now, "path": "", "runtime": "", "digest": ""})
     if paused:
-        set_paused(store, dag_id, True, now, Actor.SCHEDULER, "is_paused_upon_creation is set")
+        set_paused(store, dag_id, True, now, Actor.SCHEDULER, because)
 
 
 def set_file(store: Store, dag_id: str, path: str, runtime: str, problem: str | None) -> None:

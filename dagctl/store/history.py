@@ -1,5 +1,6 @@
 """Questions about the past that need no snapshot."""
 
+import json
 from contextlib import closing
 from datetime import datetime
 from typing import NamedTuple
@@ -32,26 +33,28 @@ class PauseEvent(Row):
     note: str | None
 
 
-def pause_events(store: Store, dag: Dag | None, newest: int | None) -> list[PauseEvent]:
-    """Returns each time that the DAG, or any DAG, was paused or unpaused, oldest first."""
+def pause_events(store: Store, dags: list[Dag] | None, newest: int | None) -> list[PauseEvent]:
+    """Returns each time that one of these DAGs, or any DAG, was paused or unpaused, oldest first."""
     return store.select(
         PauseEvent,
-        "FROM pause_event WHERE dag_id = coalesce(?, dag_id) ORDER BY id DESC LIMIT ?",
-        dag and dag.dag_id,
+        """FROM pause_event WHERE ? OR dag_id IN (SELECT value FROM json_each(?))
+        ORDER BY id DESC LIMIT ?""",
+        dags is None,
+        _ids_as_json(dags),
         newest or -1,
     )[::-1]
 
 
 def events(
     store: Store,
-    dag: Dag | None,
+    dags: list[Dag] | None,
     run: Run | None,
     task_ids: list[str] | None,
     index: int | None,
     newest: int | None,
 ) -> list[Event]:
     filters: dict[str, object] = {
-        "run.dag_id = ?": dag and dag.dag_id,
+        "run.dag_id IN (SELECT value FROM json_each(?))": None if run else _ids_as_json(dags),
         "event.run = ?": run and run.id,
         "instr(?, ' ' || task_id || ' ')": None if task_ids is None else f" {' '.join(task_ids)} ",
         "map_index = ?": index,
@@ -65,6 +68,10 @@ def events(
         [*given.values(), newest or -1],
     )
     return [Event(**row) for row in rows][::-1]
+
+
+def _ids_as_json(dags: list[Dag] | None) -> str | None:
+    return None if dags is None else json.dumps([dag.dag_id for dag in dags])
 
 
 def uncovered(

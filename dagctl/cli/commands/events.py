@@ -1,5 +1,5 @@
 from dagctl.cli import output
-from dagctl.cli.options import Last, MapIndex, MaybeDag, MaybeRun, MaybeTask, RunOption
+from dagctl.cli.options import Last, MapIndex, MaybeDags, MaybeRun, MaybeTask, Owners, RunOption, Tags
 from dagctl.cli.render import events as render
 from dagctl.cli.session import Session
 from dagctl.errors import Refused
@@ -11,12 +11,14 @@ _LISTED_BY_DEFAULT = 200
 
 def events(
     session: Session,
-    dag: MaybeDag = None,
+    dag: MaybeDags = None,
     task: MaybeTask = None,
     run: MaybeRun = None,
     run_option: RunOption = None,
     map_index: MapIndex = None,
     last: Last = None,
+    tags: Tags = None,
+    owners: Owners = None,
 ) -> None:
     """List every change of state in order, and who made it.
 
@@ -26,9 +28,12 @@ def events(
     run_text = selecting.either_run(run, run_option)
     if dag is None and run_text:
         raise Refused("--run needs a DAG.")
+    chosen = session.choose(dag, tags, owners)
+    if not isinstance(chosen, str) and (run_text or task):
+        raise Refused("A task or a run needs one DAG. Give its id, with no wildcard, --tag or --owner.")
     newest = last or (None if session.flags.json or run_text else _LISTED_BY_DEFAULT)
     with session.reading() as reader:
-        found = event_list(session.project, reader, dag, task, run_text, map_index, newest)
+        found = event_list(session.project, reader, chosen, task, run_text, map_index, newest)
     if session.flags.json:
         output.document(render.document(found))
         return

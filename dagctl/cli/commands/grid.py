@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from dagctl.cli import output
-from dagctl.cli.options import From, Last, MaybeDag, To, option
+from dagctl.cli.options import From, Last, MaybeDags, Owners, Tags, To, option
 from dagctl.cli.render import grid as render
 from dagctl.cli.session import Session
 from dagctl.core.text.commands import Command
@@ -18,7 +18,7 @@ _NARROWEST_COLUMN = 7
 
 def grid(
     session: Session,
-    dag: MaybeDag = None,
+    dag: MaybeDags = None,
     last: Last = None,
     first: From = None,
     final: To = None,
@@ -26,16 +26,20 @@ def grid(
     html: Annotated[
         str | None, option("--html", metavar="FILE", help="Write one self-contained page.")
     ] = None,
+    tags: Tags = None,
+    owners: Owners = None,
 ) -> None:
     """Show runs as columns and tasks as rows.
 
-    By default, the newest runs that fit. With no DAG, an overview of all.
+    By default, the newest runs that fit. With no DAG, a wildcard or a filter, an overview.
 
     Examples:
       dagctl grid inventory_rollup
       dagctl grid inventory_rollup --from 2026-11-10 --html grid.html
     """
     project, fit = session.project, not (last or all_runs or first)
+    chosen = session.choose(dag, tags, owners)
+    dag = chosen if isinstance(chosen, str) else None
     on_screen = output.width() // _NARROWEST_COLUMN + 1 if dag else _RUNS_IN_OVERVIEW
     newest = (_RUNS_BY_DEFAULT if session.flags.json or html else on_screen) if fit else last
     if html:
@@ -45,7 +49,7 @@ def grid(
     else:
         parts = Part.CELLS | Part.GAPS | Part.HELD if dag else Part.HELD
     with session.reading() as reader:
-        found = grids(project, reader, dag, first, final, newest, parts)
+        found = grids(project, reader, chosen, first, final, newest, parts)
         if html:
             _write_page(Path(html), found, project)
         if session.flags.json:
@@ -55,8 +59,9 @@ def grid(
         elif dag:
             output.say_lines(render.one_dag(found[0], project.shell(Command("why", (dag,))), fit=fit))
             output.say_lines(render.held_lines(found))
-        else:
-            for error in dict.fromkeys(project.load_errors().values()):
+        elif found or not chosen:
+            dags = [one.dag for one in found] if chosen else None
+            for error in dict.fromkeys(project.load_errors(dags).values()):
                 output.error(error)
             output.say_lines([*render.overview(found), *render.held_lines(found)])
 

@@ -1,7 +1,17 @@
 from typing import Annotated
 
 from dagctl.cli import output
-from dagctl.cli.options import DryRun, From, MaybeDag, MaybeTask, To, Yes, option
+from dagctl.cli.options import (
+    DryRun,
+    From,
+    MaybeDags,
+    MaybeTask,
+    Owners,
+    Tags,
+    To,
+    Yes,
+    option,
+)
 from dagctl.cli.render import changes as render_changes
 from dagctl.cli.render import holes as render
 from dagctl.cli.session import Session
@@ -14,7 +24,7 @@ from dagctl.scheduler.batches import Batches
 
 def holes(
     session: Session,
-    dag: MaybeDag = None,
+    dag: MaybeDags = None,
     task: MaybeTask = None,
     first: From = None,
     final: To = None,
@@ -22,6 +32,8 @@ def holes(
     repair: Annotated[bool, option("--repair", help="Clear and fill in all that must be redone.")] = False,
     accept: Annotated[bool, option("--accept", help="Record that you will live with them.")] = False,
     note: Annotated[str | None, option("--note", metavar="TEXT", help="With --accept: why.")] = None,
+    tags: Tags = None,
+    owners: Owners = None,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> int:
@@ -38,7 +50,7 @@ def holes(
         raise Refused("Give only one of --check, --repair and --accept.")
     if note is not None and not accept:
         raise Refused("--note says why holes are accepted. Add --accept, or leave it out.")
-    selector = query.Selector(dag, task, first, final)
+    selector = query.Selector(session.choose(dag, tags, owners, strict=check), task, first, final)
     if repair:
         _repair(session, selector, dry_run=dry_run, yes=yes)
         return 0

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from dagctl.cli import output
-from dagctl.cli.options import DagArgument, From, Last, To, option
+from dagctl.cli.options import DagArgument, DagPatterns, From, Last, Owners, Tags, To, option
 from dagctl.cli.render import lists as render
 from dagctl.cli.session import Session
 from dagctl.queries.lists import dag_list, run_list
@@ -9,17 +9,18 @@ from dagctl.queries.lists import dag_list, run_list
 _LISTED_BY_DEFAULT = 50
 
 
-def dags(session: Session) -> None:
+def dags(session: Session, patterns: DagPatterns = None, tags: Tags = None, owners: Owners = None) -> None:
     """List the DAGs, when each is next due, and files that do not load.
 
     Example:
       dagctl dags
     """
+    chosen = session.choose(patterns, tags, owners)
     with session.reading() as reader:
-        found = dag_list(session.project, reader)
+        found = dag_list(session.project, reader, chosen)
         if session.flags.json:
             output.document(render.dags_document(found))
-        else:
+        elif found.dags or not chosen:
             output.say_lines(render.dags_lines(found))
 
 

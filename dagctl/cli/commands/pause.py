@@ -1,42 +1,77 @@
 from dagctl.cli import output
-from dagctl.cli.options import DagArgument, DryRun, Yes
+from dagctl.cli.options import DagPatterns, DryRun, Owners, Tags, Yes
 from dagctl.cli.session import Session
+from dagctl.core.model.dag_filter import DagChoice
+from dagctl.errors import Refused
 from dagctl.scheduler.batches import Batches
 
 
-def pause(session: Session, dag: DagArgument, yes: Yes = False, dry_run: DryRun = False) -> None:
-    """Create no more runs of a DAG, and start none of its cells.
+def pause(
+    session: Session,
+    patterns: DagPatterns = None,
+    tags: Tags = None,
+    owners: Owners = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Create no more runs of some DAGs, and start none of their cells.
 
     Tries that are running finish.
 
-    Example:
+    Examples:
       dagctl pause inventory_rollup
+      dagctl pause "inventory_*" --dry-run
     """
-    _set(session, dag, paused=True, dry_run=dry_run)
+    _set(session, session.choose(patterns, tags, owners), paused=True, dry_run=dry_run, yes=yes)
 
 
-def unpause(session: Session, dag: DagArgument, yes: Yes = False, dry_run: DryRun = False) -> None:
-    """Let a paused DAG go on.
+def unpause(
+    session: Session,
+    patterns: DagPatterns = None,
+    tags: Tags = None,
+    owners: Owners = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Let paused DAGs go on.
 
-    Example:
+    Examples:
       dagctl unpause inventory_rollup --tick
+      dagctl unpause "*"
     """
-    _set(session, dag, paused=False, dry_run=dry_run)
+    _set(session, session.choose(patterns, tags, owners), paused=False, dry_run=dry_run, yes=yes)
 
 
-def _set(session: Session, dag_id: str, *, paused: bool, dry_run: bool) -> None:
-    def action(batches: Batches) -> bool:
+def _set(session: Session, chosen: DagChoice, *, paused: bool, dry_run: bool, yes: bool) -> None:
+    if chosen is None:
+        raise Refused('Say which DAGs: give ids, wildcards, --tag or --owner. For all of them, give "*".')
+
+    def action(batches: Batches) -> dict[str, bool]:
+        """Returns whether each chosen DAG was changed, by its id."""
         with batches.batch() as ledger:
-            dag = session.project.dag(ledger.reader, dag_id)
-            if changed := dag.paused != paused:
-                ledger.set_paused(dag, paused)
-            return changed
+            dags = session.project.dags(ledger.reader, chosen)
+            changed = {dag.dag_id: dag.paused != paused for dag in dags}
+            for dag in dags:
+                if dag.paused != paused:
+                    ledger.set_paused(dag, paused)
+        # This makes a change to several DAGs ask first, as one to several cells does.
+        batches.cells_changed += sum(changed.values())
+        return changed
 
-    def report(changed: bool, made: bool) -> None:
+    def report(changed: dict[str, bool], made: bool) -> None:
         if session.flags.json:
-            output.document({"dry_run": not made, "dag_id": dag_id, "paused": paused, "changed": changed})
-        else:
-            verb = "was already" if not changed else "is now" if made else "would be"
+            output.document(
+                {
+                    "dry_run": not made,
+                    "dag_id": next(iter(changed)) if len(changed) == 1 else None,
+                    "paused": paused,
+                    "changed": any(changed.values()),
+                    "dags": [{"dag_id": dag_id, "changed": one} for dag_id, one in changed.items()],
+                }
+            )
+            return
+        for dag_id, one in changed.items():
+            verb = "was already" if not one else "is now" if made else "would be"
             output.say(f"{dag_id} {verb} {'paused' if paused else 'unpaused'}.")
 
-    session.change(action, report, dry_run=dry_run)
+    session.change(action, report, dry_run=dry_run, yes=yes)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import msgspec
 
-from dagctl.cli import completion
-from dagctl.cli.options import argument, option
+from dagctl.cli import output
+from dagctl.cli.options import DagPatterns, Owners, Tags, option
 from dagctl.cli.session import Session
 from dagctl.cli.ticking import tick_and_report
 from dagctl.core.text.naming import when
@@ -16,9 +16,9 @@ from dagctl.scheduler.tick import Options
 
 def tick(
     session: Session,
-    dag_ids: Annotated[
-        list[str] | None, argument("[DAG...]", "Only these DAGs.", autocompletion=completion.dag_ids)
-    ] = None,
+    dag_ids: DagPatterns = None,
+    tags: Tags = None,
+    owners: Owners = None,
     loops: Annotated[
         int | None, option("--loops", metavar="N", min=1, help="Start nothing after N loops.")
     ] = None,
@@ -36,6 +36,9 @@ def tick(
     check: Annotated[
         bool, option("--check", help="Exit 1 if a cell or a run failed, or a file did not load.")
     ] = False,
+    dry_run: Annotated[
+        bool, option("--dry-run", help="List the runs that it would create, and the first cells.")
+    ] = False,
 ) -> int:
     """Create the runs that are due, and run what can run.
 
@@ -43,6 +46,7 @@ def tick(
 
     Examples:
       dagctl tick --quiet
+      dagctl tick --dry-run
       dagctl tick --now "2026-11-10 01:00" --until "2026-11-10 04:00"
     """
     project = session.project
@@ -51,10 +55,32 @@ def tick(
     end = None if until is None else parse_time(until)
     if end and forever:
         raise Refused("--until and --forever cannot be combined. Give one.")
+    options = Options(dag_ids or (), loops, wait, end, forever, tags=tags or (), owners=owners or ())
+    if dry_run:
+        if end or forever or wait or session.flags.tick:
+            raise Refused(
+                "--dry-run shows how one tick would begin. Leave out --until, --forever, --wait and --tick."
+            )
+        return _preview(session, options, check=check)
     if end:
         _require_reachable(project, end)
-    options = Options(dag_ids or (), loops, wait, end, forever)
     return tick_and_report(project, options, as_json=session.flags.json, quiet=quiet, check=check)
+
+
+def _preview(session: Session, options: Options, *, check: bool) -> int:
+    from dagctl.cli.render import tick_preview as render
+    from dagctl.queries.tick_preview import preview_tick
+
+    preview = preview_tick(session.project, options.chosen)
+    for error in dict.fromkeys(preview.load_errors.values()):
+        output.error(error)
+    for warning in preview.warnings:
+        output.warn(warning.message, warning.fix)
+    if session.flags.json:
+        output.document(render.document(preview))
+    else:
+        output.say_lines(render.lines(preview))
+    return int(check and bool(preview.load_errors or preview.had_faults))
 
 
 def _require_reachable(project: Project, end: datetime) -> None:

@@ -1,7 +1,16 @@
 from typing import Annotated
 
 from dagctl.cli import output
-from dagctl.cli.options import MapIndex, MaybeDag, MaybeRun, MaybeTask, RunOption, option
+from dagctl.cli.options import (
+    MapIndex,
+    MaybeDags,
+    MaybeRun,
+    MaybeTask,
+    Owners,
+    RunOption,
+    Tags,
+    option,
+)
 from dagctl.cli.render import why as render
 from dagctl.cli.session import Session
 from dagctl.errors import Refused
@@ -11,12 +20,14 @@ from dagctl.queries import why as query
 
 def why(
     session: Session,
-    dag: MaybeDag = None,
+    dag: MaybeDags = None,
     task: MaybeTask = None,
     run: MaybeRun = None,
     run_option: RunOption = None,
     map_index: MapIndex = None,
     check: Annotated[bool, option("--check", help="Exit 1 if a wait will not end without a person.")] = False,
+    tags: Tags = None,
+    owners: Owners = None,
 ) -> int:
     """Say why a cell, a run or a DAG is where it is, and what fixes it.
 
@@ -28,9 +39,12 @@ def why(
     run_text = selecting.either_run(run, run_option)
     if dag is None and run_text:
         raise Refused("--run needs a DAG.")
+    chosen = session.choose(dag, tags, owners, strict=check)
+    if not isinstance(chosen, str) and (run_text or task):
+        raise Refused("A task or a run needs one DAG. Give its id, with no wildcard, --tag or --owner.")
     with session.reading() as reader:
         found = query.why(
-            session.project, reader, dag, task, run_text, map_index, each_cell=session.flags.json
+            session.project, reader, chosen, task, run_text, map_index, each_cell=session.flags.json
         )
         if session.flags.json:
             output.document(render.document(found))

@@ -139,7 +139,8 @@ class DagSpec(Spec, frozen=True):
     max_active_tasks: int = 16
     dagrun_timeout: float | None = None
     max_consecutive_failed_dag_runs: int = 0
-    paused_at_first: bool = False
+    # This is None if the file does not say.
+    paused_at_first: bool | None = None
     params: dict[str, ParamSpec] = {}
     has_success_callback: bool = False
     has_failure_callback: bool = False

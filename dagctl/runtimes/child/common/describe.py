@@ -113,7 +113,7 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
         max_active_tasks=dag.max_active_tasks,
         dagrun_timeout=_seconds(dag.dagrun_timeout, "dagrun_timeout"),
         max_consecutive_failed_dag_runs=dag.max_consecutive_failed_dag_runs,
-        paused_at_first=bool(dag.is_paused_upon_creation),
+        paused_at_first=None if dag.is_paused_upon_creation is None else bool(dag.is_paused_upon_creation),
         params=_params(fields.params, runs_by_itself=schedule.kind != "none" or assets is not None),
         has_success_callback=bool(dag.on_success_callback),
         has_failure_callback=bool(dag.on_failure_callback),
