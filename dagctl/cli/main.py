@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from keyword import iskeyword
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ COMMANDS = {
     "variables": "variables",
     "connections": "variables",
     "db": "db",
+    "import": "takeover",
     "worker": "worker",
 }
 _TAKE_A_VALUE = ("--dags", "--home", "--now")
@@ -48,7 +50,9 @@ def build_app(only: str | None = None) -> "typer.Typer":
 
     app = new_app(root, completion=only is None)
     for name in [only] if only else COMMANDS:
-        command = getattr(import_module(f"dagctl.cli.commands.{COMMANDS[name]}"), name)
+        module = import_module(f"dagctl.cli.commands.{COMMANDS[name]}")
+        # A command whose name is one of Python's keywords goes by its module's name.
+        command = getattr(module, COMMANDS[name] if iskeyword(name) else name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

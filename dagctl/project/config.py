@@ -45,6 +45,12 @@ def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
     return Settings(**values)
 
 
+def is_set(project: Path, name: str) -> bool:
+    return bool(os.environ.get(f"DAGCTL_{name.upper()}", "").strip()) or name in _read_file(
+        project / FILE_NAME
+    )
+
+
 def _read_file(file: Path) -> dict[str, Any]:
     if not os.path.exists(file):
         return {}

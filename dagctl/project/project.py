@@ -18,7 +18,7 @@ from dagctl.core.text.naming import count, when
 from dagctl.core.text.warnings import warning_messages
 from dagctl.errors import Refused, suggestion
 from dagctl.link import liveness
-from dagctl.project.config import find_project, read_settings
+from dagctl.project.config import find_project, is_set, read_settings
 from dagctl.project.times import parse_time
 from dagctl.runtimes.files import may_hold_dags
 from dagctl.scheduler.batches import Batches
@@ -69,6 +69,7 @@ def open_project(
         simulated=simulated,
         now_text=now,
         dags_named=dags_named,
+        compat_named=is_set(folder, "compat"),
         path_options=[word for name, path in given if path for word in (name, path)],
         on_message=on_message,
     )
@@ -92,6 +93,7 @@ class Project:
         executor: "Executor | None" = None,
         now_text: str = "",
         dags_named: bool = True,
+        compat_named: bool = True,
         path_options: Sequence[str] = (),
         on_message: OnMessage = _ignore,
     ) -> None:
@@ -100,6 +102,8 @@ class Project:
         self.simulated = simulated
         # This is false if the DAG folder is only the default, which a store's own record overrides.
         self.dags_named = dags_named
+        # This is false if `compat` is only the default, which the value that an import stored overrides.
+        self.compat_named = compat_named
         # This is set if --dags names one file within the project's DAG folder.
         self.only_file: str | None = None
         self.created_store = False
@@ -124,7 +128,9 @@ class Project:
         if self._opened_store is None and _may_exist(self.home / FILE_NAME):
             store = self._opened_store = Store(self.home)
             with store.read():
-                remembered = store.meta("dags")
+                remembered, compat = store.meta("dags"), store.meta("compat")
+            if compat and not self.compat_named:
+                self.use_compat(compat)
             if remembered and not self.dags_named:
                 self._use_dags(os.path.normpath(self.home / remembered))
             if os.path.isfile(self.settings.dags):
@@ -328,6 +334,9 @@ class Project:
                 self.only_file = str(real.relative_to(folder.resolve()))
                 self._use_dags(str(folder))
                 return
+
+    def use_compat(self, compat: str) -> None:
+        self.settings = msgspec.structs.replace(self.settings, compat=compat)
 
     def _use_dags(self, path: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, dags=path)

@@ -174,7 +174,7 @@ def _fill(
         if run is None:
             run = ledger.create_run(
                 dag,
-                f"backfill__{window.start.isoformat()}",
+                unused_run_id(ledger, dag, f"backfill__{window.start.isoformat()}"),
                 RunType.BACKFILL,
                 window_dates(dag, window),
                 Actor.PERSON,

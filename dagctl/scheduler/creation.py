@@ -45,7 +45,8 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
         if not taken and tasks_in(dag, RunType.SCHEDULED, window.start):
             if window_objection(dag, ledger.view, now):
                 break
-            run_id = f"scheduled__{window.start.isoformat()}"
+            # A run from Airflow 3 is named after the end of its window, and so may have this id.
+            run_id = unused_run_id(ledger, dag, f"scheduled__{window.start.isoformat()}")
             run = ledger.create_run(
                 dag, run_id, RunType.SCHEDULED, window_dates(dag, window), Actor.SCHEDULER
             )

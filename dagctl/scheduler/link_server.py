@@ -262,11 +262,14 @@ class LinkServer:
 
 
 def log_path(run: Run, cell: Cell | None, try_number: int) -> str:
-    name = "callbacks"
     if cell:
-        index = f"@{cell.map_index}" if cell.map_index >= 0 else ""
-        name = f"{_file_name(cell.task_id)}{index}.try{try_number}"
-    return f"logs/{_file_name(run.dag.dag_id)}/{_file_name(run.run_id)}/{name}.log"
+        return try_log_path(run.dag.dag_id, run.run_id, cell.task_id, cell.map_index, try_number)
+    return f"logs/{_file_name(run.dag.dag_id)}/{_file_name(run.run_id)}/callbacks.log"
+
+
+def try_log_path(dag_id: str, run_id: str, task_id: str, map_index: int, try_number: int) -> str:
+    index = f"@{map_index}" if map_index >= 0 else ""
+    return f"logs/{_file_name(dag_id)}/{_file_name(run_id)}/{_file_name(task_id)}{index}.try{try_number}.log"
 
 
 def _file_name(text: str) -> str:

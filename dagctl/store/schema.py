@@ -222,6 +222,13 @@ def second_format(db: Database) -> None:
             note TEXT
         );
 
+        -- A run from Airflow, with a hash of what was imported and the last event that the import wrote.
+        CREATE TABLE imported_run (
+            run INTEGER PRIMARY KEY REFERENCES run ON DELETE CASCADE,
+            digest TEXT NOT NULL,
+            last_event INTEGER NOT NULL
+        );
+
         -- The state stores. Their values are JSON.
         CREATE TABLE task_state (
             cell INTEGER NOT NULL REFERENCES cell ON DELETE CASCADE,

@@ -37,7 +37,9 @@ class Due(NamedTuple):
     @property
     def key(self) -> str:
         """Stays the same when the window gets its run."""
-        return f"{self.run_id} {self.task_id or ''} {self.deadline}"
+        is_window = self.window and (self.run is None or self.run.on_schedule)
+        name = self.window.start.isoformat() if self.window and is_window else self.run_id
+        return f"{name} {self.task_id or ''} {self.deadline}"
 
 
 def dues(dag: Dag, view: Snapshot, now: datetime) -> list[Due]:

@@ -1,0 +1,61 @@
+from datetime import UTC
+from typing import Annotated
+
+from dagctl.cli import output
+from dagctl.cli.app import add_command, new_app
+from dagctl.cli.options import option
+from dagctl.cli.render import takeover as render
+from dagctl.cli.session import Session
+from dagctl.errors import Refused
+from dagctl.project.times import parse_time_or_age
+
+
+def _describe() -> None:
+    """Take over from another scheduler.
+
+    Example:
+      dagctl import airflow --db ~/airflow/airflow.db --dry-run
+    """
+
+
+def airflow(
+    session: Session,
+    database: Annotated[str, option("--db", metavar="URL_OR_FILE", help="Airflow's metadata database.")],
+    airflow_home: Annotated[
+        str | None, option("--airflow-home", metavar="DIR", help="Read the Fernet key from its airflow.cfg.")
+    ] = None,
+    logs: Annotated[
+        str | None, option("--logs", metavar="DIR", help="Also copy the logs in this folder.")
+    ] = None,
+    since: Annotated[str | None, option("--since", metavar="TIME", help="Leave out older runs.")] = None,
+    force: Annotated[bool, option("--force", help="Go ahead though Airflow is at work.")] = False,
+    dry_run: Annotated[bool, option("--dry-run", help="Report what would come, and change nothing.")] = False,
+) -> None:
+    """Import Airflow's history, Variables, Connections and pools, and go on from its next window.
+
+    Airflow's database is only read. Run it again to pick up what Airflow has done since.
+
+    Examples:
+      dagctl import airflow --db ~/airflow/airflow.db --airflow-home ~/airflow --dry-run
+      dagctl import airflow --db postgresql://airflow@db/airflow --since 90d
+    """
+    project = session.project
+    try:
+        from dagctl.takeover.takeover import Options, take_over
+
+        first = None if since is None else parse_time_or_age(since, UTC, project.clock.now())
+        report = take_over(project, Options(database, airflow_home, logs, first, dry_run, force))
+    except ModuleNotFoundError as error:
+        raise Refused(
+            f"The import needs {error.name}. From dagctl's folder, run: pip install '.[import]'"
+        ) from None
+    if session.flags.json:
+        output.document(render.document(report))
+    else:
+        output.say_lines(render.lines(report))
+    if not dry_run:
+        session.tick_if_asked()
+
+
+takeover = new_app(_describe)
+add_command(takeover, "airflow", airflow)

@@ -1,0 +1,183 @@
+"""Stores history that comes from Airflow. It is written as it stands, and not through the ledger."""
+
+import hashlib
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.states import Actor, RunState, RunType, State
+from dagctl.link.messages import AssetEvent
+from dagctl.store import assets
+from dagctl.store.database import Store
+
+_NOTE = "imported from Airflow"
+
+
+class ImportedTry(Struct, gc=False):
+    """Its fields are in the order of the columns that `_add_cells` names."""
+
+    number: int
+    queued_at: datetime | None
+    started_at: datetime
+    ended_at: datetime
+    outcome: str
+    error: str | None
+    host: str
+    log: str
+
+
+class ImportedCell(Struct, kw_only=True):
+    task_id: str
+    map_index: int
+    state: State
+    try_number: int
+    retry_base: int
+    note: str | None
+    tries: list[ImportedTry]
+    due_at: datetime | None = None
+    queued_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    returned: bool = False
+    length: int | None = None
+    skips: str | None = None
+    xcoms: dict[str, str] = field(default_factory=dict)
+
+
+class ImportedRun(Struct, kw_only=True):
+    """All its fields but `cells` are columns of the table `run`."""
+
+    run_id: str
+    run_type: RunType
+    state: RunState
+    run_after: datetime
+    logical_date: datetime | None
+    interval_start: datetime | None
+    interval_end: datetime | None
+    covers_until: datetime | None
+    conf: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    note: str | None
+    cells: list[ImportedCell]
+
+
+def put_run(store: Store, dag: Dag, run: ImportedRun) -> Literal["stored", "same", "kept"]:
+    """A run that dagctl has made or changed is `kept`, and so is one whose id or date such a run has."""
+    digest = hashlib.blake2b(msgspec.json.encode(run), digest_size=12).hexdigest()
+    rivals = store.rows(
+        """SELECT id, imported_run.digest, last_event = (SELECT max(id) FROM event WHERE event.run = run.id)
+        FROM run LEFT JOIN imported_run ON imported_run.run = run.id WHERE id IN (
+            SELECT id FROM run WHERE dag_id = ? AND run_id = ?
+            UNION SELECT id FROM run WHERE dag_id = ? AND logical_date = ?
+        )""",
+        *(dag.dag_id, run.run_id, dag.dag_id, run.logical_date),
+    )
+    columns = {name: getattr(run, name) for name in run.__struct_fields__ if name != "cells"}
+    match rivals:
+        case []:
+            marks = ", ".join("?" * len(columns))
+            key = store.insert_row(
+                f"INSERT INTO run (dag_id, digest, {', '.join(columns)}) VALUES (?, '', {marks})",
+                (dag.dag_id, *columns.values()),
+            )
+        case [(_, earlier, _)] if earlier == digest:
+            return "same"
+        case [(key, _, is_untouched)] if is_untouched:
+            store.execute("DELETE FROM cell WHERE run = ?", [key])
+            store.execute("DELETE FROM event WHERE run = ?", [key])
+            store.update_where("run", columns | {"digest": ""}, "id = ?", key)
+        case _:
+            return "kept"
+    _add_cells(store, dag, key, run)
+    last_event = store.insert_row(
+        "INSERT INTO event (run, time, new, actor, note) VALUES (?, ?, ?, ?, ?)",
+        (key, run.ended_at or run.started_at or run.run_after, run.state, Actor.PERSON, _NOTE),
+    )
+    store.execute("INSERT OR REPLACE INTO imported_run VALUES (?, ?, ?)", (key, digest, last_event))
+    return "stored"
+
+
+def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
+    date = run.logical_date and run.logical_date.isoformat()
+    for cell in run.cells:
+        key = store.insert_row(
+            """INSERT INTO cell (
+                run, dag_id, logical_date, task_id, map_index, state, try_number, retry_base,
+                due_at, queued_at, started_at, ended_at, returned, length, skips, note
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                *(run_key, dag.dag_id, date, cell.task_id, cell.map_index, cell.state),
+                *(cell.try_number, cell.retry_base, cell.due_at, cell.queued_at, cell.started_at),
+                *(cell.ended_at, cell.returned, cell.length, cell.skips, cell.note),
+            ),
+        )
+        store.execute(
+            "INSERT INTO event (run, cell, time, try_number, new, actor, note) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (run_key, key, cell.ended_at or run.run_after, cell.try_number, cell.state, Actor.PERSON, _NOTE),
+        )
+        for one in cell.tries:
+            store.execute(
+                """INSERT INTO try (cell, number, queued_at, started_at, ended_at, outcome, error, host, log)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                (key, *msgspec.structs.astuple(one)),
+            )
+        for name, value in cell.xcoms.items():
+            store.execute("INSERT INTO xcom VALUES (?, ?, ?)", (key, name, value))
+
+
+def has_own_runs(store: Store, dag: Dag) -> bool:
+    """Returns whether dagctl's schedule has made a run of the DAG."""
+    sql = """SELECT 1 FROM run WHERE dag_id = ? AND run_type = 'scheduled'
+        AND id NOT IN (SELECT run FROM imported_run) LIMIT 1"""
+    return bool(store.value(sql, dag.dag_id))
+
+
+def is_as_imported(store: Store, subject: Cell | Run) -> bool:
+    """Returns whether a run came from Airflow, or whether a cell's present state did."""
+    if isinstance(subject, Run):
+        return bool(store.value("SELECT 1 FROM imported_run WHERE run = ?", subject.id))
+    sql = "SELECT note FROM event WHERE run = ? AND cell = ? ORDER BY id DESC LIMIT 1"
+    return bool(store.value(sql, subject.run.id, subject.id) == _NOTE)
+
+
+def run_key(store: Store, dag_id: str, run_id: str) -> int | None:
+    key: int | None = store.value("SELECT id FROM run WHERE dag_id = ? AND run_id = ?", dag_id, run_id)
+    return key
+
+
+def asset_event_keys(store: Store) -> dict[tuple[str, str], int]:
+    """Returns the id of each asset event, by its URI and its time."""
+    return {(uri, time): key for key, uri, time in store.rows("SELECT id, uri, time FROM asset_event")}
+
+
+def add_asset_event(store: Store, event: AssetEvent) -> int:
+    assets.record(store, event, ())
+    return assets.last_event_id(store)
+
+
+def deliveries(store: Store) -> dict[tuple[int, str], int | None]:
+    """Returns the run that took each event, by the event's id and the DAG. It is None if none has yet."""
+    return {
+        (event, dag_id): run
+        for event, dag_id, run in store.rows("SELECT event, dag_id, run FROM asset_delivery")
+    }
+
+
+def put_delivery(store: Store, event: int, dag_id: str, run: int | None) -> None:
+    store.execute(
+        "DELETE FROM asset_delivery WHERE run IS NULL AND dag_id = ? AND event = ?", (dag_id, event)
+    )
+    store.execute("INSERT INTO asset_delivery VALUES (?, ?, ?)", (event, dag_id, run))
+
+
+def await_history(store: Store, dag_id: str) -> None:
+    """Records that a DAG which does not load yet has history in Airflow."""
+    store.set_meta(f"awaits_import:{dag_id}", "1")
+
+
+def awaits_history(store: Store, dag_id: str) -> bool:
+    return store.meta(f"awaits_import:{dag_id}") is not None

@@ -1,0 +1,178 @@
+"""Turns one of Airflow's runs into a run as dagctl would have stored it."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from dagctl.core.model.graph import Task
+from dagctl.core.model.records import Dag
+from dagctl.core.model.states import FINAL, RunState, RunType, State
+from dagctl.core.schedules.timetables import Window
+from dagctl.link.messages import RETURN_KEY
+from dagctl.scheduler.link_server import try_log_path
+from dagctl.store.imports import ImportedCell, ImportedRun, ImportedTry
+from dagctl.takeover.source import UNDER_WAY, RunContents, SourceCell, SourceRun, SourceTry
+from dagctl.takeover.values import Unreadable, conf_json, length_of, xcom_json
+
+_RUN_TYPES = {
+    "scheduled": RunType.SCHEDULED,
+    "backfill": RunType.BACKFILL,
+    "dataset_triggered": RunType.ASSET_TRIGGERED,
+    "asset_triggered": RunType.ASSET_TRIGGERED,
+    "operator_triggered": RunType.OPERATOR_TRIGGERED,
+}
+_FINAL = {str(state): state for state in FINAL}
+# Airflow keeps what a branch or a short circuit decided under this key.
+_BRANCH_KEY = "skipmixin_key"
+_LOST = "Airflow was still running this try when its history was imported, so its result is unknown."
+
+
+def window_of(dag: Dag, run: SourceRun) -> Window | None:
+    """Returns the window of a run on schedule. Runs from before Airflow 2.2 have only their date."""
+    if run.run_type not in ("scheduled", "backfill") or run.logical_date is None:
+        return None
+    if run.interval_start and run.interval_end:
+        return Window(run.interval_start, run.interval_end)
+    date = run.logical_date
+    return next(dag.graph.timetable.between(date, date, date), Window(date, date))
+
+
+class Converter:
+    """Converts the runs of one DAG. `leave_out` is told of each value that cannot be brought."""
+
+    def __init__(self, dag: Dag, leave_out: Callable[[str], None]) -> None:
+        self._dag, self._leave_out = dag, leave_out
+        self._mapped_over = {one for task in dag.graph.tasks.values() for one in task.map_inputs}
+        # This is true once an unfinished run has lost a value that its tasks may need.
+        self.lost_live_values = False
+
+    def run(self, contents: RunContents) -> ImportedRun:
+        source, dag = contents.run, self._dag
+        run_type = _RUN_TYPES.get(source.run_type, RunType.MANUAL)
+        date, start, end, covers_until = source.logical_date, source.interval_start, source.interval_end, None
+        if window := window_of(dag, source):
+            start, end = window
+            following = None if date == start < end else dag.graph.following(window)
+            covers_until = following.start if following else end if start < end else None
+        elif run_type is RunType.ASSET_TRIGGERED:
+            date = start = end = None
+        elif run_type in (RunType.SCHEDULED, RunType.BACKFILL):
+            run_type = RunType.MANUAL
+        return ImportedRun(
+            run_id=source.run_id,
+            run_type=run_type,
+            state=RunState(source.state) if source.state in tuple(RunState) else RunState.QUEUED,
+            run_after=window.end if window else source.run_after,
+            logical_date=date,
+            interval_start=start,
+            interval_end=end,
+            covers_until=covers_until,
+            conf=self._conf(contents),
+            started_at=source.started_at,
+            ended_at=None if source.is_live else source.ended_at or source.started_at or source.run_after,
+            note=contents.note,
+            cells=[self._cell(cell, source) for cell in contents.cells],
+        )
+
+    def _conf(self, contents: RunContents) -> str:
+        try:
+            return conf_json(contents.conf)
+        except Unreadable as reason:
+            self._lose(
+                contents.run, f"The conf of {self._dag.dag_id} {contents.run.run_id}, since it {reason}"
+            )
+            return "{}"
+
+    def _lose(self, run: SourceRun, what: str) -> None:
+        self.lost_live_values |= run.is_live
+        self._leave_out(what)
+
+    def _cell(self, source: SourceCell, run: SourceRun) -> ImportedCell:
+        task, latest = self._dag.graph.tasks.get(source.task_id), source.latest
+        retries = task.spec.retries if task else 0
+        cell = ImportedCell(
+            task_id=source.task_id,
+            map_index=source.map_index,
+            state=_FINAL.get(latest.state or "", State.NONE),
+            try_number=latest.number,
+            # Airflow raises max_tries at each clear, by the tries that have been used.
+            retry_base=min(max(source.max_tries - retries, 0), latest.number),
+            note=source.note,
+            tries=self._tries(source, run),
+        )
+        if cell.state is State.NONE:
+            self._settle_unfinished(cell, latest, task, run)
+        if cell.state is not State.NONE:
+            cell.queued_at, cell.started_at, cell.ended_at = (
+                latest.queued_at,
+                latest.started_at,
+                latest.ended_at,
+            )
+        self._add_xcoms(cell, source, task, run)
+        return cell
+
+    def _settle_unfinished(
+        self, cell: ImportedCell, latest: SourceTry, task: Task | None, run: SourceRun
+    ) -> None:
+        if not run.is_live:
+            # A chain was held by this cell in Airflow, and a skip would release it.
+            holds = run.state == "failed" or (task and task.spec.depends_on_past)
+            cell.state = State.REMOVED if task is None else State.FAILED if holds else State.SKIPPED
+            cell.note = "Airflow ended its run with this cell unfinished"
+        elif task and (latest.state == "up_for_retry" or latest.state in UNDER_WAY):
+            if latest.state == "up_for_retry" or cell.try_number <= cell.retry_base + task.spec.retries:
+                ended = latest.ended_at or latest.started_at or run.run_after
+                cell.state, cell.due_at = State.UP_FOR_RETRY, _retry_time(ended, task, cell)
+            else:
+                cell.state = State.FAILED
+
+    def _tries(self, source: SourceCell, run: SourceRun) -> list[ImportedTry]:
+        latest = source.latest
+        by_number = {one.number: one for one in source.earlier if 0 < one.number <= latest.number}
+        # After a clear, the row keeps its last try's number, and only the history knows how that try ended.
+        has_ended = latest.state in _FINAL or latest.state in (*UNDER_WAY, "up_for_retry")
+        if latest.number and (has_ended or latest.number not in by_number):
+            by_number[latest.number] = latest
+        tries = []
+        for number, one in sorted(by_number.items()):
+            started = one.started_at or one.ended_at or run.run_after
+            is_lost = one.state in UNDER_WAY
+            known = one.state in ("success", "failed", "skipped", "up_for_retry")
+            outcome = "failed" if is_lost else one.state if known and one.state else "stopped"
+            log = try_log_path(self._dag.dag_id, run.run_id, source.task_id, source.map_index, number)
+            error = _LOST if is_lost else None
+            ended = one.ended_at or started
+            tries.append(
+                ImportedTry(number, one.queued_at, started, ended, outcome, error, one.host or "", log)
+            )
+        return tries
+
+    def _add_xcoms(self, cell: ImportedCell, source: SourceCell, task: Task | None, run: SourceRun) -> None:
+        for key, stored in sorted(source.xcoms, key=lambda xcom: xcom[0]):
+            try:
+                cell.xcoms[key] = xcom_json(stored)
+            except Unreadable as reason:
+                self._lose(run, f"The XCom {key} of {self._dag.dag_id} {cell.task_id}, since it {reason}")
+        if (result := cell.xcoms.get(RETURN_KEY, "null")) != "null":
+            cell.returned = True
+            cell.length = length_of(result) if cell.task_id in self._mapped_over else None
+        if task and cell.state is State.SUCCESS and _BRANCH_KEY in cell.xcoms:
+            cell.skips = _ruled_out(json.loads(cell.xcoms[_BRANCH_KEY]), task)
+
+
+def _retry_time(ended: datetime, task: Task, cell: ImportedCell) -> datetime:
+    spec = task.spec
+    failures = min(max(cell.try_number - cell.retry_base - 1, 0), 30)
+    grown = min(
+        spec.retry_delay * min(spec.retry_backoff or 1, 1000) ** failures, spec.max_retry_delay or 86400
+    )
+    return ended + timedelta(seconds=grown if spec.retry_backoff else spec.retry_delay)
+
+
+def _ruled_out(decision: object, task: Task) -> str | None:
+    match decision:
+        case {"followed": list(followed)}:
+            return " ".join(sorted(task.downstream.difference(followed))) or None
+        case {"skipped": list(skipped)}:
+            return " ".join(sorted(one for one in skipped if isinstance(one, str))) or None
+    return None

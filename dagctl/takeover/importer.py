@@ -1,0 +1,152 @@
+"""Writes Airflow's history into a store, within one transaction that the caller has begun."""
+
+from datetime import datetime
+
+from dagctl.core.model.records import Dag
+from dagctl.core.model.states import Actor
+from dagctl.core.model.structure import DEFAULT_POOL
+from dagctl.core.rules.runs import next_window
+from dagctl.scheduler.file_reports import digest_of
+from dagctl.scheduler.files import note_changed_values
+from dagctl.store import catalog, imports, variables
+from dagctl.store.ledger import Ledger
+from dagctl.takeover import source
+from dagctl.takeover.assets import import_assets
+from dagctl.takeover.database import AirflowDatabase
+from dagctl.takeover.history import Converter, window_of
+from dagctl.takeover.logs import LogCopier
+from dagctl.takeover.next_runs import compare
+from dagctl.takeover.report import DagReport, Report
+from dagctl.takeover.secrets import NamedValues
+from dagctl.takeover.source import SourceDag, SourceRun
+
+COUNTED = (
+    "runs",
+    "cells",
+    "tries",
+    "xcoms",
+    "variables",
+    "connections",
+    "pools",
+    "asset_events",
+    "pending_triggers",
+    "logs",
+)
+_CELLS_IN_A_BATCH = 2000
+_MOST_RUNS_IN_A_BATCH = 400
+
+
+class Importer:
+    def __init__(
+        self, database: AirflowDatabase, ledger: Ledger, report: Report, logs: LogCopier | None
+    ) -> None:
+        self._database, self._ledger, self._report, self._logs = database, ledger, report, logs
+        self._store = ledger.store
+        report.counts.update(dict.fromkeys(COUNTED, 0))
+
+    def import_values(self, values: NamedValues) -> None:
+        for kind, named in values.items():
+            present = variables.everything(self._store, kind)
+            for name, value in named.items():
+                # Every store has the default pool from the start.
+                is_new = name not in present or (kind, name) == ("pool", DEFAULT_POOL)
+                if self._may_replace(f"{kind}:{name}", present.get(name), value, is_new=is_new):
+                    variables.put(self._store, kind, name, value)
+                    note_changed_values(self._store)
+                    self._report.counts[f"{kind}s"] += 1
+                elif present.get(name) != value:
+                    self._report.left_out[
+                        f"The {kind} {name}, since it has been set or deleted in dagctl"
+                    ] += 1
+
+    def import_history(self, since: datetime | None) -> None:
+        dags, report = self._ledger.view.dags, self._report
+        for dag_id, theirs in sorted(source.source_dags(self._database).items()):
+            if (dag := dags.get(dag_id)) and not dag.gone:
+                self._import_dag(dag, theirs, since)
+                continue
+            imports.await_history(self._store, dag_id)
+            if theirs.is_live:
+                report.left_out[f"The DAG {dag_id}, since no file that loads declares it"] += 1
+            else:
+                report.left_out["A DAG that is no longer in Airflow's own files"] += 1
+        imported = {one.dag.dag_id for one in report.dags}
+        events, pending = import_assets(self._database, self._ledger.reader, imported)
+        report.counts.update(asset_events=events, pending_triggers=pending)
+        if self._logs:
+            report.counts["logs"] = self._logs.found
+            if self._logs.missing:
+                report.left_out["The log of a try, since it is not in the log folder"] = self._logs.missing
+
+    def _import_dag(self, dag: Dag, theirs: SourceDag, since: datetime | None) -> None:
+        ledger, store = self._ledger, self._store
+        runs = source.source_runs(self._database, dag.dag_id)
+        wanted = _wanted(runs, since)
+        if older := len(runs) - len(wanted):
+            self._report.left_out["A run from before --since"] += older
+        converter = Converter(dag, lambda what: self._report.left_out.update([what]))
+        self._import_runs(dag, wanted, converter)
+        last = next((window_of(dag, run) for run in reversed(runs) if run.run_type == "scheduled"), None)
+        if last and (dag.last_window is None or last.start > dag.last_window.start):
+            ledger.set_last_window(dag, last)
+        window = next_window(dag, ledger.now)
+        ledger.set_next_due(dag, window and window.end)
+        in_airflow, in_dagctl, difference = compare(dag, theirs, ledger.reader, ledger.now)
+        # Once dagctl has gone on with a DAG, it is rightly ahead of Airflow.
+        if not imports.has_own_runs(store, dag):
+            catalog.set_late_from(store, dag.dag_id, ledger.now)
+            lost = (
+                "an unfinished run has a conf or an XCom that was left out"
+                if converter.lost_live_values
+                else None
+            )
+            self._set_paused(dag, "it was paused in Airflow" if theirs.paused else difference or lost)
+        self._report.dags.append(DagReport(dag, in_airflow, in_dagctl, difference))
+
+    def _import_runs(self, dag: Dag, runs: list[SourceRun], converter: Converter) -> None:
+        size = min(max(_CELLS_IN_A_BATCH // max(len(dag.spec.tasks), 1), 1), _MOST_RUNS_IN_A_BATCH)
+        for start in range(0, len(runs), size):
+            for contents in source.contents(self._database, dag.dag_id, runs[start : start + size]):
+                run = converter.run(contents)
+                result = imports.put_run(self._store, dag, run)
+                if result == "kept":
+                    self._report.left_out[
+                        f"A run of {dag.dag_id}, since dagctl has worked on its window"
+                    ] += 1
+                    continue
+                if self._logs:
+                    self._logs.copy(dag.dag_id, contents.run, run)
+                if result == "stored":
+                    self._report.counts.update(
+                        runs=1,
+                        cells=len(run.cells),
+                        tries=sum(len(cell.tries) for cell in run.cells),
+                        xcoms=sum(len(cell.xcoms) for cell in run.cells),
+                    )
+
+    def _set_paused(self, dag: Dag, reason: str | None) -> None:
+        if self._may_replace(f"paused:{dag.dag_id}", dag.paused, bool(reason), is_new=True):
+            self._ledger.set_paused(dag, bool(reason), Actor.PERSON, reason)
+
+    def _may_replace(self, name: str, present: object, value: object, *, is_new: bool) -> bool:
+        """What an earlier import stored is replaced, unless it has been changed in dagctl since."""
+        earlier = self._store.meta(key := f"imported:{name}")
+        may = earlier == digest_of(repr(present)) if earlier else is_new
+        if may or present == value:
+            self._store.set_meta(key, digest_of(repr(value)))
+        return may and present != value
+
+
+def _wanted(runs: list[SourceRun], since: datetime | None) -> list[SourceRun]:
+    """Whatever `since` is, the runs that the schedule, a chain or `prev_*_success` looks back to are kept."""
+    if since is None:
+        return runs
+    places = range(len(runs))
+    first = min(
+        (place for place in places if runs[place].is_live or runs[place].date >= since), default=len(runs)
+    )
+    needed = [
+        max((place for place in places[:first] if runs[place].run_type == "scheduled"), default=first),
+        max((place for place in places if runs[place].state == "success"), default=first),
+    ]
+    return runs[min(first, *needed) :]

@@ -1,0 +1,174 @@
+"""Airflow's DAGs, runs and task instances, in one form for all its versions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from dagctl.core.text.naming import count, some
+from dagctl.takeover.database import AirflowDatabase, utc
+
+# In these states a task's code has begun, and has not ended.
+UNDER_WAY = ("running", "deferred", "sensing", "awaiting_input", "shutdown")
+_HEARTBEAT_LASTS = timedelta(seconds=60)
+
+
+class SourceDag(NamedTuple):
+    dag_id: str
+    paused: bool
+    is_live: bool
+    parsed_at: datetime | None
+    next_date: datetime | None
+    next_interval_end: datetime | None
+    next_due: datetime | None
+
+
+class SourceRun(Struct, gc=False):
+    id: int
+    run_id: str
+    run_type: str
+    state: str
+    logical_date: datetime | None
+    interval_start: datetime | None
+    interval_end: datetime | None
+    run_after: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    log_template: int | None
+
+    @property
+    def date(self) -> datetime:
+        return self.logical_date or self.run_after
+
+    @property
+    def is_live(self) -> bool:
+        return self.state not in ("success", "failed")
+
+
+class SourceTry(Struct, gc=False):
+    state: str | None
+    number: int
+    queued_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    host: str | None
+
+
+class SourceCell(Struct):
+    task_id: str
+    map_index: int
+    # Its number is that of the last try whose code began.
+    latest: SourceTry
+    max_tries: int
+    note: str | None
+    earlier: list[SourceTry] = field(default_factory=list)
+    xcoms: list[tuple[str, Any]] = field(default_factory=list)
+
+
+class RunContents(Struct):
+    run: SourceRun
+    conf: Any
+    note: str | None
+    cells: list[SourceCell]
+
+
+def source_dags(database: AirflowDatabase) -> dict[str, SourceDag]:
+    columns = """dag_id is_paused is_active is_stale
+        last_parsed_time next_dagrun next_dagrun_data_interval_end next_dagrun_create_after"""
+    return {
+        dag_id: SourceDag(dag_id, bool(paused), bool(active or stale == 0), *map(utc, times))
+        for dag_id, paused, active, stale, *times in database.select("dag", columns)
+    }
+
+
+def source_runs(database: AirflowDatabase, dag_id: str) -> list[SourceRun]:
+    """Returns them oldest first."""
+    columns = """id run_id run_type state log_template_id logical_date|execution_date
+        data_interval_start data_interval_end run_after start_date end_date"""
+    runs = []
+    for key, run_id, run_type, state, template, *times in database.select("dag_run", columns, dag_id=dag_id):
+        date, start, end, run_after, started, ended = map(utc, times)
+        run_after = run_after or (end if run_type in ("scheduled", "backfill") else None) or date
+        assert run_after is not None
+        runs.append(
+            SourceRun(key, run_id, run_type, state, date, start, end, run_after, started, ended, template)
+        )
+    return sorted(runs, key=lambda run: (run.date, run.id))
+
+
+def activity(database: AirflowDatabase) -> list[str]:
+    """Says in which ways Airflow is still at work."""
+    found = []
+    jobs = database.select("job", "hostname latest_heartbeat", job_type="SchedulerJob", state="running")
+    for host, heartbeat in jobs:
+        if (time := utc(heartbeat)) and datetime.now(UTC) - time < _HEARTBEAT_LASTS:
+            found.append(f"its scheduler on {host} is alive")
+    live = set(database.select("dag_run", "dag_id run_id", state=["queued", "running"]))
+    busy = database.select(
+        "task_instance", "dag_id run_id task_id", state=[*UNDER_WAY, "queued", "restarting"]
+    )
+    if tasks := [f"{dag_id}.{task_id}" for dag_id, run_id, task_id in busy if (dag_id, run_id) in live]:
+        found.append(f"it has {count(len(tasks), 'task')} under way ({some(sorted(set(tasks)))})")
+    return found
+
+
+def contents(database: AirflowDatabase, dag_id: str, runs: list[SourceRun]) -> Iterator[RunContents]:
+    """Reads all that belongs to a few runs."""
+    keys, chosen = [run.id for run in runs], {"dag_id": dag_id, "run_id": [run.run_id for run in runs]}
+    confs = database.pairs("dag_run", "id conf", id=keys)
+    notes = database.pairs("dag_run_note", "dag_run_id content", dag_run_id=keys)
+    cells = _cells(database, chosen)
+    for run_id, task_id, index, *rest in database.select("task_instance_history", _TRY_COLUMNS, **chosen):
+        if cell := cells[run_id].get((task_id, index)):
+            cell.earlier.append(_try(*rest))
+    for run_id, task_id, index, key, value in _xcoms(database, dag_id, runs):
+        if cell := cells[run_id].get((task_id, -1 if index is None else index)):
+            cell.xcoms.append((key, value))
+    for run in runs:
+        own = cells[run.run_id]
+        yield RunContents(run, confs.get(run.id), notes.get(run.id), [own[key] for key in sorted(own)])
+
+
+_TRY_COLUMNS = "run_id task_id map_index state try_number queued_dttm start_date end_date hostname"
+
+
+def _try(
+    state: str | None, number: int | None, queued: Any, started: Any, ended: Any, host: str
+) -> SourceTry:
+    return SourceTry(state, number or 0, utc(queued), utc(started), utc(ended), host)
+
+
+def _cells(database: AirflowDatabase, chosen: dict[str, Any]) -> dict[str, dict[tuple[str, int], SourceCell]]:
+    rows = list(database.select("task_instance", f"{_TRY_COLUMNS} max_tries id", **chosen))
+    if "ti_id" in database.columns("task_instance_note"):
+        # The ids are too many for one query, and notes are few.
+        notes = database.pairs("task_instance_note", "ti_id content")
+    else:
+        noted = database.select("task_instance_note", "run_id task_id map_index content", **chosen)
+        notes = {tuple(key): text for *key, text in noted}
+    counts_when_scheduled = bool(database.columns("task_instance_history"))
+    cells: dict[str, dict[tuple[str, int], SourceCell]] = defaultdict(dict)
+    for run_id, task_id, index, *rest, max_tries, key in rows:
+        latest, index = _try(*rest), -1 if index is None else index
+        if counts_when_scheduled and latest.state in ("scheduled", "queued", "up_for_reschedule"):
+            latest.number = max(latest.number - 1, 0)
+        elif not counts_when_scheduled and latest.state == "deferred":
+            latest.number += 1
+        note = notes.get(key or (run_id, task_id, index))
+        cells[run_id][task_id, index] = SourceCell(task_id, index, latest, max_tries or 0, note)
+    return cells
+
+
+def _xcoms(database: AirflowDatabase, dag_id: str, runs: list[SourceRun]) -> Iterator[tuple[Any, ...]]:
+    columns = "task_id map_index key value"
+    if "dag_run_id" in database.columns("xcom"):
+        yield from database.select("xcom", f"run_id {columns}", dag_run_id=[run.id for run in runs])
+        return
+    # Airflow 2.2 knows an XCom's run only by its date, which must be asked for as the database spells it.
+    run_ids = database.pairs("dag_run", "execution_date run_id", id=[run.id for run in runs])
+    for date, *rest in database.select(
+        "xcom", f"execution_date {columns}", dag_id=dag_id, execution_date=list(run_ids)
+    ):
+        yield run_ids[date], *rest

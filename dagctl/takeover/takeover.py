@@ -1,0 +1,125 @@
+"""The steps of a takeover. The store is changed last, in one transaction."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import msgspec
+
+from dagctl.core.model.connections import ConnectionInfo
+from dagctl.core.rules.runs import dag_objection
+from dagctl.core.text.naming import count, when
+from dagctl.errors import Refused
+from dagctl.link.messages import Answer, AnyRequest, GetConnection, GetVariable, ListVariables, SetVariable
+from dagctl.project.project import Project
+from dagctl.scheduler import file_reports
+from dagctl.scheduler.file_reports import Reading
+from dagctl.scheduler.files import Refresh
+from dagctl.scheduler.lookups import answer_while_loading, granted
+from dagctl.store import upkeep, variables
+from dagctl.store.database import FILE_NAME, Store
+from dagctl.store.ledger import Ledger
+from dagctl.store.reader import Reader
+from dagctl.takeover import source
+from dagctl.takeover.database import open_database
+from dagctl.takeover.importer import Importer
+from dagctl.takeover.logs import LogCopier
+from dagctl.takeover.report import Report
+from dagctl.takeover.secrets import NamedValues, fernet_keys, named_values
+
+
+class Options(NamedTuple):
+    database: str
+    airflow_home: str | None = None
+    logs: str | None = None
+    since: datetime | None = None
+    dry_run: bool = False
+    force: bool = False
+
+
+def take_over(project: Project, options: Options) -> Report:
+    if project.existing_store():
+        project.writable_store()
+    project.require_dag_files()
+    if project.only_file:
+        raise Refused("An import takes the whole DAG folder. Leave out --dags, or give it the folder.")
+    with open_database(options.database) as database:
+        values = named_values(database, fernet_keys(options.airflow_home))
+        activity = source.activity(database)
+        if activity and not options.dry_run and not options.force:
+            raise Refused(
+                f"Airflow is still at work: {', and '.join(activity)}. Let its tasks end, and then stop its "
+                "scheduler with SIGTERM. With --force the import goes ahead, and those tries count as lost."
+            )
+        logs = (
+            LogCopier(database, options.logs, None if options.dry_run else project.home)
+            if options.logs
+            else None
+        )
+        if not project.compat_named:
+            project.use_compat(f"airflow{database.major_version}")
+        reading = _read_files(project, values)
+        report = Report(options.dry_run, database.version, project.settings.compat, activity=activity)
+        with _target(project, options.dry_run) as store, store.write():
+            now = project.clock.now()
+            if not project.compat_named:
+                store.set_meta("compat", project.settings.compat)
+            gone = file_reports.stored_reports(store).keys() - reading.reports.keys()
+            report.load_errors = file_reports.load_errors(file_reports.record(store, reading, gone, now))
+            importer = Importer(database, Ledger(store, project.settings, now), report, logs)
+            importer.import_values(values)
+            importer.import_history(options.since)
+            report.first_tick = list(_first_tick(Reader(store, project.settings), now))
+    return report
+
+
+def _read_files(project: Project, values: NamedValues) -> Reading:
+    """The files are read apart from the store, so that no tick finds a DAG that has no history yet."""
+    known = {kind: dict(named) for kind, named in values.items()}
+    if store := project.existing_store():
+        with store.read():
+            known = {kind: variables.everything(store, kind) | named for kind, named in known.items()}
+
+    def answer(request: AnyRequest) -> Answer:
+        match request:
+            case GetVariable(key):
+                return granted(known["variable"].get(key))
+            case ListVariables(prefix):
+                return granted(sorted(key for key in known["variable"] if key.startswith(prefix)))
+            case GetConnection(name) if name in known["connection"]:
+                return granted(msgspec.json.decode(str(known["connection"][name]), type=ConnectionInfo))
+            case SetVariable():
+                return granted(None)
+        return answer_while_loading(None, request)
+
+    return Refresh(None, project.settings, afresh=True).run(project.fork_servers, project.clock, answer)
+
+
+@contextmanager
+def _target(project: Project, dry_run: bool) -> Iterator[Store]:
+    """A rehearsal is the same import, into a copy of the store that is then deleted."""
+    if not dry_run:
+        yield project.writable_store()
+        return
+    with TemporaryDirectory(prefix="dagctl-") as folder:
+        if store := project.existing_store():
+            upkeep.backup(store, Path(folder, FILE_NAME))
+        with closing(Store(Path(folder), {})) as copy:
+            yield copy
+
+
+def _first_tick(reader: Reader, now: datetime) -> Iterator[str]:
+    for dag in reader.view.dags.values():
+        if dag_objection(dag):
+            continue
+        steps = []
+        if live := list(reader.view.live(dag)):
+            steps.append(f"goes on with {count(len(live), 'unfinished run')}")
+        if dag.next_due and dag.next_due <= now:
+            later = ", and catches up from there" if dag.spec.catchup else ""
+            steps.append(f"creates the run that fell due at {when(dag.next_due, dag)}{later}")
+        if steps:
+            yield f"{dag.dag_id}: it {'; it '.join(steps)}"
