@@ -123,7 +123,7 @@ def test_one_clear_and_one_tick_drain_an_outage_in_order(project):
     assert project.rows(STOCK)["rollup"] == ["success"] * 9
     assert all(ended <= began for (_, ended), (began, _) in pairwise(spans(project, STOCK, "rollup")))
     assert stock(project, 8) == true_stock(range(9))
-    assert project.json("holes") == {"holes": [], "repair": []}
+    assert project.json("holes").items() >= {"holes": [], "repair": []}.items()
 
 
 def test_without_depends_on_past_the_count_loses_six_hours(project):

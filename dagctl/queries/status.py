@@ -20,7 +20,7 @@ from dagctl.queries.holes import holes_of
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
 from dagctl.queries.selecting import DagFilter, choose_dags
 from dagctl.scheduler.file_reports import load_errors, stored_reports
-from dagctl.store import alerts, callbacks, variables
+from dagctl.store import alerts, callbacks, imports, variables
 from dagctl.store.callbacks import FailedCallback
 from dagctl.store.database import moment
 from dagctl.store.reader import Reader
@@ -75,8 +75,15 @@ def status(project: Project, reader: Reader, chosen: DagFilter) -> Status:
 
 
 def problems(project: Project, reader: Reader) -> list[ProblemInfo]:
-    """Returns the problems of the whole project, the worst first."""
-    return _describe(project, _find(project, reader, list(reader.view.dags.values())))
+    """Returns what is to be sent: all problems but those that came whole with an import from Airflow."""
+    found = _find(project, reader, list(reader.view.dags.values()))
+    return _describe(project, [one for one in found if not _is_imported(one, reader)])
+
+
+def _is_imported(problem: Problem, reader: Reader) -> bool:
+    return bool(problem.evidence) and all(
+        imports.is_as_imported(reader.store, one) for one in problem.evidence
+    )
 
 
 def unsent_id(destination_key: str) -> str:

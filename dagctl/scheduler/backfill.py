@@ -21,7 +21,7 @@ from dagctl.core.text.naming import some, when
 from dagctl.errors import Refused
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.clearing import Selection, clear, conclude
-from dagctl.scheduler.creation import add_missing_cells, window_dates
+from dagctl.scheduler.creation import add_missing_cells, unused_run_id, window_dates
 from dagctl.scheduler.trigger import require_runnable
 from dagctl.store import history
 from dagctl.store.ledger import Ledger

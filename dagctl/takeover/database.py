@@ -1,7 +1,7 @@
 """Opens Airflow's database read-only, as one snapshot, and finds its columns by looking."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property

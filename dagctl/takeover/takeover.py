@@ -68,7 +68,11 @@ def take_over(project: Project, options: Options) -> Report:
             if not project.compat_named:
                 store.set_meta("compat", project.settings.compat)
             gone = file_reports.stored_reports(store).keys() - reading.reports.keys()
-            report.load_errors = file_reports.load_errors(file_reports.record(store, reading, gone, now))
+            report.load_errors = file_reports.load_errors(
+                file_reports.record(
+                    store, reading, gone, now, new_dags_paused=project.settings.new_dags_paused
+                )
+            )
             importer = Importer(database, Ledger(store, project.settings, now), report, logs)
             importer.import_values(values)
             importer.import_history(options.since)

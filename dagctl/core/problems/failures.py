@@ -86,7 +86,7 @@ def _problem(key: str, group: _Group) -> Problem:
         lines.append(_what_it_holds(held, dag))
     kind: Kind = "failed" if group.is_latest else "held"
     others = frozenset(cell.run.dag for cell in held)
-    return Problem(key, kind, since, "\n".join(lines), dag, first.cell, fix, others)
+    return Problem(key, kind, since, "\n".join(lines), dag, first.cell, fix, others, tuple(cells or held))
 
 
 def _repeats(cells: list[Cell]) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dagctl.core.explain.holes import Hole
 from dagctl.core.explain.why import Explainer
-from dagctl.core.model.records import Cell, Dag, Handoff
+from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.problems.failures import failures_and_holds
@@ -49,7 +49,7 @@ def find_problems(view: Snapshot, facts: Facts) -> list[Problem]:
         *failures,
         *late_dags(view, facts.now),
         *slow_tries(view, facts.now, facts.has_died),
-        *_holes(facts.holes, failures),
+        *_holes(view, facts.holes, failures),
         *facts.unsent,
     ]
     return sorted(found, key=lambda problem: (KINDS.index(problem.kind), problem.since, problem.id))
@@ -92,7 +92,7 @@ def _gone_dags(view: Snapshot) -> Iterator[Problem]:
             )
 
 
-def _holes(holes: Sequence[Hole], failures: list[Problem]) -> Iterator[Problem]:
+def _holes(view: Snapshot, holes: Sequence[Hole], failures: list[Problem]) -> Iterator[Problem]:
     """A hole that a failure has left is part of that failure's problem."""
     causes = [problem.cell for problem in failures if problem.cell]
     failed_tasks = {(cell.run.dag, cell.task_id) for cell in causes}
@@ -120,4 +120,13 @@ def _holes(holes: Sequence[Hole], failures: list[Problem]) -> Iterator[Problem]:
             first.cell,
             # No repair can run a task that has left its file.
             Command("holes", (dag.dag_id,), () if any(hole.rename for hole in own) else ("--repair",)),
+            evidence=tuple(one for hole in own for one in _evidence(hole, view)),
         )
+
+
+def _evidence(hole: Hole, view: Snapshot) -> Sequence[Cell | Run]:
+    """A gap is shown by the run that follows it, and a stale cell by the one that ran again."""
+    if hole.gap:
+        return view.source.runs_named(hole.dag, (), (hole.gap.end,))
+    origin = view.source.cell(hole.cell.stale) if hole.cell and hole.cell.stale else None
+    return [one for one in [origin or hole.cell or hole.run] if one]

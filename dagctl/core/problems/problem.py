@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from dagctl.core.model.records import Cell, Dag
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.text.commands import Command
 
 # The worst kind comes first.
@@ -24,3 +24,5 @@ class Problem(Struct, frozen=True):
     fix: Command | None = None
     # These are the other DAGs that it keeps from running.
     also_stops: frozenset[Dag] = frozenset()
+    # These are the cells and the runs whose states make it a problem, if any do.
+    evidence: tuple[Cell | Run, ...] = ()
