@@ -29,6 +29,8 @@ def compare(dag: Dag, source: SourceDag, reader: Reader, now: datetime) -> NextR
         if ours and ours.start == theirs and source.next_interval_end in (None, ours.end):
             return NextRuns(theirs, ours.start, None)
     ours = candidates[0]
+    if _is_left_behind(dag, source, reader):
+        return NextRuns(ours.start if ours else None, ours.start if ours else None, None)
     # Airflow does not keep the next run up to date for a DAG that can have none just now.
     if theirs is None and (ours is None or source.paused or is_full):
         return NextRuns(None, ours.start if ours else None, None)
@@ -36,6 +38,19 @@ def compare(dag: Dag, source: SourceDag, reader: Reader, now: datetime) -> NextR
     difference = f"Airflow's next run is {_words(their_window, dag)}, and dagctl's is {_words(ours, dag)}"
     return NextRuns(
         theirs, ours.start if ours else None, f"{difference}. {_likely_cause(their_window, ours)}"
+    )
+
+
+def _is_left_behind(dag: Dag, source: SourceDag, reader: Reader) -> bool:
+    """At max_active_runs, Airflow 2 goes on naming the run that it made last.
+
+    If that run's window is one of ours, both schedules go on from the same place.
+    """
+    date = source.next_date
+    if date is None or not reader.runs_named(dag, (), (date,)):
+        return False
+    return dag.last_window == Window(date, source.next_interval_end or date) and any(
+        window == dag.last_window for window in dag.graph.timetable.between(date, date, date)
     )
 
 
