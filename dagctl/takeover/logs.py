@@ -1,10 +1,10 @@
 """Copies the logs of imported tries from Airflow's log folder."""
 
-import shutil
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 from jinja2 import TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -16,6 +16,38 @@ from dagctl.takeover.source import SourceRun
 # This is where logs were before Airflow 2.3 began to record their layout.
 _OLD_LAYOUT = "{{ ti.dag_id }}/{{ ti.task_id }}/{{ ts }}/{{ try_number }}.log"
 _template = cache(SandboxedEnvironment().from_string)
+
+
+class _Frame(msgspec.Struct):
+    filename: str
+    lineno: int
+    name: str
+
+
+class _Raised(msgspec.Struct):
+    exc_type: str
+    exc_value: str
+    frames: list[_Frame]
+
+
+class _Record(msgspec.Struct):
+    timestamp: str
+    level: str
+    event: str
+    error_detail: list[_Raised] = []
+
+
+def _as_text(line: bytes) -> bytes:
+    """Airflow 3 writes each record as a line of JSON. Any other line is left as it is."""
+    try:
+        record = msgspec.json.decode(line, type=_Record)
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        return line
+    lines = [f"[{record.timestamp}] {record.level.upper()} {record.event}"]
+    for raised in reversed(record.error_detail):
+        lines += [f'  File "{one.filename}", line {one.lineno}, in {one.name}' for one in raised.frames]
+        lines.append(f"{raised.exc_type}: {raised.exc_value}")
+    return "\n".join([*lines, ""]).encode()
 
 
 class LogCopier:
@@ -63,6 +95,7 @@ class LogCopier:
             target = self._home / name
             try:
                 target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                shutil.copyfile(path, target)
+                with path.open("rb") as theirs, target.open("wb") as ours:
+                    ours.writelines(map(_as_text, theirs))
             except OSError as error:
                 raise Refused(f"{path} cannot be copied: {error.strerror}. Nothing was imported.") from None

@@ -123,6 +123,7 @@ def contents(database: AirflowDatabase, dag_id: str, runs: list[SourceRun]) -> I
     for run_id, task_id, index, *rest in database.select("task_instance_history", _TRY_COLUMNS, **chosen):
         if cell := cells[run_id].get((task_id, index)):
             cell.earlier.append(_try(*rest))
+    _add_failures(database, chosen, cells)
     for run_id, task_id, index, key, value in _xcoms(database, dag_id, runs):
         if cell := cells[run_id].get((task_id, -1 if index is None else index)):
             cell.xcoms.append((key, value))
@@ -159,6 +160,31 @@ def _cells(database: AirflowDatabase, chosen: dict[str, Any]) -> dict[str, dict[
         note = notes.get(key or (run_id, task_id, index))
         cells[run_id][task_id, index] = SourceCell(task_id, index, latest, max_tries or 0, note)
     return cells
+
+
+def _add_failures(
+    database: AirflowDatabase, chosen: dict[str, Any], cells: dict[str, dict[tuple[str, int], SourceCell]]
+) -> None:
+    """Before 2.10, Airflow kept only the tries that failed, and not their numbers.
+
+    They can be numbered if every try before the last one failed.
+    """
+    if "run_id" not in database.columns("task_fail"):
+        return
+    failures = defaultdict(list)
+    for *key, started, ended in database.select(
+        "task_fail", "run_id task_id map_index start_date end_date", **chosen
+    ):
+        if started:
+            failures[tuple(key)].append((started, ended))
+    for (run_id, task_id, index), times in failures.items():
+        if (cell := cells[run_id].get((task_id, index))) and not cell.earlier:
+            earlier = sorted(one for one in times if utc(one[0]) != cell.latest.started_at)
+            if len(earlier) == cell.latest.number - 1:
+                cell.earlier = [
+                    _try("failed", number, None, started, ended, "")
+                    for number, (started, ended) in enumerate(earlier, 1)
+                ]
 
 
 def _xcoms(database: AirflowDatabase, dag_id: str, runs: list[SourceRun]) -> Iterator[tuple[Any, ...]]:

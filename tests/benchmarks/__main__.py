@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-from tests.benchmarks import commands, throughput
+from tests.benchmarks import commands, takeover, throughput
 from tests.benchmarks.timing import machine
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "files": commands.over_many_files,
     "chain": commands.on_a_long_chain,
     "idle": commands.while_idle,
+    "import": takeover.of_a_million_cells,
 }
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)

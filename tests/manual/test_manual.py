@@ -9,6 +9,7 @@ import pytest
 from dagctl.settings import Settings
 from tests.manual import reference
 from tests.project import ROOT
+from tests.takeover.databases import FERNET_KEY, SQLite, saved
 from tests.test_stories import OUTAGE, stock, true_stock
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -123,11 +124,16 @@ def test_the_json_shapes_are_real(project):
         "db check": "",
         "db prune": "--before 2026-01-01",
         "rename": f"{dag} rollup total",
+        "import airflow": "--db airflow.db --dry-run",
     }
     assert calls.keys() == shapes.keys()
     for command, words in calls.items():
         if command == "rename":
             project.shell(f"""sed -i 's/def rollup(/def total(/; s/ rollup(/ total(/' dags/{dag}.py""")
+        if command == "import airflow":
+            SQLite(project.folder).load(saved("3.3-sqlite"))
+            shutil.copy(ROOT / "tests/takeover/dags/shop.py", project.folder / "dags")
+            project.env["AIRFLOW__CORE__FERNET_KEY"] = FERNET_KEY
         assert_shaped(project.json(*command.split(), *words.split(), code=None), shapes[command], command)
 
 

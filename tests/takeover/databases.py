@@ -31,6 +31,10 @@ class SQLite:
         with closing(sqlite3.connect(self._path)) as db:
             db.executescript(sql.decode())
 
+    def execute(self, sql, *values):
+        with closing(sqlite3.connect(self._path)) as db, db:
+            db.execute(sql, values)
+
     def close(self):
         pass
 

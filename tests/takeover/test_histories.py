@@ -1,72 +1,25 @@
 """Takes over the histories that real Airflow schedulers made of dags/. See record.py."""
 
-import json
-import lzma
-import re
-import shutil
-import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import pytest
 
-from tests.takeover.databases import DATABASES, FERNET_KEY, HISTORIES, saved
+from tests.takeover.databases import DATABASES
+from tests.takeover.takeover import Takeover
 
 OTHER_KEY = "c29tZS1vdGhlci1kdW1teS1mZXJuZXQta2V5LTAwMDA="
 DAY = timedelta(days=1)
-QUICK = ["2.11-sqlite", "3.3-sqlite"]
-SLOW = ["2.7-sqlite", "2.11-postgresql", "3.3-postgresql", "2.11-mariadb"]
+ON_SERVERS = ["2.11-postgresql", "3.3-postgresql", "2.11-mariadb"]
 
 
-class Takeover:
-    """A project with Airflow's DAG file, beside Airflow's database and logs."""
-
-    def __init__(self, project, name, database):
-        self.project, self.database = project, database
-        self.version = name.split("-")[0]
-        database.load(saved(name))
-        shutil.copy(Path(__file__).parent / "dags" / "shop.py", project.folder / "dags")
-        logs = json.loads(lzma.decompress((HISTORIES / f"{name}.logs.json.xz").read_bytes()))
-        for path, text in logs.items():
-            project.write(f"airflow-logs/{path}", text)
-        last_logged = max(re.findall(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?=\.\d)", "".join(logs.values())))
-        self.now = datetime.fromisoformat(last_logged) + timedelta(minutes=10)
-        project.env |= {
-            "AIRFLOW__CORE__FERNET_KEY": FERNET_KEY,
-            "DAGCTL_NOTIFY_COMMAND": "cat >> alerts",
-            "DAGCTL_RUNTIME": "builtin",
-            "SHOP_PAGER": str(project.folder / "notes"),
-        }
-
-    def run(self, *words, **options):
-        source = ["--db", self.database.url, "--logs", "airflow-logs"]
-        return self.project.run("import", "airflow", *source, "--now", self.now, "--json", *words, **options)
-
-    def report(self, *words):
-        return json.loads(self.run(*words).stdout)
-
-    def tick(self, later=timedelta()):
-        """Returns the DAGs of the runs that were created, and the cells that ended."""
-        self.now += later
-        done = self.project.json("tick", "--now", self.now)
-        cells = [(cell["dag_id"], cell["state"], cell["try_number"]) for cell in done["cells"]]
-        return sorted(run["dag_id"] for run in done["runs"]), sorted(cells)
-
-    def history(self):
-        return [self.project.json(*words) for words in (["grid", "--all-runs"], ["events"])]
-
-    def stored(self):
-        """Counts what the store has taken over, without a command that would create it."""
-        path = self.project.home / "dagctl.db"
-        if not path.exists():
-            return 0
-        with closing(sqlite3.connect(path)) as db:
-            tables = ("run", "variable", "connection")
-            return sum(db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables)
-
-
-@pytest.fixture(params=[*QUICK, *(pytest.param(name, marks=pytest.mark.integration) for name in SLOW)])
+@pytest.fixture(
+    params=[
+        "2.11-sqlite",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("2.7-sqlite", "3.3-sqlite")),
+        *(pytest.param(name, marks=pytest.mark.integration) for name in ON_SERVERS),
+    ]
+)
 def takeover(request, project, tmp_path):
     with closing(DATABASES[request.param.split("-")[1]](tmp_path)) as database:
         yield Takeover(project, request.param, database)
@@ -76,7 +29,7 @@ def test_dagctl_goes_on_where_airflow_stopped(takeover):
     source = takeover.database.dump()
     a_wrong_key_and_a_rehearsal_change_nothing(takeover)
     the_history_comes_once(takeover)
-    the_details_come(takeover.project, takeover.version)
+    the_details_come(takeover.project)
     the_first_tick_repeats_nothing(takeover)
     one_clear_drains_the_held_chain(takeover.project)
     the_pending_asset_counts(takeover)
@@ -118,7 +71,7 @@ def the_history_comes_once(takeover):
     assert takeover.history() == history
 
 
-def the_details_come(project, version):
+def the_details_come(project):
     [manual] = project.json("runs", "regions")["runs"]
     assert (manual["run_type"], manual["conf"]) == ("manual", {"regions": ["north", "east", "süd"]})
     assert project.json("show", "regions", "count", "by_hand", "--map-index", 2)["xcoms"] == {
@@ -128,7 +81,9 @@ def the_details_come(project, version):
 
     tries = project.json("show", "orders", "fetch", "latest")["tries"]
     assert [(each["try_number"], each["state"] == "success") for each in tries] == [(1, False), (2, True)]
-    assert "the shop did not answer" in project.out("logs", "orders", "fetch", "latest", "--try", 1)
+    assert "RuntimeError: the shop did not answer" in project.out(
+        "logs", "orders", "fetch", "latest", "--try", 1
+    )
     assert "fetching, attempt 2" in project.out("logs", "orders", "fetch", "latest")
 
     assert project.json("pools", "get", "warehouse")["slots"] == 3

@@ -1,0 +1,169 @@
+"""Takeovers that do not go smoothly. Each changes the recorded history of Airflow 2.11 first."""
+
+import json
+import os
+import pickle
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pendulum
+import pytest
+
+from dagctl.takeover.values import Unreadable, xcom_json
+from tests.project import eventually
+from tests.servers import free_port
+from tests.takeover.databases import FERNET_KEY, SQLite
+from tests.takeover.takeover import Takeover
+
+
+@pytest.fixture
+def takeover(project, tmp_path):
+    return Takeover(project, "2.11-sqlite", SQLite(tmp_path))
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_a_pickle_runs_no_code(tmp_path, protocol):
+    with pytest.raises(Unreadable, match="mkdir"):
+        xcom_json(pickle.dumps([MakesAFolder(tmp_path / "made")], protocol))
+    assert not (tmp_path / "made").exists()
+
+
+def test_pickled_data_reaches_a_task_and_other_pickles_are_reported(takeover):
+    value = {"at": pendulum.datetime(2024, 7, 1, tz="Europe/Paris"), 3: (Decimal("1.10"), {timedelta(1)})}
+    change = "UPDATE xcom SET value = ? WHERE task_id = ?"
+    takeover.database.execute(change, pickle.dumps(value), "sweep")
+    takeover.database.execute(change, pickle.dumps(MakesAFolder("made")), "total")
+    takeover.project.dag("""
+        with DAG("reader", schedule="@once", start_date=START):
+            @task
+            def read(ti=None):
+                value = ti.xcom_pull(
+                    dag_id="retired", task_ids="sweep", run_id="scheduled__2026-12-25T00:00:00+00:00"
+                )
+                note(value["at"].isoformat(), value[3])
+            read()
+    """)
+    assert [text for text in takeover.report()["left_out"] if "XCom" in text] == [
+        "The XCom return_value of regions total, since it is a pickle of posix.mkdir"
+    ]
+    takeover.tick()
+    assert takeover.project.notes() == [
+        "2024-07-01T00:00:00+02:00 (Decimal('1.10'), {datetime.timedelta(days=1)})"
+    ]
+
+
+def test_a_source_that_cannot_be_read_is_refused_without_its_password(takeover):
+    project, port = takeover.project, free_port()
+    project.write("notes.db", "This is not a database, though it is long enough to be taken for one.")
+    project.write("empty.db", "")
+    refusals = {
+        "missing.db": "names no file",
+        "notes.db": "not a database",
+        "empty.db": "not Airflow's",
+        f"postgresql://me:hunter2@at@127.0.0.1:{port}/airflow": "%40",
+        f"postgresql:/me:hunter2@127.0.0.1:{port}/airflow": "names no file",
+        f"mssql://me:hunter2@127.0.0.1:{port}/airflow": "SQLite, PostgreSQL and MySQL",
+    }
+    for source, cause in refusals.items():
+        said = project.run("import", "airflow", "--db", source, code=2).stderr
+        assert cause in said
+        assert "hunter2" not in said
+    assert not project.home.exists()
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("kind", ["postgresql+psycopg2", "mysql+mysqldb"])
+def test_a_server_that_is_down_is_refused_without_its_password(takeover, kind):
+    source = f"{kind}://me:hunter2@127.0.0.1:{free_port()}/airflow"
+    said = takeover.project.run("import", "airflow", "--db", source, code=2).stderr
+    assert "Cannot read the database airflow on 127.0.0.1" in said
+    assert "hunter2" not in said
+
+
+def test_the_key_is_needed_and_may_come_from_airflows_folder(takeover):
+    del takeover.project.env["AIRFLOW__CORE__FERNET_KEY"]
+    assert "no Fernet key was given" in takeover.run(code=2).stderr
+    takeover.project.write("airflow/airflow.cfg", f"\ufeff[core]\r\nfernet_key = {FERNET_KEY}\r\n")
+    assert takeover.report("--airflow-home", "airflow", "--dry-run")["counts"]["variables"] == 1
+
+
+def test_a_working_airflow_is_refused_and_with_force_its_tries_are_lost(takeover):
+    change = takeover.database.execute
+    change("UPDATE task_instance SET state = 'running', end_date = NULL WHERE dag_id = 'flaky'")
+    change(
+        "UPDATE job SET state = 'running', latest_heartbeat = ? WHERE job_type = 'SchedulerJob'",
+        str(datetime.now(UTC) + timedelta(minutes=5)),
+    )
+    said = " ".join(takeover.run(code=2).stderr.split())
+    assert "is alive" in said
+    assert "1 task under way (flaky.call)" in said
+    assert takeover.stored() == 0
+    takeover.run("--force")
+    cell = takeover.project.json("show", "flaky", "call", "latest")
+    assert cell["state"] == "up_for_retry"
+    assert "its result is unknown" in cell["tries"][0]["error"]
+
+
+def test_a_dag_whose_next_run_differs_comes_paused(takeover):
+    file = takeover.project.folder / "dags" / "shop.py"
+    file.write_text(file.read_text().replace('"orders", schedule="@daily"', '"orders", schedule="@hourly"'))
+    [differing] = [dag for dag in takeover.report()["dags"] if not dag["agrees"]]
+    assert (differing["dag_id"], differing["paused"]) == ("orders", True)
+    assert "Check that its file" in differing["message"]
+    assert takeover.tick() == ([], [])
+
+
+@pytest.mark.slow
+def test_since_leaves_out_old_runs_and_the_schedule_does_not_make_them_again(takeover):
+    for table in ("dag_run", "task_instance"):
+        takeover.database.execute(f"UPDATE {table} SET state = 'success' WHERE dag_id = 'ledger'")
+    assert "A run from before --since (3 times)" in takeover.report("--since", "30d")["left_out"]
+    assert takeover.tick() == (["ledger"], [("ledger", "success", 1)])
+    dates = [run["logical_date"][:10] for run in takeover.project.runs("ledger")]
+    assert dates == ["2024-01-04", "2024-01-05"]
+    takeover.project.run("holes", "ledger", "--check")
+
+
+@pytest.mark.slow
+def test_a_second_import_brings_what_airflow_did_and_keeps_what_we_did(takeover):
+    project, change = takeover.project, takeover.database.execute
+    takeover.run()
+    project.run("mark", "skipped", "ledger", "post", "2024-01-02")
+    project.run("pools", "set", "warehouse", 7)
+    change("UPDATE task_instance SET state = 'success', try_number = 2 WHERE try_number = 1")
+    change("UPDATE dag_run SET state = 'success' WHERE dag_id = 'flaky'")
+    change("UPDATE slot_pool SET slots = 5")
+    left_out = takeover.report()["left_out"]
+    assert "A run of ledger, since dagctl has worked on its window" in left_out
+    assert project.rows("flaky") == {"run": ["success"], "call": ["success"]}
+    assert project.state("ledger", "post", "2024-01-02") == "skipped"
+    assert {pool["name"]: pool["slots"] for pool in project.json("pools", "list")["pools"]} == {
+        "default_pool": 5,
+        "warehouse": 7,
+    }
+
+
+@pytest.mark.slow
+def test_a_kill_in_the_middle_leaves_no_history_and_no_dag_to_tick(takeover):
+    project = takeover.project
+    # The import waits at this log, after it has written the DAGs that come before it.
+    [log] = project.folder.glob("airflow-logs/dag_id=retired/**/*.log")
+    copied = project.home / "logs" / "regions"
+    log.write_text("A long log takes a while to copy.\n" * 2_000_000)
+    words = ["--db", takeover.database.url, "--logs", "airflow-logs", "--now", str(takeover.now)]
+    command = project.start("import", "airflow", *words)
+    eventually(copied.exists)
+    project.kill_everything()
+    assert command.wait() == -9
+    assert takeover.stored() == 0
+    log.unlink()
+    assert json.loads(takeover.run().stdout)["counts"]["runs"] == 8
+    assert takeover.tick() == ([], [])
