@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from dagctl.core.explain.gaps import gaps_in
 from dagctl.core.explain.holes import Hole, holes_in
-from dagctl.core.explain.repair import plan_repair, repair, repairable
+from dagctl.core.explain.repair import plan_repair, repair, repairable, waiting_reruns
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
-from dagctl.core.model.records import Dag
+from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import task_name
@@ -97,6 +97,22 @@ def holes_of(reader: Reader, dag: Dag) -> list[Hole]:
     return acceptances.unaccepted(own, acceptances.of_dag(reader.store, dag)) if own else []
 
 
+def reruns_to_follow(project: Project, reader: Reader, selector: Selector, found: list[Hole]) -> list[Cell]:
+    """Returns the cleared cells that have yet to start, and would leave new holes after the repair."""
+    if not repairable(found, reader.view):
+        return []
+    ranges = {
+        dag: parse_range(selector.first, selector.final, dag.graph.zone, project.clock.now())
+        for dag in project.dags(reader, selector.dags)
+    }
+
+    def is_chosen(cell: Cell) -> bool:
+        hole = Hole("stale", cell.run.dag, cell.run.date, "", cell)
+        return hole.dag in ranges and _in_range(hole, *ranges[hole.dag]) and _is_of_task(hole, selector.task)
+
+    return waiting_reruns(reader.view, is_chosen)
+
+
 def holes(project: Project, reader: Reader, selector: Selector) -> Holes:
     found, view = open_holes(project, reader, selector), reader.view
     accepted = [
@@ -105,7 +121,10 @@ def holes(project: Project, reader: Reader, selector: Selector) -> Holes:
         for one in acceptances.of_dag(reader.store, dag)
     ]
     to_repair = repairable(found, view)
-    commands = _commands(to_repair, selector, view, project.clock.now(), bool(accepted))
+    if reruns_to_follow(project, reader, selector, found):
+        commands = [selector.command("--repair")]
+    else:
+        commands = _commands(to_repair, selector, view, project.clock.now(), bool(accepted))
     renames = [hole.rename for hole in found if hole.rename]
     return Holes(
         list(map(describe, found)),
@@ -128,7 +147,7 @@ def _commands(
         if task.operator == "TriggerDagRunOperator"
     }
     if found and (view.never_redo or triggers or view.source.has_links()):
-        redo = plan_repair(found, view, now)
+        redo = plan_repair(found, [], view, now)
         if (
             redo.crosses_links
             or redo.kept

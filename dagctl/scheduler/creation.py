@@ -6,6 +6,7 @@ from dagctl.core.explain.gaps import gaps_in
 from dagctl.core.model.records import UNMAPPED, Dag, Run
 from dagctl.core.model.states import Actor, RunType
 from dagctl.core.rules.assets import assets_satisfy
+from dagctl.core.rules.linked_runs import redone_for_events
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.runs import creation_objection, next_window, tasks_in, window_objection
 from dagctl.core.schedules.timetables import Window
@@ -87,7 +88,7 @@ def create_asset_run(ledger: Ledger, dag: Dag) -> None:
         or not assets_satisfy(condition, ledger.reader.undelivered_assets(dag))
     ):
         return
-    if not (creation_objection(dag, ledger.view, ledger.now) or lineage.events_are_being_redone(ledger, dag)):
+    if not (creation_objection(dag, ledger.view, ledger.now) or redone_for_events(dag, ledger.view)):
         run_id = unused_run_id(
             ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
         )

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.core.model.states import FINAL, LIVE_RUNS, State
+from dagctl.core.model.states import FINAL, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules import staleness
 from dagctl.core.rules.assets import assets_named
@@ -61,18 +61,6 @@ def staleness_of_sources(ledger: Ledger, links: list[CrossLink], seen_at: dateti
         ):
             return source.id
     return None
-
-
-def events_are_being_redone(ledger: Ledger, dag: Dag) -> bool:
-    """Returns whether a repair is redoing a waiting event's producer, or a run that must get the event."""
-    sources = (_source_of(ledger, dag, event)[0] for event in assets.undelivered(ledger.store, dag))
-    for cell in filter(None, sources):
-        awaiting = (link.run for link in ledger.view.links.from_cell(cell, LinkKind.ASSET) if link.awaited)
-        if cell.in_repair and cell.state not in FINAL:
-            return True
-        if any(run.dag is dag and run.state in LIVE_RUNS for run in awaiting):
-            return True
-    return False
 
 
 def link_asset_run(ledger: Ledger, run: Run) -> None:

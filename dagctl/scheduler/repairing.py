@@ -3,6 +3,7 @@
 from dagctl.core.explain.holes import Hole
 from dagctl.core.explain.repair import plan_repair
 from dagctl.core.model.cross_links import LinkKind
+from dagctl.core.model.records import Cell
 from dagctl.core.model.states import Actor
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.redo import Redo
@@ -11,8 +12,8 @@ from dagctl.store import acceptances
 from dagctl.store.ledger import Ledger
 
 
-def repair(ledger: Ledger, holes: list[Hole]) -> Redo:
-    redo = plan_repair(holes, ledger.view, ledger.now)
+def repair(ledger: Ledger, holes: list[Hole], reruns: list[Cell]) -> Redo:
+    redo = plan_repair(holes, reruns, ledger.view, ledger.now)
     for dag in dict.fromkeys(hole.dag for hole in holes if hole.gap):
         backfill.fill_gaps(ledger, dag, [hole.gap for hole in holes if hole.gap and hole.dag is dag])
     _apply(ledger, redo)

@@ -65,11 +65,6 @@ def delivered_to(store: Store, run: Run) -> list[AssetEvent]:
     return _events(store, "id IN (SELECT event FROM asset_delivery WHERE run = ?)", run.id)
 
 
-def undelivered(store: Store, dag: Dag) -> list[AssetEvent]:
-    waiting = "id IN (SELECT event FROM asset_delivery WHERE run IS NULL AND dag_id = ?)"
-    return _events(store, waiting, dag.dag_id)
-
-
 def events_of(store: Store, name_or_uri: str) -> list[AssetEvent]:
     return _events(store, "name = ? OR uri = ?", name_or_uri, name_or_uri)
 

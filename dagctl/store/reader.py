@@ -227,6 +227,19 @@ class Reader:
         )
         return {name for row in rows for name in row}
 
+    def undelivered_producers(self, dag: Dag) -> list[Cell]:
+        rows = self.store.rows(
+            """SELECT DISTINCT run.id, json_extract(event.event, '$.source_task_id'),
+                json_extract(event.event, '$.source_map_index')
+            FROM asset_delivery AS delivery JOIN asset_event AS event ON event.id = delivery.event
+            JOIN run ON run.dag_id = json_extract(event.event, '$.source_run.dag_id')
+                AND run.run_id = json_extract(event.event, '$.source_run.run_id')
+            WHERE delivery.run IS NULL AND delivery.dag_id = ?""",
+            dag.dag_id,
+        )
+        cells = (self.run(key).cells.get(task_id, index) for key, task_id, index in rows)
+        return list(filter(None, cells))
+
     def read_cells(self, run: Run) -> list[Cell]:
         return [_cell(run, row) for row in self.store.select(CellRow, "FROM cell WHERE run = ?", run.id)]
 

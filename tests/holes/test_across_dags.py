@@ -108,3 +108,23 @@ def test_a_reset_outside_a_repair_keeps_the_old_conf_as_airflow_does_and_that_is
     assert project.notes()[-1] == "reset 2026-01-01 1"
     assert stale(project) == [("reset", "use")]
     assert redone(project, "holes", "--repair") == ["reset 2026-01-01 5"]
+
+
+def test_why_says_what_holds_back_an_asset_run(project):
+    project.dag("""
+        from airflow.sdk import Asset
+        with DAG("source", schedule="@once", start_date=START):
+            task(lambda: None, task_id="publish", outlets=[Asset("rows")])()
+        with DAG("reader", schedule=[Asset("rows")], max_active_runs=1):
+            @task.sensor(mode="reschedule", poke_interval=3600)
+            def wait(): return flag("ready")
+            wait()
+    """)
+    project.tick("2026-01-02")
+    project.run("clear", "source", "--all-runs", "--tick")
+    assert "have been updated, but max_active_runs is 1" in project.out("why", "reader")
+    project.run("clear", "source", "--all-runs", "--across-dags")
+    project.run("pause", "source")
+    told = project.out("why", "reader", "--check", code=1)
+    assert "no run appears until a repair has redone source publish" in told
+    assert "dagctl unpause source" in told

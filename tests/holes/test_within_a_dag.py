@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from dagctl.core.model.structure import DagSpec, Length, Schedule
+from dagctl.core.model.watch import Watch
 from dagctl.link.messages import Outcome
 from dagctl.scheduler.loop import Loop
 from dagctl.store import catalog
@@ -28,7 +29,7 @@ class Story(World):
 
     def delete_file(self, dag_id):
         with self.store.write():
-            catalog.set_absent(self.store, dag_id, "it is gone", gone=True)
+            catalog.set_absent(self.store, self.view().dags[dag_id], "it is gone", self.time, gone=True)
 
     def tick(self, hours=0, fail="", hang=""):
         """Returns the tries that ran, as `task@hour`. Those named in `fail` fail, and in `hang` go on."""
@@ -100,6 +101,39 @@ def test_what_ran_without_a_missing_task_is_redone_after_it(story, printed):
         story.command(command)
     assert [one for one in story.tick() if one != "new@1"] == ["extract@1", "report@1"]
     assert story.holes() == []
+
+
+@pytest.fixture
+def queued(story):
+    """The report of 01:00 is stale, and the extract of 00:00 is cleared but has not started."""
+    for dag_id in ("d", "other"):
+        story.file(EXTRACT, task("report", "extract"), dag_id=dag_id, max_active_runs=1)
+    story.tick(2)
+    story.do("clear d extract 2026-01-01T01:00")
+    story.tick()
+    story.do("clear d extract 2026-01-01T00:00")
+    assert story.holes() == ["stale report@1"]
+    return story
+
+
+@pytest.mark.parametrize("printed", [True, False])
+def test_a_repair_follows_a_cleared_cell_that_has_yet_to_start(queued, printed):
+    for command in queued.do("holes")["repair"] if printed else ["dagctl holes --repair"]:
+        queued.command(command)
+    assert queued.tick() == ["extract@0", "report@0", "report@1"]
+    assert queued.holes() == []
+
+
+@pytest.mark.parametrize("words", ["d --from 2026-01-01T01:00", "other"])
+def test_a_repair_does_not_follow_a_cleared_cell_beyond_what_was_chosen(queued, words):
+    queued.do(f"holes {words} --repair")
+    assert "report@0" not in queued.tick()
+    assert "stale report@0" in queued.holes()
+
+
+def test_with_no_holes_a_repair_leaves_a_cleared_cell_alone(queued):
+    queued.do("holes --accept")
+    assert queued.do("holes --repair")["cells"] == []
 
 
 def test_accepting_a_dropped_hole_settles_that_task_alone(story):
@@ -195,6 +229,55 @@ def test_a_renamed_dag_goes_on_where_it_was(held, seen):
     assert held.tick() == ["total@1", "total@2", "total@3"]
 
 
+def rename(story, what, tasks_named):
+    """Renames the task `old` to `new`, or the DAG `d` to `e`. Returns the DAG's id and the task's."""
+    if what == "task":
+        story.file(*tasks_named("new"))
+        story.do("rename d old new")
+        return "d", "new"
+    story.file(*tasks_named("old"), dag_id="e")
+    story.delete_file("d")
+    story.do("rename d --to e")
+    return "e", "old"
+
+
+@pytest.mark.parametrize("what", ["task", "dag"])
+def test_an_accepted_hole_stays_accepted_after_a_rename(story, what):
+    story.file(task("old"))
+    story.tick(2, fail="old@0 old@1")
+    story.do("mark success d old --all-runs")
+    story.do("holes d --to 2026-01-01T00:00 --accept")
+    dag_id, task_id = rename(story, what, lambda name: [task(name)])
+    assert story.holes() == [f"marked {task_id}@1"]
+    assert [(one["dag_id"], one["task_id"]) for one in story.do("holes")["accepted"]] == [(dag_id, task_id)]
+
+
+def test_a_branch_still_skips_a_renamed_task(story):
+    def tasks(name):
+        return [task("branch"), task(name, "branch"), task("older", "branch")]
+
+    story.file(*tasks("old"))
+    story.tick(1, hang="branch@0")
+    story.end(next(iter(story.workers.running)), Outcome("success", skips=("old", "older")))
+    rename(story, "task", tasks)
+    assert len(story.do("clear d '[no]*' latest")["cells"]) == 2
+    assert (story.tick(), story.states("new"), story.states("older")) == ([], ["skipped"], ["skipped"])
+
+
+@pytest.mark.parametrize("what", ["task", "dag"])
+def test_a_sensor_wakes_when_the_renamed_cell_that_it_watches_ends(story, what):
+    story.file(task("old"))
+    story.file(task("wait"), dag_id="reader")
+    story.tick(1, fail="old@0", hang="wait@0")
+    watch = Watch("its source", "d", ("old",), (START,), ends_on=("success",))
+    waiting = Outcome("reschedule", again_at=story.time + HOUR / 2, watch=watch)
+    story.end(next(iter(story.workers.running)), waiting)
+    dag_id, task_id = rename(story, what, lambda name: [task(name)])
+    assert story.tick() == []
+    story.do(f"clear {dag_id} --only-failed")
+    assert story.tick() == [f"{task_id}@0", "wait@0"]
+
+
 @pytest.fixture
 def timed_out(story):
     story.file(task("a"), task("b"), task("join", "a b"), dagrun_timeout=60)
@@ -240,3 +323,16 @@ def test_only_failed_takes_a_wildcard_for_the_dag(story):
 
     assert (cleared("'x*'"), cleared("'*' a"), cleared("'z*'")) == (["x1", "x2"], ["x1", "y"], [])
     assert story.do("clear '*' --all-runs") is story.do("clear '*' typo --only-failed") is None
+
+
+def test_only_failed_takes_tags_and_owners(story):
+    for dag_id, tag, owner in [("x1", "eu", "ann"), ("x2", "us", "ann"), ("y", "eu", "bob")]:
+        story.file(task("a"), dag_id=dag_id, tags=(tag,), owners=(owner,))
+    story.tick(1, fail="a@0")
+
+    def cleared(words):
+        return [cell["dag_id"] for cell in story.do(f"clear {words} --only-failed --dry-run")["cells"]]
+
+    assert (cleared("'*' --tag eu"), cleared("'*' --owner ann")) == (["x1", "y"], ["x1", "x2"])
+    assert (cleared("'x*' --tag eu"), cleared("x2 --tag eu")) == (["x1"], [])
+    assert story.do("clear x1 --tag eu --all-runs") is story.do("clear typo --tag eu --only-failed") is None

@@ -24,6 +24,7 @@ REGRESSIONS = {
     "a repair renews the old conf of a run that it reaches": 1272,
     "what a replaced run set off is stale, even through a cleared cell": 1359,
     "a run that is redone loses the events of a replaced run": 1331,
+    "a repair follows a cleared cell that has yet to start": 3080,
 }
 
 

@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
@@ -11,7 +10,9 @@ from dagctl.cli.options import (
     MapIndex,
     MaybeRun,
     MaybeTask,
+    Owners,
     RunOption,
+    Tags,
     TaskArgument,
     To,
     Yes,
@@ -20,6 +21,7 @@ from dagctl.cli.options import (
 )
 from dagctl.cli.render import changes as render
 from dagctl.cli.session import Session
+from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.states import PASSED, State
 from dagctl.core.rules.linked_runs import is_being_replaced
@@ -67,13 +69,15 @@ def clear(
     across_dags: Annotated[
         bool, option("--across-dags", help="Also all that was built on these cells, in any DAG.")
     ] = False,
+    tags: Tags = None,
+    owners: Owners = None,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
     """Make cells new again, so that they run again.
 
     Choose runs by RUN, --from and --to, --only-failed or --all-runs. A running try is stopped.
-    With --only-failed, DAG may be a wildcard.
+    With --only-failed, DAG may be a wildcard, which --tag and --owner narrow.
 
     Examples:
       dagctl clear inventory_rollup rollup "2026-11-10 01:00"
@@ -81,15 +85,16 @@ def clear(
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 
-    is_wildcard = any(char in dag for char in "*?[")
-    if is_wildcard and not only_failed:
-        raise Refused("A wildcard for the DAG needs --only-failed. Add that, or name one DAG.")
+    chosen = session.choose(dag, tags, owners)
+    if not (isinstance(chosen, str) or only_failed):
+        what = "--tag and --owner need" if tags or owners else "A wildcard for the DAG needs"
+        raise Refused(f"{what} --only-failed. Add that, or name one DAG alone.")
 
     def select(ledger: Ledger) -> list[clearing.Selection]:
         def in_dag(dag_id: str) -> clearing.Selection:
             return _select(session, ledger, dag_id, task, runs, map_index, downstream, upstream, only_failed)
 
-        return _select_in_each(session, ledger, dag, in_dag) if is_wildcard else [in_dag(dag)]
+        return [in_dag(dag)] if isinstance(chosen, str) else _select_in_each(session, ledger, chosen, in_dag)
 
     def action(batches: Batches) -> _Result:
         if not across_dags:
@@ -168,12 +173,12 @@ def _apply(
 
 
 def _select_in_each(
-    session: Session, ledger: Ledger, pattern: str, in_dag: Callable[[str], clearing.Selection]
+    session: Session, ledger: Ledger, chosen: DagChoice, in_dag: Callable[[str], clearing.Selection]
 ) -> list[clearing.Selection]:
     """A DAG that lacks the task or the run is passed over, unless all of them do."""
     selections, refusals = [], []
-    for dag in session.project.dags(ledger.reader):
-        if fnmatchcase(dag.dag_id, pattern) and not dag.gone:
+    for dag in session.project.dags(ledger.reader, chosen):
+        if not dag.gone:
             try:
                 selections.append(in_dag(dag.dag_id))
             except Refused as refusal:

@@ -74,7 +74,8 @@ def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: b
         with batches.batch() as ledger:
             found = query.open_holes(session.project, ledger.reader, selector)
             described = list(map(query.describe, found))
-            redo = repairing.repair(ledger, found)
+            reruns = query.reruns_to_follow(session.project, ledger.reader, selector, found)
+            redo = repairing.repair(ledger, found, reruns)
             renames = dict.fromkeys(session.project.shell(hole.rename) for hole in found if hole.rename)
             gone = [
                 f"No repair runs a task that has left its file. If it was renamed: {one}" for one in renames

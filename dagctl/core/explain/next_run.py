@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import PASSED
+from dagctl.core.model.states import FINAL, PASSED
 from dagctl.core.rules.assets import assets_named, assets_satisfy
-from dagctl.core.rules.runs import dag_objection, next_window, window_objection
+from dagctl.core.rules.linked_runs import redone_for_events
+from dagctl.core.rules.runs import creation_objection, dag_objection, next_window, window_objection
+from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import LAST_DATE, Window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, run_name, some, span, state_phrase, when
@@ -19,7 +21,7 @@ class NextRun(NamedTuple):
     fix: Command | None = None
     # The DAG is meant to get runs, and will get none until its file is changed.
     needs_person: bool = False
-    # Cells of other DAGs that have yet to update an asset that it is scheduled on.
+    # The cells that have yet to update an asset that it is scheduled on, or to be redone before its next run.
     producers: tuple[Cell, ...] = ()
 
 
@@ -32,7 +34,7 @@ def next_run(dag: Dag, view: Snapshot, now: datetime, last_tick: datetime | None
         return NextRun("No run will appear: it has no tasks")
     if dag.spec.assets is None:
         return _by_time(dag, view, now, last_tick)
-    by_assets = _by_assets(dag, view)
+    by_assets = _by_assets(dag, view, now, last_tick)
     if dag.spec.schedule.kind == "none":
         return by_assets
     by_time = _by_time(dag, view, now, last_tick)
@@ -63,8 +65,7 @@ def _by_time(dag: Dag, view: Snapshot, now: datetime, last_tick: datetime | None
         return NextRun(f"{name} appears at {when(window.end, dag)}, in {span(window.end - now)}", window.end)
     due = f"{name} has been due since {when(window.end, dag)}"
     if full := window_objection(dag, view, now):
-        holders = some([run_name(run) for run in full.holders if isinstance(run, Run)])
-        return NextRun(f"{due}, but {full.message} {holders}".rstrip(), window.end, None, full.needs_person)
+        return NextRun(f"{due}, but {_no_room(full)}", window.end, None, full.needs_person)
     return NextRun(f"{due}: {since_last_tick(last_tick, now)}", window.end, Command("tick"))
 
 
@@ -83,13 +84,32 @@ def _no_more(dag: Dag) -> NextRun:
     return NextRun("No run will appear: its schedule has no later time")
 
 
-def _by_assets(dag: Dag, view: Snapshot) -> NextRun:
+def _after_updates(dag: Dag, view: Snapshot, now: datetime, last_tick: datetime | None) -> NextRun:
+    due = "Its assets have been updated"
+    if redone := redone_for_events(dag, view):
+        names = [
+            cell_name(one, dag) if isinstance(one, Cell) else f"its run {run_name(one)}" for one in redone
+        ]
+        cells = [cell for one in redone for cell in ([one] if isinstance(one, Cell) else one.cells)]
+        return NextRun(
+            f"{due}, but no run appears until a repair has redone {some(names)}",
+            producers=tuple(cell for cell in cells if cell.state not in FINAL),
+        )
+    if full := creation_objection(dag, view, now):
+        return NextRun(f"{due}, but {_no_room(full)}", needs_person=full.needs_person)
+    return NextRun(f"{due}, so a run is due: {since_last_tick(last_tick, now)}", fix=Command("tick"))
+
+
+def _no_room(full: Wait) -> str:
+    holders = some([run_name(run) for run in full.holders if isinstance(run, Run)])
+    return f"{full.message} {holders}".rstrip()
+
+
+def _by_assets(dag: Dag, view: Snapshot, now: datetime, last_tick: datetime | None) -> NextRun:
     assert dag.spec.assets is not None
     updated = view.source.undelivered_assets(dag)
     if assets_satisfy(dag.spec.assets, updated):
-        return NextRun(
-            "Its assets have been updated, and the first tick with room under max_active_runs starts a run"
-        )
+        return _after_updates(dag, view, now, last_tick)
     parts, producers = [], []
     for asset in sorted(assets_named(dag.spec.assets) - updated):
         writers = [

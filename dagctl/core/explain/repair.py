@@ -1,6 +1,7 @@
 """What repairs some holes: the cells to redo and, within one DAG, the fewest commands that do so."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 
 from dagctl.core.explain.gaps import fill_gaps
@@ -10,12 +11,12 @@ from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, State
+from dagctl.core.model.states import FINAL, UNSTARTED, State
 from dagctl.core.rules.forced_states import forced_state
 from dagctl.core.rules.reach import broken_above, with_setups
 from dagctl.core.rules.redo import Redo, is_kept
 from dagctl.core.rules.runs import tasks_in
-from dagctl.core.rules.staleness import chain_inputs, edge_inputs, passed_on
+from dagctl.core.rules.staleness import built_on, chain_inputs, edge_inputs, passed_on
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import command_on
 
@@ -28,15 +29,36 @@ def repairable(holes: list[Hole], view: Snapshot) -> list[Hole]:
     return [hole for hole in holes if not hole.rename and not (hole.cell and is_kept(hole.cell, view))]
 
 
-def plan_repair(holes: list[Hole], view: Snapshot, now: datetime) -> Redo:
-    """Returns the holes' cells, the stale cells that they were built on, and all that is built on either."""
+def waiting_reruns(view: Snapshot, is_chosen: Callable[[Cell], bool]) -> list[Cell]:
+    """Returns the cleared cells that will make a chosen cell stale as soon as they start."""
+
+    def outdates_chosen(cell: Cell) -> bool:
+        return any(
+            is_chosen(built) if isinstance(built, Cell) else any(map(is_chosen, built.run.cells))
+            for built in built_on([cell], view)
+        )
+
+    runs = [run for dag in view.dags.values() if not dag.gone for run in view.live(dag) if run.cleared]
+    return [
+        cell
+        for run in runs
+        if not run.is_replaced
+        for cell in run.cells
+        if cell.cleared and not cell.in_repair and cell.state in UNSTARTED
+        if cell.try_number == cell.retry_base and outdates_chosen(cell)
+    ]
+
+
+def plan_repair(holes: list[Hole], reruns: list[Cell], view: Snapshot, now: datetime) -> Redo:
+    """Returns the cells of the holes and `waiting_reruns`, their stale inputs, and all built on those."""
     redo, holes = Redo(view), repairable(holes, view)
     for hole in holes:
         for task_id in sorted(hole.dag.graph.chains) if hole.gap else ():
             redo.add_chain(hole.dag, task_id, hole.date)
         if hole.absent:
             redo.add_task(*hole.absent)
-    cells = _with_stale_inputs(_cells_of(holes, view), view)
+    cells = _with_stale_inputs([*_cells_of(holes, view), *reruns], view)
+    asked_for = set(reruns)
     for cell in _with_blockers(cells, view, now):
         links = [link for link in view.links.of_run(cell.run) if link.stale]
         if any(link.kind is LinkKind.ASSET for link in links):
@@ -44,7 +66,7 @@ def plan_repair(holes: list[Hole], view: Snapshot, now: datetime) -> Redo:
         elif _is_stale_only_with_its_runs(cell, view):
             redo.add_waiting_trigger(cell)
         else:
-            redo.add(cell)
+            redo.add(cell, asked_for=cell in asked_for)
         for link in links:
             if link.kind is LinkKind.TRIGGER:
                 redo.add_triggered_run(link)

@@ -90,6 +90,9 @@ class Source(Protocol):
     def undelivered_assets(self, dag: Dag) -> set[str]:
         """Returns the names and URIs of the assets updated since the DAG's last run on them."""
 
+    def undelivered_producers(self, dag: Dag) -> list[Cell]:
+        """Returns the cells that made those updates, except any that were pruned."""
+
 
 def rank(run: Run) -> tuple[bool, float, int]:
     """Returns the sort key for starting queued runs: oldest first, and a backfill's after all others."""

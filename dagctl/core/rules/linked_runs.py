@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from dagctl.core.model.cross_links import CrossLink, LinkKind
-from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PASSED, RunType, State
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunType, State
 from dagctl.core.rules.assets import assets_satisfy
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
@@ -34,6 +34,18 @@ def is_being_replaced(run: Run, view: Snapshot, _asked: frozenset[Run] = frozens
     return run not in _asked and gets_replaced(
         run, view, lambda cell: cell.state not in FINAL or is_being_replaced(cell.run, view, _asked | {run})
     )
+
+
+def redone_for_events(dag: Dag, view: Snapshot) -> list[Cell | Run]:
+    """Returns what holds back a new asset run: a repair of an event's producer, or of a run that needs it."""
+    found: list[Cell | Run] = []
+    for cell in view.source.undelivered_producers(dag):
+        if cell.in_repair and cell.state not in FINAL:
+            found.append(cell)
+        else:
+            awaiting = (link.run for link in view.links.from_cell(cell, LinkKind.ASSET) if link.awaited)
+            found += [run for run in awaiting if run.dag is dag and run.state in LIVE_RUNS]
+    return list(dict.fromkeys(found))
 
 
 def source_objection(run: Run, view: Snapshot) -> Wait | None:
