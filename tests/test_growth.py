@@ -25,7 +25,7 @@ def new_world(tmp_path):
 def sqlite_steps(world, action):
     steps = []
     for store in (world.store, world.tick_store):
-        store.db.conn.set_progress_handler(lambda: steps.append(1), 10)
+        store.db.conn.set_progress_handler(lambda: steps.append(1), 1)
     action()
     return len(steps)
 

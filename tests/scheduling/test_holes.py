@@ -44,12 +44,15 @@ def test_the_repair_follows_a_branch_that_has_changed_its_mind(project):
 
 
 def test_a_new_schedule_that_leaves_a_stretch_is_warned_of_with_catchup_on(project):
-    file = 'with DAG("d", schedule="0 {} * * *", start_date=START, catchup=True): task(print)()'
-    project.dag(file.format(3))
+    file = 'with DAG("d", schedule="{}", start_date=START, catchup=True): task(print)()'
+    project.dag(file.format("0 3 * * *"))
     project.tick("2026-01-03 07:00")
-    project.dag(file.format(6))
-    warning, fill = project.tick("2026-01-04 07:00").stderr.splitlines()[-2:]
-    assert "d has catchup on, and 1 window has no run" in warning
+    # A later hour leaves no stretch, since a short window covers the three hours between.
+    project.dag(file.format("0 6 * * *"))
+    assert project.tick("2026-01-04 07:00").stderr == ""
+    project.dag(file.format("0 6 * * WED"))
+    warning, fill = project.tick("2026-01-14 07:00").stderr.splitlines()[-2:]
+    assert "d has a new schedule, and 1 window has no run, from 2026-01-04 06:00 up to 2026-01-07" in warning
     project.shell(f"{fill} --tick; dagctl holes --check")
 
 
