@@ -13,7 +13,7 @@ _MOST_LINES_OF_A_PROBLEM = 6
 _LONGEST_LINE = 300
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Chat services turn these into calls to people, even in plain text.
-_MENTIONS = re.compile(r"(?<=@)(?=everyone|here|channel|all|room)|(?<=<)(?=[@!#])")
+_MENTIONS = re.compile(r"(?<=@)(?=everyone|here|&|\d{15})|(?<=@)(?<![\w*]@)(?=\w)|(?<=<)(?=[@!#])")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -62,6 +62,11 @@ class Alert(msgspec.Struct, frozen=True):
         lists = {"opened": self.opened, "still_open": self.still_open, "closed": self.closed}
         plain = msgspec.to_builtins(lists, builtin_types=[datetime])
         return json.dumps({"text": f"{self.title}\n\n{self.body(most)}", **plain}, default=datetime.isoformat)
+
+
+def as_code_block(text: str) -> str:
+    """Returns Markdown that shows the text as it is. No backticks in the text can end the block."""
+    return f"```\n{re.sub('(?<=`)(?=`)', _ZERO_WIDTH_SPACE, text)}\n```"
 
 
 def _block(heading: str, problem: ProblemInfo) -> str:

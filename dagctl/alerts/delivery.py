@@ -5,12 +5,15 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from dagctl.alerts.alert import Alert
+from dagctl.alerts.alert import Alert, as_code_block
 from dagctl.project.destinations import Destination, mask_url
 
 _LONGEST_TEXT = 20_000
 # Escaping makes a text longer, and some services count the title too.
 _SHARE_OF_LIMIT = 0.8
+# Apprise gives these plain text as it is, and they draw it as Markdown. That would take the `__` out of
+# the run ids in a fix, and let an error hide a link behind other words.
+_DRAW_TEXT_AS_MARKDOWN = ("Discord", "Guilded", "Mattermost")
 
 
 def deliver(alert: Alert, destination: Destination, folder: str, seconds: float) -> str | None:
@@ -28,10 +31,17 @@ def _notify(alert: Alert, url: str, seconds: float) -> str | None:
     if not services.add(url):
         return "Apprise does not accept this URL. Check it against Apprise's list of services"
     most = min(_LONGEST_TEXT, *(service.body_maxlen for service in services))
+    body = alert.body(int(most * _SHARE_OF_LIMIT))
+    if any(
+        service.service_name in _DRAW_TEXT_AS_MARKDOWN
+        and service.resolve_format(apprise.NotifyFormat.TEXT) == apprise.NotifyFormat.TEXT
+        for service in services
+    ):
+        body = as_code_block(body)
     only_good_news = not alert.opened and not alert.is_reminder
     result = services.notify(
         title=alert.title,
-        body=alert.body(int(most * _SHARE_OF_LIMIT)),
+        body=body,
         body_format=apprise.NotifyFormat.TEXT,
         notify_type=apprise.NotifyType.SUCCESS if only_good_news else apprise.NotifyType.FAILURE,
         timeout=seconds,

@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from dagctl.alerts import sender
-from dagctl.alerts.outbox import queue_alerts
+from dagctl.alerts import last_look
 from dagctl.core.text.commands import Command
 from dagctl.project.destinations import Destination, destinations, mask_url
 from dagctl.project.project import Project
@@ -18,6 +17,14 @@ from dagctl.store import alerts
 _LOOK_SECONDS = 30
 # A tick that has done its work waits this long for its sends, which then go on without it.
 _WAIT_SECONDS = 10
+
+
+def look_for_news(project: Project) -> None:
+    """An idle tick is spared both the search and its imports."""
+    if not last_look.still_holds(project):
+        from dagctl.alerts.outbox import queue_alerts
+
+        queue_alerts(project)
 
 
 class AlertMonitor:
@@ -57,10 +64,12 @@ class AlertMonitor:
             self._ping = threading.Thread(target=self._fetch, args=[project.settings.ping_url], daemon=True)
             self._ping.start()
         if self._destinations:
-            queue_alerts(project)
+            look_for_news(project)
         for destination in self._destinations:
             last = self._senders.get(destination)
             if (last is None or last.poll() is not None) and self._waiting(destination):
+                from dagctl.alerts import sender
+
                 order = sender.Order(
                     destination,
                     os.fsencode(project.home),

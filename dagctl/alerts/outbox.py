@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import msgspec
 
+from dagctl.alerts import last_look
 from dagctl.alerts.alert import Alert
 from dagctl.core.model.states import FINAL
 from dagctl.project.destinations import Destination, destinations
@@ -22,11 +23,19 @@ def place_of(project: Project) -> str:
 
 
 def queue_alerts(project: Project) -> None:
-    store = project.store
-    # Most ticks have no news, and take no write lock to learn that.
+    began = project.clock.now()
+    # Most looks find no news, so the first is made without the write lock.
     with project.read() as reader:
-        if not _news(project, reader):
-            return
+        has_news = bool(_news(project, reader))
+        look = None if has_news else last_look.describe(project, reader, began)
+    if has_news:
+        _store_news(project)
+    elif look:
+        last_look.remember(project, look)
+
+
+def _store_news(project: Project) -> None:
+    store = project.store
     # Looking again under the lock keeps two ticks from storing the same news, or news in the wrong order.
     with store.write():
         now = project.clock.now()

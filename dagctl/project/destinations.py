@@ -9,6 +9,9 @@ from msgspec import Struct
 from dagctl.core.text.masking import mask, spellings
 from dagctl.settings import Settings
 
+# A host, or a channel that is named after a DAG, must stay readable in an error.
+_TOKEN = re.compile(r"(?=.*[\dA-Z])[\w-]{20,}")
+
 
 class Destination(Struct, frozen=True):
     # This names it for people, and has no token in it.
@@ -33,7 +36,18 @@ def destinations(settings: Settings) -> list[Destination]:
     return found
 
 
+def secrets_in_settings(settings: Settings) -> set[str]:
+    """Returns what may be tokens in the URLs. A task that posts to the same webhook can quote them."""
+    urls = [*settings.notify, settings.ping_url or ""]
+    parts = [part for url in urls for part in _parts(url)]
+    return spellings(part for part in parts if _TOKEN.fullmatch(part))
+
+
 def mask_url(text: str, url: str) -> str:
     """Hides every part of the URL, since some services put their token where a host would be."""
+    return mask(text, spellings(_parts(url)))
+
+
+def _parts(url: str) -> list[str]:
     parts = re.split(r"[/?&#=@:,]", url.partition("://")[2])
-    return mask(text, spellings([*parts, *map(unquote, parts)]))
+    return [*parts, *map(unquote, parts)]

@@ -1,5 +1,6 @@
 """What needs a person, and how each DAG stands."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -12,9 +13,9 @@ from dagctl.core.problems.find import Facts, LoadError, find_problems
 from dagctl.core.problems.problem import Problem
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
-from dagctl.core.text.masking import mask
+from dagctl.core.text.masking import MASK, mask
 from dagctl.core.text.naming import cell_name, command_on, count, run_name
-from dagctl.project.destinations import destinations
+from dagctl.project.destinations import destinations, secrets_in_settings
 from dagctl.project.project import Project
 from dagctl.queries.holes import holes_of
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
@@ -26,6 +27,8 @@ from dagctl.store.database import moment
 from dagctl.store.reader import Reader
 
 _FAILED_CALLBACK_COUNTS_FOR = timedelta(days=1)
+# An error often quotes a URL whose password the store has never seen.
+_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
 
 
 class DagSummary(Struct, frozen=True):
@@ -146,7 +149,7 @@ def _failed_callbacks(reader: Reader, now: datetime) -> Iterator[Problem]:
 
 
 def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:
-    secrets = variables.all_secrets(project.store) if found else set()
+    secrets = variables.all_secrets(project.store) | secrets_in_settings(project.settings) if found else set()
     described = []
     for problem in found:
         cell = problem.cell
@@ -157,7 +160,7 @@ def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:
                 problem.kind,
                 problem.dag.dag_id if problem.dag else None,
                 problem.since,
-                mask(problem.message, secrets),
+                _PASSWORD_IN_URL.sub(rf"\1{MASK}", mask(problem.message, secrets)),
                 CellRef.of(cell) if cell else None,
                 project.shell(problem.fix) if problem.fix else None,
                 project.shell(command_on("logs", cell))

@@ -5,7 +5,22 @@ from datetime import datetime
 
 from dagctl.store.database import Row, Store
 
+LAST_LOOK = "last_look"
 _SENT_ALERTS_KEPT = 1000
+# Problems are worked out from these. A run or a cell changes with an event, so those tables are not read.
+_SIGNS_OF_CHANGE = (
+    *(
+        f"SELECT * FROM {table} ORDER BY id DESC LIMIT 1"
+        for table in ("event", "asset_event", "failed_callback", "accepted_hole")
+    ),
+    *(
+        f"SELECT * FROM {table}"
+        for table in ("dag", "dag_file", "task_absence", "handoff", "notice", "pool", "told_problem")
+    ),
+    "SELECT count(*) FROM accepted_hole",
+    "SELECT id, error FROM alert WHERE sent_at IS NULL",
+    f"SELECT * FROM meta WHERE key NOT IN ('last_tick', 'clock', 'synced', '{LAST_LOOK}')",
+)
 
 
 class Told(Row):
@@ -26,6 +41,11 @@ class StoredAlert(Row):
     attempts: int
     error: str | None
     sent_at: datetime | None
+
+
+def signs_of_change(store: Store) -> list[object]:
+    """Returns a value that is quick to read, and differs after any write that bears on the problems."""
+    return [store.rows(sql) for sql in _SIGNS_OF_CHANGE]
 
 
 def told(store: Store, destination: str) -> list[Told]:

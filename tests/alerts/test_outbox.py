@@ -1,10 +1,13 @@
 """What is stored to be sent, and how it is cut to fit."""
 
+from datetime import timedelta
+
 import msgspec
 import pytest
 
+from dagctl.alerts import last_look
 from dagctl.alerts.alert import Alert
-from dagctl.alerts.outbox import queue_alerts
+from dagctl.alerts.monitor import look_for_news
 from dagctl.queries.results import ProblemInfo
 from dagctl.store import alerts
 from tests.alerts.playing import hourly, tick
@@ -15,7 +18,7 @@ from tests.simulation.world import START
 def news(world, **settings):
     """Returns the titles of the alerts that a tick would now store, and counts them as sent."""
     world.settings = msgspec.structs.replace(world.settings, **({"notify_command": "true"} | settings))
-    queue_alerts(world.project())
+    look_for_news(world.project())
     with world.store.write():
         waiting = [one for one in alerts.newest(world.store, None) if not one.sent_at]
         for one in waiting:
@@ -57,6 +60,49 @@ def test_an_open_problem_is_repeated_once_for_each_period(world):
     ]:
         tick(world, hour, fail={"a"})
         assert news(world, notify_repeat=repeat) == expected
+
+
+def settle(world, **settings):
+    """Looks until there is no news, after which a tick would not look."""
+    news(world, **settings)
+    assert news(world, **settings) == []
+    assert last_look.still_holds(world.project())
+
+
+def test_an_idle_tick_does_not_look_again_until_the_store_changes(world):
+    world.deploy(hourly("d", task("a")))
+    tick(world, 2)
+    settle(world)
+    tick(world, 2.1)
+    assert last_look.still_holds(world.project())
+    for command, expected in [
+        ("mark failed d a latest", "1 new problem"),
+        ("mark success d a latest", "1 new problem, 1 problem resolved"),
+        ("holes --accept", "1 problem resolved"),
+    ]:
+        world.command(f"dagctl {command}")
+        tick(world)
+        assert news(world) == [expected]
+        settle(world)
+    tick(world, 2.4)
+    assert not last_look.still_holds(world.project())
+
+
+def test_an_idle_tick_looks_again_when_time_alone_brings_news(world):
+    world.deploy(hourly("d", task("a", sla=120)))
+    tick(world, 1, fail={"a"})
+    settle(world, notify_repeat=300)
+    for minutes, expected in [(1, []), (1, ["1 new problem, 1 still open"]), (2, []), (1, ["2 still open"])]:
+        world.time += timedelta(minutes=minutes)
+        assert news(world) == expected
+        settle(world)
+
+
+def test_a_tick_always_looks_while_a_try_is_out(world):
+    world.deploy(hourly("d", task("a")))
+    tick(world, 1, leave={"a"})
+    assert news(world) == []
+    assert not last_look.still_holds(world.project())
 
 
 @pytest.mark.parametrize("most", [20, 160, 500, 2000, 10**6])

@@ -4,17 +4,8 @@ import json
 
 import pytest
 
-from tests.alerts.webhook import Webhook
 from tests.project import eventually
 from tests.test_stories import OUTAGE
-
-
-@pytest.fixture
-def webhook():
-    with Webhook() as server:
-        yield server
-        server.may_answer.set()
-        server.shutdown()
 
 
 def test_the_outage_gives_one_alert_and_one_recovery_through_a_dead_webhook_and_killed_ticks(
@@ -58,12 +49,13 @@ def test_a_command_gets_json_without_secrets_and_hears_of_a_bad_url(project, web
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):
             @task
-            def load(): raise ValueError("@everyone hunter2-word \\x1b[2J")
+            def load():
+                raise ValueError("@everyone hunter2-word \\x1b[2J pg://bob:hunter2@db /s3cr3t-0123456789abc")
             load()
     """)
     project.env |= {
         "AIRFLOW_VAR_DB_PASSWORD": "hunter2-word",
-        "DAGCTL_NOTIFY": "slak://s3cr3t/a,b",
+        "DAGCTL_NOTIFY": "slak://s3cr3t-0123456789abc/a,b",
         "DAGCTL_NOTIFY_COMMAND": "cat >> notes",
         "DAGCTL_PING_URL": f"http://127.0.0.1:{webhook.server_port}/ping",
     }
@@ -72,7 +64,7 @@ def test_a_command_gets_json_without_secrets_and_hears_of_a_bad_url(project, web
     first, second = map(json.loads, project.notes())
     assert first.keys() == {"text", "opened", "still_open", "closed"}
     assert first["opened"][0]["cell"]["task_id"] == "load"
-    assert "@\u200beveryone *** \\x1b[2J" in first["text"]
+    assert "@\u200beveryone *** \\x1b[2J pg://bob:***@db /***" in first["text"]
     assert [problem["kind"] for problem in second["opened"] + second["still_open"]] == ["alert", "failed"]
     assert "notify 1 (slak://***): Apprise does not accept" in second["text"]
     assert webhook.pings == 2

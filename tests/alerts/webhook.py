@@ -34,6 +34,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self):
         self.send_response(503 if self.server.is_down else 200)
         self.end_headers()
+        # Slack's client takes any other answer for a failure.
+        self.wfile.write(b"ok")
 
     def log_message(self, *_):
         pass

@@ -15,6 +15,7 @@ PARTS = {
     "commands": commands.beside_a_bare_command,
     "history": commands.on_a_million_cells,
     "holes": commands.holes_over_many_dags,
+    "status": commands.status_and_alerts,
     "growth": commands.at_ten_times_the_size,
     "files": commands.over_many_files,
     "chain": commands.on_a_long_chain,

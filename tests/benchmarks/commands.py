@@ -8,6 +8,7 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
 
+from tests.alerts.webhook import Webhook
 from tests.benchmarks import large_store
 from tests.benchmarks.timing import HERE, cpu_seconds, cpu_used, medians, new_project, peak_memory, seconds
 
@@ -88,6 +89,47 @@ def holes_over_many_dags(options):
         found = project.json("holes")["holes"]
         assert {hole["dag_id"] for hole in found} == {"d0", "d1"}
         yield row(project, f"{len(found)}, CPU")
+
+
+def status_and_alerts(options):
+    def status_row(project, name):
+        commands = {"status": ["dagctl", "status"], "bare": [sys.executable, project.write("bare.py", BARE)]}
+        measures = {key: partial(cpu_used, project, words) for key, words in commands.items()}
+        took = medians(measures, 3 * options.rounds)
+        return f"status, {name}, CPU", took["status"], "bare Typer", took["bare"]
+
+    def tick_rows(project, name):
+        def tick(**settings):
+            variables = [f"DAGCTL_{key.upper()}={value}" for key, value in settings.items()]
+            return partial(cpu_used, project, ["env", *variables, "dagctl", "tick"])
+
+        measures = {
+            "no alerts": tick(),
+            "notify": tick(notify=webhook.url),
+            "notify and ping_url": tick(notify=webhook.url, ping_url=ping_url),
+        }
+        # Each setting takes turns only with its peer, since a change of settings is a reason to look.
+        for setting in ("notify", "notify and ping_url"):
+            for _ in range(2):
+                measures[setting]()
+            took = medians({key: measures[key] for key in (setting, "no alerts")}, 3 * options.rounds)
+            yield f"idle tick with {setting}, {name}, CPU", took[setting], "no alerts", took["no alerts"]
+
+    with new_project() as project, Webhook() as webhook:
+        ping_url = f"http://127.0.0.1:{webhook.server_port}/ping"
+        large_store.build(project, dags=200, runs=250, tasks=20)
+        project.tick()
+        project.run("status", "--check")
+        yield status_row(project, "200 DAGs, 1,000,000 cells")
+        yield from tick_rows(project, "all well")
+        for number in range(0, 200, 10):
+            project.run("mark", "failed", f"d{number}", "t19", "latest")
+        project.tick()
+        name = f"{len(project.json('status')['problems'])} problems"
+        yield status_row(project, name)
+        yield from tick_rows(project, name)
+        assert webhook.titles() == [f"dagctl: {name.replace(' ', ' new ')}"]
+        webhook.shutdown()
 
 
 def at_ten_times_the_size(options):

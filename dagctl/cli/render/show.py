@@ -61,7 +61,7 @@ def lines(record: CellRecord) -> Iterator[Line]:
         if one.error:
             yield (f"\nTry {one.number}: {one.error}",)
     for message in record.failed_callbacks:
-        yield output.style("\nNobody was told: ", "yellow"), message
+        yield output.style("\nwarning: ", "yellow"), message
     if record.xcoms:
         yield _section(
             "XComs", {key: json.dumps(value, ensure_ascii=False) for key, value in record.xcoms.items()}
