@@ -25,9 +25,12 @@ class Alert(msgspec.Struct, frozen=True):
     closed: list[ProblemInfo] = []
     # This is true if `still_open` is the reason for the alert, or one of the reasons.
     is_reminder: bool = False
+    is_sample: bool = False
 
     @property
     def title(self) -> str:
+        if self.is_sample:
+            return "dagctl: a sample alert"
         parts = [count(len(self.opened), "new problem")] if self.opened else []
         if self.closed:
             parts.append(f"{count(len(self.closed), 'problem')} resolved")

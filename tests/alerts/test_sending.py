@@ -70,6 +70,7 @@ def test_a_command_gets_json_without_secrets_and_hears_of_a_bad_url(project, web
     assert webhook.pings == 2
     results = project.json("alerts", "test", code=1)["destinations"]
     assert [one["ok"] for one in results] == [False, True]
+    assert json.loads(project.notes()[-1])["text"].startswith("dagctl: a sample alert")
     assert "s3cr3t" not in str(project.notes())
     assert "hunter2" not in str(project.notes())
 

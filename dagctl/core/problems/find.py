@@ -87,7 +87,7 @@ def _gone_dags(view: Snapshot) -> Iterator[Problem]:
                 "gone",
                 dag.absent_since or min(run.run_after for run in runs),
                 f"{dag.dag_id} has {count(len(runs), 'unfinished run')}, and {dag.problem}. "
-                "Put it back, or mark the cells that are left",
+                "Put it back, or end the cells that are left with `dagctl mark`",
                 dag,
             )
 
