@@ -146,7 +146,8 @@ def _commands(
         for task in dag.spec.tasks
         if task.operator == "TriggerDagRunOperator"
     }
-    if found and (view.never_redo or triggers or view.source.has_links()):
+    makes_assets = any(task.outlets for dag in dags for task in dag.spec.tasks)
+    if found and (view.never_redo or triggers or makes_assets or view.source.has_links()):
         redo = plan_repair(found, [], view, now)
         if (
             redo.crosses_links

@@ -108,4 +108,17 @@ class AssetUpdates:
             assert is_met(names), "a run was created without its assets"
             left.subtract(names)
         assert min(left.values()) >= 0, "an asset update was used twice"
-        assert not is_met(+left), "asset updates got no run"
+        assert not is_met(left - self._superseded(spec)), "asset updates got no run"
+
+    def _superseded(self, spec):
+        """Counts the updates that a repair took from a run, to give it a newer one of the same cell."""
+        same_cell = " AND ".join(
+            f"json_extract(old.event, '$.{key}') = json_extract(new.event, '$.{key}')"
+            for key in ("source_run.dag_id", "source_run.run_id", "source_task_id", "source_map_index")
+        )
+        sql = f"""SELECT name FROM asset_event AS old
+            WHERE id NOT IN (SELECT event FROM asset_delivery WHERE dag_id = ?) AND EXISTS (
+                SELECT 1 FROM asset_event AS new JOIN asset_delivery AS given ON given.event = new.id
+                JOIN run ON run.id = given.run
+                WHERE run.dag_id = ? AND run.cleared AND new.id > old.id AND {same_cell})"""
+        return Counter(self._store.column(sql, spec.dag_id, spec.dag_id))

@@ -99,10 +99,12 @@ class Checks:
         [(dag_id, started_at, note)] = self._store.rows(
             "SELECT dag_id, started_at, note FROM run WHERE id = ?", run
         )
-        if note:
+        # A run that was replaced has a note too.
+        outlasted = "dagrun_timeout" in (note or "")
+        if outlasted:
             lasted = (self._world.time - datetime.fromisoformat(started_at)).total_seconds()
             assert lasted >= self._specs[dag_id].dagrun_timeout, "a run timed out too soon"
-        stopped = note or any(timed_out(self._store, cell.id) for cell in cells)
+        stopped = outlasted or any(timed_out(self._store, cell.id) for cell in cells)
         assert (state == "failed") == bool(stopped or states & rules.BROKEN), "a run ended in the wrong state"
 
     def no_run_outlasts_its_timeout(self):

@@ -131,11 +131,26 @@ class History:
         self.world.command("dagctl pools set narrow 2")
         self.follow_why()
         self.accept_holes_of_removed_tasks()
+        holes = self.repair()
+        # A repair cannot foresee that a producer will make no event. Its consumer takes a second one.
+        if holes and {(hole["dag_id"], hole["run_id"]) for hole in holes} <= self.runs_left_without_event():
+            holes = self.repair()
+        assert holes == [], f"the repair left holes: {holes}"
+
+    def repair(self):
+        """Runs the printed repair, and returns the holes that are left."""
         for command in self.world.command("dagctl holes")["repair"]:
             assert self.world.command(command) is not None, "a repair was refused"
         self.drain()
-        holes = self.world.command("dagctl holes")["holes"]
-        assert holes == [], f"the repair left holes: {holes}"
+        return self.world.command("dagctl holes")["holes"]
+
+    def runs_left_without_event(self):
+        """Returns the asset runs with a producer that a repair cleared, and that was skipped or removed."""
+        sql = """SELECT run.dag_id, run.run_id FROM cross_link AS link JOIN run ON run.id = link.run
+            JOIN cell ON cell.run = source_run AND task_id = source_task
+                AND map_index = coalesce(source_index, -1)
+            WHERE run_type = 'asset_triggered' AND in_repair AND cell.state IN ('skipped', 'removed')"""
+        return set(self.world.store.rows(sql))
 
     def accept_holes_of_removed_tasks(self):
         holes = self.world.command("dagctl holes")["holes"]

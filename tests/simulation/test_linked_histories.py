@@ -25,6 +25,7 @@ REGRESSIONS = {
     "what a replaced run set off is stale, even through a cleared cell": 1359,
     "a run that is redone loses the events of a replaced run": 1331,
     "a repair follows a cleared cell that has yet to start": 3080,
+    "the printed repair keeps an outdated event from starting a run": 391,
 }
 
 

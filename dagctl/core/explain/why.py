@@ -127,7 +127,8 @@ class Explainer:
     @staticmethod
     def _broken_upstream(cell: Cell, words: str) -> list[Wait]:
         broken = tuple(broken_above(cell))
-        return [Wait("upstream", words, cells=broken, accepted=PASSED)] if broken else []
+        # No state is accepted, since a cell that timed out is skipped and yet broken.
+        return [Wait("upstream", words, cells=broken, accepted=frozenset())] if broken else []
 
     def _children_of(self, node: Node) -> list[Node]:
         if isinstance(node, Cell):
@@ -158,7 +159,8 @@ class Explainer:
         leaves = [wait for wait in waits if not self._children_of(wait)]
         shared = tuple(self._shared_cause(wait, cell) for wait in leaves if _is_shared(wait))
         # That a sensor is running, or looks again soon, ends nothing if what it looks for needs a person.
-        if cell.state in PASSED or any(wait.advisory and self._is_hopeless(wait) for wait in waits):
+        has_passed = cell.state in PASSED and not cell.timed_out
+        if has_passed or any(wait.advisory and self._is_hopeless(wait) for wait in waits):
             return shared
         sentences = [self._sentence(wait, cell) for wait in leaves if not _is_shared(wait)]
         if all(wait.advisory for wait in waits):
@@ -180,6 +182,8 @@ class Explainer:
         name = cell_name(cell)
         if cell.state is State.FAILED:
             return Cause(f"{name} {self.failure(cell)}", cell, True, command_on("clear", cell))
+        if cell.timed_out:
+            return Cause(f"{name} was skipped: {cell.note}", cell, True, command_on("clear", cell))
         if cell.state is State.UPSTREAM_FAILED:
             again = forced_state(cell, cell.task, self._view) if cell.task else None
             if again is None or again.state is not State.UPSTREAM_FAILED:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from datetime import datetime
+from functools import cached_property
 
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
@@ -113,6 +114,11 @@ class Redo:
         self.added = {key: None for key in self.added if key[0] not in self.replaced}
         return self
 
+    @cached_property
+    def _with_waiting_events(self) -> set[Cell]:
+        consumers = (dag for dag in self._view.dags.values() if dag.spec.assets)
+        return {cell for dag in consumers for cell in self._view.source.undelivered_producers(dag)}
+
     def _is_kept(self, cell: Cell) -> bool:
         return is_kept(cell, self._view) and cell not in self._asked_for
 
@@ -152,6 +158,9 @@ class Redo:
             # A person has cleared it since it made the run, which must not be forgotten.
             if not cell.in_repair and link.tries <= cell.retry_base:
                 self._await(link)
+        # Outside a repair, a new run could take the cell's outdated event before it is redone.
+        if cell in self._with_waiting_events:
+            self.crosses_links = True
         for link in links.from_cell(cell, LinkKind.ASSET):
             self.add_consumer(link.run)
         for link in links.from_cell(cell, LinkKind.SENSOR):
