@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
+from dagctl.store import catalog
 from tests.simulation.world import START, World
 
 ONCE = Schedule("once")
@@ -92,6 +93,40 @@ def test_ten_times_the_work_is_ten_times_the_calls(new_world, shape):
         return calls(lambda: drain(world))
 
     assert cost(500) <= 12 * cost(50)
+
+
+def beside(world, others):
+    """Returns an action that drains a line of tasks, while another process writes once for each try."""
+    for spec in (SHAPES["line"](20), DagSpec("written", (TaskSpec("a"),), Schedule("none")), *others):
+        world.deploy(spec)
+    world.loop()
+
+    def action():
+        while world.workers.sent:
+            with world.store.write():
+                catalog.set_late_from(world.store, "written", world.time)
+            token = world.workers.sent[0]
+            world.start(token)
+            world.end(token, Outcome("success"))
+        assert world.store.value("SELECT state FROM run WHERE dag_id = 'd'") == "success"
+
+    return action
+
+
+OTHER_DAGS = {
+    "idle": lambda size: [replace(hourly_chain(0), dag_id=f"idle{n}") for n in range(size)],
+    "held": lambda size: [
+        DagSpec("held", (TaskSpec("a", pool="none"), *(TaskSpec(f"t{n}", ("a",)) for n in range(size))), ONCE)
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_DAGS)
+def test_the_write_of_another_process_costs_nothing_for_the_dags_that_it_left_alone(new_world, kind):
+    def cost(size):
+        return calls(beside(new_world(), OTHER_DAGS[kind](size)))
+
+    assert cost(200) <= 1.1 * cost(2)
 
 
 @pytest.mark.parametrize("command", ["why", "holes"])

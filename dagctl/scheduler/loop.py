@@ -1,7 +1,7 @@
 """One loop of the scheduler: one write transaction, and never a wait."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import NamedTuple, cast
 
@@ -21,9 +21,10 @@ from dagctl.scheduler.link_server import DURABLE, LinkServer
 from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.planner import Planner
 from dagctl.settings import RuntimeName, Settings
-from dagctl.store import catalog
+from dagctl.store import catalog, revisions
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change, Ledger
+from dagctl.store.locks import current_holds
 
 _MOST_FALSE_STARTS = 5
 
@@ -46,7 +47,7 @@ class Fault(NamedTuple):
 
 
 class Loop:
-    """Keeps its snapshot from one loop to the next, for as long as no other process writes."""
+    """Keeps its snapshot from one loop to the next, and reads again only the DAGs that others change."""
 
     def __init__(
         self,
@@ -61,7 +62,9 @@ class Loop:
         self._warn, self._is_wanted = warn, is_wanted
         # The DAGs that an unexpected error has stopped, by id.
         self.faults: dict[str, Fault] = {}
-        self._current = False
+        # The store's revision at the end of the last loop. It is None if the snapshot must be made anew.
+        self._revision: int | None = None
+        self._behind = False
         self._owed: list[tuple[Call, Answer]] = []
         self._false_starts: dict[int, int] = {}
         self._jobs: dict[str, Job] = {}
@@ -73,12 +76,11 @@ class Loop:
         self.keeps_clock = False
 
     def forget(self) -> None:
-        self._current = False
+        self._revision = None
 
     def is_current(self) -> bool:
-        if self._store.changed_elsewhere():
-            self._current = False
-        return self._current
+        self._behind |= self._store.changed_elsewhere()
+        return self._revision is not None and not self._behind
 
     def run(self, messages: list[ExecutorMessage], now: datetime, mode: Mode) -> list[Change]:
         # By the id of the call.
@@ -118,7 +120,6 @@ class Loop:
                     files.record_failure(self._store, item.job.path, item.loaded, now)
                     self.forget()
             self._prepare(now, queues)
-            self._current = False
             answers = [refusals.get(id(call)) or self._answer(call, mode) for call in calls]
             self._close_ended([item for item in messages if isinstance(item, Ended)], mode)
             if mode.abort:
@@ -129,7 +130,8 @@ class Loop:
             jobs = self._hand_out() if mode.starting else []
             if changes and self.keeps_clock:
                 self._store.set_meta("clock", now.isoformat())
-        self._current = True
+            revision = revisions.latest(self._store)
+        self._revision, self._behind = revision, False
         self.notes.clear()
         while self._server.warnings:
             self._warn(self._server.warnings.pop(0), None)
@@ -162,10 +164,21 @@ class Loop:
         ]
 
     def _prepare(self, now: datetime, queues: frozenset[str] | None) -> None:
-        if not self.is_current():
+        is_current, revision = self.is_current(), self._revision
+        # If this loop is rolled back, the snapshot no longer matches the store.
+        self.forget()
+        changed = None if is_current or revision is None else self._dags_changed_since(revision)
+        if changed is not None:
+            self.ledger.now = now
+            outdated = self.ledger.reader.read_again(changed)
+            self.planner.drop(outdated)
+            self.planner.take_up(self._dags_to_plan(sorted(outdated, key=lambda dag: dag.dag_id)))
+        elif not is_current:
             self.ledger = Ledger(self._store, self._settings, now)
             self.ledger.view.workers = self._settings.workers
-            self.planner = Planner(self.ledger, self._warn, self._dags_to_plan())
+            self.planner = Planner(
+                self.ledger, self._warn, self._dags_to_plan(self.ledger.view.dags.values())
+            )
             self._server = LinkServer(self.ledger)
             self._jobs.clear()
         self.ledger.now = now
@@ -175,9 +188,15 @@ class Loop:
         for key, value in self.notes.items():
             self._store.set_meta(key, value)
 
-    def _dags_to_plan(self) -> list[Dag]:
+    def _dags_changed_since(self, revision: int) -> set[str] | None:
+        """Returns None if reading single DAGs again would not be enough."""
+        if current_holds(self._store.home) != self.ledger.reader.holds:
+            return None
+        return revisions.dags_changed_since(self._store, revision)
+
+    def _dags_to_plan(self, known: Iterable[Dag]) -> list[Dag]:
         """The faults that earlier ticks recorded are lifted, and come back only if they happen again."""
-        dags = [dag for dag in self.ledger.view.dags.values() if self._is_wanted(dag)]
+        dags = [dag for dag in known if self._is_wanted(dag)]
         for dag in dags:
             if dag.dag_id in self.faults and self.faults[dag.dag_id].digest != dag.digest:
                 del self.faults[dag.dag_id]

@@ -17,6 +17,7 @@ from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.lateness import has_late_callbacks, owe_late_callbacks
 from dagctl.scheduler.queueing import Queue
 from dagctl.scheduler.wakeups import Subscriptions, Timers
+from dagctl.store import assets
 from dagctl.store.ledger import Change, Ledger
 
 SCHEDULER = Actor.SCHEDULER
@@ -29,13 +30,13 @@ class Planner:
 
     def __init__(self, ledger: Ledger, warn: creation.Warn, dags: Iterable[Dag]) -> None:
         self.ledger, self.view, self._warn = ledger, ledger.view, warn
-        self.dags = dict.fromkeys(dags)
+        self.dags: dict[Dag, None] = {}
         self.queue = Queue(ledger)
         # What is still to be looked at, in this order: cells, then runs, then DAGs.
         self._cells: deque[Cell] = deque()
         self._listed_cells: set[Cell] = set()
         self._runs: dict[Run, None] = {}
-        self._dags = dict(self.dags)
+        self._dags: dict[Dag, None] = {}
         # For a DAG whose past has changed, the date from which its running runs must be looked at again.
         self._changed_from: dict[Dag, datetime] = {}
         # The DAGs in which an older run is queued behind newer ones, which may come to wait on it.
@@ -51,10 +52,40 @@ class Planner:
         self._late_timers: Timers[Dag] = Timers(lambda dag, time: True)
         # When false, the planner creates no run and schedules no cell. It only records what has ended.
         self._starting = True
-        departures.warn_of_abandoned_chains(ledger, self.dags, warn)
-        for dag in self.dags:
+        # The DAGs that have had running runs, and so may have cells in the queue, timers and subscriptions.
+        self._busy: set[Dag] = set()
+        self.take_up(dags)
+
+    def take_up(self, dags: Iterable[Dag]) -> None:
+        """Starts to plan these DAGs, with a look at everything in them."""
+        new = dict.fromkeys(dags)
+        self.dags |= new
+        self._dags |= new
+        departures.warn_of_abandoned_chains(self.ledger, new, self._warn)
+        for dag in new:
             with blamed_on(dag):
                 self._take_up(dag)
+
+    def drop(self, dags: set[Dag]) -> None:
+        """Forgets DAGs that another process has changed, and looks again at whatever waits on them."""
+        self._look_at(self._subscriptions.woken_by_dags(dags))
+        if not self._busy.isdisjoint(dags):
+            self._busy -= dags
+            self.queue.drop(dags)
+            self._subscriptions.drop(dags)
+            self._cell_timers.drop(lambda cell: cell.run.dag in dags)
+        self._run_timers.drop(lambda run: run.dag in dags)
+        self._schedule_checked -= dags
+        self._lateness_checked -= dags
+        for dag in dags:
+            self.dags.pop(dag, None)
+            self._may_deadlock.pop(dag, None)
+            self._dag_timers.set(dag, None)
+            self._late_timers.set(dag, None)
+        # A new asset run may have been waiting for the repair of a cell in one of them.
+        self.look_at_dags(
+            self.view.dags[dag_id] for dag_id in assets.dags_with_undelivered(self.ledger.store)
+        )
 
     def plan(self, *, starting: bool = True) -> list[Change]:
         """Returns all changes since the last call, whoever made them."""
@@ -139,6 +170,7 @@ class Planner:
                 self._cells.append(cell)
 
     def _look_at_run(self, run: Run) -> None:
+        self._busy.add(run.dag)
         self._runs[run] = None
         self._look_at(run.cells)
 

@@ -31,6 +31,13 @@ class Queue:
             lane = self._queued if cell.state is State.QUEUED else self._lanes.setdefault(limits_of(cell), [])
             heapq.heappush(lane, entry)
 
+    def drop(self, dags: set[Dag]) -> None:
+        """Takes out the cells of these DAGs."""
+        for lane in (self._queued, *self._lanes.values()):
+            lane[:] = [entry for entry in lane if entry[1].run.dag not in dags]
+            heapq.heapify(lane)
+        self._lanes = {limits: lane for limits, lane in self._lanes.items() if lane}
+
     def has_work(self) -> bool:
         return bool(self._lanes or self._queued)
 

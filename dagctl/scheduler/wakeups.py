@@ -11,11 +11,12 @@ from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 from dagctl.core.model.limits import limits_of
-from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import FINAL, HOLDING_SLOTS, State
 from dagctl.core.rules.waits import Wait
 
 Subject = TypeVar("Subject")
+Key = TypeVar("Key")
 # An ordered set, so that cells are looked at in the order in which they began to wait.
 Waiters = dict[Cell, None]
 
@@ -35,6 +36,11 @@ class Timers(Generic[Subject]):
         elif self._times.get(subject) != time:
             self._times[subject] = time
             heapq.heappush(self._heap, (time, next(self._serial), subject))
+
+    def drop(self, is_outdated: Callable[[Subject], bool]) -> None:
+        self._times = {subject: time for subject, time in self._times.items() if not is_outdated(subject)}
+        self._heap = [entry for entry in self._heap if entry[2] in self._times]
+        heapq.heapify(self._heap)
 
     def earliest(self) -> datetime | None:
         while self._heap:
@@ -75,8 +81,13 @@ class Subscriptions:
         self._groups_with: dict[tuple[Run, str], list[_Tasks]] = defaultdict(list)
         # By the cell, the run or the limit that is waited on, or by the names that a sensor has for it.
         self._to_one: dict[object, Waiters] = defaultdict(dict)
+        # By the id of another DAG that they wait on. Under None are those that any DAG could release.
+        self._to_other_dag: dict[str | None, Waiters] = defaultdict(dict)
 
     def add(self, waiter: Cell, wait: Wait) -> None:
+        for dag_id in _dags_named(wait):
+            if dag_id != waiter.run.dag.dag_id:
+                self._to_other_dag[dag_id][waiter] = None
         if wait.run:
             self._add_to_tasks(waiter, _Tasks(wait.run, wait.tasks, wait.accepted))
         for awaited in (*wait.cells, *wait.holders):
@@ -89,6 +100,23 @@ class Subscriptions:
                 (*watch.run_ids, *watch.logical_dates), watch.task_ids or [None]
             ):
                 self._to_one[watch.dag_id, name, task_id][waiter] = None
+
+    def woken_by_dags(self, dags: set[Dag]) -> list[Cell]:
+        """Returns the cells that any change in these DAGs could release."""
+        keys = (None, *(dag.dag_id for dag in dags))
+        return [cell for key in keys for cell in self._to_other_dag.pop(key, ()) if cell.run.dag not in dags]
+
+    def drop(self, dags: set[Dag]) -> None:
+        """Ends the subscriptions of these DAGs' cells."""
+        _drop_waiters(self._to_one, dags)
+        _drop_waiters(self._to_other_dag, dags)
+        for tasks, (seen, waiters) in list(self._to_tasks.items()):
+            if tasks.run.dag in dags:
+                del self._to_tasks[tasks]
+                for task_id in tasks.task_ids:
+                    self._groups_with.pop((tasks.run, task_id), None)
+            else:
+                self._to_tasks[tasks] = seen, _outside(waiters, dags)
 
     def woken_by_run(self, run: Run) -> Iterable[Cell]:
         return [*self._to_one.pop(run, ()), *self._sensors_on(run, None)]
@@ -118,3 +146,26 @@ class Subscriptions:
             waiters[waiter] = None
             return
         self._to_tasks[tasks] = tasks.progress(), {waiter: None}
+
+
+def _dags_named(wait: Wait) -> Iterator[str | None]:
+    if wait.run:
+        yield wait.run.dag.dag_id
+    for one in (*wait.cells, *wait.holders):
+        yield (one if isinstance(one, Run) else one.run).dag.dag_id
+    if wait.watch:
+        yield wait.watch.dag_id
+    if wait.limit:
+        yield None
+
+
+def _drop_waiters(lists: dict[Key, Waiters], dags: set[Dag]) -> None:
+    for key, waiters in list(lists.items()):
+        if kept := _outside(waiters, dags):
+            lists[key] = kept
+        else:
+            del lists[key]
+
+
+def _outside(waiters: Waiters, dags: set[Dag]) -> Waiters:
+    return {cell: None for cell in waiters if cell.run.dag not in dags}

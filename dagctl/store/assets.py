@@ -20,6 +20,10 @@ def record(store: Store, event: AssetEvent, readers: Iterable[Dag]) -> None:
         store.execute("INSERT INTO asset_delivery (event, dag_id) VALUES (?, ?)", (key, dag.dag_id))
 
 
+def dags_with_undelivered(store: Store) -> list[str]:
+    return store.column("SELECT DISTINCT dag_id FROM asset_delivery WHERE run IS NULL")
+
+
 def last_event_id(store: Store) -> int:
     return int(store.value("SELECT max(id) FROM asset_event") or 0)
 

@@ -1,18 +1,16 @@
 """Turns rows into the snapshot that the rules read."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from datetime import datetime
 from itertools import takewhile
 
 from dagctl.core.model.absences import Absence
-from dagctl.core.model.cross_links import CrossLink
-from dagctl.core.model.graph import NOBODY
+from dagctl.core.model.cross_links import CrossLink, with_linked
 from dagctl.core.model.records import TASK_LEFT, Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import RunState, State
-from dagctl.core.schedules.timetables import Window
 from dagctl.settings import Settings
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name
@@ -25,18 +23,21 @@ DATE = "coalesce(logical_date, run_after)"
 
 
 class Reader:
-    """Reads for one snapshot, and keeps each run that it has read. Another process's write outdates it."""
+    """Reads for one snapshot, and keeps each run that it has read until it is told to read a DAG again."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.runs: dict[int, Run] = {}
         self.cross_links: dict[int, CrossLink] = {}
         self._backfills: dict[int, Backfill] = {}
+        # The cells that were read without the rest of their run, by the id of that run and their own.
+        self._lone_cells: dict[int, dict[int, Cell]] = {}
+        self.holds = current_holds(store.home)
         self.view = Snapshot(
             self,
-            dags={dag.dag_id: dag for dag in read_dags(store)},
+            dags={dag.dag_id: dag for dag in read_dags(store, self.holds)},
             pools=dict(store.rows("SELECT name, value FROM pool")),
-            handoffs={row.token: _handoff(row) for row in store.select(HandoffRow, "FROM handoff")},
+            handoffs=self._read_handoffs(),
             workers=int(store.meta("workers") or settings.workers),
             max_map_length=settings.max_map_length,
             never_redo=settings.never_redo,
@@ -44,6 +45,20 @@ class Reader:
         self.view.compat = settings.compat
         if (queues := store.meta("served_queues")) is not None:
             self.view.served_queues = frozenset(json.loads(queues))
+
+    def read_again(self, dag_ids: Collection[str]) -> set[Dag]:
+        """Forgets the runs of these DAGs, and of those whose runs are linked to them. Returns all of them."""
+        dags = with_linked({self.view.dags[dag_id] for dag_id in dag_ids}, self.cross_links.values())
+        for dag in dags:
+            self.store.select(DagRow, "FROM dag WHERE dag_id = ?", dag.dag_id)[0].update(dag)
+        runs = [run for run in self.runs.values() if run.dag in dags]
+        for run in runs:
+            del self.runs[run.id]
+            self._lone_cells.pop(run.id, None)
+        self.cross_links = {key: link for key, link in self.cross_links.items() if link.run.dag not in dags}
+        self.view.forget(dags, runs)
+        self.view.handoffs = self._read_handoffs()
+        return dags
 
     def select(self, clauses: str, *values: object) -> list[Run]:
         """Returns the runs that these SQL clauses choose."""
@@ -102,9 +117,14 @@ class Reader:
             newest or -1,
         )[::-1]
 
-    def runs_holding_slots(self) -> list[Run]:
-        holding = "SELECT run FROM cell WHERE state = 'queued' OR state = 'running'"
-        return self.select(f"WHERE id IN ({holding})")
+    def cells_holding_slots(self) -> list[Cell]:
+        """The rest of a run is left unread, since it may be a wide one that another tick is working on."""
+        holding = "FROM cell INDEXED BY cell_holding_slots WHERE (state = 'queued' OR state = 'running')"
+        return [
+            self._lone_cell(run, row)
+            for run in self.select(f"WHERE id IN (SELECT run {holding})")
+            for row in self.store.select(CellRow, f"{holding} AND run = ?", run.id)
+        ]
 
     def runs_needing_attention(self, dag: Dag) -> list[Run]:
         notable = """SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
@@ -241,7 +261,17 @@ class Reader:
         return list(filter(None, cells))
 
     def read_cells(self, run: Run) -> list[Cell]:
-        return [_cell(run, row) for row in self.store.select(CellRow, "FROM cell WHERE run = ?", run.id)]
+        rows = self.store.select(CellRow, "FROM cell WHERE run = ?", run.id)
+        known = self._lone_cells.pop(run.id, {})
+        return [known.get(row.id) or row.cell(run) for row in rows]
+
+    def _lone_cell(self, run: Run, row: CellRow) -> Cell:
+        if "cells" in vars(run):
+            return run.cells.get(row.task_id, row.map_index) or row.cell(run)
+        return self._lone_cells.setdefault(run.id, {}).setdefault(row.id, row.cell(run))
+
+    def _read_handoffs(self) -> dict[str, Handoff]:
+        return {row.token: row.handoff() for row in self.store.select(HandoffRow, "FROM handoff")}
 
     def _links(self, column: str, run: Run) -> list[CrossLink]:
         rows = self.store.select(CrossLinkRow, f"FROM cross_link WHERE {column} = ? ORDER BY id", run.id)
@@ -298,72 +328,10 @@ class Reader:
         return self._backfills[key]
 
 
-def read_dags(store: Store) -> list[Dag]:
-    rows = store.select(DagRow, "FROM dag JOIN dag_structure USING (dag_id) ORDER BY dag_id")
-    holds = current_holds(store.home)
+def read_dags(store: Store, holds: Collection[str] = ()) -> list[Dag]:
+    specs = dict(store.rows("SELECT dag_id, spec FROM dag_structure"))
     return [
-        Dag(
-            dag_id=row.dag_id,
-            path=row.path,
-            runtime=row.runtime,
-            spec_json=row.spec,
-            digest=row.digest,
-            first_seen=row.first_seen,
-            paused=row.paused,
-            pause_note=row.pause_note,
-            file_problem=row.problem,
-            fault=row.fault,
-            gone=row.gone,
-            late_from=row.late_from,
-            absent_since=row.absent_since,
-            last_window=Window(row.last_start, row.last_end) if row.last_start and row.last_end else None,
-            next_due=row.next_due,
-            held=bool(holds) and hold_name(row.dag_id) in holds,
-        )
-        for row in rows
+        row.dag(specs[row.dag_id], held=bool(holds) and hold_name(row.dag_id) in holds)
+        for row in store.select(DagRow, "FROM dag ORDER BY dag_id")
+        if row.dag_id in specs
     ]
-
-
-def _cell(run: Run, row: CellRow) -> Cell:
-    # This runs for every cell that is read, and keyword arguments would make it slower.
-    return Cell(
-        run,
-        row.id,
-        row.task_id,
-        row.map_index,
-        row.state,
-        row.try_number,
-        row.retry_base,
-        row.token,
-        row.due_at,
-        row.queued_at,
-        row.started_at,
-        row.ended_at,
-        row.first_poke_at,
-        row.returned,
-        row.length,
-        frozenset(row.skips.split()) if row.skips else NOBODY,
-        row.cleared,
-        row.marked,
-        row.timed_out,
-        row.note,
-        row.stale,
-        row.watch,
-        row.in_repair,
-    )
-
-
-def _handoff(row: HandoffRow) -> Handoff:
-    return Handoff(
-        token=row.token,
-        dag_id=row.dag_id,
-        run=row.run,
-        cell=row.cell,
-        callback_id=row.callback_id,
-        executor=row.executor,
-        owner=row.owner,
-        phase=row.phase,
-        claim=row.claim,
-        pid=row.pid,
-        host=row.host,
-    )

@@ -5,8 +5,10 @@ from datetime import datetime
 from msgspec import field
 
 from dagctl.core.model.cross_links import LinkKind
-from dagctl.core.model.records import Phase
+from dagctl.core.model.graph import NOBODY
+from dagctl.core.model.records import Cell, Dag, Handoff, Phase, Run
 from dagctl.core.model.states import RunState, RunType, State
+from dagctl.core.schedules.timetables import Window
 from dagctl.store.database import Row
 
 
@@ -14,7 +16,6 @@ class DagRow(Row):
     dag_id: str
     path: str
     runtime: str
-    spec: str
     digest: str
     first_seen: datetime
     paused: bool
@@ -27,6 +28,21 @@ class DagRow(Row):
     last_start: datetime | None
     last_end: datetime | None
     next_due: datetime | None
+
+    def dag(self, spec_json: str, *, held: bool) -> Dag:
+        dag = Dag(self.dag_id, self.path, self.runtime, spec_json, self.digest, self.first_seen, held=held)
+        self.update(dag)
+        return dag
+
+    def update(self, dag: Dag) -> None:
+        """Sets all that can change while the DAG's structure stays the same."""
+        dag.path, dag.runtime, dag.first_seen = self.path, self.runtime, self.first_seen
+        dag.paused, dag.pause_note = self.paused, self.pause_note
+        dag.file_problem, dag.fault = self.problem, self.fault
+        dag.gone, dag.absent_since = self.gone, self.absent_since
+        dag.late_from, dag.next_due = self.late_from, self.next_due
+        start, end = self.last_start, self.last_end
+        dag.last_window = Window(start, end) if start and end else None
 
 
 class BackfillRow(Row):
@@ -83,6 +99,34 @@ class CellRow(Row):
     watch: str | None
     in_repair: bool
 
+    def cell(self, run: Run) -> Cell:
+        # This runs for every cell that is read, and keyword arguments would make it slower.
+        return Cell(
+            run,
+            self.id,
+            self.task_id,
+            self.map_index,
+            self.state,
+            self.try_number,
+            self.retry_base,
+            self.token,
+            self.due_at,
+            self.queued_at,
+            self.started_at,
+            self.ended_at,
+            self.first_poke_at,
+            self.returned,
+            self.length,
+            frozenset(self.skips.split()) if self.skips else NOBODY,
+            self.cleared,
+            self.marked,
+            self.timed_out,
+            self.note,
+            self.stale,
+            self.watch,
+            self.in_repair,
+        )
+
 
 class CrossLinkRow(Row):
     id: int
@@ -110,3 +154,18 @@ class HandoffRow(Row):
     pid: int | None
     host: str | None
     callback_id: int | None = field(name="notice")
+
+    def handoff(self) -> Handoff:
+        return Handoff(
+            token=self.token,
+            dag_id=self.dag_id,
+            run=self.run,
+            cell=self.cell,
+            callback_id=self.callback_id,
+            executor=self.executor,
+            owner=self.owner,
+            phase=self.phase,
+            claim=self.claim,
+            pid=self.pid,
+            host=self.host,
+        )

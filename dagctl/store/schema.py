@@ -210,6 +210,7 @@ def second_format(db: Database) -> None:
     _add_cross_links(db)
     _add_absences(db)
     _add_alerts(db)
+    _add_revisions(db)
     db.executescript(
         """
         -- These are apart from `event`, each row of which belongs to a run.
@@ -350,6 +351,35 @@ def _add_alerts(db: Database) -> None:
         );
         """
     )
+
+
+def _add_revisions(db: Database) -> None:
+    db.executescript(
+        """
+        -- A DAG's row takes the next number whenever the DAG changes. The empty id stands for all DAGs.
+        CREATE TABLE revision (number INTEGER PRIMARY KEY, dag_id TEXT NOT NULL UNIQUE);
+        INSERT INTO revision (dag_id) SELECT '' UNION SELECT dag_id FROM dag;
+        CREATE TRIGGER revision_of_new_dag AFTER INSERT ON dag BEGIN
+            INSERT INTO revision (dag_id) SELECT new.dag_id EXCEPT SELECT dag_id FROM revision
+            WHERE dag_id = new.dag_id;
+        END;
+        """
+    )
+    of_run = "(SELECT dag_id FROM run WHERE id = {row}.%s)"
+    owners = {
+        **dict.fromkeys(("dag", "run", "cell", "asset_delivery"), ("{row}.dag_id",)),
+        **dict.fromkeys(("dag_file", "dag_structure", "pool"), ("''",)),
+        "cross_link": (of_run % "run", of_run % "source_run"),
+    }
+    for table, dag_ids in owners.items():
+        for action, row in (("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")):
+            steps = "".join(
+                "UPDATE revision SET number = (SELECT max(number) + 1 FROM revision) "
+                f"WHERE dag_id = {dag_id.format(row=row)};"
+                for dag_id in dag_ids
+            )
+            name = f"revise_on_{table}_{action.lower()}"
+            db.execute(f"CREATE TRIGGER {name} AFTER {action} ON {table} BEGIN {steps} END")
 
 
 def _add_timed_out(db: Database) -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.records import Cell, Dag, Run
 
 
 class LinkKind(StrEnum):
@@ -83,6 +83,11 @@ class CrossLinks:
         self._links_into(link.run)[link.cell].remove(link)
         self._links_from(link.source_run)[link.source_task, link.source_index].remove(link)
 
+    def forget(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            self._into.pop(run, None)
+            self._from.pop(run, None)
+
     def _links_into(self, run: Run) -> dict[int | None, list[CrossLink]]:
         if run not in self._into:
             self._into[run] = _grouped(self._read_into(run), lambda link: link.cell)
@@ -94,6 +99,14 @@ class CrossLinks:
                 self._read_from(run), lambda link: (link.source_task, link.source_index)
             )
         return self._from[run]
+
+
+def with_linked(dags: set[Dag], links: Iterable[CrossLink]) -> set[Dag]:
+    """Returns the DAGs and all that these links join to them, in either direction and however indirectly."""
+    pairs = {frozenset((link.run.dag, link.source_run.dag)) for link in links}
+    while more := {dag for pair in pairs if not pair.isdisjoint(dags) for dag in pair} - dags:
+        dags = dags | more
+    return dags
 
 
 Key = TypeVar("Key")

@@ -12,7 +12,7 @@ from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink, CrossLinks
 from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
-from dagctl.core.model.states import HOLDING_SLOTS, RunState, RunType, State
+from dagctl.core.model.states import RunState, RunType, State
 
 
 class Source(Protocol):
@@ -66,7 +66,7 @@ class Source(Protocol):
     def durations(self, dag: Dag, task_id: str, newest: int) -> list[float]:
         """Returns the seconds that the task's newest successful tries took."""
 
-    def runs_holding_slots(self) -> list[Run]: ...
+    def cells_holding_slots(self) -> list[Cell]: ...
 
     def along_chain(
         self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
@@ -165,8 +165,7 @@ class Snapshot:
 
     @cached_property
     def usage(self) -> Usage:
-        runs = self.source.runs_holding_slots()
-        return Usage(cell for run in runs for cell in run.cells if cell.state in HOLDING_SLOTS)
+        return Usage(self.source.cells_holding_slots())
 
     def is_never_redone(self, cell: Cell) -> bool:
         return any(fnmatchcase(f"{cell.run.dag.dag_id}.{cell.task_id}", one) for one in self.never_redo)
@@ -204,6 +203,16 @@ class Snapshot:
                     break
             self._looked_through[run, task_id] = found
         return self._looked_through[run, task_id]
+
+    def forget(self, dags: set[Dag], runs: list[Run]) -> None:
+        """Drops all that is known of the runs of these DAGs, which another process has changed."""
+        for dag in dags:
+            self._live.pop(dag, None)
+            self._previous.pop(dag, None)
+        self.links.forget(runs)
+        self.forget_chains()
+        if dags:
+            vars(self).pop("usage", None)
 
     def forget_chains(self) -> None:
         """Is called when a cell appears or is removed, which may change what a chain looks back to."""

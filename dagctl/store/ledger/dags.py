@@ -14,7 +14,7 @@ class DagMoves(LedgerBase):
         self, dag: Dag, paused: bool, actor: Actor = Actor.PERSON, note: str | None = None
     ) -> None:
         catalog.set_paused(self.store, dag.dag_id, paused, self.now, actor, note)
-        dag.paused, dag.pause_note = paused, note
+        dag.paused, dag.pause_note, dag.late_from = paused, note, self.now
 
     def set_last_window(self, dag: Dag, window: Window) -> None:
         self.store.execute(

@@ -1,0 +1,16 @@
+"""Tells a tick which DAGs other processes have changed, so that it reads only those again.
+
+Triggers keep the table `revision`, so no writer can forget it, not even a tick of an older release.
+"""
+
+from dagctl.store.database import Store
+
+
+def latest(store: Store) -> int:
+    return int(store.value("SELECT max(number) FROM revision"))
+
+
+def dags_changed_since(store: Store, number: int) -> set[str] | None:
+    """Returns their ids, or None after a change that may bear on every DAG."""
+    changed = set(store.column("SELECT dag_id FROM revision WHERE number > ?", number))
+    return None if "" in changed else changed
