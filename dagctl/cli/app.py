@@ -83,6 +83,18 @@ class _Command(TyperCommand):
         arguments = (one for one in self.get_params(ctx) if one.param_type_name == "argument")
         return ["[OPTIONS]", *(str(one.metavar) for one in arguments)]
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Typer would add each argument's Python type, and each number's range as a formula."""
+        for kind in ("argument", "option"):
+            records = [
+                (str(one.metavar) if kind == "argument" else record[0], getattr(one, "help", ""))
+                for one in self.get_params(ctx)
+                if one.param_type_name == kind and (record := one.get_help_record(ctx))
+            ]
+            if records:
+                with formatter.section(f"{kind.capitalize()}s"):
+                    formatter.write_dl(records)
+
 
 def add_command(app: typer.Typer, name: str, command: Callable[..., int | None]) -> None:
     """A command takes the Session first, and may return an exit code."""

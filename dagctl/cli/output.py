@@ -7,7 +7,10 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import accumulate
 from typing import TextIO
+
+from dagctl.cli.wrapping import columns_taken, wrap
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
@@ -20,6 +23,7 @@ STATE_COLOURS = {
     "running": "cyan",
     "skipped": "magenta",
 }
+_NARROWEST_WRAPPED_COLUMN = 30
 _write_failed = False
 _progress_drawn = False
 # A line is kept in parts, since only those that are not `Styled` must be cleaned.
@@ -52,13 +56,16 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def width() -> int:
-    return max(shutil.get_terminal_size().columns, 30)
+def width(unknown: int = 80) -> int:
+    """Returns `unknown` if there is no terminal and COLUMNS is not set."""
+    return max(shutil.get_terminal_size((unknown, 24)).columns, 30)
 
 
 def say(*parts: str, stream: TextIO | None = None) -> None:
+    """Wraps only for a terminal, so that a pipe gets each message on one line."""
     erase_progress()
-    write("".join(map(clean, parts)) + "\n", stream or sys.stdout)
+    text, stream = "".join(map(clean, parts)), stream or sys.stdout
+    write(f"{wrap(text, width()) if is_terminal(stream) else text}\n", stream)
 
 
 def say_lines(lines: Iterable[str | Line]) -> None:
@@ -107,32 +114,39 @@ def document(value: object) -> None:
     write(f"{text}\n", sys.stdout)
 
 
-def table(
-    rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: str = "", *, wrap_last: bool = False
-) -> Styled:
-    """With `wrap_last`, the last column of unstyled rows is wrapped to fit a terminal."""
-    from tabulate import tabulate
-
+def table(rows: Iterable[Sequence[str]], headers: Sequence[str] = (), indent: str = "") -> Styled:
+    """On a terminal, a last column that is too wide is wrapped, or the last columns go below their row."""
     cells: list[Sequence[str]] = [
         [cell if isinstance(cell, Styled) else clean(re.sub(r"[\t\n]", " ", cell)) for cell in row]
         for row in rows
     ]
-    heads = [style(header, "dim") for header in headers]
-    limits: list[int | None] | None = None
-    if wrap_last and cells and is_terminal(sys.stdout):
-        *others, _ = zip(*cells, strict=True)
-        taken = len(indent) + sum(max(map(len, column)) + 2 for column in others)
-        limits = [*(None for _ in others), max(width() - taken, 30)]
-    # The heading is passed as a row, since tabulate would make each column two wider than its heading.
-    text = tabulate(
-        [heads, *cells] if heads else cells,
-        tablefmt="plain",
-        disable_numparse=True,
-        preserve_whitespace=True,
-        maxcolwidths=limits,
-        break_on_hyphens=False,
-    )
-    return Styled("\n".join(indent + line.rstrip() for line in text.split("\n")))
+    if headers:
+        # The heading is passed as a row, since tabulate would make each column two wider than its heading.
+        cells.insert(0, [style(header, "dim") for header in headers])
+    lines = _aligned(cells)
+    if is_terminal(sys.stdout) and any(columns_taken(indent + line) > width() for line in lines):
+        lines = _fitted(cells, width() - len(indent))
+    return Styled("\n".join(indent + line for line in lines))
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    from tabulate import tabulate
+
+    text = tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
+    return [line.rstrip() for line in text.split("\n")]
+
+
+def _fitted(rows: list[Sequence[str]], room: int) -> list[str]:
+    widths = [max(map(columns_taken, column)) + 2 for column in zip(*rows, strict=True)]
+    if (left := room - sum(widths[:-1])) >= _NARROWEST_WRAPPED_COLUMN:
+        return _aligned([[*row[:-1], wrap(row[-1], left, "")] for row in rows])
+    kept = max(sum(end - 2 <= room for end in accumulate(widths)), 1)
+    lines = []
+    for line, row in zip(_aligned([row[:kept] for row in rows]), rows, strict=True):
+        lines.append(line)
+        if rest := "  ".join(filter(None, row[kept:])):
+            lines += wrap(f"    {rest}", room, "").split("\n")
+    return lines
 
 
 def write(data: str | bytes, stream: TextIO | None) -> None:

@@ -1,6 +1,7 @@
 """All that is recorded about one cell, with its secrets masked."""
 
 import json
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -25,6 +26,7 @@ class CellRecord(Struct, frozen=True):
     xcoms: dict[str, object]
     # These are the template fields as the last try rendered them.
     rendered: dict[str, object]
+    now: datetime
 
 
 def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
@@ -41,6 +43,7 @@ def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
         [one.message for one in callbacks.failures_of(reader.store, cell)],
         {key: _masked(key, json.loads(text), secrets) for key, text in xcoms.items()},
         {name: _masked(name, text, secrets) for name, text in fields.items()},
+        project.clock.now(),
     )
 
 

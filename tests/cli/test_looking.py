@@ -3,30 +3,16 @@
 import html
 import json
 import os
-import pty
 import re
 import shutil
 import subprocess
-from contextlib import suppress
 
 import pytest
 
+from tests.terminal import on_a_terminal
+
 ONCE = 'with DAG("d", schedule="@once", start_date=START):'
 ATTACK = "<img src=x onerror=alert(1)></div><script>alert(2)</script>"
-
-
-def on_a_terminal(project, *words, typed="", env=None):
-    ours, theirs = pty.openpty()
-    ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    command = project.start(*words, **ends, env={"TERM": "xterm", "NO_COLOR": ""} | (env or {}))
-    os.close(theirs)
-    os.write(ours, typed.encode())
-    shown = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as screen:
-        while chunk := screen.read(65536):
-            shown += chunk
-    assert command.wait() == 0
-    return shown.decode()
 
 
 @pytest.fixture

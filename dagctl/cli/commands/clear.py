@@ -135,7 +135,7 @@ def mark(
     It selects as `clear` does. A running try is stopped.
 
     Example:
-      dagctl mark success inventory_rollup rollup "2026-11-10 01:00" --note "loaded by hand"
+      dagctl mark success inventory_rollup rollup latest --note "loaded by hand"
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 

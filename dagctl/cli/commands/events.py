@@ -37,6 +37,6 @@ def events(
     if session.flags.json:
         output.document(render.document(found))
         return
-    output.say(render.table(found))
+    output.say_lines(render.lines(found))
     if not last and newest and len(found.events) + len(found.pauses) >= newest:
         output.note(f"These are the newest {newest}. --last N or --json gives more.")

@@ -44,7 +44,7 @@ def holes(
     Examples:
       dagctl holes --from 2026-11-01 --check
       dagctl holes --repair --tick
-      dagctl holes billing send_invoice --accept --note "corrected by a credit note"
+      dagctl holes billing send_invoice --accept --note "sent a credit note"
     """
     if repair + accept + check > 1:
         raise Refused("Give only one of --check, --repair and --accept.")

@@ -30,6 +30,8 @@ def status(
         found = query.status(session.project, reader, DagFilter(patterns or [], tags or [], owners or []))
         if session.flags.json:
             output.document(render.document(found))
+        elif prometheus:
+            output.raw("".join(f"{line}\n" for line in metrics(found)))
         else:
-            output.say_lines(metrics(found) if prometheus else render.lines(found))
+            output.say_lines(render.lines(found))
     return int(check and bool(found.problems))

@@ -36,7 +36,7 @@ def airflow(
     Airflow's database is only read. Run it again to pick up what Airflow has done since.
 
     Examples:
-      dagctl import airflow --db ~/airflow/airflow.db --airflow-home ~/airflow --dry-run
+      dagctl import airflow --db airflow.db --airflow-home ~/airflow --dry-run
       dagctl import airflow --db postgresql://airflow@db/airflow --since 90d
     """
     project = session.project

@@ -1,7 +1,5 @@
 """Draws the verdicts of `check`: the files that load, then those that do not, then what many share."""
 
-import sys
-import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -63,9 +61,7 @@ def lines(verdicts: list[Verdict], helpers: list[str]) -> Iterator[str | output.
     if shared_reasons or shared or packages:
         yield ""
     if helpers:
-        yield _wrapped(
-            f"Not loaded, as they mention no DAG of Airflow or dagctl: {some(helpers, 8)}.", "", "  "
-        )
+        yield f"Not loaded, as they mention no DAG of Airflow or dagctl: {some(helpers, 8)}."
     broken = sum(bool(file.errors) for file in verdicts)
     yield f"{count(len(verdicts), 'file')} checked, {broken} with errors."
 
@@ -80,13 +76,13 @@ def _file_lines(file: Verdict, warnings: list[str], *, explain: bool) -> Iterato
     if explain:
         notes.insert(0, f"not plain, so each try imports it: {file.not_plain_because}")
     for note in notes:
-        yield _wrapped(note, _INDENT, f"{_INDENT}  ")
+        yield _INDENT + note
 
 
 def _shared_lines(heading: str, shared: SharedWarning) -> Iterator[str]:
     yield ""
-    yield _wrapped(f"{heading}: {shared.text}", "", "  ")
-    yield _wrapped(some(shared.places, _MOST_PLACES), _INDENT, _INDENT)
+    yield f"{heading}: {shared.text}"
+    yield _INDENT + some(shared.places, _MOST_PLACES)
 
 
 def _why_not_plain(file: Verdict) -> list[str]:
@@ -97,17 +93,3 @@ def _without_advice(file: Verdict, texts: list[str]) -> list[str]:
     """Drops the file's own pip command, since one command for all files ends the output."""
     advice = install_advice(file.packages)
     return [rest for text in texts if (rest := text.removesuffix(advice).rstrip())]
-
-
-def _wrapped(text: str, first: str, later: str) -> str:
-    """Wraps only for a terminal, so that a pipe gets each message on one line."""
-    if not output.is_terminal(sys.stdout):
-        return first + text
-    return textwrap.fill(
-        output.clean(text),
-        output.width(),
-        initial_indent=first,
-        subsequent_indent=later,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -1,13 +1,18 @@
 """Draws the list of events."""
 
 import heapq
+import sys
+from collections.abc import Iterator
 from datetime import datetime, tzinfo
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import asdict
 
 from dagctl.cli import output
 from dagctl.queries.events import Event, EventList, PauseEvent
+
+_WIDEST_TASK_COLUMN = 16
 
 
 def document(found: EventList) -> dict[str, Any]:
@@ -18,9 +23,11 @@ def document(found: EventList) -> dict[str, Any]:
     }
 
 
-def table(found: EventList) -> str:
+def lines(found: EventList) -> Iterator[str]:
+    """Gives each event a full row if there is room. Otherwise the day and the run become headings."""
     if not found.events and not found.pauses:
-        return "No events match."
+        yield "No events match."
+        return
     graph = found.dag.graph if found.dag else None
     time = f"time ({graph.zone_name if graph else 'UTC'})"
     headers = [time, "DAG", "run", "task", "try", "from", "to", "by", "note"]
@@ -30,10 +37,31 @@ def table(found: EventList) -> str:
     merged = list(heapq.merge(found.events, map(_as_event, found.pauses), key=lambda event: event.time))
     if found.newest:
         merged = merged[-found.newest :]
-    rows = (_row(event, graph.zone if graph else None) for event in merged)
-    return output.table(
-        ([row[index] for index in shown] for row in rows), [headers[index] for index in shown]
-    )
+    rows = [_row(event, graph.zone if graph else None) for event in merged]
+    # A note is not counted, since it can be wrapped.
+    needed = sum(max(len(row[index]) for row in [headers, *rows]) + 2 for index in shown[:-1])
+    if needed + len("note") <= output.width(unknown=sys.maxsize):
+        yield output.table(
+            ([row[index] for index in shown] for row in rows), [headers[index] for index in shown]
+        )
+    else:
+        yield from _under_headings(rows, graph.zone_name if graph else "UTC")
+
+
+def _under_headings(rows: list[list[str]], zone_name: str) -> Iterator[str]:
+    day = None
+    longest = min(max(len(row[3]) for row in rows), _WIDEST_TASK_COLUMN)
+    for (date, dag_id, run_id), group in groupby(rows, lambda row: (row[0][:10], row[1], row[2])):
+        if date != day:
+            yield output.style(f"{date}, times in {zone_name}", "dim")
+            day = date
+        yield output.style(f"{dag_id} {run_id}".rstrip(), "bold")
+        for time, _, _, task, number, old, new, actor, note in group:
+            by = output.style(f"by {actor}, try {number}" if number else f"by {actor}", "dim")
+            start = output.clean(f"  {time[11:]}  {task:<{longest}}  {old or 'new'} -> ")
+            yield output.Styled(f"{start}{new}  {by}")
+            if note:
+                yield f"      {note}"
 
 
 def _as_event(pause: PauseEvent) -> Event:

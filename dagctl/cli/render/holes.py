@@ -63,7 +63,7 @@ def tables(holes: list[HoleInfo]) -> Iterator[output.Line]:
     for dag, group in groupby(holes, lambda hole: hole.dag):
         own = list(group)
         yield output.style(dag.dag_id, "bold"), f": {count(len(own), 'hole')}"
-        yield output.table(_rows(own), indent="  ", wrap_last=True), "\n"
+        yield output.table(_rows(own), indent="  "), "\n"
 
 
 def _rows(holes: list[HoleInfo]) -> list[list[str]]:

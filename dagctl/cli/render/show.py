@@ -49,7 +49,7 @@ def lines(record: CellRecord) -> Iterator[Line]:
             output.state_word(one.state),
             when(one.started_at, dag),
             span(one.time_queued),
-            span(one.duration) if one.duration else "",
+            span(one.duration) if one.duration is not None else f"{span(record.now - one.started_at)} so far",
         ]
         for one in record.tries
     ]

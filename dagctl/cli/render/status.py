@@ -1,6 +1,5 @@
 """Draws the answer to `status`."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from dagctl.cli import output
 from dagctl.cli.output import Line
 from dagctl.cli.render import shapes
+from dagctl.cli.wrapping import wrap
 from dagctl.core.text.naming import count, span, when
 from dagctl.queries.results import ProblemInfo
 from dagctl.queries.status import Status
@@ -86,10 +86,7 @@ def _in_full(problem: ProblemInfo, status: Status) -> Iterator[Line]:
     if len(text) > _MOST_LINES_OF_ERROR:
         text[_MOST_LINES_OF_ERROR - 3 : -2] = ["..."]
     for line in text:
-        wrapped = textwrap.wrap(
-            line[:500], output.width() - 2, break_long_words=False, break_on_hyphens=False
-        )
-        yield from ((f"  {part}",) for part in wrapped)
+        yield (wrap(f"  {output.clean(line[:500])}", output.width(), ""),)
     if problem.log:
         yield (f"  log: {problem.log}",)
     if problem.fix:

@@ -2,6 +2,9 @@
 
 import logging
 import sys
+from datetime import UTC, datetime
+
+from dagctl.sdk import current
 
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
@@ -11,7 +14,17 @@ class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
         super().emit(record)
 
 
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC)
+        if current.link:
+            time += current.link.clock.offset
+        # Airflow names a logger by the whole path of its class, which would fill most of a line.
+        name = record.name.rpartition(".")[2] if record.name.startswith("airflow.") else record.name
+        return f"{time:%H:%M:%S}.{time.microsecond // 1000:03}Z {record.levelname} {name}: {record.message}"
+
+
 def log_to_stderr() -> None:
-    logging.basicConfig(
-        level=logging.INFO, format="%(levelname)s %(name)s: %(message)s", handlers=[_Handler()], force=True
-    )
+    handler = _Handler()
+    handler.setFormatter(_Formatter())
+    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
