@@ -6,7 +6,7 @@ from tests.project import ROOT
 
 KIT = ROOT / "tests" / "conformance"
 CASES = sorted(file.parent.name for file in KIT.glob("cases/*/case.toml"))
-# Those that CI also plays on the other runtime and the other executor.
+# The default suite plays these. CI plays all, and these also on the other runtime and the other executor.
 SAMPLE = """
     data-variables data-xcom-value-types flow-branch-and-join life-execution-timeout
     life-retry-waits-for-the-delay map-over-upstream-then-reduce map-task-group ops-task-callbacks
@@ -15,6 +15,8 @@ SAMPLE = """
 """.split()  # noqa: SIM905
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [case if case in SAMPLE else pytest.param(case, marks=pytest.mark.slow) for case in CASES]
+)
 def test_case(case, project):
     assert project.shell(f"python '{KIT}/run' -v {case}").stdout.endswith("1 passed, 0 failed\n")

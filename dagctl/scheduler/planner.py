@@ -82,10 +82,7 @@ class Planner:
             self._may_deadlock.pop(dag, None)
             self._dag_timers.set(dag, None)
             self._late_timers.set(dag, None)
-        # A new asset run may have been waiting for the repair of a cell in one of them.
-        self.look_at_dags(
-            self.view.dags[dag_id] for dag_id in assets.dags_with_undelivered(self.ledger.store)
-        )
+        self._look_at_consumers()
 
     def plan(self, *, starting: bool = True) -> list[Change]:
         """Returns all changes since the last call, whoever made them."""
@@ -179,6 +176,11 @@ class Planner:
             self._dags[run.dag] = None
             self._look_at_run(run)
 
+    def _look_at_consumers(self) -> None:
+        """A new asset run waits while the producer of one of its events is being repaired."""
+        waiting = assets.dags_with_undelivered(self.ledger.store)
+        self.look_at_dags(self.view.dags[dag_id] for dag_id in waiting)
+
     def _look_at_runs_from(self, dag: Dag, date: datetime) -> None:
         for run in self.view.live(dag).running:
             if run.date >= date:
@@ -196,6 +198,8 @@ class Planner:
         for link in self.view.links.from_cell(cell) if cell and change.new in FINAL else ():
             if link.awaited:
                 self._look_at_linked_run(link.run)
+        if cell and cell.in_repair and change.new in FINAL:
+            self._look_at_consumers()
         if dag not in self.dags:
             return
         # A new run or a reset cell can give a rule an objection that no cell has subscribed to.

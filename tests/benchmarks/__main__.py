@@ -5,13 +5,17 @@ import os
 import platform
 from pathlib import Path
 
-from tests.benchmarks import commands, takeover, throughput
+from tests.benchmarks import commands, real_project, takeover, throughput
 from tests.benchmarks.timing import machine
 
 PARTS = {
     "luigi": throughput.beside_luigi,
     "airflow": throughput.beside_airflow,
     "celery": throughput.on_celery,
+    "project": real_project.forty_files,
+    "not-plain": real_project.tries_that_import,
+    "two-ticks": real_project.two_ticks,
+    "writer": real_project.beside_a_writer,
     "commands": commands.beside_a_bare_command,
     "history": commands.on_a_million_cells,
     "holes": commands.holes_over_many_dags,
@@ -29,7 +33,9 @@ parser.add_argument("--rounds", type=int, default=5, help="a figure is the media
 parser.add_argument("--luigi", type=Path, help="a virtual environment with Luigi")
 parser.add_argument("--airflow", type=Path, help="a virtual environment with Airflow 3.3")
 parser.add_argument(
-    "--airflow-runtime", type=Path, help="a virtual environment with dagctl and its airflow extra"
+    "--airflow-runtime",
+    type=Path,
+    help="a virtual environment with dagctl[airflow], pandas and the postgres provider",
 )
 options = parser.parse_args()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -112,6 +112,7 @@ def test_a_task_that_prints_a_lot_costs_no_memory(project):
     project.shell("dagctl logs d work latest | head -1; rm -r .dagctl/logs")
 
 
+@pytest.mark.slow
 def test_a_line_of_ten_thousand_tasks_hits_no_recursion_limit(project):
     project.dag(f"""
         from airflow.sdk import chain

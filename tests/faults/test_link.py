@@ -166,7 +166,7 @@ def test_text_written_to_the_socket_counts_as_hanging_up():
 def test_a_result_that_cannot_be_stored_fails_its_try(tmp_path, capsys, outcome, said):
     class Direct:
         def exchange(self, request):
-            return m.Answer(world._ask(token, request))
+            return world.ask(token, request)
 
     with closing(World(tmp_path, workers=1)) as world:
         deploy(world)

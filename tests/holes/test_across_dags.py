@@ -2,6 +2,8 @@ import pytest
 
 from tests.holes.stories import STORIES, first_ticks, parent_and_children, redone, stale
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("story", STORIES)
 def test_story(project, story):

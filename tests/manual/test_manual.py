@@ -87,6 +87,7 @@ def assert_shaped(value, shape, where):
             assert_shaped(next(filter(None, parts), None), inner, f"{where} {key}")
 
 
+@pytest.mark.slow
 def test_the_json_shapes_are_real(project):
     page = (ROOT / "docs/json.md").read_text()
     for name, keys in reversed(

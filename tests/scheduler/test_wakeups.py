@@ -1,5 +1,6 @@
 """One planner, kept for a whole test, looks at a cell again whenever what its wait names has changed."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import msgspec
@@ -7,12 +8,13 @@ import pytest
 
 from dagctl.core.model.limits import Limit
 from dagctl.core.model.states import State
-from dagctl.core.model.structure import DagSpec, Length, Schedule
+from dagctl.core.model.structure import AssetCondition, DagSpec, Length, Schedule
 from dagctl.core.rules import wait_rules
 from dagctl.core.rules.waits import Wait
 from dagctl.executors.interface import Call
-from dagctl.link.messages import Outcome, TriggerRun, Watch
+from dagctl.link.messages import AssetUpdate, Outcome, TriggerRun, Watch
 from tests.core.scene import HOUR, chain, task
+from tests.simulation.ticks import TicksOfDifferentDags
 from tests.simulation.world import START, World
 
 SUCCESS = Outcome("success")
@@ -179,3 +181,21 @@ def test_a_mended_failure_wakes_a_sensor_unless_compat_is_set(world, compat, wak
     world.command("dagctl clear other --only-failed")
     world.end(started(world)["x"], SUCCESS)
     assert ("sensor" in started(world)) == wakes
+
+
+@pytest.mark.parametrize("kind", [World, lambda *given, workers: TicksOfDifferentDags(*given, workers, list)])
+def test_an_asset_run_starts_when_the_repair_of_its_producer_ends_with_no_new_event(tmp_path, kind):
+    update = Outcome("success", assets=(AssetUpdate("orders", "orders"),))
+    reader = DagSpec("reader", (task("read"),), assets=AssetCondition("asset", "orders"), max_active_runs=1)
+    with closing(kind(tmp_path, workers=8)) as world:
+        world.deploy(reader)
+        world.deploy(once("writer", task("write", outlets=(("orders", "orders"),))))
+        world.command("dagctl trigger reader")
+        running = started(world)
+        world.end(running["write"], update)
+        assert world.command("dagctl clear writer write latest --across-dags")
+        world.end(running["read"], SUCCESS)
+        running = started(world)
+        assert running.keys() == {"write"}
+        world.end(running["write"], Outcome("skipped"))
+        assert started(world).keys() == {"read"}

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def chain(project, dag_arguments="catchup=True", task_arguments="", more=""):
     """A daily `total` that depends on the past, and fails on a day that has a flag."""

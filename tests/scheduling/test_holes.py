@@ -1,5 +1,9 @@
 """Ways in which a window's work is passed over while nothing looks failed."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_a_chain_cell_that_a_run_timeout_skips_is_reported_and_repaired(project):
     project.dag("""

@@ -12,7 +12,7 @@ from tests.simulation import rules
 from tests.simulation.checks import Checks
 from tests.simulation.dags import HOUR, random_dags
 from tests.simulation.person_moves import PersonMoves
-from tests.simulation.ticks import OverlappingTicks
+from tests.simulation.ticks import ticks_for
 from tests.simulation.worker_moves import WorkerMoves
 
 STEPS = 60
@@ -31,7 +31,7 @@ class History:
         home.mkdir(exist_ok=True)
         (home / FILE_NAME).write_bytes(empty_store())
         self.dice = dice = random.Random(seed)
-        self.world = OverlappingTicks(home, dice.choice([1, 2, 4]), lambda: self.checks.after_loop())
+        self.world = ticks_for(seed)(home, dice.choice([1, 2, 4]), lambda: self.checks.after_loop())
         self.specs = random_dags(dice)
         self.checks = Checks(self.world, self.specs)
         self.workers = WorkerMoves(dice, self.world, self.specs)

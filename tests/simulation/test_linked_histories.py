@@ -4,7 +4,8 @@ import pytest
 
 from dagctl.core.rules import redo
 from dagctl.core.rules.redo import Redo
-from dagctl.scheduler import lineage, triggered_runs
+from dagctl.scheduler import lineage, triggered_runs, wakeups
+from dagctl.store import reader
 from tests.simulation.linked.history import LinkedHistory
 
 # Each of these once found a fault. A change to the random DAGs or moves gives a seed another history.
@@ -54,6 +55,12 @@ SABOTAGE = {
     "new conf": (replaced(triggered_runs, "_set_conf"), "left holes", 0),
     "taking up a run": (replaced(triggered_runs, "_link_to_redo"), "doubled a run", 0),
     "chains in a repair": (replaced(Redo, "add_chain"), "left holes", 10),
+    "linked DAGs read again": (
+        lambda patch: patch.setattr(reader, "with_linked", lambda dags, _: dags),
+        "has work",
+        5,
+    ),
+    "woken by another tick": (replaced(wakeups.Subscriptions, "woken_by_dags", []), "has work", 5),
     "too wide a repair": (with_repairs_that_clear_whole_runs, "needlessly", 5),
 }
 

@@ -1,6 +1,7 @@
-"""A world in which two ticks overlap, each with its own connection, snapshot and hand-offs."""
+"""Worlds in which two ticks overlap, each with its own connection, snapshot and hand-offs."""
 
 import itertools
+from functools import partial
 
 from dagctl.executors.interface import Call, Ended
 from dagctl.scheduler.loop import Loop, Mode
@@ -10,11 +11,11 @@ from tests.simulation.world import QuickStore, Workers, World
 class Tick(Workers):
     """A loop and its executor. All ticks share the world's lists of sent and running jobs."""
 
-    def __init__(self, world, store, owner):
+    def __init__(self, world, store, owner, is_wanted):
         self.sent, self.running = world.workers.sent, world.workers.running
         self.store, self.owner, self._world = store, owner, world
         self.tokens = set()
-        self.loop = Loop(store, world.settings, self, self._warn)
+        self.loop = Loop(store, world.settings, self, self._warn, is_wanted)
 
     def submit(self, job):
         super().submit(job)
@@ -68,11 +69,44 @@ class OverlappingTicks(World):
         tick = next((tick for tick in self.ticks if tokens & tick.tokens), None)
         if tick is None:
             tick, messages = self.ticks[0], [message for message in messages if isinstance(message, Call)]
+        self._run(tick, messages)
+        self._settle()
+        self._after_loop()
+
+    def _run(self, tick, messages):
         tick.loop.run(list(messages), self.time, Mode())
         if tick.loop.owes_answers:
             tick.loop.run([], self.time, Mode())
         assert not tick.loop.faults, tick.loop.faults
-        self._after_loop()
+
+    def _settle(self):
+        """Does nothing, since one loop of either tick plans every DAG."""
+
+    def _plans(self, store, dag):
+        return True
 
     def _add_tick(self, store):
-        self.ticks.insert(0, Tick(self, store, f"tick {next(self._numbers)}"))
+        self.ticks.insert(0, Tick(self, store, f"tick {next(self._numbers)}", partial(self._plans, store)))
+
+
+class TicksOfDifferentDags(OverlappingTicks):
+    """Each tick plans every second DAG, so it learns of the others' work only from the store."""
+
+    def __init__(self, home, workers, after_loop):
+        super().__init__(home, workers, after_loop)
+        self.other_tick()
+
+    def _settle(self):
+        behind = self.ticks
+        while behind:
+            for tick in behind:
+                self._run(tick, [])
+            behind = [tick for tick in self.ticks if not tick.loop.is_current()]
+
+    def _plans(self, store, dag):
+        place = store.value("SELECT count(*) FROM dag WHERE dag_id < ?", dag.dag_id)
+        return place % 2 == (store is self.tick_store)
+
+
+def ticks_for(seed):
+    return TicksOfDifferentDags if seed % 6 == 5 else OverlappingTicks

@@ -15,8 +15,7 @@ ON_SERVERS = ["2.11-postgresql", "3.3-postgresql", "2.11-mariadb"]
 
 @pytest.fixture(
     params=[
-        "2.11-sqlite",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("2.7-sqlite", "3.3-sqlite")),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("2.7-sqlite", "2.11-sqlite", "3.3-sqlite")),
         *(pytest.param(name, marks=pytest.mark.integration) for name in ON_SERVERS),
     ]
 )

@@ -6,12 +6,14 @@ from collections import Counter
 from datetime import timedelta
 
 from dagctl.store.database import FILE_NAME
+from dagctl.store.ledger import Ledger
 from dagctl.store.upkeep import broken_invariants
+from tests.simulation.checks import Checks
 from tests.simulation.history import empty_store
 from tests.simulation.linked.dags import DATES, HOUR, Trigger, random_dags
 from tests.simulation.linked.tries import POKE_INTERVAL, Tries
 from tests.simulation.linked.values import Key, Values
-from tests.simulation.ticks import OverlappingTicks
+from tests.simulation.ticks import TicksOfDifferentDags, ticks_for
 
 
 class LinkedHistory:
@@ -20,7 +22,7 @@ class LinkedHistory:
         (home / FILE_NAME).write_bytes(empty_store())
         self.dice = random.Random(seed)
         # There are workers enough that waiting sensors never take them all.
-        self.world = OverlappingTicks(home, 64, lambda: None)
+        self.world = ticks_for(seed)(home, 64, self.check_that_no_tick_missed_a_change)
         self.dags = random_dags(self.dice)
         self.values = Values(self.dags)
         self.tries = Tries(self.world, self.values)
@@ -43,6 +45,14 @@ class LinkedHistory:
             raise
         finally:
             self.world.close()
+
+    def check_that_no_tick_missed_a_change(self):
+        world = self.world
+        if isinstance(world, TicksOfDifferentDags):
+            with world.store.write():
+                ledger = Ledger(world.store, world.settings, world.time)
+                Checks(world, {}).a_fresh_planner_changes_nothing(ledger)
+                world.store.db.conn.rollback()
 
     def make_random_moves(self):
         weights = {
