@@ -19,6 +19,8 @@ from dagctl.store.schema import migrations
 
 FILE_NAME = "dagctl.db"
 PATIENCE_SECONDS = 60
+# No SQL in this package may need a later version. CI runs the store's tests on this one.
+_OLDEST_SQLITE = (3, 26)
 _RESTORE = "Move it aside, and put a copy made by `dagctl db backup` in its place."
 
 sqlite3.register_adapter(datetime, datetime.isoformat)
@@ -40,6 +42,12 @@ class Store:
 
     def __init__(self, home: Path, first_meta: dict[str, str] | None = None) -> None:
         """With `first_meta`, a store that does not exist is created."""
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and dagctl needs "
+                f"{'.'.join(map(str, _OLDEST_SQLITE))} or later. "
+                "Install dagctl with a Python that has a newer one."
+            )
         self.home = home
         self.path = home / FILE_NAME
         # A writer that has waited PATIENCE_SECONDS gives up, unless this function returns True.
@@ -288,7 +296,12 @@ class Store:
             )
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
             return f"{self.path} or its folder is read-only or out of reach ({error}). Check the permissions."
-        return f"{self.path} is damaged ({error}). {_RESTORE}"
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return f"{self.path} is damaged ({error}). {_RESTORE}"
+        return (
+            f"SQLite {sqlite3.sqlite_version} refused a request to {self.path} ({error}). "
+            "Keep the file. `dagctl db check` tells whether it is sound."
+        )
 
     def _locked(self) -> str:
         return f"{self.path} has been locked for a minute. Look for a stopped dagctl or an open SQLite shell."
@@ -312,4 +325,6 @@ def _selection(kind: type[Row]) -> tuple[str, Any]:
 def _connect(path: Path, mode: str) -> Database:
     uri = f"{path.absolute().as_uri()}?mode={mode}"
     connection = sqlite3.connect(uri, uri=True, timeout=PATIENCE_SECONDS, isolation_level=None)
+    # On macOS, a plain fsync leaves the data in the drive's cache. Other systems ignore this.
+    connection.execute("PRAGMA fullfsync = ON")
     return Database(connection, execute_plugins=False)

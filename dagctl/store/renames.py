@@ -42,7 +42,8 @@ def rename_task(store: Store, dag_id: str, old: str, new: str) -> None:
         SET skips = trim(replace(' ' || skips || ' ', ' ' || :old || ' ', ' ' || :new || ' '))
         WHERE run IN ({runs}) AND skips IS NOT NULL""",
         """UPDATE cell SET watch = json_set(watch, '$.task_ids', json((
-            SELECT json_group_array(iif(value = :old, :new, value)) FROM json_each(watch, '$.task_ids')
+            SELECT json_group_array(CASE value WHEN :old THEN :new ELSE value END)
+            FROM json_each(watch, '$.task_ids')
         ))) WHERE json_extract(watch, '$.dag_id') = :dag""",
         """UPDATE asset_event SET event = json_set(event, '$.source_task_id', :new)
         WHERE json_extract(event, '$.source_run.dag_id') = :dag
@@ -56,9 +57,11 @@ def rename_dag(store: Store, old: str, new: str, *, keep_pause: bool) -> None:
     """Both DAGs must exist. With `keep_pause`, the new one stays paused or unpaused as it is."""
     kept = _OF_THE_FILE | _PAUSE if keep_pause else _OF_THE_FILE
     history = [column.name for column in store.db.table("dag").columns if column.name not in kept]
-    carried = ", ".join(f"{name} = coalesce(old.{name}, dag.{name})" for name in history)
+    carried = ", ".join(
+        f"{name} = coalesce((SELECT {name} FROM dag WHERE dag_id = :old), {name})" for name in history
+    )
     statements = [
-        f"UPDATE dag SET {carried} FROM dag AS old WHERE dag.dag_id = :new AND old.dag_id = :old",
+        f"UPDATE dag SET {carried} WHERE dag_id = :new",
         "DELETE FROM dag_structure WHERE dag_id = :old",
         # An event that reached both DAGs must not start a second run.
         """DELETE FROM asset_delivery WHERE run IS NULL AND dag_id = :old

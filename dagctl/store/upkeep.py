@@ -60,6 +60,7 @@ def backup(store: Store, target: Path) -> None:
     try:
         draft.touch(mode=0o600, exist_ok=False)
         with closing(sqlite3.connect(draft)) as copy:
+            copy.execute("PRAGMA fullfsync = ON")
             store.db.conn.backup(copy)
         draft.replace(target)
     except (OSError, sqlite3.OperationalError) as error:

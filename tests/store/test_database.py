@@ -67,3 +67,21 @@ def test_a_preview_refuses_a_write_that_it_cannot_drop(store):
     assert caught.value.__cause__.sqlite_errorcode == sqlite3.SQLITE_READONLY
     with store.write():
         store.set_meta("writable", "again")
+
+
+def test_a_sync_reaches_through_the_drives_cache_on_macos(store):
+    assert store.value("PRAGMA fullfsync") == 1
+
+
+def test_a_statement_that_sqlite_refuses_is_not_called_damage(store):
+    with pytest.raises(StoreError, match=r"syntax error.*Keep the file") as caught, store.write():
+        store.execute("DELETE FROM meta WITH SYNTAX OF A LATER VERSION")
+    assert "damaged" not in str(caught.value)
+
+
+def test_an_sqlite_that_is_too_old_is_named_before_anything_is_created(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 25, 3))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.25.3")
+    with pytest.raises(StoreError, match=r"has SQLite 3\.25\.3, and dagctl needs 3\.26 or later"):
+        Store(tmp_path / "home", {})
+    assert not (tmp_path / "home").exists()
