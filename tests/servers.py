@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from glob import glob
 from pathlib import Path
@@ -58,8 +59,10 @@ class Redis:
 class Cable:
     """Forwards a port. While `plugged` is clear, nothing passes and nothing is refused."""
 
-    def __init__(self, port):
-        self._target = port
+    def __init__(self, port, bytes_per_second=float("inf")):
+        # A new connection goes to the port that this is set to.
+        self.target = port
+        self._rate = bytes_per_second
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self.plugged = threading.Event()
@@ -73,7 +76,7 @@ class Cable:
     def _accept(self):
         with suppress(OSError):
             while True:
-                near, far = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self._target))
+                near, far = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self.target))
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
@@ -82,6 +85,7 @@ class Cable:
             while data := source.recv(65536):
                 self.plugged.wait()
                 sink.sendall(data)
+                time.sleep(len(data) / self._rate)
             sink.shutdown(socket.SHUT_RDWR)
 
 

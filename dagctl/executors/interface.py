@@ -57,8 +57,10 @@ class Executor(Protocol):
     name: str
     # The name of this tick in the hand-offs that it makes.
     owner: str
-    # A message that says why the broker cannot be reached, or None if there is no such problem.
-    outage: str | None
+
+    @property
+    def outage(self) -> str | None:
+        """A message that says why the broker cannot be used, or None if there is no such problem."""
 
     def submit(self, job: Job) -> None:
         """Starts the job or queues it. Its hand-off must be in the store already."""

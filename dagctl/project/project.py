@@ -275,17 +275,15 @@ class Project:
         return ForkServers(self.settings, str(self.folder))
 
     @contextmanager
-    def executor(self, name: str, *, clock_jumps: bool = False) -> Iterator["Executor"]:
+    def executor(self, *, clock_jumps: bool = False) -> Iterator["Executor"]:
         if self._given_executor:
             yield self._given_executor
             return
-        from dagctl.executors.choice import open_executor
+        from dagctl.project.executors import open_executors
 
-        stand_in = "dagctl.scheduler.stand_in"
-        with self.store.explained():
-            opened = open_executor(
-                name, self.fork_servers, self.clock, stand_in=stand_in, clock_jumps=clock_jumps
-            )
+        opened = open_executors(
+            self.store, self.settings, self.fork_servers, self.clock, clock_jumps=clock_jumps
+        )
         with closing(opened):
             yield opened
 
@@ -301,10 +299,10 @@ class Project:
         """Stops the tries of the cells that were cleared or marked while they ran."""
         with self.store.read():
             ledger = Ledger(self.store, self.settings, self.clock.now())
-        for name in {one.executor for one in ledger.view.handoffs.values() if one.phase == "revoked"}:
+        if any(one.phase == "revoked" for one in ledger.view.handoffs.values()):
             from dagctl.scheduler.stopping import stop_revoked
 
-            with self.executor(name) as executor:
+            with self.executor() as executor:
                 if left := stop_revoked(self.store, ledger, executor):
                     message = (
                         f"{count(left, 'worker')} told to stop and not gone yet. Its DAG waits for that."

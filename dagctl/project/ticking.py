@@ -58,7 +58,7 @@ def run_tick(
         project.leave_simulated_clock()
         relay = _Relay(project, watcher, observer)
         relay.report_files(ignored=watcher.unread)
-        with project.executor(project.settings.executor, clock_jumps=options.until is not None) as executor:
+        with project.executor(clock_jumps=options.until is not None) as executor:
             if monitor:
                 relay.after_loop = lambda: monitor.after_loop(is_working=not executor.outage)
             tick = Tick(store, project.settings, project.clock, executor, options, relay, watcher)

@@ -157,11 +157,7 @@ class Loop:
 
     def others_handoffs(self) -> list[Handoff]:
         handoffs = self.ledger.view.handoffs.values()
-        return [
-            one
-            for one in handoffs
-            if one.owner != self._executor.owner and one.executor == self._executor.name
-        ]
+        return [one for one in handoffs if one.owner != self._executor.owner]
 
     def _prepare(self, now: datetime, queues: frozenset[str] | None) -> None:
         is_current, revision = self.is_current(), self._revision

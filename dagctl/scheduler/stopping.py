@@ -20,7 +20,7 @@ class Stopper:
 
     def press(self, handoffs: Iterable[Handoff]) -> bool:
         """Asks each revoked try to stop, or kills it after the grace. Returns whether to keep waiting."""
-        revoked = [one for one in handoffs if one.phase == "revoked" and one.executor == self._executor.name]
+        revoked = [one for one in handoffs if one.phase == "revoked"]
         now = time.monotonic()
         for handoff in revoked:
             if handoff.token not in self._asked or now - self._asked[handoff.token] > self._grace:
@@ -32,11 +32,7 @@ class Stopper:
 def stop_revoked(store: Store, ledger: Ledger, executor: Executor) -> int:
     """Stops the tries that a committed ledger has revoked. Returns how many have still not ended."""
     stopper = Stopper(executor, ledger.settings.stop_grace)
-    revoked = [
-        one
-        for one in ledger.view.handoffs.values()
-        if one.phase == "revoked" and one.executor == executor.name
-    ]
+    revoked = [one for one in ledger.view.handoffs.values() if one.phase == "revoked"]
     alive = revoked
     while alive and stopper.press(alive):
         time.sleep(0.02)

@@ -1,37 +1,18 @@
 """Workers, ticks and Redis are killed, frozen and cut off. No two tries of a cell may overlap."""
 
 import signal
-import subprocess
 import time
 from datetime import UTC, datetime
 
 import psutil
 import pytest
 
-from dagctl.settings import Settings
+from tests.faults.soak import soak
 from tests.project import eventually
-from tests.servers import Cable, free_port, is_listening
+from tests.servers import Cable
 
 pytestmark = pytest.mark.integration
-
-
-@pytest.fixture
-def exclusive(project, tmp_path):
-    """One task, whose tries and their child processes hold a lock that fails if two overlap."""
-    project.dag(f"""
-        import fcntl, subprocess
-        with DAG("d", schedule="@once", start_date=START):
-            @task(retries=1, retry_delay=0)
-            def work(ti=None):
-                lock = open({str(tmp_path / "lock")!r}, "w")
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                subprocess.Popen(["sleep", "600"], pass_fds=[lock.fileno()])
-                note(ti.try_number)
-                if ti.try_number == 1: until("go")
-                print("done")
-            work()
-    """)
-    return project
+QUEUE = "dagctl:celery:default"
 
 
 def outcomes(project):
@@ -176,10 +157,10 @@ def test_a_task_outlives_the_visibility_timeout_and_a_second_delivery_starts_not
     client = cluster.redis.client()
     with client.monitor() as monitor:
         tick = exclusive.start("tick")
-        sent = next(seen for seen in monitor.listen() if seen["command"].startswith("LPUSH default "))
+        sent = next(seen for seen in monitor.listen() if seen["command"].startswith(f"LPUSH {QUEUE} "))
     eventually(lambda: first.notes() or second.notes())
-    client.lpush("default", sent["command"].removeprefix("LPUSH default ").replace("\\\\", "\\"))
-    eventually(lambda: not client.llen("default"))
+    client.lpush(QUEUE, sent["command"].removeprefix(f"LPUSH {QUEUE} ").replace("\\\\", "\\"))
+    eventually(lambda: not client.llen(QUEUE))
     time.sleep(9)  # The visibility timeout is one lease.
     for worker in (first, second):
         worker.set("go")
@@ -200,17 +181,13 @@ def test_a_result_is_held_through_an_outage_longer_than_the_lease(exclusive, clu
 
 
 def test_a_start_that_no_tick_granted_costs_no_try(project, cluster):
-    project.dag("""
-        if flag("slow"): note("loading"), until("go")
-        with DAG("d", schedule="@once", start_date=START): task(print, task_id="work")()
-    """)
-    first = cluster.add_worker()
-    first.set("slow")
+    project.dag('with DAG("d", schedule="@once", start_date=START): task(print, task_id="work")()')
+    first, client = cluster.add_worker(), cluster.redis.client()
+    first.process.send_signal(signal.SIGSTOP)
     tick = project.start("tick")
-    first.await_notes(1)
+    eventually(lambda: client.info("commandstats").get("cmdstat_lpush"))
     tick.kill()
-    first.set("go")
-    client = cluster.redis.client()
+    first.process.send_signal(signal.SIGCONT)
     eventually(lambda: client.keys("dagctl:posts:*"))
     first.kill_everything()
     eventually(lambda: not client.keys("dagctl:lease:*"))
@@ -230,27 +207,6 @@ def test_a_signal_recalls_a_job_that_waits_behind_a_busy_worker(exclusive, clust
     assert (waiting.wait(), exclusive.rows("e")["print"]) == (0, ["queued"])
 
 
-def test_a_certificate_that_nobody_vouches_for_is_refused(tmp_path):
-    from kombu.exceptions import OperationalError
-
-    from dagctl.executors.celery.app import celery_app
-
-    new_certificate = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=localhost"
-    subprocess.run(new_certificate.split(), cwd=tmp_path, check=True, capture_output=True)
-    port, files = free_port(), "--tls-cert-file cert --tls-key-file key --tls-auth-clients no"
-    command = f"redis-server --bind 127.0.0.1 --port 0 --tls-port {port} {files}".split()
-
-    def connect(query):
-        with celery_app(
-            Settings(broker_url=f"rediss://localhost:{port}/0{query}")
-        ).connection() as connection:
-            connection.ensure_connection(max_retries=0)
-
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
-        try:
-            eventually(lambda: is_listening(port))
-            connect(f"?ssl_ca_certs={tmp_path / 'cert'}")
-            with pytest.raises(OperationalError, match="CERTIFICATE_VERIFY_FAILED"):
-                connect("")
-        finally:
-            server.kill()
+def test_a_short_soak(project, cluster):
+    windows, _ = soak(project, kills=10, seed=1, cluster=cluster)
+    assert windows >= 60

@@ -72,7 +72,9 @@ def test_the_link_and_the_log_go_through_the_broker_and_no_secret_stays_there(pr
     assert project.out("variables", "get", "seen") == "north\n"
     client = cluster.redis.client()
     assert not [
-        key for key in client.keys("dagctl:*") if not key.startswith((b"dagctl:since", b"dagctl:queues"))
+        key
+        for key in client.keys("*")
+        if key.split(b":")[1] not in (b"since", b"queues", b"stores", b"celery")
     ]
     assert not any(b"hunter2" in client.dump(key) for key in client.keys("*"))
 

@@ -4,20 +4,17 @@ from typing import Any
 
 from celery import Celery
 
+from dagctl.executors.celery.address import parse_address
+from dagctl.executors.celery.sender import transport_options
 from dagctl.settings import Settings
-
-TASK_NAME = "dagctl.run"
 
 
 def celery_app(settings: Settings) -> Any:
-    url = settings.broker_url
-    if url.startswith("rediss:") and "ssl_cert_reqs=" not in url:
-        # Unlike the Redis client, Celery checks no certificate unless it is told to.
-        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
-    app = Celery("dagctl", broker=url, set_as_current=False)
+    address = parse_address(settings.broker_url)
+    # With its usual fixups, Celery would load a Django project that the environment names.
+    app = Celery("dagctl", broker=address.celery_url, set_as_current=False, fixups=[])
     app.conf.update(
         task_ignore_result=True,
-        task_publish_retry=False,
         # A message is acknowledged as its job begins. With late acknowledgement, a long job would be
         # delivered twice.
         task_acks_late=False,
@@ -27,10 +24,9 @@ def celery_app(settings: Settings) -> Any:
         worker_redirect_stdouts=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={
-            "visibility_timeout": settings.worker_lease,
-            "socket_timeout": 5,
-            "socket_connect_timeout": 5,
-        },
+        # In a failover, Redis refuses commands without closing the connection.
+        broker_channel_error_retry=True,
+        broker_use_ssl=address.tls,
+        broker_transport_options=transport_options(address) | {"visibility_timeout": settings.worker_lease},
     )
     return app

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -23,10 +23,22 @@ from dagctl.runtimes.files import folder_of
 from dagctl.runtimes.messages import ImportPlan
 from dagctl.settings import Settings
 
+if TYPE_CHECKING:
+    from dagctl.executors.celery.sender import Sender
+
 _LOOK_SECONDS = 0.5
 # A tick stays for another tick's try only while that try keeps making requests, so that ticks do not pile up.
 _QUIET_SECONDS = 1.0
 _FROM_THE_START = "0"
+# These settings are of this machine alone, or may hold tokens.
+_NOT_FOR_WORKERS = {
+    "home": "",
+    "dags": "",
+    "broker_url": "",
+    "notify": (),
+    "notify_command": "",
+    "ping_url": "",
+}
 
 
 class _Served:
@@ -48,9 +60,13 @@ class CeleryExecutor:
 
     def __init__(self, settings: Settings, clock: Clock, *, clock_jumps: bool) -> None:
         self.owner = f"tick-{os.urandom(8).hex()}"
-        self.outage: str | None = None
+        self._outage: str | None = None
+        # The other store that uses the same keys in Redis, if there is one.
+        self._rival: str | None = None
         self._settings, self._clock, self._clock_jumps = settings, clock, clock_jumps
         self._broker = Broker(settings)
+        # Containers that share a store differ in their host names, and two machines may use the same path.
+        self._store_name = f"{os.stat(settings.home).st_ino} {os.path.realpath(settings.home)!a}"
         # Other ticks know from this lock that this tick is alive.
         self._owner_lock = liveness.hold(self._lock(self.owner))
         self._served: dict[str, _Served] = {}
@@ -64,17 +80,28 @@ class CeleryExecutor:
         self._withdrawing = False
         self._last_reached = self._queues_read = self._last_look = -float("inf")
 
+    @property
+    def outage(self) -> str | None:
+        if self._outage or not self._rival:
+            return self._outage
+        folder = self._rival.partition(" ")[2]
+        return (
+            f"The broker {self._broker.address.shown} serves another project ({folder}), "
+            "whose workers would take this one's tries. In this project's broker_url, on every machine, "
+            "give another database number or add ?global_keyprefix=NAME."
+        )
+
     def submit(self, job: Job) -> None:
         self._served[job.token] = _Served(job=job, started=False)
         self._ours.add(job.token)
-        if not self.outage:
+        if not self._outage:
             with self._catching_outage():
                 self._broker.offer(job.token)
                 self._send(job)
 
     def watching(self) -> bool:
         now = time.monotonic()
-        if self.outage and now - self._last_reached > self._settings.worker_lease:
+        if self._outage and now - self._last_reached > self._settings.worker_lease:
             return False
         return any(one.awaited or now - one.last_heard < _QUIET_SECONDS for one in self._served.values())
 
@@ -87,7 +114,11 @@ class CeleryExecutor:
                 self._read_posts(messages, seconds)
                 if not messages and time.monotonic() - self._last_look > _LOOK_SECONDS:
                     self._end_lost_jobs(messages)
-        if not messages and (self.outage or not self._served):
+        elif self._outage:
+            # Nothing else would show that the outage is over.
+            with self._catching_outage():
+                self._broker.restarted_recently()
+        if not messages and (self._outage or not self._served):
             time.sleep(seconds)
         return messages
 
@@ -125,6 +156,8 @@ class CeleryExecutor:
         served_elsewhere = token not in self._ours and (
             liveness.is_held(self._lock(handoff.owner)) or liveness.is_held(self._lock(token))
         )
+        if token in self._served and not self._served[token].job:
+            self._end(token, "")
         if not served_elsewhere:
             # Redis is cleaned up later, since the caller may hold the store's write lock.
             self._finished.append(token)
@@ -134,14 +167,15 @@ class CeleryExecutor:
         if time.monotonic() - self._queues_read > _LOOK_SECONDS:
             self._queues_read, before, self._queues = time.monotonic(), self._queues, frozenset()
             with self._catching_outage():
+                self._rival = self._broker.earlier_store(self._store_name)
                 self._broker_restarted = self._broker.restarted_recently()
                 # After a restart, the workers need a moment to say again that they are there.
                 self._queues = self._broker.served_queues() or (
                     before if self._broker_restarted else frozenset()
                 )
-            if self.outage and self.watching():
+            if self._outage and self.watching():
                 self._queues = before
-        return self._queues
+        return frozenset() if self._rival else self._queues
 
     def release_idle(self) -> None:
         self._sources.clear()
@@ -150,17 +184,17 @@ class CeleryExecutor:
         self._forget_finished()
         for token in list(self._served):
             self._end(token, "")
-        if "_app" in vars(self):
-            self._app.close()
+        if "_sender" in vars(self):
+            self._sender.close()
         self._broker.close()
         liveness.remove(self._lock(self.owner))
         os.close(self._owner_lock)
 
     @cached_property
-    def _app(self) -> Any:
-        from dagctl.executors.celery.app import celery_app
+    def _sender(self) -> "Sender":
+        from dagctl.executors.celery.sender import Sender
 
-        return celery_app(self._settings)
+        return Sender(self._broker.address)
 
     def _lock(self, name: str) -> str:
         return liveness.lock_path(self._settings.home, name)
@@ -174,14 +208,14 @@ class CeleryExecutor:
         try:
             yield
         except RedisError as error:
-            self.outage = self._broker.describe_outage(error)
+            self._outage = self._broker.describe_outage(error)
             for served in self._served.values():
                 served.cursor = _FROM_THE_START
         else:
-            self.outage, self._last_reached = None, time.monotonic()
+            self._outage, self._last_reached = None, time.monotonic()
 
     def _forget_finished(self) -> None:
-        while self._finished and not self.outage:
+        while self._finished and not self._outage:
             token = self._finished.pop()
             with self._catching_outage():
                 for *_, post in () if token in self._ours else self._broker.read({token: _FROM_THE_START}, 0):
@@ -191,10 +225,6 @@ class CeleryExecutor:
             self._ours.discard(token)
 
     def _send(self, job: Job) -> None:
-        from kombu.exceptions import OperationalError
-
-        from dagctl.executors.celery.app import TASK_NAME
-
         folder = folder_of(self._settings.dags)
         if (job.path, job.version) not in self._sources:
             paths = (os.path.relpath(file, folder) for file in job.files)
@@ -207,14 +237,11 @@ class CeleryExecutor:
             f"{self.owner} {job.version}",
             plan=ImportPlan(job.plan.shared, libraries=job.plan.libraries),
             sources=self._sources[job.path, job.version],
-            settings=msgspec.structs.replace(self._settings, home="", dags="", broker_url=""),
+            settings=msgspec.structs.replace(self._settings, **_NOT_FOR_WORKERS),
             clock_offset=self._clock.offset.total_seconds(),
             clock_jumps=self._clock_jumps,
         )
-        try:
-            self._app.send_task(TASK_NAME, [msgspec.json.encode(remote).decode()], queue=job.queue)
-        except OperationalError as error:
-            raise RedisError(str(error)) from error
+        self._sender.send(remote, job.queue)
 
     def _read_posts(self, messages: list[ExecutorMessage], seconds: float) -> None:
         cursors = {token: served.cursor for token, served in self._served.items()}

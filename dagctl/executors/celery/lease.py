@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 
-from dagctl.executors.celery.broker import Broker, RedisError
+from dagctl.executors.celery.broker import Broker, RedisError, cause_of
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.messages import Ask, Output, Over
 from dagctl.link.killing import kill_try
@@ -69,16 +69,26 @@ class Lease:
         """
         ask, posted = Ask(os.urandom(8).hex(), request, while_loading), None
         give_up = time.monotonic() + patience
+        # The times at which posting it failed.
+        failures: list[float] = []
         while not self.lost and not self.stopped_with and time.monotonic() < give_up:
             try:
                 if posted != self._redis_resets:
                     self._send_log()
                     posted = self._redis_resets
                     self._broker.post(self._token, ask)
+                    failures.clear()
                 if answer := self._broker.await_answer(ask.id, _RENEW_SECONDS):
                     return answer
-            except RedisError:
+            except RedisError as error:
                 posted = None
+                failures.append(time.monotonic())
+                # A lease that has been renewed all along shows that the trouble is with this request.
+                if len(failures) > 2 and failures[-1] - failures[0] > self._seconds and not self.lost:
+                    return Answer(
+                        refusal=f"A value could not be sent to the broker ({cause_of(error)}). "
+                        "Write large data to a file and pass its path."
+                    )
                 time.sleep(_RENEW_SECONDS)
         if isinstance(request, Finish):
             self._unanswered_result = ask

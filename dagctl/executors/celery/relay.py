@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 
@@ -31,9 +32,12 @@ _LOST = "was cut off from the broker for too long, and stopped the try"
 class Relay:
     """Runs the jobs of one of Celery's pool processes, and keeps its preloaders between jobs."""
 
-    def __init__(self, own: Settings, folder: str) -> None:
-        """`own` is this machine's settings, in which `home` is a scratch folder. Tasks run in `folder`."""
-        self._own, self._folder, self._clock = own, folder, Clock()
+    def __init__(self, own: Settings, folder: str, environment: Mapping[str, str]) -> None:
+        """`own` is this machine's settings, in which `home` is a scratch folder.
+
+        Tasks run in `folder`, with `environment`.
+        """
+        self._own, self._folder, self._environment, self._clock = own, folder, environment, Clock()
         self._fence = Fence()
         self._settings: Settings | None = None
         # The tick that sent the last job.
@@ -73,7 +77,7 @@ class Relay:
         if settings != self._settings:
             self._close_executor()
             self._settings, self._broker = settings, Broker(settings)
-            self._fork_servers = ForkServers(settings, self._folder)
+            self._fork_servers = ForkServers(settings, self._folder, self._environment)
             self._executor = LocalExecutor(
                 self._fork_servers, self._clock, "dagctl.executors.celery.stand_in"
             )
@@ -176,7 +180,8 @@ class _ClaimedJob:
         patience = float("inf") if call.token else self._job.settings.worker_lease
         answer = self._lease.ask(request, while_loading=call.token is None, patience=patience)
         if isinstance(request, Finish):
-            self._succeeded = bool(answer) and request.outcome.kind in ("success", "reschedule")
+            accepted = answer is not None and answer.refusal is None
+            self._succeeded = accepted and request.outcome.kind in ("success", "reschedule")
             return answer or Answer()
         return answer or _CUT_OFF
 

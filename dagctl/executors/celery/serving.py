@@ -11,14 +11,12 @@ from contextlib import suppress
 from functools import cache
 
 import msgspec
-from celery import signals
-from celery.exceptions import SecurityWarning
 
 from dagctl.errors import StoreError
-from dagctl.executors.celery.app import TASK_NAME, celery_app
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.messages import RemoteJob
 from dagctl.executors.celery.relay import Relay
+from dagctl.executors.celery.sender import TASK_NAME
 from dagctl.settings import Settings
 
 _ANNOUNCE_SECONDS = 1
@@ -27,6 +25,15 @@ _ANNOUNCE_SECONDS = 1
 def serve(
     settings: Settings, folder: str, queues: list[str], concurrency: int, say: Callable[[str], None]
 ) -> None:
+    # Celery lets these variables override its settings, some as it is imported. Tasks still get them.
+    environment = dict(os.environ)
+    for variable in (name for name in environment if name.startswith("CELERY_")):
+        del os.environ[variable]
+    from celery import signals
+    from celery.exceptions import SecurityWarning
+
+    from dagctl.executors.celery.app import celery_app
+
     broker, name = Broker(settings), f"{socket.gethostname()}-{os.getpid()}"
     try:
         broker.restarted_recently()
@@ -46,9 +53,10 @@ def serve(
     announcer = threading.Thread(target=announce, daemon=True)
 
     def ready(**_: object) -> None:
-        broker.announce(name, queues)
+        with suppress(RedisError):
+            broker.announce(name, queues)
         announcer.start()
-        say(f"Serving {', '.join(queues)} from {broker.address}, {concurrency} at a time.")
+        say(f"Serving {', '.join(queues)} from {broker.address.shown}, {concurrency} at a time.")
 
     # A signal to the whole group, such as Ctrl-C, must reach only the main process: it waits for the tries.
     signals.worker_process_init.connect(lambda **_: os.setpgrp(), weak=False)
@@ -62,7 +70,9 @@ def serve(
         # Each pool process makes its own relay, at its first job.
         # Each has its own folder, since it removes the log folders that it has emptied.
         relay = cache(
-            lambda: Relay(msgspec.structs.replace(settings, home=tempfile.mkdtemp(dir=scratch)), folder)
+            lambda: Relay(
+                msgspec.structs.replace(settings, home=tempfile.mkdtemp(dir=scratch)), folder, environment
+            )
         )
 
         def run(encoded_job: str) -> None:
@@ -75,6 +85,8 @@ def serve(
         quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
         try:
             app.Worker(hostname=name, queues=queues, concurrency=concurrency, **quiet).start()
+            if not leaving.is_set():
+                raise StoreError("The worker has stopped, though nothing told it to. Start it again.")
         finally:
             leaving.set()
             if announcer.is_alive():

@@ -6,7 +6,7 @@ import select
 import socket
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from dagctl.link.channel import Channel
@@ -28,9 +28,13 @@ def fork_from(parent: ChildChannel, extra: Sequence[int] = ()) -> tuple[int, Chi
 
 
 class ForkServer:
-    def __init__(self, runtime: RuntimeName, settings: Settings, folder: str | None) -> None:
+    def __init__(
+        self, runtime: RuntimeName, settings: Settings, folder: str | None, environment: Mapping[str, str]
+    ) -> None:
         early = head_start.take() if runtime == "builtin" else None
-        self.process, end = early or head_start.spawn_fork_server("dagctl.runtimes.child.fork_server")
+        self.process, end = early or head_start.spawn_fork_server(
+            "dagctl.runtimes.child.fork_server", environment
+        )
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
         self.channel.send(ServerSetup(runtime, settings, folder))
         self._exits: dict[int, Exited] = {}
@@ -106,18 +110,21 @@ class Parser:
 
 
 class ForkServers:
-    """Starts one fork server for each runtime, when it is first needed. Tasks run in `folder`."""
+    """Starts one fork server for each runtime, when it is first needed."""
 
-    def __init__(self, settings: Settings, folder: str | None = None) -> None:
+    def __init__(
+        self, settings: Settings, folder: str | None = None, environment: Mapping[str, str] = os.environ
+    ) -> None:
+        """Tasks run in `folder`, with `environment`."""
         self.settings = settings
-        self._folder = folder
+        self._folder, self._environment = folder, environment
         self._started: dict[RuntimeName, ForkServer] = {}
         self._lock = threading.Lock()
 
     def get(self, runtime: RuntimeName) -> ForkServer:
         with self._lock:
             if runtime not in self._started or self._started[runtime].process.poll() is not None:
-                self._started[runtime] = ForkServer(runtime, self.settings, self._folder)
+                self._started[runtime] = ForkServer(runtime, self.settings, self._folder, self._environment)
             return self._started[runtime]
 
     def close(self, patience: float = 2) -> None:

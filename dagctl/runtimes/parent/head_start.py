@@ -4,6 +4,7 @@ import atexit
 import os
 import socket
 import subprocess
+from collections.abc import Mapping
 
 from dagctl.link import marker
 from dagctl.link.spawn import spawn
@@ -12,8 +13,8 @@ Spawned = tuple[subprocess.Popen[bytes], socket.socket]
 _unused: list[Spawned] = []
 
 
-def spawn_fork_server(module: str) -> Spawned:
-    return spawn(module, {**os.environ, marker.VARIABLE: marker.BLANK})
+def spawn_fork_server(module: str, environment: Mapping[str, str] = os.environ) -> Spawned:
+    return spawn(module, {**environment, marker.VARIABLE: marker.BLANK})
 
 
 def begin() -> None:
