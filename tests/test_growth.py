@@ -1,14 +1,17 @@
 """Cost follows live work. These count queries, rows, calls and modules; the benchmarks do the timing."""
 
 import cProfile
+import gc
 import pstats
 from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
 
+from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
+from dagctl.scheduler import loop
 from dagctl.store import catalog
 from tests.simulation.world import START, World
 
@@ -127,6 +130,16 @@ def test_the_write_of_another_process_costs_nothing_for_the_dags_that_it_left_al
         return calls(beside(new_world(), OTHER_DAGS[kind](size)))
 
     assert cost(200) <= 1.1 * cost(2)
+
+
+def test_a_tick_that_is_never_idle_does_not_keep_every_run(new_world, monkeypatch):
+    monkeypatch.setattr(loop, "_MOST_ENDED_CELLS", 30)
+
+    world = new_world()
+    world.deploy(replace(hourly_chain(205, catchup=True, max_active_runs=2), dag_id="busy"))
+    drain(world)
+    gc.collect()
+    assert 0 < sum(type(one) is Run and one.dag.dag_id == "busy" for one in gc.get_objects()) < 20
 
 
 @pytest.mark.parametrize("command", ["why", "holes"])

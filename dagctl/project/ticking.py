@@ -53,6 +53,8 @@ def run_tick(
     store = project.writable_store()
     options = options._replace(simulated=project.simulated, only_file=project.only_file)
     refresh = project.plan_refresh(afresh=True)
+    with store.read():
+        refresh.narrow_for_tick(project.clock.now())
     with closing(FileWatcher(refresh, project.fork_servers, project.clock, options.only_file)) as watcher:
         _wait_for_files(project, options, watcher)
         project.leave_simulated_clock()
@@ -73,7 +75,7 @@ def run_tick(
 
 
 def _wait_for_files(project: Project, options: Options, watcher: FileWatcher) -> None:
-    """Waits for the files that load quickly, so that priorities hold across all their DAGs."""
+    """Waits a little for the files that may compete for the queue, so that priorities hold across DAGs."""
     watcher.wait(_WAIT_FOR_FILES_SECONDS if options.loops is None else None)
     if not (chosen := options.chosen):
         return
@@ -94,7 +96,9 @@ class _Relay:
 
     def __init__(self, project: Project, watcher: FileWatcher, observer: TickObserver) -> None:
         self._project, self._watcher, self._observer = project, watcher, observer
+        # A file that has changed gives the tick a new snapshot.
         self._view: Snapshot | None = None
+        self._unread = watcher.unread
         self.load_errors: dict[str, str] = {}
         self.after_loop: Callable[[], None] = lambda: None
 
@@ -102,10 +106,11 @@ class _Relay:
         self._observer.warn(message, command)
 
     def changed(self, changes: list[Change], view: Snapshot) -> None:
-        if view is not self._view:
-            self._view = view
+        unread = self._watcher.unread
+        if view is not self._view or unread != self._unread or self._watcher.error:
+            self._view, self._unread = view, unread
             # A file that is still loading may have been mended, so its old error is not reported yet.
-            self.report_files(ignored=self._watcher.unread)
+            self.report_files(ignored=unread)
         self._observer.changed(changes, view)
         self.after_loop()
 

@@ -12,6 +12,7 @@ from dagctl import __version__
 from dagctl.clock import Clock
 from dagctl.link.messages import Answer, AnyRequest, SetVariable
 from dagctl.runtimes.files import folder_of, may_hold_dags, python_files, stamp
+from dagctl.scheduler import urgency
 from dagctl.scheduler.file_reports import (
     FileReport,
     Reading,
@@ -76,7 +77,29 @@ class Refresh:
         self.hanging = frozenset(
             path for path in self.pending - self._changed if self.reports[path].timed_out
         )
-        self.needed = bool(self.pending or self._deleted)
+        # Those that a tick waits for before it starts anything.
+        self.awaited = self.pending
+
+    @property
+    def needed(self) -> bool:
+        return bool(self.pending or self._deleted)
+
+    def narrow_for_tick(self, now: datetime) -> None:
+        """Leaves out the files that `reread_after` excuses, and awaits only those that bear on the queue."""
+        assert self._store is not None
+        unedited = {path for path in self.pending if not self._is_edited(path)}
+        if not unedited:
+            return
+        busy = catalog.dags_with_work(self._store, now)
+        if seconds := self._settings.reread_after:
+            reports = ((path, self.reports[path]) for path in unedited - self._changed - set(busy.values()))
+            sound = [path for path, report in reports if not (report.plain or report.errors)]
+            self.awaited = self.pending = self.pending - urgency.read_lately(self._store, sound, now, seconds)
+        # With no work to hold up, waiting for all files is cheaper than taking them up one by one.
+        if busy:
+            unread = {dag_id: path for dag_id, path in busy.items() if path in unedited}
+            soon = urgency.competing(self._store, unread)
+            self.awaited = self.pending - (unedited - soon)
 
     def run(self, fork_servers: "ForkServers", clock: Clock, answer: "Answerer | None" = None) -> Reading:
         for _ in self.steps(fork_servers, clock, answer):
@@ -101,7 +124,7 @@ class Refresh:
                 wanted[path] = None if path in self._changed else self.reports[path].runtime
             else:
                 fresh.reports[path] = blank
-        left, recorded = set(wanted), time.monotonic()
+        left, recorded, awaited = set(wanted), time.monotonic(), self.awaited - self.hanging
         with closing(
             FileLoader(fork_servers, clock, answer or self._answer).load(wanted, self.hanging)
         ) as loading:
@@ -109,17 +132,25 @@ class Refresh:
                 for path, runtime, loaded in results:
                     left.remove(path)
                     self._take(fresh, path, blanks[path], runtime, loaded)
-                due = left <= self.hanging or time.monotonic() - recorded > _RECORD_SECONDS
+                ends_wait = left.isdisjoint(awaited) and not awaited.isdisjoint(fresh.reports)
+                due = ends_wait or left <= self.hanging or time.monotonic() - recorded > _RECORD_SECONDS
                 if left and fresh.reports and due:
                     self._record(fresh, left, clock.now())
                     fresh, recorded = Reading({}, {}), time.monotonic()
                 yield
         self._record(fresh, left, clock.now())
 
-    def _is_current(self, path: str) -> bool:
+    def _is_edited(self, path: str) -> bool:
         report = self.reports.get(path)
         if report is None or os.path.join(self._folder, path) not in report.stamps:
+            return True
+        stamps = report.stamps | report.inputs.files if report.plain else report.stamps
+        return any(self._stamp(file) != seen for file, seen in stamps.items())
+
+    def _is_current(self, path: str) -> bool:
+        if self._is_edited(path):
             return False
+        report = self.reports[path]
         # A file that hangs is worth waiting for again only once it has been edited, or in a tick.
         if (
             report.context != (self._plain_context if report.plain else self._context)
@@ -127,9 +158,6 @@ class Refresh:
         ):
             return False
         if not report.clashes and not report.dags.items() <= self._digests.items():
-            return False
-        stamps = report.stamps | report.inputs.files if report.plain else report.stamps
-        if any(self._stamp(file) != seen for file, seen in stamps.items()):
             return False
         assert self._store is not None
         return not (
@@ -190,6 +218,10 @@ class Refresh:
                     self._last_event,
                     new_dags_paused=self._settings.new_dags_paused,
                 )
+        if self._store and self._settings.reread_after:
+            with self._store.write(durable=False):
+                for path in (*fresh.reports, *self._deleted):
+                    urgency.set_read_at(self._store, path, now if path in fresh.reports else None)
         self.pending = frozenset(left)
 
     def _answer(self, request: AnyRequest) -> Answer:

@@ -1,14 +1,14 @@
 """One loop of the scheduler: one write transaction, and never a wait."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple, cast
 
 from msgspec import structs
 
 from dagctl.core.model.records import Dag, Handoff
-from dagctl.core.model.states import State
+from dagctl.core.model.states import LIVE_RUNS, State
 from dagctl.errors import StoreError
 from dagctl.executors.interface import Call, Ended, Executor, ExecutorMessage, Job, Unloadable
 from dagctl.link.messages import Answer, Finish, Start
@@ -27,6 +27,8 @@ from dagctl.store.ledger import Change, Ledger
 from dagctl.store.locks import current_holds
 
 _MOST_FALSE_STARTS = 5
+# A snapshot keeps every run that it has seen, so it is made anew once the ended ones hold this many cells.
+_MOST_ENDED_CELLS = 2000
 
 
 class Mode(NamedTuple):
@@ -57,7 +59,7 @@ class Loop:
         warn: Warn,
         is_wanted: Callable[[Dag], bool] = lambda dag: True,
     ) -> None:
-        """It plans only the DAGs that are wanted. After their number has changed, call `forget`."""
+        """It plans only the DAGs that are wanted. When more are, call `take_up`."""
         self._store, self._settings, self._executor = store, settings, executor
         self._warn, self._is_wanted = warn, is_wanted
         # The DAGs that an unexpected error has stopped, by id.
@@ -65,6 +67,8 @@ class Loop:
         # The store's revision at the end of the last loop. It is None if the snapshot must be made anew.
         self._revision: int | None = None
         self._behind = False
+        self._newly_wanted: set[str] = set()
+        self._ended_cells = 0
         self._owed: list[tuple[Call, Answer]] = []
         self._false_starts: dict[int, int] = {}
         self._jobs: dict[str, Job] = {}
@@ -77,6 +81,12 @@ class Loop:
 
     def forget(self) -> None:
         self._revision = None
+
+    def take_up(self, paths: Collection[str]) -> None:
+        """Has the next loop look at the DAGs of these files."""
+        if self._revision is not None:
+            self._newly_wanted |= {dag.dag_id for dag in self.ledger.view.dags.values() if dag.path in paths}
+            self._behind = True
 
     def is_current(self) -> bool:
         self._behind |= self._store.changed_elsewhere()
@@ -131,7 +141,8 @@ class Loop:
             if changes and self.keeps_clock:
                 self._store.set_meta("clock", now.isoformat())
             revision = revisions.latest(self._store)
-        self._revision, self._behind = revision, False
+        self._revision, self._behind, self._newly_wanted = revision, False, set()
+        self._count_ended_cells(changes)
         self.notes.clear()
         while self._server.warnings:
             self._warn(self._server.warnings.pop(0), None)
@@ -139,6 +150,13 @@ class Loop:
             self._executor.submit(job)
         self._reply(list(zip(calls, answers, strict=True)), a_start_is_near=bool(jobs) and not durable)
         return changes
+
+    def _count_ended_cells(self, changes: list[Change]) -> None:
+        for change in changes:
+            if change.cell is None and change.new not in LIVE_RUNS:
+                self._ended_cells += 1 + sum(change.run.cells.counts.values())
+        if self._ended_cells > _MOST_ENDED_CELLS:
+            self.forget()
 
     @property
     def owes_answers(self) -> bool:
@@ -166,7 +184,7 @@ class Loop:
         changed = None if is_current or revision is None else self._dags_changed_since(revision)
         if changed is not None:
             self.ledger.now = now
-            outdated = self.ledger.reader.read_again(changed)
+            outdated = self.ledger.reader.read_again(changed | self._newly_wanted)
             self.planner.drop(outdated)
             self.planner.take_up(self._dags_to_plan(sorted(outdated, key=lambda dag: dag.dag_id)))
         elif not is_current:
@@ -177,6 +195,7 @@ class Loop:
             )
             self._server = LinkServer(self.ledger)
             self._jobs.clear()
+            self._ended_cells = 0
         self.ledger.now = now
         if queues != self.ledger.view.served_queues:
             self.ledger.view.served_queues = queues

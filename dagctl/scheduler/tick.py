@@ -106,9 +106,6 @@ class Tick:
                 continue
             if not (stopping or self._executor.watching() or self._stays()):
                 break
-            if self._options.forever and changes and not self._executor.watching():
-                # A tick that stays up for months must not keep every run that it has seen.
-                self.loop.forget()
             if self._options.forever and not self._executor.watching():
                 self._executor.release_idle()
             messages = self._set_sleepers_aside(self._executor.wait(self._patience(stopping)))
@@ -122,8 +119,8 @@ class Tick:
     def _follow_files(self, messages: list[ExecutorMessage]) -> list[ExecutorMessage]:
         """Takes up the DAGs of the files that have loaded. Returns the messages that need not wait."""
         if self._unread != (unread := self._files.unread):
+            self.loop.take_up(self._unread - unread)
             self._unread = unread
-            self.loop.forget()
             messages, self._early_calls = [*self._early_calls, *messages], []
         if not self._unread:
             return messages

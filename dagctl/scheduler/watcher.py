@@ -42,11 +42,15 @@ class FileWatcher:
         return self._first.hanging
 
     def wait(self, seconds: float | None) -> None:
-        """Returns once all files have been read but those that are known to hang, or after `seconds`."""
+        """Returns once the awaited files have been read, or after `seconds`.
+
+        With no limit it waits for all files. It never waits for those that are known to hang.
+        """
+        wanted = (self.unread if seconds is None else self._first.awaited) - self.hanging
 
         def is_enough() -> bool:
             unread = self.unread
-            return self._first_is_over or (bool(unread) and unread <= self.hanging)
+            return self._first_is_over or (bool(unread) and unread.isdisjoint(wanted))
 
         with self._progress:
             self._progress.wait_for(is_enough, seconds)
@@ -74,6 +78,7 @@ class FileWatcher:
                 began, afresh = time.thread_time(), time.monotonic() > next_afresh
                 with store.read():
                     refresh = Refresh(store, self._fork_servers.settings, afresh=afresh, only=self._only)
+                    refresh.narrow_for_tick(self._clock.now())
                 pause = min(max(1.0, (time.thread_time() - began) / _SHARE), 30)
                 began = time.monotonic()
                 if refresh.needed:

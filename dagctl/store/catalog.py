@@ -58,6 +58,27 @@ def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_d
     store.update("dag", dag_id, {"digest": digest, "next_due": next_due})
 
 
+def structure(store: Store, dag_id: str) -> str:
+    spec_json: str = store.value("SELECT spec FROM dag_structure WHERE dag_id = ?", dag_id)
+    return spec_json
+
+
+def dags_with_work(store: Store, now: datetime) -> dict[str, str]:
+    """Returns the file of each DAG with a window that is due, an unfinished run, a new asset event or a
+    callback that is owed.
+    """
+    rows = store.rows(
+        """SELECT dag_id, path FROM dag WHERE dag_id IN (SELECT dag_id FROM notice JOIN run ON run.id = run)
+        OR NOT paused AND (
+            next_due <= ?
+            OR dag_id IN (SELECT dag_id FROM run INDEXED BY run_live WHERE state IN ('queued', 'running'))
+            OR dag_id IN (SELECT dag_id FROM asset_delivery WHERE run IS NULL)
+        )""",
+        now,
+    )
+    return dict(rows)
+
+
 def set_late_from(store: Store, dag_id: str, now: datetime) -> None:
     store.update("dag", dag_id, {"late_from": now})
 

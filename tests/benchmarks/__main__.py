@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-from tests.benchmarks import commands, real_project, takeover, throughput
+from tests.benchmarks import commands, real_project, takeover, throughput, year
 from tests.benchmarks.timing import machine
 
 PARTS = {
@@ -24,6 +24,8 @@ PARTS = {
     "files": commands.over_many_files,
     "chain": commands.on_a_long_chain,
     "idle": commands.while_idle,
+    "year": year.first_and_last_month,
+    "forever": year.tick_that_stays,
     "import": takeover.of_a_million_cells,
 }
 

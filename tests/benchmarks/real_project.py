@@ -53,6 +53,12 @@ FILE = """
 
         total(extract()) >> BashOperator(task_id="publish", bash_command="true")
 """
+LIGHT = """
+    import time
+    from pathlib import Path
+    from airflow.sdk import DAG, task
+    with DAG("light"): task(lambda: Path("started").write_text(str(time.time())), task_id="t")()
+"""
 PROVIDER = "from airflow.providers.postgres.hooks.postgres import PostgresHook"
 LINE = """
     from datetime import datetime
@@ -65,12 +71,13 @@ LINE = """
 
 
 def build(project, environment):
-    """Writes 40 files and ticks once, which leaves nothing due."""
+    """Writes 40 files and a small one, and ticks once, which leaves nothing due."""
     project.env["PATH"] = f"{environment / 'bin'}:{os.environ['PATH']}"
     project.write("dags/common/defaults.py", SHARED)
     for number in range(40):
         source = FILE.format(number=number, provider="" if number % 4 else PROVIDER)
         project.write(f"dags/report_{number}.py", source)
+    project.write("dags/light.py", LIGHT)
     project.run("variables", "set", "region", "us")
     assert all(file["plain"] for file in project.json("check")["files"])
     project.tick("2026-01-01 06:00", "--check")
@@ -80,8 +87,8 @@ def forty_files(options):
     if not options.airflow_runtime:
         return
 
-    def time_to_start():
-        project.run("trigger", "report_1")
+    def time_to_start(dag_id):
+        project.run("trigger", dag_id)
         began = time.time()
         project.tick(None, "--check")
         return float((project.folder / "started").read_text()) - began
@@ -91,13 +98,13 @@ def forty_files(options):
         measures = {
             "bare": partial(seconds, project, BARE),
             "idle": partial(seconds, project, ["dagctl", "tick"]),
-            "pandas": partial(seconds, project, ["python", "-c", "import pandas"]),
-            "due": time_to_start,
+            "light": partial(time_to_start, "light"),
+            "heavy": partial(time_to_start, "report_1"),
         }
         took = medians(measures, 3 * options.rounds)
     yield "40 files: an idle tick", took["idle"], "state --help", took["bare"]
-    yield "40 files: until a due task starts", took["due"], "state --help", took["bare"]
-    yield "the same without its import of pandas", took["due"] - took["pandas"], "state --help", took["bare"]
+    yield "40 files: until a due task starts", took["light"], "state --help", took["bare"]
+    yield "the same if its file imports pandas", took["heavy"], "state --help", took["bare"]
 
 
 def tries_that_import(options):
