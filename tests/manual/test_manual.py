@@ -8,6 +8,7 @@ import pytest
 
 from dagctl.settings import Settings
 from tests.manual import reference
+from tests.manual.shapes import json_shapes
 from tests.project import ROOT
 from tests.takeover.databases import FERNET_KEY, SQLite, saved
 from tests.test_stories import OUTAGE, stock, true_stock
@@ -68,15 +69,6 @@ def test_every_link_leads_somewhere():
             assert anchor in [re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings]
 
 
-def parse_shape(words):
-    shape = {}
-    for word in words:
-        if word in "]}":
-            break
-        shape[word.rstrip("[{")] = parse_shape(words) if word[-1] in "[{" else None
-    return shape
-
-
 def assert_shaped(value, shape, where):
     assert value, f"{where} is empty, so it shows nothing"
     for one in value if isinstance(value, list) else [value]:
@@ -89,16 +81,7 @@ def assert_shaped(value, shape, where):
 
 @pytest.mark.slow
 def test_the_json_shapes_are_real(project):
-    page = (ROOT / "docs/json.md").read_text()
-    for name, keys in reversed(
-        re.findall(r"^([A-Z]+) +(.*)", blocks(ROOT / "docs/json.md", "text")[0], re.MULTILINE)
-    ):
-        page = re.sub(rf"\b{name}\b", keys, page)
-    shapes = {
-        command: parse_shape(iter(re.findall(r"\w+[\[{]?|[\]}]", keys)))
-        for commands, keys in re.findall(r"^\| (`.*`) \| `(.*)` \|$", page, re.MULTILINE)
-        for command in re.findall("`(.*?)`", commands)
-    }
+    shapes = json_shapes()
     project.sample("inventory_rollup")
     project.dag("oops(")
     project.write("dagctl.toml", 'notify_command = "true"')
