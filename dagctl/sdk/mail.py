@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import mimetypes
-import smtplib
-import ssl
 from collections.abc import Iterable, Mapping
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
@@ -13,9 +11,14 @@ from typing import Any
 
 from dagctl.sdk import current
 from dagctl.sdk.connections import Connection
-from dagctl.sdk.exceptions import AirflowException
+from dagctl.sdk.smtp import open_session
 
 Addresses = str | Iterable[str] | None
+
+
+def smtp_connection(conn_id: str | None) -> Connection:
+    """Returns `conn_id`, or else the Connection that the setting smtp_connection names."""
+    return Connection.get(conn_id or current.require_link().settings.smtp_connection)
 
 
 def send_email(
@@ -32,8 +35,7 @@ def send_email(
     custom_headers: Mapping[str, Any] | None = None,
     from_email: str | None = None,
 ) -> None:
-    """Sends through `conn_id`, or else the Connection that the setting smtp_connection names."""
-    connection = Connection.get(conn_id or current.require_link().settings.smtp_connection)
+    connection = smtp_connection(conn_id)
     message = EmailMessage()
     message["Subject"] = " ".join(subject.split())
     message["From"] = from_email or connection.extra_dejson.get("from_email") or _sender(connection)
@@ -62,29 +64,7 @@ def _sender(connection: Connection) -> str:
 
 
 def _deliver(message: EmailMessage, connection: Connection) -> None:
-    extra = connection.extra_dejson
-    no_ssl, no_tls = (
-        str(extra.get(name)).lower() in ("1", "true") for name in ("disable_ssl", "disable_tls")
-    )
-    host, timeout = connection.host or "localhost", float(extra.get("timeout", 30))
-    port = connection.port or (smtplib.SMTP_PORT if no_ssl else smtplib.SMTP_SSL_PORT)
-    encrypted = port == smtplib.SMTP_SSL_PORT and not no_ssl
-    with (
-        smtplib.SMTP_SSL(host, port, timeout=timeout, context=ssl.create_default_context())
-        if encrypted
-        else smtplib.SMTP(host, port, timeout=timeout)
-    ) as server:
-        server.ehlo()
-        if not encrypted and not no_tls and server.has_extn("starttls"):
-            server.starttls(context=ssl.create_default_context())
-            encrypted = True
-        if connection.login and connection.password:
-            if not encrypted and not no_tls:
-                raise AirflowException(
-                    f"{host}:{port} offers no encryption, so the password was not sent. To send it "
-                    f"anyway, set disable_tls in the extra of Connection {connection.conn_id!r}."
-                )
-            server.login(connection.login, connection.password)
+    with open_session(connection) as server:
         refused = server.send_message(message)
     if refused:
         reasons = (f"{to} ({code} {text.decode(errors='replace')})" for to, (code, text) in refused.items())

@@ -47,6 +47,21 @@ def test_a_retry_and_a_failure_each_send_one_email(project, inbox, failure):
         assert "&lt;b&gt;***" in mail.get_content() or "exited with code 1" in mail.get_content()
 
 
+def test_a_connection_may_give_the_subject_and_the_text(project, inbox):
+    project.dag(f"""
+        from airflow.operators.email import EmailOperator
+        {ONCE} EmailOperator(task_id="mail", to="ops@example.org")
+    """)
+    project.write("subject.txt", "Report of {{ ds }}\n")
+    project.write("text.html", "<p>{{ task.task_id }}</p>")
+    project.env["AIRFLOW_CONN_SMTP_DEFAULT"] += (
+        "?subject_template=subject.txt&html_content_template=text.html"
+    )
+    project.tick()
+    [mail] = inbox
+    assert (mail["Subject"], mail.get_content().strip()) == ("Report of 2026-01-01", "<p>mail</p>")
+
+
 def test_an_email_that_cannot_be_sent_is_logged_and_changes_no_result(project):
     project.dag(f"{ONCE} task(lambda: 1 / 0, task_id='work', email='ops@example.org')()")
     project.tick()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -19,8 +20,8 @@ class EmailOperator(BaseOperator):
         self,
         *,
         to: str | Iterable[str],
-        subject: str,
-        html_content: str,
+        subject: str | None = None,
+        html_content: str | None = None,
         files: Iterable[str] | None = None,
         cc: str | Iterable[str] | None = None,
         bcc: str | Iterable[str] | None = None,
@@ -45,7 +46,15 @@ class EmailOperator(BaseOperator):
         self.custom_headers = custom_headers
 
     def execute(self, context: Context) -> None:
-        from dagctl.sdk.mail import send_email
+        from dagctl.sdk.mail import send_email, smtp_connection
 
+        connection = smtp_connection(self.conn_id)
+        for name in (name for name in ("subject", "html_content") if getattr(self, name) is None):
+            if not (path := connection.extra_dejson.get(f"{name}_template")):
+                raise ValueError(
+                    f"The email has no {name}. Give one, or set {name}_template "
+                    f"in the extra of Connection {connection.conn_id!r}."
+                )
+            setattr(self, name, self.render_template(Path(path).read_text(encoding="utf-8"), context))
         fields = (*EmailOperator.template_fields, "mime_subtype", "mime_charset", "conn_id", "custom_headers")
         send_email(**{name: getattr(self, name) for name in fields})
