@@ -40,6 +40,8 @@ class Settings(Struct, frozen=True):
     # How long after an alert a problem that is still open is sent again. With 0 it never is.
     notify_repeat: Annotated[float, Meta(ge=0, le=1e9)] = 86400
     ping_url: str = ""
+    # Where the site that `report` writes is served.
+    base_url: str = ""
     # How long work may be due, with no tick, before that is a problem.
     tick_grace: Annotated[float, Meta(ge=0, le=1e9)] = 600
     max_tasks: Count = 20_000

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from dagctl.core.text.addresses import address_of, page_of, url_of
 from dagctl.core.text.naming import count
 from dagctl.queries.results import ProblemInfo
 
@@ -26,6 +27,7 @@ class Alert(msgspec.Struct, frozen=True):
     # This is true if `still_open` is the reason for the alert, or one of the reasons.
     is_reminder: bool = False
     is_sample: bool = False
+    base_url: str = ""
 
     @property
     def title(self) -> str:
@@ -41,9 +43,13 @@ class Alert(msgspec.Struct, frozen=True):
     def body(self, most: int) -> str:
         """Returns at most `most` characters. The problems that do not fit are counted."""
         blocks = [
-            *(_block(one.kind, one) for one in self.opened),
+            *(_block(one.kind, one, self.base_url) for one in self.opened),
             *(f"[resolved] {_lines(one)[0]}" for one in self.closed),
-            *(_block(f"still open: {one.kind}", one) for one in self.still_open if self.is_reminder),
+            *(
+                _block(f"still open: {one.kind}", one, self.base_url)
+                for one in self.still_open
+                if self.is_reminder
+            ),
         ]
         footer = f"In {self.place}"
         rest = "And {:,} more: `dagctl status` lists what is open."
@@ -72,10 +78,17 @@ def as_code_block(text: str) -> str:
     return f"```\n{re.sub('(?<=`)(?=`)', _ZERO_WIDTH_SPACE, text)}\n```"
 
 
-def _block(heading: str, problem: ProblemInfo) -> str:
+def _block(heading: str, problem: ProblemInfo, base_url: str) -> str:
     first, *rest = _lines(problem)
     commands = [f"{name}: {one}" for name, one in (("log", problem.log), ("fix", problem.fix)) if one]
-    return "\n".join([f"[{heading}] {first}", *rest, *map(_as_text, commands)])
+    link = [f"see: {url_of(base_url, _address(problem))}"] if base_url else []
+    return "\n".join([f"[{heading}] {first}", *rest, *map(_as_text, commands), *link])
+
+
+def _address(problem: ProblemInfo) -> str:
+    if cell := problem.cell:
+        return address_of(cell.dag_id, cell.run_id, cell.task_id, cell.map_index)
+    return page_of(problem.dag_id) if problem.dag_id else "index.html"
 
 
 def _lines(problem: ProblemInfo) -> list[str]:

@@ -72,6 +72,7 @@ def _alert_for(
         closed=[problem for problem in absent if problem not in mending],
         # Reminders do not pile up behind a destination that is down.
         is_reminder=bool(repeat) and is_due and not alerts.waiting(reader.store, destination.key),
+        base_url=project.settings.base_url,
     )
 
 

@@ -69,6 +69,17 @@ class Session:
             if mention_due_work:
                 self._mention_due_work(reader)
 
+    def prepare_to_watch(self) -> None:
+        """Reading changed files takes the write lock, so that is left to ticks once the DAGs are known."""
+        self.tick_if_asked()
+        with self.project.read() as reader:
+            known = reader.view.dags
+        if not known or (self._dag_id and self._dag_id not in known):
+            self.project.refresh(self._dag_id)
+        with self.project.read() as reader:
+            self._check_choice(reader)
+            self.project.dags(reader, self._dag_id)
+
     def change(
         self,
         action: Callable[[Batches], Result],

@@ -39,3 +39,8 @@ def _wrap_line(line: str, width: int, hanging: str) -> str:
         else:
             lines.append(indent + word.lstrip() if lines else word)
     return "\n".join(lines)
+
+
+def shortened(name: str, most: int) -> str:
+    """Leaves out the middle of a long id, since ids that are alike often differ at the end."""
+    return name if len(name) <= most else f"{name[: most // 3]}..{name[most // 3 + 2 - most :]}"

@@ -48,9 +48,12 @@ def tries_of(project: Project, cell: Cell) -> list[TryInfo]:
     return [try_info(project, one) for one in tries.tries_of(project.store, cell)]
 
 
+def try_state(outcome: str | None) -> str:
+    return State.FAILED if outcome == State.UP_FOR_RETRY else outcome or State.RUNNING
+
+
 def try_info(project: Project, one: tries.Try) -> TryInfo:
-    state = State.FAILED if one.outcome == State.UP_FOR_RETRY else one.outcome or State.RUNNING
-    log_path = str(project.home / one.log)
+    state, log_path = try_state(one.outcome), str(project.home / one.log)
     return TryInfo(
         one.number, state, one.queued_at, one.started_at, one.ended_at, one.error, one.host, log_path
     )

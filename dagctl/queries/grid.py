@@ -103,7 +103,7 @@ def grids(
         grid_runs = [GridRun(RunInfo.of(run)) for run in runs]
         if Part.CELLS in parts:
             for run, grid_run in zip(runs, grid_runs, strict=True):
-                grid_run.cells = _cells(run)
+                grid_run.cells = grid_cells(run)
         if Part.DETAILS in parts:
             for run, grid_run in zip(runs, grid_runs, strict=True):
                 grid_run.details = _details(project, explanations, run)
@@ -118,7 +118,7 @@ def grids(
     return found
 
 
-def _cells(run: Run) -> dict[str, list[GridCell]]:
+def grid_cells(run: Run) -> dict[str, list[GridCell]]:
     return {
         task_id: [
             GridCell(

@@ -10,7 +10,7 @@ from msgspec import Struct
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import State
 from dagctl.core.problems.find import Facts, LoadError, find_problems
-from dagctl.core.problems.problem import Problem
+from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.masking import MASK, mask
@@ -81,6 +81,16 @@ def problems(project: Project, reader: Reader) -> list[ProblemInfo]:
     """Returns what is to be sent: all problems but those that came whole with an import from Airflow."""
     found = _find(project, reader, list(reader.view.dags.values()))
     return _describe(project, [one for one in found if not _is_imported(one, reader)])
+
+
+def troubled_dags(project: Project, reader: Reader, dags: list[Dag]) -> dict[str, list[Kind]]:
+    """Returns the kinds of problem of each of these DAGs that has any. The worst comes first."""
+    kinds: dict[str, list[Kind]] = {}
+    for problem in _find(project, reader, dags):
+        for dag_id in sorted(dag.dag_id for dag in _concerned(problem).intersection(dags)):
+            if problem.kind not in kinds.setdefault(dag_id, []):
+                kinds[dag_id].append(problem.kind)
+    return kinds
 
 
 def _is_imported(problem: Problem, reader: Reader) -> bool:

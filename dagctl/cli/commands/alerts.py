@@ -66,7 +66,7 @@ def send_sample(session: Session) -> int:
         )
     message = "This is a sample from `dagctl alerts test`. Nothing is wrong"
     sample = ProblemInfo("sample", "alert", None, project.clock.now(), message, None, None, None)
-    alert = Alert(place_of(project), opened=[sample], is_sample=True)
+    alert = Alert(place_of(project), opened=[sample], is_sample=True, base_url=project.settings.base_url)
 
     def send(destination: Destination) -> str | None:
         return deliver(alert, destination, str(project.folder), project.settings.callback_timeout)

@@ -2,17 +2,18 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.cli.render.schedules import describe_schedule
+from dagctl.cli.wrapping import shortened
 from dagctl.core.explain.gaps import Gap
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import RunType, State
-from dagctl.core.text.naming import count
+from dagctl.core.text.naming import count, when
 from dagctl.queries.cells import combined_state
 from dagctl.queries.grid import Grid, GridCell, GridRun, HeldChain
 
@@ -106,17 +107,29 @@ def one_dag(grid: Grid, why_command: str, *, fit: bool) -> Iterator[str]:
         yield f"Nothing starts: {grid.blocked}."
 
 
-def overview(grids: list[Grid]) -> Iterator[str]:
-    if not grids:
+def overview(
+    grids: list[Grid], problems: Mapping[str, Sequence[str]], total: int, status_command: str
+) -> Iterator[str]:
+    """`problems` has the kinds of problem of each DAG that has any, with the worst DAG first.
+
+    `total` counts the DAGs that were chosen, of which `grids` may hold only those.
+    """
+    if not total:
         yield "There are no DAGs."
         return
+    verdict = f"{len(problems):,} with a problem: `{status_command}` has the fixes"
+    yield output.style(f"{count(total, 'DAG')}, {verdict if problems else 'none with a problem'}.", "bold")
+    if not grids:
+        return
+    places = {dag_id: place for place, dag_id in enumerate(problems)}
     rows = []
-    for grid in grids:
+    for grid in sorted(grids, key=lambda grid: places.get(grid.dag.dag_id, len(places))):
         runs = [run.info for run in grid.runs]
         strip = output.Styled("".join(output.state_word(run.state, _LETTERS[run.state]) for run in runs))
-        latest = (output.one_line(runs[-1].name, 33), output.state_word(runs[-1].state)) if runs else ("", "")
-        rows.append([_dag_label(grid.dag), strip, *latest])
-    yield output.table(rows, ["DAG", "runs", "latest", "state"])
+        latest = (when(runs[-1].date, grid.dag), output.state_word(runs[-1].state)) if runs else ("", "")
+        kinds = output.style(", ".join(problems.get(grid.dag.dag_id, ())), "red")
+        rows.append([_dag_label(grid.dag), strip, *latest, kinds])
+    yield output.table(rows, ["DAG", "runs", "latest", "state", "problem" if problems else ""])
     legend = "  ".join(f"{letter}={state}" for state, letter in _LETTERS.items())
     yield f"\n{legend}  (oldest first)"
 
@@ -129,10 +142,10 @@ def _dag_label(dag: Dag) -> str:
     return f"{dag.dag_id} (paused)" if dag.paused else dag.dag_id
 
 
-def held_lines(grids: list[Grid]) -> Iterator[str]:
+def held_lines(grids: list[Grid], *, name_dags: bool) -> Iterator[str]:
     for grid in grids:
         for held in grid.held:
-            yield held_line(held.task_id if len(grids) == 1 else f"{grid.dag.dag_id} {held.task_id}", held)
+            yield held_line(f"{grid.dag.dag_id} {held.task_id}" if name_dags else held.task_id, held)
 
 
 def held_line(label: str, held: HeldChain) -> str:
@@ -165,7 +178,7 @@ def _cell_text(cells: list[GridCell]) -> str:
 def _draw(grid: Grid, *, fit: bool) -> Iterator[str]:
     """With `fit`, it draws only the newest columns that fit. Otherwise it draws all, in blocks."""
     dag, columns, rows = grid.dag, columns_of(grid), grid.task_ids()
-    labels = [_shortened(task_id, output.width() * 2 // 5) for task_id in rows]
+    labels = [shortened(task_id, output.width() * 2 // 5) for task_id in rows]
     texts = [_texts(column, rows) for column in columns]
     room = output.width() - max(map(len, [*labels, "(type)"]))
     blocks: list[list[int]] = [[]]
@@ -255,7 +268,3 @@ def _legend(columns: list[Column], texts: list[list[str]]) -> str:
     kinds = {column.run.info.run_type for column in columns if column.run}
     entries += [f"{word}={kind}" for kind, word in _TYPES.items() if kind in kinds]
     return "  ".join(entries)
-
-
-def _shortened(name: str, most: int) -> str:
-    return name if len(name) <= most else f"{name[: most // 3]}..{name[most // 3 + 2 - most :]}"

@@ -9,6 +9,7 @@ import jinja2
 from dagctl.cli import output
 from dagctl.cli.render.grid import Column, columns_of, held_line, marks_of
 from dagctl.cli.render.schedules import describe_schedule
+from dagctl.cli.render.signs import SIGNS
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import State
 from dagctl.core.text.masking import mask
@@ -17,20 +18,6 @@ from dagctl.queries.cells import combined_state
 from dagctl.queries.grid import CellDetail, Grid
 from dagctl.queries.results import TryInfo
 
-# Each state has a sign of its own, so that none is told by colour alone.
-_SIGNS = {
-    State.SUCCESS: "\N{CHECK MARK}",
-    State.FAILED: "\N{BALLOT X}",
-    State.UPSTREAM_FAILED: "\N{UPWARDS ARROW}",
-    State.SKIPPED: "\N{RIGHT-POINTING DOUBLE ANGLE QUOTATION MARK}",
-    State.RUNNING: "\N{BLACK RIGHT-POINTING POINTER}",
-    State.QUEUED: "Q",
-    State.SCHEDULED: "S",
-    State.UP_FOR_RETRY: "\N{CLOCKWISE OPEN CIRCLE ARROW}",
-    State.UP_FOR_RESCHEDULE: "?",
-    State.REMOVED: "\N{EMPTY SET}",
-    State.NONE: "",
-}
 _MOST_SHOWN = 5
 
 
@@ -50,7 +37,7 @@ def render_page(grids: list[Grid], secrets: set[str], now: datetime) -> str:
     )
     environment.filters["harmless"] = harmless
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.render(dags=[_section(grid) for grid in grids], signs=_SIGNS, made=when(now))
+    return template.render(dags=[_section(grid) for grid in grids], signs=SIGNS, made=when(now))
 
 
 def _section(grid: Grid) -> dict[str, object]:

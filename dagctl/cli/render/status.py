@@ -16,7 +16,7 @@ from dagctl.queries.status import Status
 _MOST_IN_FULL = 3
 _MOST_LISTED = 10
 _MOST_LINES_OF_ERROR = 5
-_URGENT = ("no_tick", "load_error", "gone", "failed", "held")
+URGENT = ("no_tick", "load_error", "gone", "failed", "held")
 
 
 def document(status: Status) -> dict[str, Any]:
@@ -39,11 +39,7 @@ def document(status: Status) -> dict[str, Any]:
 
 def lines(status: Status) -> Iterator[Line]:
     problems = status.problems
-    if problems:
-        verb = "needs" if len(problems) == 1 else "need"
-        yield (output.style(f"{count(len(problems), 'problem')} {verb} you.", "red"),)
-    else:
-        yield (output.style("Nothing needs you.", "green"),)
+    yield (output.style(verdict(status), "red" if problems else "green"),)
     yield from ((line,) for line in _overview(status))
     for place, problem in enumerate(problems[:_MOST_LISTED]):
         if place <= _MOST_IN_FULL:
@@ -54,7 +50,13 @@ def lines(status: Status) -> Iterator[Line]:
         yield (f"\nAnd {rest.total():,} more: {kinds}. Name some DAGs, or give --json for all.",)
 
 
-def _overview(status: Status) -> Iterator[str]:
+def verdict(status: Status) -> str:
+    if not status.problems:
+        return "Nothing needs you."
+    return f"{count(len(status.problems), 'problem')} {'needs' if len(status.problems) == 1 else 'need'} you."
+
+
+def tally(status: Status) -> str:
     dags = status.dags
     troubled, paused = sum(bool(one.problems) for one in dags), sum(one.dag.paused for one in dags)
     kinds = [
@@ -63,10 +65,14 @@ def _overview(status: Status) -> Iterator[str]:
     work = (
         f"{count(sum(one.live_runs for one in dags), 'run')} unfinished, {status.running_tries:,} running now"
     )
-    yield f"{', '.join([count(len(dags), 'DAG'), *kinds])}; {work}."
+    return f"{', '.join([count(len(dags), 'DAG'), *kinds])}; {work}."
+
+
+def _overview(status: Status) -> Iterator[str]:
+    yield tally(status)
     last = status.last_tick
     ticked = f"Last tick: {when(last)} UTC, {span(status.now - last)} ago." if last else "No tick has run."
-    due = min((one.next_run_after for one in dags if one.next_run_after), default=None)
+    due = min((one.next_run_after for one in status.dags if one.next_run_after), default=None)
     if due and due > status.now:
         ticked += f" Next run due in {span(due - status.now)}."
     elif due:
@@ -77,7 +83,7 @@ def _overview(status: Status) -> Iterator[str]:
 
 
 def _label(problem: ProblemInfo) -> str:
-    return output.style(problem.kind, "red" if problem.kind in _URGENT else "yellow")
+    return output.style(problem.kind, "red" if problem.kind in URGENT else "yellow")
 
 
 def _in_full(problem: ProblemInfo, status: Status) -> Iterator[Line]:

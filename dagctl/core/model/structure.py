@@ -120,6 +120,9 @@ class TaskSpec(Spec, frozen=True):
     outlets: tuple[tuple[str, str], ...] = ()
     # Whether a failure or retry callback, an email or a listener must be told if its worker dies.
     notifies: bool = False
+    # The ids of the DAG that it waits for and of the one that it triggers, unless they are templates.
+    senses: str = ""
+    triggers: str = ""
 
 
 class DagSpec(Spec, frozen=True):
@@ -147,6 +150,7 @@ class DagSpec(Spec, frozen=True):
     has_sla_callback: bool = False
     deadlines: tuple[DeadlineSpec, ...] = ()
     description: str = ""
+    doc_md: str = ""
     tags: tuple[str, ...] = ()
     owners: tuple[str, ...] = ()
 

@@ -108,8 +108,12 @@ def _count_problem(spec: DagSpec | TaskSpec, names: tuple[str, ...]) -> str | No
     return None
 
 
+def is_valid_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name))
+
+
 def _check_id(kind: str, name: str) -> None:
-    if not _ID.fullmatch(name):
+    if not is_valid_id(name):
         raise ValueError(
             f"the {kind} {name[:260]!r} must be 1 to 250 letters, digits, dashes, dots or underscores"
         )

@@ -75,7 +75,11 @@ class CellAttributes:
 
     @property
     def log_url(self) -> str:
-        """There is no web server, so this is the command that shows the log."""
+        """This is the cell's address in the site or, with no `base_url`, the command that shows the log."""
+        if current.link and (base_url := current.link.settings.base_url):
+            from dagctl.core.text.addresses import address_of, url_of
+
+            return url_of(base_url, address_of(self.dag_id, self.run_id, self.task_id, self.map_index))
         return self._command("logs", self.dag_id, self.task_id, self.run_id)
 
     @property

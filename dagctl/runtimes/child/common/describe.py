@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import structs
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
+from dagctl.core.model.validation import is_valid_id
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.common.moving_start import start_date_moves
 from dagctl.runtimes.child.interface import InvalidDag, NotInFile
@@ -122,6 +123,7 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
             structs.replace(one.reference, seconds=one.interval.total_seconds()) for one in fields.deadlines
         ),
         description=str(dag.description or ""),
+        doc_md=str(dag.doc_md or "").encode(errors="replace").decode(),
         tags=tuple(sorted(map(str, dag.tags))),
         owners=tuple(sorted({name.strip() for task in dag.tasks for name in str(task.owner).split(",")})),
     )
@@ -210,7 +212,16 @@ def _task(
             or task.on_retry_callback
             or (task.email and (task.email_on_failure or task.email_on_retry))
         ),
+        # An ExternalTaskMarker has this field too, and waits for nothing.
+        senses="" if task.task_type == "ExternalTaskMarker" else _dag_named(task, "external_dag_id"),
+        triggers=_dag_named(task, "trigger_dag_id"),
     )
+
+
+def _dag_named(task: BaseOperator, field: str) -> str:
+    arguments = getattr(task, "partial_kwargs", None) or vars(task)
+    dag_id = arguments.get(field)
+    return dag_id if isinstance(dag_id, str) and is_valid_id(dag_id) else ""
 
 
 def _moment(value: object, what: str) -> datetime | None:

@@ -17,9 +17,9 @@ _CALLBACKS = {
 _EMAIL = """\
 <p>Try {try_number} of {tries} of <b>{task_id}</b> in run {run_id} of DAG {dag_id} failed. {next_step}</p>
 <pre>{error}</pre>
-<p>For its log, run this on {host}:</p>
-<pre>{command}</pre>
 """
+_LOG_COMMAND = "<p>For its log, run this on {host}:</p>\n<pre>{log}</pre>\n"
+_LOG_LINK = '<p><a href="{log}">See its log</a>. It ran on {host}.</p>\n'
 
 
 def call_back(callbacks: Callbacks, context: Context) -> None:
@@ -67,8 +67,9 @@ def _send_alert(context: Context) -> None:
             one_line(context.get("exception") or Exception("It set its own state."))
         ),
         "host": ti.hostname,
-        "command": ti.log_url,
+        "log": ti.log_url,
     }
     subject = f"{ti.dag_id}.{fields['task_id']} {'will be retried' if retrying else 'failed'} in {ti.run_id}"
-    body = _EMAIL.format_map({name: escape(str(value)) for name, value in fields.items()})
+    template = _EMAIL + (_LOG_LINK if current.require_link().settings.base_url else _LOG_COMMAND)
+    body = template.format_map({name: escape(str(value)) for name, value in fields.items()})
     send_email(context["task"].email, subject, body)

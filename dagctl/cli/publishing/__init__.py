@@ -1,0 +1,1 @@
+"""Keeps a folder up to date with the site."""

@@ -1,0 +1,79 @@
+"""Reads many tries or links at once, for graphs, timings and the site."""
+
+import json
+from datetime import datetime
+
+from dagctl.core.model.cross_links import LinkKind
+from dagctl.core.model.records import Run
+from dagctl.store.database import Row, Store
+
+
+class TryOfRun(Row):
+    task_id: str
+    map_index: int
+    number: int
+    queued_at: datetime | None
+    started_at: datetime
+    ended_at: datetime | None
+    outcome: str | None
+    error: str | None
+    log: str
+
+
+class RecordedLink(Row):
+    kind: LinkKind
+    source: str
+    target: str
+
+
+class RunSigns(Row):
+    """One of these changes whenever a run, its cells or its links do."""
+
+    id: int
+    last_event: int | None
+    # A rename and a cell's turning stale write no event.
+    cells: str | None
+    links_in: str | None
+    links_out: str | None
+    # This is the path of any one of its logs, which share a folder.
+    log: str | None
+
+
+def tries_in(store: Store, run: Run) -> list[TryOfRun]:
+    """Returns each cell's tries together, and in order."""
+    return store.select(
+        TryOfRun,
+        """FROM (
+            SELECT task_id, map_index, try.* FROM cell JOIN try ON try.cell = cell.id WHERE run = ?
+        ) ORDER BY task_id, map_index, number""",
+        run.id,
+    )
+
+
+def links_of_latest_runs(store: Store) -> list[RecordedLink]:
+    """Returns what each DAG's latest linked run was built on. Older links may have left the files."""
+    return store.select(
+        RecordedLink,
+        """FROM (
+            SELECT DISTINCT kind, source.dag_id AS source, target.dag_id AS target FROM cross_link
+            JOIN run source ON source.id = source_run JOIN run target ON target.id = run
+            WHERE run IN (SELECT max(run) FROM cross_link JOIN run ON run.id = run GROUP BY dag_id)
+        )""",
+    )
+
+
+def signs_of_change(store: Store, runs: list[Run]) -> dict[int, RunSigns]:
+    """Returns them by each run's id."""
+    links = "SELECT group_concat(cross_link.id || dag_id) FROM cross_link JOIN run ON run.id ="
+    rows = store.select(
+        RunSigns,
+        f"""FROM (SELECT value AS id,
+            (SELECT max(id) FROM event WHERE run = value) AS last_event,
+            (SELECT group_concat(task_id || ifnull(stale, '')) FROM cell WHERE run = value) AS cells,
+            ({links} source_run WHERE run = value) AS links_in,
+            ({links} run WHERE source_run = value) AS links_out,
+            (SELECT log FROM cell JOIN try ON try.cell = cell.id WHERE run = value) AS log
+        FROM json_each(?))""",
+        json.dumps([run.id for run in runs]),
+    )
+    return {row.id: row for row in rows}
