@@ -134,7 +134,8 @@ def a_new_asset_run_replaces_the_stale_one_and_one_that_cannot_come_is_redone(pr
         @task(outlets=[ROWS])
         def publish(value, outlet_events=None): outlet_events[ROWS].extra = {"rows": value}
         publish(extract())
-    with DAG("rates", schedule="@once", start_date=START): task(print, outlets=[RATES])()
+    with DAG("rates", schedule="@once", start_date=START):
+        task(lambda: 1, task_id="publish", outlets=[RATES])()
     def newest(events, asset): return events[asset][-1].extra["rows"]
     with DAG("first", schedule=[ROWS]):
         @task(outlets=[SUMS])
