@@ -13,8 +13,9 @@ from dagctl import __version__
 from dagctl.cli import output
 from dagctl.cli.options import option
 from dagctl.cli.session import Flags, Session
-from dagctl.errors import DagctlError, Refused
+from dagctl.errors import DagctlError, Refused, StoreError
 from dagctl.project.project import Level, Project, open_project
+from dagctl.shortages import shortage_behind
 
 
 class Invocation(msgspec.Struct):
@@ -116,7 +117,12 @@ def _run(command: Callable[..., int | None], invocation: Invocation, given: dict
         if not given.get("dry_run") and not session.declined:
             project.leave_simulated_clock()
         return session.tick_exit_code or code or output.exit_code()
-    except DagctlError as error:
+    except Exception as error:
+        if shortage := shortage_behind(error):
+            output.error(shortage)
+            return StoreError.exit_code
+        if not isinstance(error, DagctlError):
+            raise
         output.error(str(error), project.shell(error.instead) if project and error.instead else None)
         return error.exit_code
     finally:

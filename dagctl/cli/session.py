@@ -11,6 +11,7 @@ import typer
 from dagctl.cli import output
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.text.commands import Command
+from dagctl.ownership import require_owner
 from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.queries.due import tick_is_due
@@ -32,6 +33,8 @@ class Session:
     def __init__(self, project: Project, flags: Flags, dag_id: str | None = None) -> None:
         """`dag_id` is the DAG that the command names."""
         self.project, self.flags, self._dag_id = project, flags, dag_id
+        if flags.tick:
+            require_owner(project.home)
         # This is not zero if a signal stopped the tick that --tick asked for.
         self.tick_exit_code = 0
         # This is true once the person has answered no.

@@ -4,6 +4,8 @@ import fcntl
 import os
 from contextlib import suppress
 
+from dagctl.ownership import give_to_folders_owner
+
 
 def lock_path(home: str, name: str) -> str:
     return os.path.join(home, "live", name)
@@ -11,17 +13,13 @@ def lock_path(home: str, name: str) -> str:
 
 def hold(path: str) -> int:
     """Takes the lock and returns its descriptor, which exec closes and a forked child must close."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        return hold(path)
+    descriptor = _create(path)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     return descriptor
 
 
 def try_to_hold(path: str) -> int | None:
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    descriptor = _create(path)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -47,3 +45,14 @@ def is_held(path: str) -> bool:
 def remove(path: str) -> None:
     with suppress(OSError):
         os.unlink(path)
+
+
+def _create(path: str) -> int:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        give_to_folders_owner(os.path.dirname(path))
+        return _create(path)
+    give_to_folders_owner(path)
+    return descriptor

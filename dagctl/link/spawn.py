@@ -11,7 +11,11 @@ _BOOT = "import sys; sys.path.append(sys.argv.pop(2)); __import__(sys.argv.pop(1
 
 
 def spawn(
-    module: str, environment: Mapping[str, str] | None = None, folder: str | None = None
+    module: str,
+    environment: Mapping[str, str] | None = None,
+    folder: str | None = None,
+    *,
+    stderr: int = subprocess.DEVNULL,
 ) -> tuple[subprocess.Popen[bytes], socket.socket]:
     """Starts the module's `main`, and returns the process and a socket to it.
 
@@ -23,7 +27,7 @@ def spawn(
             [sys.executable, "-P", "-u", "-c", _BOOT, module, _PACKAGE_PARENT],
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=stderr,
             env=environment,
             cwd=folder,
             start_new_session=True,

@@ -1,7 +1,9 @@
 """Carries a worker's requests to its tick, or to a stand-in once the tick has gone."""
 
 import os
+import socket
 import threading
+import time
 from typing import Any
 
 import msgspec
@@ -12,8 +14,10 @@ from dagctl.link.client import LinkRefused
 from dagctl.link.messages import Answer, AnyRequest
 from dagctl.link.spawn import spawn
 from dagctl.settings import Settings
+from dagctl.shortages import shortage_behind
 
 _ANSWERS = msgspec.json.Decoder(Answer)
+_PATIENCE_SECONDS = 600
 
 
 class StandIn(msgspec.Struct, frozen=True):
@@ -52,8 +56,7 @@ class SocketTransport:
 
     def _exchange_once(self, request: AnyRequest) -> Answer | None:
         if self._channel is None and self.stand_in:
-            environment = {name: value for name, value in os.environ.items() if name != marker.VARIABLE}
-            self._channel = Channel(spawn(self.stand_in.module, environment, "/")[1], _ANSWERS)
+            self._channel = Channel(_start_stand_in(self.stand_in.module), _ANSWERS)
             self._channel.send(self.stand_in)
         answer = None
         if channel := self._channel:
@@ -72,3 +75,16 @@ class SocketTransport:
                     channel.close()
                     self._channel = None
         return answer
+
+
+def _start_stand_in(module: str) -> socket.socket:
+    """The tick may have gone because no process could be started. Giving up would lose the try's result."""
+    environment = {name: value for name, value in os.environ.items() if name != marker.VARIABLE}
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return spawn(module, environment, "/")[1]
+        except OSError as error:
+            if not shortage_behind(error) or time.monotonic() > give_up:
+                raise
+            time.sleep(0.1)

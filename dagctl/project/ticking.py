@@ -10,6 +10,7 @@ from msgspec import Struct
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command
 from dagctl.errors import StoreError
+from dagctl.ownership import require_owner
 from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.scheduler.file_reports import stored_reports
@@ -50,6 +51,7 @@ def run_tick(
     monitor: Monitor | None = None,
 ) -> TickEnd:
     """A caller that handles signals passes a `run` that installs its handlers around `Tick.run`."""
+    require_owner(project.home)
     store = project.writable_store()
     options = options._replace(simulated=project.simulated, only_file=project.only_file)
     refresh = project.plan_refresh(afresh=True)

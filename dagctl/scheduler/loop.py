@@ -21,6 +21,7 @@ from dagctl.scheduler.link_server import DURABLE, LinkServer
 from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.planner import Planner
 from dagctl.settings import RuntimeName, Settings
+from dagctl.shortages import current_limits
 from dagctl.store import catalog, revisions
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change, Ledger
@@ -257,7 +258,7 @@ class Loop:
         if self._false_starts[key] > _MOST_FALSE_STARTS:
             raise StoreError(
                 f"Workers for {handoff.dag_id} cannot start: the last one {ended.how}. No try was used. "
-                "Check the free disk space and memory, and the limits on processes and open files."
+                f"Check the free disk space and memory, and the limits: {current_limits()}."
             )
 
     def _abort(self, message: str) -> None:

@@ -9,6 +9,7 @@ from dagctl.clock import Clock
 from dagctl.errors import DagctlError
 from dagctl.runtimes.parent.fork_servers import ForkServers
 from dagctl.scheduler.files import Refresh
+from dagctl.shortages import shortage_behind
 from dagctl.store.database import Store
 
 # Looking may take this share of the time, however many files there are.
@@ -88,6 +89,8 @@ class FileWatcher:
                     next_afresh = time.monotonic() + rest
             except DagctlError as error:
                 self.error = error
+            except OSError as error:
+                self.error = DagctlError(shortage_behind(error) or f"The DAG files cannot be read: {error}.")
         if store:
             store.close()
 

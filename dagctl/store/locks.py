@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dagctl.ownership import give_to_folders_owner
+
 _GIVE_WAY_SECONDS = 1.0
 
 
@@ -69,7 +71,9 @@ def current_holds(home: Path) -> set[str]:
 
 
 def _open(path: Path) -> int:
-    return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    give_to_folders_owner(path)
+    return descriptor
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -7,6 +7,7 @@ from dagctl.cli.options import option
 from dagctl.cli.render import takeover as render
 from dagctl.cli.session import Session
 from dagctl.errors import Refused
+from dagctl.ownership import require_owner
 from dagctl.project.times import parse_time_or_age
 
 
@@ -40,6 +41,8 @@ def airflow(
       dagctl import airflow --db postgresql://airflow@db/airflow --since 90d
     """
     project = session.project
+    if not dry_run:
+        require_owner(project.home)
     try:
         from dagctl.takeover.takeover import Options, take_over
 

@@ -27,6 +27,9 @@ from dagctl.settings import Settings
 
 
 def main() -> None:
+    # The command reads stderr only after a crash, so a full pipe must not hold this process up.
+    os.set_blocking(2, False)
+    faulthandler.enable(2)
     marker.reserve()
     channel = Channel(parent_socket(), FROM_COMMAND)
     setup = channel.receive()
@@ -47,6 +50,8 @@ def main() -> None:
 
 def _parser(runtime: Runtime | str, settings: Settings, descriptors: list[int]) -> None:
     channel, dump = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND), descriptors[1]
+    # What a file prints as it loads is dropped.
+    os.dup2(1, 2)
     transport = SocketTransport(channel)
     link = client.Link(transport, settings, Clock())
     importer = Importer(settings)

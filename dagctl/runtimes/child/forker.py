@@ -11,8 +11,7 @@ from typing import Any, NoReturn
 
 from dagctl.link.channel import Channel
 from dagctl.runtimes.messages import Exited, Fork, Kill
-
-_COULD_NOT_FORK = 71
+from dagctl.shortages import COULD_NOT_FORK
 
 
 def serve_forks(channel: Channel[Any], child: Callable[[list[int]], None]) -> None:
@@ -44,7 +43,7 @@ def serve_forks(channel: Channel[Any], child: Callable[[list[int]], None]) -> No
                         _become_child(channel, (wake_up, wake_up_writer), child)
                     children[pid] = message.key
                 except OSError:
-                    unsent.append(Exited(message.key, _COULD_NOT_FORK))
+                    unsent.append(Exited(message.key, COULD_NOT_FORK))
                 for given in channel.descriptors:
                     os.close(given)
             elif isinstance(message, Kill):

@@ -6,13 +6,18 @@ import select
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
+from dagctl.errors import StoreError
 from dagctl.link.channel import Channel
+from dagctl.ownership import give_to_folders_owner
 from dagctl.runtimes.messages import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, ServerSetup
 from dagctl.runtimes.parent import head_start
 from dagctl.settings import RuntimeName, Settings
+from dagctl.shortages import COULD_NOT_FORK, out_of_processes
 
 ChildChannel = Channel[FromChild]
 _keys = itertools.count()
@@ -37,6 +42,8 @@ class ForkServer:
         )
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
         self.channel.send(ServerSetup(runtime, settings, folder))
+        self._home = settings.home
+        self._crash: str | None = None
         self._exits: dict[int, Exited] = {}
         # A long tick reloads files on a thread of its own.
         self._lock = threading.Lock()
@@ -56,6 +63,23 @@ class ForkServer:
             while key not in self._exits and self._collect(1):
                 pass
             return self._exits.pop(key, None)
+
+    def crash(self, patience: float = 0) -> str | None:
+        """If the server has crashed, keeps all that it wrote in the store's folder, and returns a summary."""
+        with self._lock, suppress(subprocess.TimeoutExpired):
+            code, errors = self.process.wait(patience), self.process.stderr
+            if code and errors and not errors.closed:
+                os.set_blocking(errors.fileno(), False)
+                with errors:
+                    text = (errors.read() or b"").decode(errors="replace").strip()
+                how = f"dagctl's fork server {Exited(0, code).describe()}"
+                self._crash = f"{how}: {text.splitlines()[-1]}" if code > 0 and text else how
+                path = os.path.join(self._home, "crashes.log")
+                with suppress(OSError), open(path, "a", opener=partial(os.open, mode=0o600)) as log:
+                    give_to_folders_owner(path)
+                    print(time.strftime("%Y-%m-%d %H:%M:%S%z"), how, text, sep="\n", file=log)
+                    self._crash += f" (see {path})"
+        return self._crash
 
     def _collect(self, patience: float) -> bool:
         ready = select.poll()
@@ -94,6 +118,10 @@ class Parser:
 
         self.kill()
         exited, dump = self._fork_server.exit_of(self._key), ""
+        if exited and exited.code == COULD_NOT_FORK:
+            raise StoreError(out_of_processes())
+        if exited is None and (crash := self._fork_server.crash(patience=1)):
+            return Loaded(error=f"{path} was not read, because {crash}")
         with suppress(BlockingIOError):
             dump = os.read(self._dump, 65536).decode(errors="replace")
         line = re.search(rf'{re.escape(ascii(path)[1:-1])}", line (\d+)', dump)
@@ -123,7 +151,8 @@ class ForkServers:
 
     def get(self, runtime: RuntimeName) -> ForkServer:
         with self._lock:
-            if runtime not in self._started or self._started[runtime].process.poll() is not None:
+            known = self._started.get(runtime)
+            if known is None or known.crash() or known.process.poll() is not None:
                 self._started[runtime] = ForkServer(runtime, self.settings, self._folder, self._environment)
             return self._started[runtime]
 
@@ -138,4 +167,5 @@ class ForkServers:
                     pass
                 fork_server.process.wait(patience)
             fork_server.channel.close()
+            fork_server.crash()
         self._started.clear()

@@ -14,7 +14,7 @@ _unused: list[Spawned] = []
 
 
 def spawn_fork_server(module: str, environment: Mapping[str, str] = os.environ) -> Spawned:
-    return spawn(module, {**environment, marker.VARIABLE: marker.BLANK})
+    return spawn(module, {**environment, marker.VARIABLE: marker.BLANK}, stderr=subprocess.PIPE)
 
 
 def begin() -> None:
