@@ -6,7 +6,7 @@ import functools
 import typing
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from dagctl.sdk.authoring.callables import Parameters
 from dagctl.sdk.authoring.operator import BaseOperator
@@ -20,13 +20,19 @@ if TYPE_CHECKING:
     from dagctl.sdk.running.context import Context
 
 Function = Callable[..., Any]
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-class TaskFunction:
+class TaskFunction(Generic[P, R]):
     """A decorated function. Calling it declares a task, and gives that task's output."""
 
     def __init__(
-        self, function: Function, operator_class: type[BaseOperator], name: str, settings: dict[str, Any]
+        self,
+        function: Callable[P, R],
+        operator_class: type[BaseOperator],
+        name: str,
+        settings: dict[str, Any],
     ) -> None:
         if not callable(function):
             raise TypeError(f"{name} takes its settings by keyword, as in {name}(task_id={function!r})")
@@ -45,16 +51,16 @@ class TaskFunction:
     def __repr__(self) -> str:
         return f"<{self.operator_name} {self.settings['task_id']}>"
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> XComArg:
-        kwargs = self.fixed_arguments | kwargs
-        Parameters.of(self.function).check_call(args, kwargs)
-        return self._finish(self.operator_class(**self._arguments(), op_args=args, op_kwargs=kwargs))
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> XComArg:
+        named = self.fixed_arguments | kwargs
+        Parameters.of(self.function).check_call(args, named)
+        return self._finish(self.operator_class(**self._arguments(), op_args=args, op_kwargs=named))
 
     def override(self, **settings: Any) -> Self:
         """Returns the same function with other settings, such as another task_id."""
         return self._but(settings=self.settings | settings)
 
-    def partial(self, /, **kwargs: Any) -> Self:
+    def partial(self, /, **kwargs: Any) -> TaskFunction[..., R]:
         """Fixes the arguments that every cell of `expand` shares."""
         return self._but(fixed_arguments=self.fixed_arguments | kwargs)
 
@@ -101,6 +107,14 @@ class TaskFunction:
         return XComArg(operator)
 
 
+class MakesTask(Protocol):
+    def __call__(self, function: Callable[P, R], /) -> TaskFunction[P, R]: ...
+
+
+class ChangesTask(Protocol):
+    def __call__(self, function: TaskFunction[P, R], /) -> TaskFunction[P, R]: ...
+
+
 class TaskDecorator:
     """One form of `@task`, used bare or with the settings of its operator."""
 
@@ -114,9 +128,9 @@ class TaskDecorator:
         return getattr(import_module(f"dagctl.sdk.{module}"), name)
 
     @overload
-    def __call__(self, python_callable: Function, **settings: Any) -> TaskFunction: ...
+    def __call__(self, python_callable: Callable[P, R], **settings: Any) -> TaskFunction[P, R]: ...
     @overload
-    def __call__(self, **settings: Any) -> Callable[[Function], TaskFunction]: ...
+    def __call__(self, **settings: Any) -> MakesTask: ...
     def __call__(self, python_callable: Function | None = None, **settings: Any) -> Any:
         if python_callable is None:
             return functools.partial(self, **settings)
@@ -143,12 +157,10 @@ class TaskDecorators(TaskDecorator):
     def __getattr__(self, name: str) -> Any:
         raise NotProvided(f"@task.{name}")
 
-    def skip_if(
-        self, condition: Callable[[Context], object], skip_message: str | None = None
-    ) -> Callable[[TaskFunction], TaskFunction]:
+    def skip_if(self, condition: Callable[[Context], object], skip_message: str | None = None) -> ChangesTask:
         """Returns a decorator for above `@task`, which skips the task when the condition holds."""
 
-        def decorate(function: TaskFunction) -> TaskFunction:
+        def decorate(function: TaskFunction[P, R]) -> TaskFunction[P, R]:
             if not isinstance(function, TaskFunction):
                 raise TypeError("@task.run_if and @task.skip_if go above @task, not in its place")
             inner = function.settings.get("pre_execute")
@@ -163,35 +175,33 @@ class TaskDecorators(TaskDecorator):
 
         return decorate
 
-    def run_if(
-        self, condition: Callable[[Context], object], skip_message: str | None = None
-    ) -> Callable[[TaskFunction], TaskFunction]:
+    def run_if(self, condition: Callable[[Context], object], skip_message: str | None = None) -> ChangesTask:
         return self.skip_if(lambda context: not condition(context), skip_message)
 
 
 task = TaskDecorators("@task", "operators.python.PythonOperator")
 
 
-def setup(function: Function) -> TaskFunction:
+def setup(function: Callable[P, R]) -> TaskFunction[P, R]:
     """Marks a task that prepares something for the tasks between it and its teardown."""
     return _as_task(function)._but(mark=BaseOperator.as_setup)
 
 
 @overload
-def teardown(function: Function, /) -> TaskFunction: ...
+def teardown(function: Callable[P, R], /) -> TaskFunction[P, R]: ...
 @overload
-def teardown(*, on_failure_fail_dagrun: bool = False) -> Callable[[Function], TaskFunction]: ...
+def teardown(*, on_failure_fail_dagrun: bool = False) -> MakesTask: ...
 def teardown(function: Function | None = None, /, *, on_failure_fail_dagrun: bool = False) -> Any:
     """Marks a task that cleans up once its setup has succeeded, however the work between them ended."""
     mark = functools.partial(BaseOperator.as_teardown, on_failure_fail_dagrun=on_failure_fail_dagrun)
 
-    def decorate(function: Function) -> TaskFunction:
+    def decorate(function: Callable[P, R]) -> TaskFunction[P, R]:
         return _as_task(function)._but(mark=mark)
 
     return decorate if function is None else decorate(function)
 
 
-def _as_task(function: Function) -> TaskFunction:
+def _as_task(function: Callable[P, R]) -> TaskFunction[P, R]:
     if isinstance(function, TaskFunction):
         return function
     if hasattr(function, "expand_kwargs"):

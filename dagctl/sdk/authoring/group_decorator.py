@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any, Self, overload
+from typing import Any, Generic, ParamSpec, Self, overload
 
 from dagctl.sdk.authoring.callables import Parameters
 from dagctl.sdk.authoring.edges import connect
@@ -18,17 +18,19 @@ from dagctl.sdk.authoring.expansion import (
 )
 from dagctl.sdk.authoring.task_group import TaskGroup
 
+P = ParamSpec("P")
 
-class GroupFunction:
+
+class GroupFunction(Generic[P]):
     """A decorated function. Calling it declares a group, and returns its result or else the group."""
 
-    def __init__(self, function: Callable[..., Any], settings: dict[str, Any]) -> None:
+    def __init__(self, function: Callable[P, Any], settings: dict[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.function = function
+        self.function: Callable[..., Any] = function
         self.settings = {"group_id": function.__name__, "add_suffix_on_collision": True, **settings}
         self.fixed_arguments: dict[str, Any] = {}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
         with TaskGroup(**self.settings) as group:
             result = self.function(*args, **self.fixed_arguments, **kwargs)
         return group if result is None else result
@@ -38,7 +40,7 @@ class GroupFunction:
         changed.settings = self.settings | settings
         return changed
 
-    def partial(self, **kwargs: Any) -> Self:
+    def partial(self, **kwargs: Any) -> GroupFunction[...]:
         changed = copy.copy(self)
         changed.fixed_arguments = self.fixed_arguments | kwargs
         return changed
@@ -67,11 +69,11 @@ class GroupFunction:
 
 
 @overload
-def task_group(group_id: Callable[..., Any], /) -> GroupFunction: ...
+def task_group(group_id: Callable[P, Any], /) -> GroupFunction[P]: ...
 @overload
 def task_group(
     group_id: str | None = None, **settings: Any
-) -> Callable[[Callable[..., Any]], GroupFunction]: ...
+) -> Callable[[Callable[P, Any]], GroupFunction[P]]: ...
 def task_group(group_id: Any = None, **settings: Any) -> Any:
     """Makes a function that declares tasks into one that declares them in a TaskGroup."""
     if callable(group_id):
