@@ -32,7 +32,7 @@ COMMANDS = {
     "dags": "lists",
     "runs": "lists",
     "check": "check",
-    "test": "check",
+    "test": "test",
     "pools": "variables",
     "variables": "variables",
     "connections": "variables",

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -30,6 +31,15 @@ from dagctl.runtimes.parent.fork_servers import ChildChannel, ForkServers, Parse
 
 _MOST_IDLE_PRELOADERS = 16
 _ORPHAN_POLL_SECONDS = 0.05
+
+
+class Foreground(NamedTuple):
+    """Has tries write to a descriptor instead of to their logs, and leave nothing in the store's folder."""
+
+    output: int
+    # A debugger reads from this descriptor.
+    keyboard: int | None
+    post_mortem: bool
 
 
 class _Preloader:
@@ -57,13 +67,17 @@ class LocalExecutor:
     outage: str | None = None
 
     def __init__(
-        self, fork_servers: ForkServers, clock: Clock, stand_in: str | None = None, output: int | None = None
+        self,
+        fork_servers: ForkServers,
+        clock: Clock,
+        stand_in: str | None = None,
+        foreground: Foreground | None = None,
     ) -> None:
-        """`stand_in` names the module that serves a worker whose tick has gone. With `output`, tries
-        write there instead of to their logs, and leave nothing in the store's folder."""
+        """`stand_in` names the module that serves a worker whose tick has gone."""
         self.owner = f"tick-{os.urandom(8).hex()}"
         self.clock_jumps = False
-        self._fork_servers, self._clock, self._stand_in, self._output = fork_servers, clock, stand_in, output
+        self._fork_servers, self._clock, self._stand_in = fork_servers, clock, stand_in
+        self._foreground = foreground
         self._settings = fork_servers.settings
         self._selector = selectors.DefaultSelector()
         self._preloaders: dict[tuple[str, str], _Preloader] = {}
@@ -75,7 +89,7 @@ class LocalExecutor:
         self._groups_killed: set[str] = set()
         self._messages: list[ExecutorMessage] = []
         # Other ticks know from this lock that this tick is alive.
-        self._owner_lock = None if output is not None else liveness.hold(self._lock(self.owner))
+        self._owner_lock = None if foreground else liveness.hold(self._lock(self.owner))
 
     def submit(self, job: Job) -> None:
         self._open_jobs += 1
@@ -169,9 +183,14 @@ class LocalExecutor:
     def _start_worker(self, preloader: _Preloader, job: Job) -> None:
         key, channel = preloader.spare or fork_from(preloader.parser.channel)
         offset = self._clock.offset.total_seconds()
-        lock = self._lock(job.token) if self._output is None else None
+        foreground = self._foreground
+        lock = None if foreground else self._lock(job.token)
         setup = WorkerSetup(offset, self.clock_jumps, job.token, lock, self._stand_in)
-        channel.send(setup, () if self._output is None else [self._output])
+        if foreground:
+            descriptors = [one for one in (foreground.output, foreground.keyboard) if one is not None]
+            channel.send(structs.replace(setup, post_mortem=foreground.post_mortem), descriptors)
+        else:
+            channel.send(setup)
         worker = preloader.workers[key] = _Worker(job.token, channel)
         self._listen(channel, partial(self._read_from_worker, worker))
         preloader.spare = fork_from(preloader.parser.channel)

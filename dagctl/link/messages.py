@@ -12,7 +12,11 @@ from msgspec import DecodeError, Meta, Raw, Struct, json
 from dagctl.core.model.watch import Watch as Watch
 
 RETURN_KEY = "return_value"
-Callback = Literal["dag_success", "dag_failure", "task_failure", "task_retry", "sla_miss", "deadline"]
+Callback = Literal[
+    "dag_success", "dag_failure", "task_failure", "task_retry", "task_success", "sla_miss", "deadline"
+]
+# The state of the try that each of a task's callbacks is about. Only `dagctl test` asks for task_success.
+CALLBACK_STATES = {"task_failure": "failed", "task_retry": "up_for_retry", "task_success": "success"}
 
 
 class Message(Struct, frozen=True, omit_defaults=True):

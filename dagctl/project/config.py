@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from dagctl.errors import Refused, suggestion
+from dagctl.project.locating import FILE_NAME, project_around
 from dagctl.settings import Settings
 
-FILE_NAME = "dagctl.toml"
 _MAY_HOLD_TOKENS = ("notify", "notify_command", "ping_url")
 
 
@@ -20,11 +20,8 @@ def find_project(*given_paths: str | None) -> Path:
         here = Path.cwd()
     except FileNotFoundError:
         raise Refused("The current folder has been deleted. Change to the project's folder.") from None
-    for folder in (here, *here.parents):
-        if any(os.path.isdir(folder / name) for name in (".dagctl", "dags")) or os.path.isfile(
-            folder / FILE_NAME
-        ):
-            return folder
+    if folder := project_around(here):
+        return folder
     beside = (Path(os.path.abspath(os.path.expanduser(path))).parent for path in given_paths if path)
     return next((folder for folder in beside if os.path.isfile(folder / FILE_NAME)), here)
 
@@ -39,7 +36,7 @@ def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
     given += [(f"--{name}", name, value, Path()) for name, value in flags.items() if value]
     values: dict[str, Any] = {"home": str(project / ".dagctl")}
     for source, name, value, base in given:
-        values[name] = _checked(source, name, value)
+        values[name] = checked_setting(source, name, value)
         if name in ("home", "dags"):
             values[name] = os.path.abspath(base / os.path.expanduser(values[name]))
     return Settings(**values)
@@ -62,7 +59,7 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise Refused(f"{file} cannot be read: {error}. It must be TOML, saved as UTF-8.") from None
 
 
-def _checked(source: str, name: str, value: object) -> Any:
+def checked_setting(source: str, name: str, value: object) -> Any:
     if name not in Settings.__struct_fields__:
         hint = (
             suggestion(name, Settings.__struct_fields__)

@@ -333,6 +333,10 @@ class Project:
                 self._use_dags(str(folder))
                 return
 
+    def use_executor(self, executor: "Executor") -> None:
+        """Is for an executor that needs the project's fork servers. The caller closes it."""
+        self._given_executor = executor
+
     def use_compat(self, compat: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, compat=compat)
 

@@ -112,7 +112,10 @@ class Loaded(ProcessMessage, frozen=True):
 
 
 class WorkerSetup(ProcessMessage, frozen=True):
-    """The first message to a worker. It may come with a descriptor to use in place of the log."""
+    """The first message to a worker.
+
+    Under `dagctl test` it comes with a descriptor to use in place of the log, and one for a debugger to read.
+    """
 
     clock_offset: float
     clock_jumps: bool
@@ -121,6 +124,8 @@ class WorkerSetup(ProcessMessage, frozen=True):
     lock: str | None
     # The module to start if the tick dies, which then serves the worker's requests.
     stand_in_module: str | None
+    # Whether to open the debugger if the task fails.
+    post_mortem: bool = False
 
 
 class Reply(Answer, frozen=True, tag=True):

@@ -84,7 +84,7 @@ class LinkServer:
             case m.CallbackFailed(message):
                 self._record_failed_callback(handoff, message)
             case m.MarkCell():
-                self._mark_cell(request, cell)
+                self.mark_cell(request, cell)
             case m.PushXCom(key, value) if cell:
                 tries.set_xcom(self.store, cell, key, value)
                 if key == m.RETURN_KEY:
@@ -247,7 +247,7 @@ class LinkServer:
         assets.record(self.store, event, readers)
         self.woken.update(readers)
 
-    def _mark_cell(self, request: m.MarkCell, asker: Cell | None) -> None:
+    def mark_cell(self, request: m.MarkCell, asker: Cell | None) -> None:
         dag = self.view.dags.get(request.dag_id)
         runs = self.ledger.reader.runs_named(dag, (request.run_id,), ()) if dag else []
         indexes = [cell.map_index for run in runs for cell in run.cells.of(request.task_id)]

@@ -1,6 +1,6 @@
 """Holds the current file, link and task context of this process.
 
-The runtime sets these. Outside it, as when a user's own tests import a DAG file, there is no link.
+The runtime sets these. Outside it, as when plain Python imports a DAG file, there is no link.
 """
 
 from __future__ import annotations
@@ -50,6 +50,8 @@ link: Link | None = None
 context: Context | None = None
 # In Airflow's runtime, this looks in the secrets backend before it asks the link.
 airflow_secrets: Secrets | None = None
+# In a test's own process, these are the DAGs that it has run, by id.
+tested_dags: dict[str, DAG] = {}
 
 
 def require_link() -> Link:
@@ -68,6 +70,13 @@ def secrets_source(wanted: str) -> Secrets | None:
             f"or unset {setting}."
         )
     return airflow_secrets if setting else link
+
+
+def loaded_dag(dag_id: str) -> DAG | None:
+    if context is not None and context["dag"].dag_id == dag_id:
+        running: DAG = context["dag"]
+        return running
+    return tested_dags.get(dag_id)
 
 
 def now() -> datetime:

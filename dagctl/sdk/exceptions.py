@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AirflowBadRequest",
     "AirflowConfigException",
+    "AirflowDagCycleException",
     "AirflowException",
     "AirflowFailException",
     "AirflowNotFoundException",
@@ -73,6 +74,10 @@ class AirflowBadRequest(AirflowException):
 
 
 class AirflowConfigException(AirflowException):
+    pass
+
+
+class AirflowDagCycleException(AirflowException):
     pass
 
 

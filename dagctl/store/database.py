@@ -40,6 +40,9 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 class Store:
     """One connection. A process that has one must not fork without exec, nor open the file otherwise."""
 
+    # Whether threads other than the one that opened it may take turns with it.
+    any_thread = False
+
     def __init__(self, home: Path, first_meta: dict[str, str] | None = None) -> None:
         """With `first_meta`, a store that does not exist is created."""
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
@@ -61,7 +64,7 @@ class Store:
         with self.explained():
             if first_meta is not None and not self.path.exists():
                 self._create(first_meta)
-            self.db = _connect(self.path, "rw")
+            self.db = _connect(self.path, "rw", any_thread=self.any_thread)
             self._require_known_format()
             self.db.execute("PRAGMA foreign_keys = ON")
             self.db.execute("PRAGMA synchronous = FULL")
@@ -322,9 +325,11 @@ def _selection(kind: type[Row]) -> tuple[str, Any]:
     return f"SELECT {columns} ", list[kind]  # type: ignore[valid-type]
 
 
-def _connect(path: Path, mode: str) -> Database:
+def _connect(path: Path, mode: str, *, any_thread: bool = False) -> Database:
     uri = f"{path.absolute().as_uri()}?mode={mode}"
-    connection = sqlite3.connect(uri, uri=True, timeout=PATIENCE_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(
+        uri, uri=True, timeout=PATIENCE_SECONDS, isolation_level=None, check_same_thread=not any_thread
+    )
     # On macOS, a plain fsync leaves the data in the drive's cache. Other systems ignore this.
     connection.execute("PRAGMA fullfsync = ON")
     return Database(connection, execute_plugins=False)

@@ -94,6 +94,7 @@ def test_the_json_shapes_are_real(project):
         **dict.fromkeys(("grid", "why", "dags", "check", "pools list", "connections list"), ""),
         **dict.fromkeys(("state", "show", "logs", "clear", "test"), f"{dag} rollup {first}"),
         **dict.fromkeys(("runs", "trigger", "pause", "unpause"), dag),
+        "test --date": f"{first} {dag}",
         "events": "",
         "state --run": f"latest {dag}",
         "mark": f"skipped {dag} rollup {first}",

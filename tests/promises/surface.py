@@ -9,7 +9,7 @@ from importlib import import_module
 import msgspec
 import typer
 
-from dagctl import sdk
+from dagctl import sdk, testing
 from dagctl.cli.main import build_app
 from dagctl.runtimes.child.builtin import import_hook
 from dagctl.runtimes.child.common.airflow_names import MODULES
@@ -79,6 +79,8 @@ def facts():
         yield from key_facts(shape, f"json of {command}: ")
     for name in sdk.__all__:
         yield from name_facts(getattr(sdk, name), f"sdk.{name}")
+    for name in testing.__all__:
+        yield from name_facts(getattr(testing, name), f"testing.{name}")
     for name, value in vars(exceptions).items():
         if inspect.isclass(value) and issubclass(value, BaseException):
             yield f"sdk.exceptions.{name}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
@@ -53,6 +53,9 @@ class Runtime(Protocol):
         must meet: ids, cycles, cron strings, zones, trigger rules and sizes. One process may read
         many files, so nothing of one may leak into the next. The last one read is kept for `run`.
         """
+
+    def dags(self) -> list[Any]:
+        """Returns the SDK's own objects for the DAGs of the file last read."""
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         """Tells why `from module import name` would fail, for a module of `airflow`. It imports nothing."""

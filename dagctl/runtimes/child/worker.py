@@ -35,10 +35,11 @@ class _Worker:
         # The time at which the task's execution_timeout is up, by time.monotonic().
         self.deadline: float | None = None
         self.finished = False
+        self.post_mortem = False
 
     def work(self, descriptors: list[int]) -> None:
         channel = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND)
-        setup = channel.receive(descriptors=1)
+        setup = channel.receive(descriptors=2)
         if not isinstance(setup, WorkerSetup):
             return
         link, pid = self.link, os.getpid()
@@ -58,6 +59,11 @@ class _Worker:
             return
         try:
             self._open_log(assignment, channel.descriptors)
+            if keyboard := channel.descriptors[1:]:
+                from dagctl.runtimes.child import debugging
+
+                debugging.allow(keyboard[0])
+                self.post_mortem = setup.post_mortem
             self._run(assignment, setup.token)
         except BaseException as error:
             if os.getpid() != pid:
@@ -110,6 +116,10 @@ class _Worker:
             faulthandler.dump_traceback_later(limit, exit=True, file=2)
         try:
             self.runtime.run(assignment, link)
+            if assignment.callback and not assignment.log:
+                from dagctl.runtimes.child import debugging
+
+                debugging.require_callback(assignment.callback)
         except NotInFile as missing:
             self._fail_unloaded(
                 assignment,
@@ -154,6 +164,11 @@ class _Worker:
 
                 # The children of a task that has timed out must not work on while its callbacks run.
                 end_children(self.link.settings.stop_grace)
+        if self.post_mortem:
+            from dagctl.runtimes.child import debugging
+
+            self.post_mortem = False
+            debugging.post_mortem()
         if self.log_filter:
             self.log_filter.catch_up()
 

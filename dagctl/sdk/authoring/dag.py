@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta, tzinfo
-from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, overload
 
 from dagctl.errors import suggestion
 from dagctl.sdk import current, dates
@@ -24,7 +24,12 @@ from dagctl.sdk.authoring.params import DagParam, ParamsDict
 from dagctl.sdk.authoring.task_group import TaskGroup
 from dagctl.sdk.authoring.timetables import Timetable, time_schedule
 from dagctl.sdk.authoring.unset import UNSET
-from dagctl.sdk.exceptions import AirflowException, DuplicateTaskIdFound, TaskNotFound
+from dagctl.sdk.exceptions import (
+    AirflowDagCycleException,
+    AirflowException,
+    DuplicateTaskIdFound,
+    TaskNotFound,
+)
 from dagctl.sdk.running.dag_queries import DagQueries
 
 if TYPE_CHECKING:
@@ -32,7 +37,10 @@ if TYPE_CHECKING:
 
     from dagctl.sdk.authoring.deadlines import DeadlineAlert
     from dagctl.sdk.authoring.operator import BaseOperator
+    from dagctl.sdk.running.dag_run import DagRun
     from dagctl.settings import Compat
+
+P = ParamSpec("P")
 
 
 def _deadlines(given: DeadlineAlert | list[DeadlineAlert]) -> list[DeadlineAlert]:
@@ -215,6 +223,17 @@ class DAG(DagAttributes, DagQueries):
         sorter = TopologicalSorter({task.task_id: sorted(task.upstream_task_ids) for task in self.tasks})
         return tuple(self.task_dict[task_id] for task_id in sorter.static_order())
 
+    def check_cycle(self) -> None:
+        from graphlib import CycleError
+
+        try:
+            self.topological_sort()
+        except CycleError as error:
+            cycle = " >> ".join(error.args[1])
+            raise AirflowDagCycleException(
+                f"The tasks of DAG {self.dag_id!r} form a cycle: {cycle}"
+            ) from None
+
     def has_task(self, task_id: str) -> bool:
         return task_id in self.task_dict
 
@@ -245,13 +264,15 @@ class DAG(DagAttributes, DagQueries):
 
         return environment(self, self.render_template_as_native_obj)
 
-    def test(self, *args: object, **kwargs: object) -> NoReturn:
+    def test(self, *args: Any, **kwargs: Any) -> DagRun:
+        """Runs the whole DAG in this process, under pytest or `python -m dagctl.testing FILE`."""
         raise AirflowException(
-            f"A DAG file does not run itself. Use `dagctl test {self.dag_id} TASK` for one task, "
-            f"or `dagctl trigger {self.dag_id} --tick` for a run."
+            'dag.test() belongs in a test, or under `if __name__ == "__main__":` in a file that is run with '
+            f"`python -m dagctl.testing FILE`. `dagctl test {self.dag_id}` runs the DAG without it."
         )
 
-    cli = test
+    def cli(self, *args: object, **kwargs: object) -> NoReturn:
+        raise AirflowException(f"A DAG file has no command line. Use `dagctl test {self.dag_id}`.")
 
     def claim_id(self, node_id: str) -> None:
         """Reserves the id. Tasks and groups share one set of ids, since a branch may name either."""
@@ -278,11 +299,11 @@ def _split_suffix(node_id: str) -> tuple[str, int]:
 
 
 @overload
-def dag(dag_id: Callable[..., object], /) -> Callable[..., DAG]: ...
+def dag(dag_id: Callable[P, object], /) -> Callable[P, DAG]: ...
 @overload
 def dag(
     dag_id: str = "", description: str | None = None, **settings: Any
-) -> Callable[[Callable[..., object]], Callable[..., DAG]]: ...
+) -> Callable[[Callable[P, object]], Callable[P, DAG]]: ...
 def dag(dag_id: Any = "", description: str | None = None, **settings: Any) -> Any:
     """Makes a function that declares tasks into one that returns a DAG. Its arguments become params."""
     if callable(dag_id):

@@ -239,8 +239,15 @@ class BaseOperator(TaskNode, LoggingMixin):
     def xcom_pull(self, context: Context, *args: Any, **kwargs: Any) -> Any:
         return context["ti"].xcom_pull(*args, **kwargs)
 
+    @property
+    def template_dag(self) -> DAG:
+        """A test may render an operator that is in no DAG, and it then gets the default settings."""
+        from dagctl.sdk.authoring.dag import DAG
+
+        return self.get_dag() or DAG(self.dag_id)
+
     def get_template_env(self) -> jinja2.Environment:
-        return self.dag.get_template_env()
+        return self.template_dag.get_template_env()
 
     def render_template(
         self, content: Any, context: Mapping[str, Any], jinja_env: jinja2.Environment | None = None

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from dagctl.sdk.authoring.operator import BaseOperator
     from dagctl.sdk.running.xcom import Items
 
+    # A type checker lets an output be passed to a task's parameter of any type.
+    StandsForAnyValue = Any
+else:
+    StandsForAnyValue = object
+
 Values = Mapping[str, Any]
 
 
@@ -38,7 +43,7 @@ class Mappable(Placeholder):
         return [self.item(context, index) for index in range(self.count(context))]
 
 
-class Output(Mappable, OpensScope):
+class Output(Mappable, OpensScope, StandsForAnyValue):  # type: ignore[misc]
     """What one or more tasks return. It stands for those tasks beside `>>`."""
 
     @property
@@ -81,7 +86,8 @@ class XComArg(Output):
     def __init__(self, operator: BaseOperator, key: str = RETURN_KEY) -> None:
         self.operator = operator
         self.key = key
-        self._items: Items | None = None
+        # The items are kept for the try that read them. In a test, one process runs many tries.
+        self._items: tuple[object, Items] | None = None
 
     def __getitem__(self, key: str) -> XComArg:
         if not isinstance(key, str):
@@ -137,16 +143,17 @@ class XComArg(Output):
         return context["ti"].map_index if self.operator.mapped_group else -1
 
     def _items_in(self, context: Values) -> Items:
-        if self._items is None:
+        if self._items is None or self._items[0] is not context["ti"]:
             from dagctl.sdk.running.xcom import CellValues, ListItems
 
             ti, task_id = context["ti"], self.operator.task_id
-            self._items = (
+            items = (
                 CellValues(ti.xcom_request(task_id, self.key))
                 if self._has_many_cells(context)
                 else ListItems(ti.xcom_request(task_id, self.key, self._map_index(context)))
             )
-        return self._items
+            self._items = ti, items
+        return self._items[1]
 
 
 class _Mapped(Output):

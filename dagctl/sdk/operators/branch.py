@@ -32,7 +32,9 @@ class SkipMixin(LoggingMixin):
         task_ids = sorted(task.task_id for task in (args[-1] if tasks is None else tasks))
         if task_ids:
             print(f"Skipping {', '.join(task_ids)}")
-        current.get_current_context()["ti"].skips.update(task_ids)
+        # A test may call `execute` with no task running.
+        if current.context is not None:
+            current.context["ti"].skips.update(task_ids)
 
     def skip_all_except(self, ti: Any, branch_task_ids: Choice) -> None:
         """Skips the tasks directly below, except those chosen and those that lie below a chosen one."""
@@ -73,7 +75,7 @@ class ShortCircuitOperator(PythonOperator, SkipMixin):
 
     def execute(self, context: Context) -> Any:
         condition = super().execute(context)
-        if not condition:
+        if not condition and self.downstream_task_ids:
             below = (
                 self.get_flat_relatives() if self.ignore_downstream_trigger_rules else self.downstream_list
             )

@@ -72,8 +72,7 @@ class DagRun(LoggingMixin):
         return f"{getattr(run_type, 'value', run_type)}__{execution_date.isoformat()}"
 
     def get_dag(self) -> DAG:
-        dag: DAG = current.get_current_context()["dag"]
-        if dag.dag_id != self.dag_id:
+        if (dag := current.loaded_dag(self.dag_id)) is None:
             raise AirflowException(f"{self!r} is of another DAG, which is not loaded")
         return dag
 

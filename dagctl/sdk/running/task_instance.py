@@ -62,8 +62,7 @@ class TaskInstance(CellAttributes):
     @property
     def task(self) -> BaseOperator:
         if self._task is None:
-            dag = current.get_current_context()["dag"]
-            if dag.dag_id != self.dag_id:
+            if (dag := current.loaded_dag(self.dag_id)) is None:
                 raise AttributeError(f"The operator of {self!r} is in another DAG, so it is not loaded")
             self._task = dag.get_task(self.task_id)
         return self._task
@@ -170,7 +169,7 @@ class TaskInstance(CellAttributes):
             )
             return current.require_link().pull_xcoms(request)
 
-        dag = current.get_current_context()["dag"]
+        dag = self.task.dag if current.context is None else current.context["dag"]
         if dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET):
             return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates)
         one_task = task_ids is None or isinstance(task_ids, str)

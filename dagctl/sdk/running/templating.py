@@ -41,7 +41,9 @@ class Renderer:
     def for_task(
         cls, task: BaseOperator, context: Mapping[str, Any], environment: jinja2.Environment | None = None
     ) -> Renderer:
-        return cls(context, task.dag, task.template_ext, task.render_template_as_native_obj, environment)
+        return cls(
+            context, task.template_dag, task.template_ext, task.render_template_as_native_obj, environment
+        )
 
     def render_task(self, task: BaseOperator) -> None:
         changed = self.render_fields(task)

@@ -77,7 +77,9 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
 
     def execute(self, context: Context) -> Any:
         link = current.require_link()
-        began = context["ti"].assignment.first_poke_at or link.now()
+        # A test may call this with no task running, and with any context.
+        first_poke_at = context["ti"].assignment.first_poke_at if current.context is not None else None
+        began = first_poke_at or link.now()
         watch = None
         while not (found := self._look(context)):
             waited = (link.now() - began).total_seconds()

@@ -17,7 +17,7 @@ from airflow.sdk.execution_time.context import set_current_context
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.watch import state_names
 from dagctl.link.client import Link
-from dagctl.link.messages import AssetUpdate, Assignment, GetCells, Outcome, Watch
+from dagctl.link.messages import CALLBACK_STATES, AssetUpdate, Assignment, GetCells, Outcome, Watch
 from dagctl.runtimes.child.airflow import listeners, records
 from dagctl.runtimes.child.airflow.context import complete_context
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
@@ -87,13 +87,14 @@ class TryRunner:
         if assignment.callback in ("sla_miss", "deadline"):
             notify_of_lateness(assignment, self.dag, deadlines_of(self.dag))
             return
-        self._begin(assignment.task_id, assignment.map_index)
+        self.begin(assignment.task_id, assignment.map_index)
         listeners.worker_starts()
         if assignment.callback:
-            self.context.update(
-                exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
-            )
-            self._end("failed" if assignment.callback == "task_failure" else "up_for_retry")
+            if assignment.callback != "task_success":
+                self.context.update(
+                    exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
+                )
+            self._end(CALLBACK_STATES[assignment.callback])
             return
         try:
             step = self.resume_state.deferral or self._execute()
@@ -115,7 +116,7 @@ class TryRunner:
         listeners.try_ended(state, self.ti, self.context.get("exception"))
         listeners.worker_stops()
 
-    def _begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
+    def begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
         assignment, run = self.assignment, self.assignment.run
         self.ti = TaskInstance.model_construct(
             # A listener knows a try by this id, so it is the same at each poke and after a deferral.
@@ -229,7 +230,7 @@ class TryRunner:
         if isinstance(fired, datetime):
             return self._reschedule(fired, deferral)
         if isinstance(fired, Resumption):
-            self._begin(self.assignment.task_id, self.assignment.map_index, fired)
+            self.begin(self.assignment.task_id, self.assignment.map_index, fired)
             return self._execute()
         return self._ended_by_trigger(fired)
 
@@ -264,7 +265,7 @@ class TryRunner:
         )
         self.context = {"dag": self.dag, "run_id": run.run_id}
         if last:
-            self._begin(last.task_id, last.map_index)
+            self.begin(last.task_id, last.map_index)
             self.ti.refresh_from_db()
             self.ti.max_tries = self.ti.task.retries or 0
         self.context["reason"] = self.assignment.reason

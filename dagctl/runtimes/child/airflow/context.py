@@ -1,5 +1,6 @@
 """Gives a task on the Airflow runtime the context, `dag_run` and `dag` that the builtin runtime gives."""
 
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -68,11 +69,20 @@ def install() -> None:
 
 def adapt_models(module: ModuleType) -> None:
     """Makes the database models that files use for reading runs ask dagctl."""
+    if module.__name__ in ("airflow.models.connection", "airflow.models.dagrun"):
+        sys.modules["airflow.models.base"].Base.__new__ = _new_model
     if module.__name__ == "airflow.models.dagrun":
         module.DagRun.find = dag_run.DagRun.find
     elif module.__name__ == "airflow.models.taskinstance":
         make: Callable[..., object] = task_instance.TaskInstance
         module.TaskInstance.__new__ = lambda cls, *args, **kwargs: make(*args, **kwargs)
+
+
+def _new_model(cls: type, *args: object, **kwargs: object) -> object:
+    """SQLAlchemy makes no object, not even a Connection, while a model refers to one that is not imported."""
+    if "airflow.models.asset" in sys.modules:
+        sys.modules["airflow.models"].import_all_models()
+    return object.__new__(cls)
 
 
 def complete_context(context: Any, assignment: Assignment, dag: Any, spec: DagSpec) -> None:

@@ -52,6 +52,13 @@ def install(*listeners: Callable[[ModuleType], None]) -> None:
     sys.modules["dagctl.sdk.exceptions"] = vars(ours)["exceptions"] = import_module("airflow.sdk.exceptions")
 
 
+def listen(listener: Callable[[ModuleType], None]) -> None:
+    """Adds a listener after `install`. It is called at once with the modules that are already there."""
+    _listeners.append(listener)
+    for name in _completed & sys.modules.keys():
+        listener(sys.modules[name])
+
+
 def _public_name(name: str) -> object:
     if name not in ours.__all__:
         raise AttributeError(f"module 'dagctl.sdk' has no attribute {name!r}")

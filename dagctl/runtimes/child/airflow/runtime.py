@@ -64,6 +64,9 @@ class AirflowRuntime:
         specs = [listeners.told_of_deaths(spec) for _, spec in self._dags.values()]
         return specs, list(current.file.warnings)
 
+    def dags(self) -> list[Any]:
+        return [dag for dag, _ in self._dags.values()]
+
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         return import_check.import_problem(module, name)
 

@@ -9,7 +9,7 @@ import msgspec
 
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
-from dagctl.link.messages import AssetUpdate, Assignment, Outcome
+from dagctl.link.messages import CALLBACK_STATES, AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.child.builtin.interrupts import Interrupts
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
@@ -40,7 +40,7 @@ def do_assignment(assignment: Assignment, dag: DAG, spec: DagSpec, link: Link) -
         return
     runner = TryRunner(assignment, dag, spec, link)
     if assignment.callback:
-        runner.notify_of_death()
+        runner.notify_apart(CALLBACK_STATES[assignment.callback])
     else:
         runner.run()
 
@@ -81,10 +81,12 @@ class TryRunner:
         if state := self.link.finish(outcome):
             self._notify(state)
 
-    def notify_of_death(self) -> None:
-        self.context["exception"] = exceptions.AirflowException(self.assignment.reason)
-        self.context["reason"] = self.assignment.reason
-        self._notify("failed" if self.assignment.callback == "task_failure" else "up_for_retry")
+    def notify_apart(self, state: str) -> None:
+        """Calls the callbacks of a try that did not run in this process."""
+        if state != "success":
+            self.context["exception"] = exceptions.AirflowException(self.assignment.reason)
+            self.context["reason"] = self.assignment.reason
+        self._notify(state)
 
     def _notify(self, state: str) -> None:
         self.ti.state = TaskInstanceState(state)

@@ -13,6 +13,8 @@ from dagctl.sdk.missing import NotProvided, not_provided
 
 # Whether a file that this runtime cannot read will be passed to Airflow's own SDK.
 airflow_may_be_used = False
+# In a test's own process the modules outlive each file, since the test's mocks are in them.
+keeps_modules = False
 
 
 class NoProvider(ModuleNotFoundError):
@@ -72,7 +74,7 @@ def install() -> None:
 def forget_modules() -> bool:
     """Drops the modules made so far, with whatever a file set on them. Returns whether there were any."""
     served, _finder.served = _finder.served, []
-    for name in served:
+    for name in () if keeps_modules else served:
         sys.modules.pop(name, None)
     return bool(served)
 

@@ -47,6 +47,9 @@ class BuiltinRuntime:
         self._dags = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
         return [spec for _, spec in self._dags.values()], list(file.warnings)
 
+    def dags(self) -> list[DAG]:
+        return [dag for dag, _ in self._dags.values()]
+
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         if import_hook.provides(module, name):
             return None

@@ -4,7 +4,8 @@ Each module lists its names. A name means the one that `dagctl.sdk` exports, unl
 """
 
 _ERRORS = """
-    AirflowBadRequest AirflowConfigException AirflowException AirflowFailException AirflowNotFoundException
+    AirflowBadRequest AirflowConfigException AirflowDagCycleException AirflowException AirflowFailException
+    AirflowNotFoundException
     AirflowOptionalProviderFeatureException AirflowRescheduleException AirflowRuntimeError
     AirflowSensorTimeout AirflowSkipException AirflowTaskTerminated AirflowTaskTimeout DagNotFound
     DagRunAlreadyExists DagRunNotFound DuplicateTaskIdFound ParamValidationError TaskNotFound XComNotFound
@@ -204,6 +205,9 @@ MODULES = {
 PACKAGES = frozenset(
     module.rsplit(".", depth)[0] for module in MODULES for depth in range(module.count(".") + 1)
 )
+
+# A conftest.py calls these, of `airflow.utils.db`. In a test they do nothing.
+DATABASE_SETUP = ("initdb", "resetdb", "upgradedb")
 
 # The Airflow runtime takes these from the same place, where Airflow 3 lacks them.
 _SHARED = {

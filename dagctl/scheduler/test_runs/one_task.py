@@ -1,22 +1,31 @@
 """Runs one task in the foreground. It may read the store, and whatever it writes is kept in memory."""
 
 from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
 
 from dagctl.clock import Clock
 from dagctl.core.model.graph import Graph
-from dagctl.core.model.states import RunState, RunType
-from dagctl.executors.interface import Call, Ended, Job, Unloadable
+from dagctl.core.model.records import Run
+from dagctl.core.model.states import PASSED, RunState, RunType
+from dagctl.executors.interface import Job
 from dagctl.executors.local import LocalExecutor
 from dagctl.link import messages as m
-from dagctl.runtimes.parent.fork_servers import ForkServers
+from dagctl.runtimes.messages import Exited
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.scheduler.test_runs.foreground import perform
+from dagctl.scheduler.test_runs.scratch import window_at
+from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
 
+_SAMPLE_ERROR = "This is a test of the callback, by `dagctl test`. Nothing has failed."
 
-class TestRun:
-    def __init__(self, store: Store | None, fork_servers: ForkServers, clock: Clock) -> None:
-        self._store, self._fork_servers, self._clock = store, fork_servers, clock
+
+class TaskTest:
+    def __init__(self, store: Store | None, settings: Settings, clock: Clock) -> None:
+        self._store, self._settings, self._clock = store, settings, clock
         self._xcoms: dict[str, str | None] = {}
         self._variables: dict[str, str | None] = {}
         # The state stores' values, by asset and key, and the assets whose stores the task has cleared.
@@ -24,53 +33,56 @@ class TestRun:
         self._cleared: set[m.AssetRef | None] = set()
         self._outcome: m.Outcome | None = None
 
-    def assignment(self, graph: Graph, task_id: str, map_index: int, date: datetime | None) -> m.Assignment:
+    def assignment(
+        self,
+        graph: Graph,
+        task_id: str,
+        map_index: int,
+        date: datetime,
+        conf: dict[str, Any] | None,
+        callback: m.Callback | None,
+    ) -> m.Assignment:
         """If the date has a run, the task sees that run's conf, and the XComs of the tasks above it."""
-        now, dag_id = self._clock.now(), graph.spec.dag_id
-        date = date or now.replace(microsecond=0)
-        window = next(graph.timetable.between(date, date, None), None) or graph.timetable.manual(date)
-        run = m.RunInfo(
-            dag_id,
-            f"test__{date.isoformat()}",
-            RunType.MANUAL,
-            RunState.RUNNING,
-            window.end,
-            date,
-            *window,
-            now,
-        )
-        if self._store:
-            with self._store.read():
-                reader = Reader(self._store, self._fork_servers.settings)
-                dag = reader.view.dags.get(dag_id)
-                run = (
-                    next((run_info(real) for real in reader.runs_named(dag, (), (date,))), run)
-                    if dag
-                    else run
-                )
-        timeout = graph.tasks[task_id].spec.execution_timeout
+        now, dag_id, window = self._clock.now(), graph.spec.dag_id, window_at(graph, date)
+        run_id = f"test__{date.isoformat()}"
+        run = m.RunInfo(dag_id, run_id, RunType.MANUAL, RunState.RUNNING, window.end, date, *window, now)
+        if stored := self._stored_run(dag_id, date):
+            run = run_info(stored)
         return m.Assignment(
-            run, now, "", task_id, map_index, try_number=1, last_try=1, execution_timeout=timeout
+            run if conf is None else replace(run, conf=conf),
+            now,
+            "",
+            task_id,
+            map_index,
+            try_number=1,
+            last_try=2 if callback == "task_retry" else 1,
+            execution_timeout=graph.tasks[task_id].spec.execution_timeout,
+            callback=callback,
+            reason=_SAMPLE_ERROR if callback else "",
         )
 
-    def perform(self, job: Job, assignment: m.Assignment, output: int) -> m.Outcome:
-        executor = LocalExecutor(self._fork_servers, self._clock, output=output)
-        try:
-            executor.submit(job)
-            while executor.watching():
-                for item in executor.wait(1):
-                    if isinstance(item, Call):
-                        item.answer(self._answer(item.request, assignment))
-                    elif isinstance(item, Unloadable):
-                        self._outcome = m.Outcome("failed", item.loaded.error or "")
-                    elif isinstance(item, Ended) and self._outcome is None:
-                        self._outcome = m.Outcome(
-                            "failed", f"Its worker {item.how} before it reported a result."
-                        )
-        finally:
-            executor.kill_all()
-            executor.close()
-        return self._outcome or m.Outcome("failed")
+    def missing_inputs(self, graph: Graph, assignment: m.Assignment) -> list[str]:
+        """Returns the tasks directly above this one that have not passed in a stored run of its date."""
+        run = self._stored_run(graph.spec.dag_id, assignment.run.logical_date or assignment.run.run_after)
+        return [
+            task_id
+            for task_id in sorted(graph.tasks[assignment.task_id].upstream)
+            if not (run and (cells := run.cells.of(task_id)) and all(cell.state in PASSED for cell in cells))
+        ]
+
+    def perform(self, executor: LocalExecutor, job: Job, assignment: m.Assignment) -> m.Outcome:
+        how = perform(executor, job, lambda _, request: self._answer(request, assignment))
+        if assignment.callback and how == Exited(0, 0).describe():
+            return self._outcome or m.Outcome("success")
+        return self._outcome or m.Outcome("failed", f"Its worker {how} before it reported a result.")
+
+    def _stored_run(self, dag_id: str, date: datetime) -> Run | None:
+        if self._store is None:
+            return None
+        with self._store.read():
+            reader = Reader(self._store, self._settings)
+            dag = reader.view.dags.get(dag_id)
+            return next(iter(reader.runs_named(dag, (), (date,))), None) if dag else None
 
     def read(self, request: m.AnyRequest) -> m.Answer:
         if self._store is None:
@@ -78,7 +90,7 @@ class TestRun:
             loading = isinstance(request, m.GetVariable | m.GetConnection | m.SetVariable)
             return answer_while_loading(None, request) if loading else granted(nothing)
         with self._store.read():
-            return look_up(Reader(self._store, self._fork_servers.settings), request)
+            return look_up(Reader(self._store, self._settings), request)
 
     def _answer(self, request: m.AnyRequest, assignment: m.Assignment) -> m.Answer:
         match request:
@@ -87,6 +99,8 @@ class TestRun:
             case m.Finish(outcome):
                 # No state is recorded, so no callback or email is sent.
                 self._outcome = outcome
+            case m.CallbackFailed(message) if assignment.callback:
+                self._outcome = m.Outcome("failed", message)
             case m.PushXCom(key, value):
                 self._xcoms[key] = value
             case m.PullXComs(task_id=task_id, key=key) if (

@@ -1,0 +1,215 @@
+import sys
+import termios
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal
+
+from dagctl.cli import output
+from dagctl.cli.commands.check import read_files
+from dagctl.cli.options import Conf, DagArgument, MapIndex, MaybeTask, argument, option
+from dagctl.cli.render import shapes
+from dagctl.cli.render.tick import ended_line
+from dagctl.cli.session import Session
+from dagctl.core.model.params import conf_problems
+from dagctl.core.model.records import Dag
+from dagctl.core.model.states import RunState, State
+from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import some, task_name, when
+from dagctl.errors import Refused, suggestion
+from dagctl.executors.interface import Job
+from dagctl.executors.local import Foreground, LocalExecutor
+from dagctl.link.messages import Callback
+from dagctl.project.times import looks_like_time, parse_time
+from dagctl.queries import selecting
+from dagctl.queries.results import CellRef
+from dagctl.queries.tick import TickRecorder
+from dagctl.scheduler.file_reports import Reading
+from dagctl.scheduler.link_server import state_of
+from dagctl.scheduler.test_runs.one_task import TaskTest
+from dagctl.scheduler.test_runs.scratch import ScratchScheduler
+from dagctl.scheduler.test_runs.whole_dag import DagTest
+from dagctl.store import tries
+from dagctl.store.ledger import Change
+from dagctl.store.scratch import ScratchStore
+
+_CALLBACKS: dict[str, Callback] = {
+    "failure": "task_failure",
+    "success": "task_success",
+    "retry": "task_retry",
+}
+
+
+def test(
+    session: Session,
+    dag: DagArgument,
+    task: MaybeTask = None,
+    time: Annotated[str | None, argument("[TIME]", "The logical date (now).")] = None,
+    date_option: Annotated[str | None, option("--date", metavar="TIME", help="The same as TIME.")] = None,
+    conf: Conf = None,
+    map_index: MapIndex = None,
+    pdb: Annotated[bool, option("--pdb", help="Open the debugger where a task fails.")] = False,
+    callback: Annotated[
+        Literal["failure", "success", "retry"] | None,
+        option("--callback", metavar="failure|success|retry", help="Call only this callback of the task."),
+    ] = None,
+    stubs: Annotated[
+        list[str] | None,
+        option(
+            "--mark-success", metavar="TASK", help="In a whole run, pass these tasks without running them."
+        ),
+    ] = None,
+) -> int:
+    """Run a whole DAG, or one task, in the foreground, and store nothing.
+
+    The tasks' own side effects are real, but no callback is called and no alert is sent.
+    It exits 1 if the run or the task fails. breakpoint() stops in a task.
+
+    Examples:
+      dagctl test nightly_orders --date 2026-03-09
+      dagctl test nightly_orders extract 2026-03-09 --pdb
+    """
+    values = selecting.parse_conf(conf)
+    task_test, reading = read_files(session)
+    found = _find_dag(session, reading, dag)
+    if task and time is None and task not in found.graph.tasks and looks_like_time(task):
+        task, time = None, task
+    if time is not None and date_option not in (None, time):
+        raise Refused(f"The date is given twice, as {time} and as {date_option}. Give it once.")
+    text = date_option if time is None else time
+    now = session.project.clock.now().replace(microsecond=0)
+    date = now if text is None else parse_time(text, found.graph.zone)
+    if task is None and (callback or map_index is not None):
+        raise Refused(f"{'--callback' if callback else '--map-index'} needs a task. Name it after the DAG.")
+    if task is not None and stubs:
+        raise Refused("--mark-success is for a whole run. Leave out the task, or this option.")
+    with _workers(session, pdb=pdb) as executor:
+        if task is None:
+            return _test_dag(session, executor, reading, found, date, values or {}, stubs or [], pdb=pdb)
+        return _test_task(session, executor, task_test, found, task, map_index, date, values, callback)
+
+
+def _find_dag(session: Session, reading: Reading, dag_id: str) -> Dag:
+    paths = {one: path for path, report in reading.reports.items() for one in report.dags}
+    if dag_id not in paths:
+        errors = "".join(
+            f"\nA file does not load: {one.error}" for one in reading.reports.values() if one.error
+        )
+        raise Refused(f"There is no DAG {dag_id}.{suggestion(dag_id, paths)}{errors}")
+    report = reading.reports[paths[dag_id]]
+    spec_json, runtime = reading.specs[report.dags[dag_id]], report.runtime or "builtin"
+    return Dag(dag_id, paths[dag_id], runtime, spec_json, "", session.project.clock.now())
+
+
+@contextmanager
+def _workers(session: Session, *, pdb: bool) -> Iterator[LocalExecutor]:
+    stream = sys.stderr if session.flags.json else sys.stdout
+    foreground = Foreground(stream.fileno(), sys.stdin.fileno() if sys.stdin else None, pdb)
+    with ExitStack() as stack:
+        if sys.stdin and sys.stdin.isatty():
+            stack.callback(_restore_terminal, termios.tcgetattr(sys.stdin))
+        executor = LocalExecutor(session.project.fork_servers, session.project.clock, foreground=foreground)
+        yield stack.enter_context(closing(executor))
+
+
+def _restore_terminal(before: list[Any]) -> None:
+    """A debugger that Ctrl-C ends at its prompt leaves the echo off."""
+    if termios.tcgetattr(sys.stdin) != before:
+        termios.tcsetattr(sys.stdin, termios.TCSADRAIN, before)
+
+
+def _test_dag(
+    session: Session,
+    executor: LocalExecutor,
+    reading: Reading,
+    dag: Dag,
+    date: datetime,
+    conf: dict[str, Any],
+    stubs: list[str],
+    *,
+    pdb: bool,
+) -> int:
+    project, stream = session.project, sys.stderr if session.flags.json else sys.stdout
+    stubbed = {task_id for pattern in stubs for task_id in _tasks_matching(dag, pattern)}
+    recorder = TickRecorder(project, keep_lists=False)
+
+    def show(changes: list[Change]) -> None:
+        for ended in recorder.record(changes):
+            name = ended.cell.task_id + (f"[{ended.cell.map_index}]" if ended.cell.map_index != -1 else "")
+            state, _, *notes = ended_line(ended, stream)
+            output.say(state, f" {name}", *notes, stream=stream)
+
+    with TemporaryDirectory(prefix="dagctl-test-") as home, closing(ScratchStore(Path(home))) as store:
+        scratch = ScratchScheduler(store, project.settings, project.clock, "--mark-success")
+        scratch.on_changes = show
+        dag_test = DagTest(project.existing_store(), scratch, reading, retry=not pdb)
+        dag_test.on_wait = lambda what: output.note(
+            f"The project's store does not have {what}. To go on without it, use --mark-success TASK."
+        )
+        run = dag_test.run(executor, dag.dag_id, date, conf, stubbed.__contains__)
+        errors = {cell: tries.tries_of(store, cell)[-1].error for cell in run.cells if cell.try_number}
+    for dag_id, run_id in dag_test.triggered:
+        output.note(f"It would have triggered {dag_id}, as {run_id}. That run was not started.")
+    failed = [cell for cell in run.cells if cell.state is State.FAILED]
+    if session.flags.json:
+        cells = [
+            shapes.cell(CellRef.of(cell))
+            | {"try_number": cell.try_number, "error": errors.get(cell) if cell in failed else None}
+            for cell in run.cells
+        ]
+        shape = {"dag_id": dag.dag_id, "run_id": run.run_id, "logical_date": date, "state": run.state}
+        output.document(shape | {"cells": cells})
+    else:
+        which = f": {some([task_name(cell) for cell in failed])} failed" if failed else ""
+        output.say(output.state_word(run.state), f" {dag.dag_id} {when(date, dag)}{which}")
+    return int(run.state is not RunState.SUCCESS)
+
+
+def _tasks_matching(dag: Dag, pattern: str) -> list[str]:
+    if not (task_ids := selecting.find_tasks(dag, pattern)):
+        raise Refused(f"{pattern} matches no task. Name one.")
+    return task_ids
+
+
+def _test_task(
+    session: Session,
+    executor: LocalExecutor,
+    task_test: TaskTest,
+    dag: Dag,
+    pattern: str,
+    map_index: int | None,
+    date: datetime,
+    conf: dict[str, Any] | None,
+    callback: str | None,
+) -> int:
+    task_id, *others = task_ids = _tasks_matching(dag, pattern)
+    if others:
+        raise Refused(f"{pattern} matches {some(task_ids)}. Name one.")
+    if conf is not None and (problems := conf_problems(dag.spec.params, conf)):
+        raise Refused(f"The conf does not suit {dag.dag_id}: {'; '.join(problems)}.")
+    index = -1 if dag.graph.tasks[task_id].spec.length is None else max(map_index or 0, 0)
+    assignment = task_test.assignment(dag.graph, task_id, index, date, conf, _CALLBACKS.get(callback or ""))
+    if not callback and (missing := task_test.missing_inputs(dag.graph, assignment)):
+        whole = Command("test", (dag.dag_id,), ("--date", date.isoformat()))
+        output.warn(
+            f"{task_id} has no inputs from {some(missing)}: no stored run of {when(date, dag)} has "
+            "their results. To run the whole DAG instead:",
+            session.project.shell(whole),
+        )
+    job = Job("test", dag.path, "airflow" if dag.runtime == "airflow" else "builtin", "")
+    outcome = task_test.perform(executor, job, assignment)
+    state = state_of(outcome)
+    if session.flags.json:
+        shape = {"dag_id": dag.dag_id, "task_id": task_id, "map_index": index, "logical_date": date}
+        output.document(shape | {"state": state, "error": outcome.message or None})
+    else:
+        returned = outcome.message or (outcome.result and f"returned {output.one_line(outcome.result)}")
+        output.say(
+            output.state_word(state),
+            f" {dag.dag_id} {task_id} {when(date, dag)}",
+            f", its {callback} callback" if callback else "",
+            f": {returned}" if returned else "",
+        )
+    return int(state is State.FAILED)

@@ -1,0 +1,141 @@
+"""Airflow's DagBag, which imports DAG files into this process. A file loads if it would in a tick."""
+
+import os
+import sys
+import time
+import traceback
+import zlib
+from datetime import timedelta
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec.structs import replace
+from tabulate import tabulate
+
+from dagctl.in_process.session import Session
+from dagctl.runtimes.child.common.tracebacks import hidden_folders
+from dagctl.runtimes.child.interface import InvalidDag, NeedsAirflow
+from dagctl.runtimes.files import folder_of, may_hold_dags
+from dagctl.scheduler.files import list_files
+from dagctl.sdk.logs import LoggingMixin
+
+PathLike = str | os.PathLike[str]
+
+
+class FileLoadStat(NamedTuple):
+    file: str
+    duration: timedelta
+    dag_num: int
+    task_num: int
+    dags: str
+
+
+class DagBag(LoggingMixin):
+    session: ClassVar[Session]
+
+    def __init__(
+        self,
+        dag_folder: PathLike | None = None,
+        include_examples: object = None,
+        safe_mode: bool = True,
+        read_dags_from_db: bool = False,
+        *,
+        collect_dags: bool = True,
+        bundle_path: PathLike | None = None,
+        **about_airflows_database: object,
+    ) -> None:
+        """There are no examples to include, and with no database the DAGs always come from their files."""
+        self.dag_folder = dag_folder or self.session.settings.dags
+        self.dags: dict[str, Any] = {}
+        self.import_errors: dict[str, str] = {}
+        self.captured_warnings: dict[str, tuple[str, ...]] = {}
+        self.dagbag_stats: list[FileLoadStat] = []
+        if bundle_path and os.fspath(bundle_path) not in sys.path:
+            sys.path.append(os.fspath(bundle_path))
+        if collect_dags:
+            self.collect_dags(safe_mode=safe_mode)
+
+    @property
+    def dag_ids(self) -> list[str]:
+        return list(self.dags)
+
+    def size(self) -> int:
+        return len(self.dags)
+
+    def get_dag(self, dag_id: str, session: object = None) -> Any:
+        return self.dags.get(dag_id)
+
+    def bag_dag(self, dag: Any, root_dag: object = None) -> None:
+        dag.check_cycle()
+        if (other := self.dags.get(dag.dag_id)) and not _is_same_file(other.fileloc, dag.fileloc):
+            raise InvalidDag(f"the dag_id {dag.dag_id} is also in {other.fileloc}; rename or remove one")
+        self.dags[dag.dag_id] = dag
+
+    def collect_dags(
+        self,
+        dag_folder: PathLike | None = None,
+        only_if_updated: bool = True,
+        include_examples: object = None,
+        safe_mode: bool = True,
+    ) -> None:
+        given = os.fspath(dag_folder or self.dag_folder)
+        self.dagbag_stats = []
+        for path in list_files(replace(self.session.settings, dags=given)):
+            if not safe_mode or may_hold_dags(given, path):
+                began = time.perf_counter()
+                dags = self.process_file(os.path.join(folder_of(given), path))
+                took, tasks = (
+                    timedelta(seconds=time.perf_counter() - began),
+                    sum(len(one.tasks) for one in dags),
+                )
+                ids = str([dag.dag_id for dag in dags])
+                self.dagbag_stats.append(FileLoadStat(path, took, len(dags), tasks, ids))
+        self.dagbag_stats.sort(key=lambda stat: stat.duration, reverse=True)
+
+    def process_file(
+        self, filepath: PathLike, only_if_updated: bool = True, safe_mode: bool = True
+    ) -> list[Any]:
+        """Returns the file's DAGs, or records its error and returns none."""
+        path = os.fspath(filepath)
+        if not os.path.isfile(path):
+            return []
+        self.import_errors.pop(path, None)
+        try:
+            self.session.read(lambda: _execute(os.path.abspath(path)))
+            dags = self.session.runtime.dags()
+            for dag in dags:
+                self.bag_dag(dag)
+        except (Exception, SystemExit, NeedsAirflow) as error:
+            self.import_errors[path] = _describe(error)
+            return []
+        return dags
+
+    def dagbag_report(self) -> str:
+        return tabulate(self.dagbag_stats, headers="keys", disable_numparse=True)
+
+
+def _execute(path: str) -> ModuleType:
+    """The modules that the file imports stay, since a test's mocks may be in them."""
+    stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
+    module = ModuleType(f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_{stem}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    with open(path, "rb") as file:
+        source = file.read()
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, InvalidDag):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith((*hidden_folders, "<frozen"))]
+    cause = "".join(traceback.format_exception_only(error))
+    if isinstance(error, NeedsAirflow):
+        cause = f"{error}. `dagctl check` says what to install.\n"
+    return f"Traceback (most recent call last):\n{''.join(traceback.format_list(own))}{cause}"

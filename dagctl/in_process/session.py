@@ -1,0 +1,216 @@
+"""The link, the scratch store and the runtime that all the tests of one process share."""
+
+import os
+import signal
+import threading
+from bdb import BdbQuit
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from copy import copy
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.model.validation import validate
+from dagctl.link import messages as m
+from dagctl.link.client import Link
+from dagctl.runtimes.child.interface import InvalidDag, Runtime
+from dagctl.scheduler.link_server import LinkServer
+from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.scheduler.test_runs.scratch import START, ScratchScheduler
+from dagctl.sdk import current
+from dagctl.store import tries
+
+
+class TryEnd(NamedTuple):
+    # This is a copy of the operator as the try left it, with its fields rendered.
+    task: Any = None
+    error: BaseException | None = None
+
+
+class Session:
+    def __init__(self, scheduler: ScratchScheduler, runtime: Runtime, adapter: Any) -> None:
+        """`adapter` is the runtime's module `in_process`."""
+        self.scheduler, self.adapter, self.runtime = scheduler, adapter, runtime
+        self.settings = scheduler.settings
+        self.link = Link(self, self.settings, scheduler.clock)
+        # This is the token of the try that is running.
+        self.token: str | None = None
+        self.is_loading = False
+        self.failed_runs = 0
+        # An XCom that is pushed outside a try goes to the cell whose context was asked for last.
+        self._pushing_cell: Cell | None = None
+        self._lock = threading.RLock()
+
+    def exchange(self, request: m.AnyRequest) -> m.Answer:
+        with self._lock:
+            if self.token:
+                return self.scheduler.answer(self.token, request)
+            with self.scheduler.store.write():
+                return self._answer_outside_try(request)
+
+    def read(self, execute: Callable[[], ModuleType]) -> list[DagSpec]:
+        """Has the runtime read a file's DAGs, and checks them as `dagctl check` does."""
+        self.is_loading = True
+        try:
+            with self._apart_from_open_blocks():
+                specs = self.runtime.read(execute, self.link)[0]
+        finally:
+            self.is_loading = False
+        for spec in specs:
+            try:
+                validate(spec, self.settings.max_tasks, self.settings.max_map_length)
+            except ValueError as error:
+                raise InvalidDag(f"DAG {spec.dag_id}: {error}") from None
+        return specs
+
+    def describe(self, *dags: Any) -> list[DagSpec]:
+        """Makes these the DAGs whose tasks the runtime runs, and records them in the store."""
+
+        def execute() -> ModuleType:
+            # They were declared earlier, so it is not known whether one has an output in an f-string.
+            current.file.quotes_outputs = True
+            module = ModuleType("dags_under_test")
+            vars(module).update({"__file__": "", **{f"dag_{number}": dag for number, dag in enumerate(dags)}})
+            return module
+
+        specs = self.read(execute)
+        for spec in specs:
+            self.scheduler.deploy(spec)
+        current.tested_dags.update({dag.dag_id: dag for dag in dags})
+        return specs
+
+    def run_dag(self, run: Run, is_stubbed: Callable[[str], bool]) -> m.RunInfo:
+        with closing(self.scheduler.jobs(run, is_stubbed)) as jobs:
+            for job in jobs:
+                self._perform(job.token)
+                self.scheduler.end(job.token, "ended")
+        [ended] = self.link.runs(m.GetRuns(run.dag.dag_id, (run.run_id,)))
+        self.failed_runs += ended.state != "success"
+        return ended
+
+    def run_cell(self, ti: Any) -> TryEnd:
+        self.describe(ti.task.dag)
+        cell = self._cell(ti)
+        try:
+            return self._perform(self.scheduler.start_alone(cell.run.id, cell.id))
+        finally:
+            self.scheduler.abandon_tries()
+
+    def context_of(self, ti: Any) -> Any:
+        [spec] = self.describe(ti.task.dag)
+        cell = self._pushing_cell = self._cell(ti)
+        assignment = m.Assignment(
+            run_info(cell.run),
+            self.link.now(),
+            "",
+            cell.task_id,
+            cell.map_index,
+            try_number=cell.try_number,
+            last_try=(ti.task.retries or 0) + 1,
+        )
+        try:
+            return self.adapter.context_for(assignment, ti.task.dag, spec, self.link)
+        finally:
+            current.context = None
+
+    @contextmanager
+    def pushing_as(self, ti: Any) -> Iterator[None]:
+        before, self._pushing_cell = self._pushing_cell, self._cell(ti)
+        try:
+            yield
+        finally:
+            self._pushing_cell = before
+
+    def _cell(self, ti: Any) -> Cell:
+        return self.scheduler.cell(ti.dag_id, ti.run_id, ti.task_id, ti.map_index)
+
+    def _answer_outside_try(self, request: m.AnyRequest) -> m.Answer:
+        store = self.scheduler.store
+        match request:
+            case m.SetVariable():
+                return answer_while_loading(store, request)
+            case m.PushXCom(key, value) if self._pushing_cell:
+                tries.set_xcom(store, self._pushing_cell, key, value)
+                return granted(None)
+            case m.MarkCell():
+                LinkServer(self.scheduler.ledger()).mark_cell(request, None)
+                return granted(None)
+            case m.Describe() | m.CallbackFailed():
+                return granted(None)
+            case _ if isinstance(request, LOOKUPS):
+                return look_up(self.scheduler.ledger().reader, request)
+        return m.Answer(refusal="Only a running task can do this. Run it with task.run() or dag.test().")
+
+    def _perform(self, token: str) -> TryEnd:
+        """Does what a worker does, and then undoes what a worker would have taken with it as it ended."""
+        link, self.token = Link(self, self.settings, self.scheduler.clock), token
+        ended = TryEnd()
+
+        def before_finish() -> None:
+            nonlocal ended
+            context: Any = current.context
+            ended = TryEnd(copy(context["ti"].task), context.get("exception"))
+            if _ends_the_test(ended.error):
+                assert ended.error is not None
+                raise ended.error
+
+        link.before_finish = before_finish
+        try:
+            if assignment := link.start(START):
+                task = current.tested_dags[assignment.run.dag_id].task_dict.get(assignment.task_id)
+                with self._apart_from_open_blocks(), _process_restored(), _attributes_restored(task):
+                    current.link = link
+                    self.runtime.run(assignment, link)
+        finally:
+            self.token, current.link, current.context = None, self.link, None
+            self.adapter.leave_try(self.link)
+        return ended
+
+    @contextmanager
+    def _apart_from_open_blocks(self) -> Iterator[None]:
+        """A test may call `dag.test()` inside `with DAG(...)`."""
+        file, current.file = current.file, current.DagFile()
+        try:
+            with self.adapter.no_open_dags():
+                yield
+        finally:
+            current.file = file
+
+
+def _ends_the_test(error: BaseException | None) -> bool:
+    """Ctrl-C, leaving the debugger, `pytest.fail` and pytest's timeouts are not failures of the task."""
+    if error is None or isinstance(error, SystemExit) or type(error).__name__ == "AirflowTaskTimeout":
+        return False
+    return isinstance(error, BdbQuit) or not isinstance(error, Exception)
+
+
+@contextmanager
+def _process_restored() -> Iterator[None]:
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGALRM)}
+    alarm = signal.getitimer(signal.ITIMER_REAL)
+    exported = {name: value for name, value in os.environ.items() if name.startswith("AIRFLOW_CTX_")}
+    try:
+        yield
+    finally:
+        for name in [name for name in os.environ if name.startswith("AIRFLOW_CTX_")]:
+            del os.environ[name]
+        os.environ.update(exported)
+        if signal.getsignal(signal.SIGALRM) is not handlers[signal.SIGALRM] or not signal.getitimer(0)[0]:
+            # The task's execution_timeout has taken the place of the test's own alarm.
+            signal.setitimer(signal.ITIMER_REAL, *alarm)
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+@contextmanager
+def _attributes_restored(task: object) -> Iterator[None]:
+    """Rendering changes an operator's fields, and its next try must find the templates again."""
+    attributes = getattr(task, "__dict__", {})
+    before = dict(attributes)
+    try:
+        yield
+    finally:
+        attributes.clear()
+        attributes.update(before)

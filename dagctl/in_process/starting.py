@@ -1,0 +1,69 @@
+"""Sets up a runtime in this process, as a fork server does in its own, and adds what Airflow's tests use."""
+
+import atexit
+import logging
+import os
+import sys
+from contextlib import ExitStack, closing
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from dagctl.clock import Clock
+from dagctl.in_process.activation import installed_airflow
+from dagctl.project.for_tests import settings_for_tests
+from dagctl.runtimes.child.interface import Runtime
+from dagctl.runtimes.files import import_folders
+from dagctl.scheduler.test_runs.scratch import ScratchScheduler
+from dagctl.scheduler.test_runs.whole_dag import copy_values
+from dagctl.settings import RuntimeName
+from dagctl.store.database import FILE_NAME, Store
+from dagctl.store.scratch import ScratchStore
+
+if TYPE_CHECKING:
+    from dagctl.in_process.session import Session
+
+
+def start(folder: Path, *, as_script: bool) -> "Session":
+    """A script gets the project's Variables and Connections, and its log. pytest has a log of its own."""
+    settings = settings_for_tests(folder)
+    name: RuntimeName = (
+        "airflow" if settings.runtime != "builtin" and installed_airflow() == "3.3" else "builtin"
+    )
+    cleanup = ExitStack()
+    atexit.register(cleanup.close)
+    home = cleanup.enter_context(TemporaryDirectory(prefix="dagctl-test-"))
+    store = cleanup.enter_context(closing(ScratchStore(Path(home))))
+    if as_script and Path(settings.home, FILE_NAME).exists():
+        with closing(Store(Path(settings.home))) as real:
+            copy_values(real, store)
+    settings = replace(settings, home=home, runtime=name)
+    sys.path += [
+        path for path in import_folders(settings.dags) if path not in sys.path and os.path.isdir(path)
+    ]
+    runtime: Runtime = import_module(f"dagctl.runtimes.child.{name}").create(settings)
+    _prepare_logging(runtime, keep_handlers=not as_script)
+
+    # These bind the SDK's exceptions, which Airflow's runtime has only now replaced.
+    from dagctl.in_process import dagbag, methods
+    from dagctl.in_process.session import Session
+
+    adapter = import_module(f"dagctl.runtimes.child.{name}.in_process")
+    session = Session(ScratchScheduler(store, settings, Clock(), "mark_success_pattern"), runtime, adapter)
+    dagbag.DagBag.session = session
+    adapter.install(dagbag.DagBag)
+    session.describe()
+    methods.install(session)
+    return session
+
+
+def _prepare_logging(runtime: Runtime, *, keep_handlers: bool) -> None:
+    """Warming up gives the root logger one handler, and closes any that it had."""
+    root = logging.getLogger()
+    handlers, root.handlers = root.handlers, []
+    runtime.warm_up()
+    if keep_handlers:
+        root.handlers = handlers

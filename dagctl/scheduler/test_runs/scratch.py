@@ -1,0 +1,233 @@
+"""Schedules one run at a time in a scratch store, with the real planner. The caller runs each try."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Generator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from dagctl.clock import Clock
+from dagctl.core.model.graph import Graph
+from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.states import LIVE_RUNS, Actor, RunState, RunType, State
+from dagctl.core.model.structure import DEFAULT_POOL, DagSpec, Schedule
+from dagctl.core.model.watch import Watch
+from dagctl.core.schedules.timetables import Window
+from dagctl.errors import Refused
+from dagctl.executors.dry_run import DryRunExecutor
+from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
+from dagctl.link import messages as m
+from dagctl.scheduler import creation, endings
+from dagctl.scheduler.clearing import reset
+from dagctl.scheduler.file_reports import digest_of
+from dagctl.scheduler.link_server import log_path
+from dagctl.scheduler.loop import Loop, Mode
+from dagctl.scheduler.test_runs.stubs import stub_success
+from dagctl.scheduler.trigger import require_runnable
+from dagctl.settings import Settings
+from dagctl.store import catalog
+from dagctl.store.ledger import Change, Ledger, RunDates
+from dagctl.store.scratch import ScratchStore
+
+START = m.Start("test", os.getpid(), "")
+
+
+def window_at(graph: Graph, date: datetime) -> Window:
+    """Returns the schedule's window with this logical date, or else the one that a manual run would get."""
+    return next(graph.timetable.between(date, date, None), None) or graph.timetable.manual(date)
+
+
+def _unhindered(spec: DagSpec) -> DagSpec:
+    """Returns the DAG without what would start another run, or keep this one waiting."""
+    tasks = tuple(
+        replace(
+            task,
+            depends_on_past=False,
+            wait_for_downstream=False,
+            retry_delay=0,
+            retry_backoff=0,
+            sla=None,
+            pool=DEFAULT_POOL,
+            pool_slots=1,
+            max_active_tis_per_dag=None,
+            max_active_tis_per_dagrun=None,
+        )
+        for task in spec.tasks
+    )
+    return DagSpec(
+        spec.dag_id,
+        tasks,
+        Schedule(),
+        timezone=spec.timezone,
+        only_leaves_fail_run=spec.only_leaves_fail_run,
+        max_active_runs=1,
+        params=spec.params,
+        has_success_callback=spec.has_success_callback,
+        has_failure_callback=spec.has_failure_callback,
+    )
+
+
+class ScratchScheduler:
+    def __init__(self, store: ScratchStore, settings: Settings, clock: Clock, stub_option: str) -> None:
+        """`stub_option` is the name under which the caller's user can have a task left out."""
+        self.store, self.clock, self._stub_option = store, clock, stub_option
+        self.settings = replace(settings, workers=1)
+        self.on_changes: Callable[[list[Change]], None] = lambda changes: None
+        self._plan_only(None)
+
+    def ledger(self) -> Ledger:
+        """Returns a new ledger for the caller's transaction."""
+        self._loop.forget()
+        return Ledger(self.store, self.settings, self.clock.now())
+
+    def deploy(self, spec: DagSpec, path: str = "", runtime: str = "builtin") -> None:
+        text = msgspec.json.encode(_unhindered(spec)).decode()
+        with self.store.write():
+            if not catalog.has_dag(self.store, spec.dag_id):
+                catalog.add_dag(self.store, spec.dag_id, self.clock.now(), paused=False)
+            catalog.set_file(self.store, spec.dag_id, path, runtime, None)
+            catalog.set_structure(self.store, spec.dag_id, text, digest_of(text), None)
+        self._loop.forget()
+
+    def create_run(
+        self, dag_id: str, run_id: str, date: datetime | None, window: Window | None, conf: dict[str, Any]
+    ) -> Run:
+        """Creates a manual run, in place of any that has its id or its date."""
+        with self.store.write():
+            ledger = self.ledger()
+            dag = ledger.view.dags[dag_id]
+            require_runnable(dag, conf)
+            for earlier in ledger.reader.runs_named(dag, (run_id,), (date,) if date else ()):
+                self.store.delete_run(earlier)
+            ledger = self.ledger()
+            run_after = min(window.end, ledger.now) if window else ledger.now
+            dates = RunDates(run_after, date, *(window or (None, None)))
+            dag = ledger.view.dags[dag_id]
+            run = ledger.create_run(dag, run_id, RunType.MANUAL, dates, Actor.PERSON, conf=json.dumps(conf))
+            creation.add_missing_cells(ledger, run, Actor.PERSON)
+        return run
+
+    def cell(self, dag_id: str, run_id: str, task_id: str, map_index: int) -> Cell:
+        """Returns a cell, and creates it if its task was declared or mapped after its run was made."""
+        with self.store.write():
+            ledger = self.ledger()
+            for run in ledger.reader.runs_named(ledger.view.dags[dag_id], (run_id,), ()):
+                key = task_id, map_index
+                return run.cells.get(*key) or ledger.add_cells(run, [key], Actor.PERSON)[0]
+        raise Refused(f"The run {run_id} of {dag_id} is gone, as a later test has taken its date.")
+
+    def jobs(self, run: Run, is_stubbed: Callable[[str], bool]) -> Generator[Job, None, None]:
+        """Yields the run's tries and callbacks. Serve each with `answer`, and then call `end`."""
+        with self.store.write():
+            ledger = self.ledger()
+            # An earlier test may have left a run unfinished, and it must not be taken up now.
+            for other in ledger.reader.live_runs(ledger.view.dags[run.dag.dag_id]):
+                if other.id != run.id:
+                    self.store.delete_run(other)
+        self._plan_only(run.dag.dag_id)
+        try:
+            self._step()
+            while job := self._next_job(run.id):
+                cell = self._cell_of(job.token)
+                if cell and cell.task and is_stubbed(cell.task_id):
+                    self.answer(job.token, START)
+                    self.answer(job.token, m.Finish(stub_success(cell.task.spec)))
+                    self.end(job.token, "exited")
+                else:
+                    yield job
+        finally:
+            self.abandon_tries()
+
+    def start_alone(self, run_key: int, cell_key: int) -> str:
+        """Starts a try of one cell, whatever holds it, and returns its token. `abandon_tries` must follow."""
+        with self.store.write():
+            ledger = self.ledger()
+            run, cell = ledger.reader.run(run_key), ledger.reader.cell(cell_key)
+            assert cell is not None
+            if cell.state is not State.NONE:
+                reset(ledger, [cell], Actor.PERSON)
+            if run.state is RunState.QUEUED:
+                ledger.start_run(run)
+            ledger.schedule(cell)
+            ledger.queue(cell)
+            handoff = ledger.hand_off_try(cell, self._executor.name, self._executor.owner)
+            ledger.start_handoff(handoff, START.claim, START.pid, START.host)
+            ledger.start_try(cell, START.host, log_path(run, cell, cell.try_number + 1), None)
+        return handoff.token
+
+    def abandon_tries(self) -> None:
+        """Closes every hand-off, as after Ctrl-C, and plans nothing more."""
+        with self.store.write():
+            ledger = self.ledger()
+            for handoff in list(ledger.view.handoffs.values()):
+                endings.close_dead_handoff(ledger, handoff, "was interrupted", just_now=True)
+        self._plan_only(None)
+
+    def answer(self, token: str | None, request: m.AnyRequest) -> m.Answer:
+        match request:
+            case m.Describe(watch=watch) if problem := self._endless(watch):
+                return m.Answer(refusal=problem)
+            case m.Finish(m.Outcome("reschedule", watch=watch)) if problem := self._endless(watch):
+                request = m.Finish(m.Outcome("failed", problem))
+            case m.Finish(m.Outcome("error") as outcome):
+                # A retry policy may have asked for a delay of its own.
+                request = m.Finish(replace(outcome, again_at=None))
+        answers: list[m.Answer] = []
+        self._step(Call(token, request, answers.append))
+        while not answers:
+            self._step()
+        return answers[0]
+
+    def end(self, token: str, how: str) -> None:
+        self._step(Ended(token, how))
+
+    def _plan_only(self, dag_id: str | None) -> None:
+        self._executor = DryRunExecutor(self.settings)
+        self._mode = Mode(starting=dag_id is not None)
+        self._loop = Loop(
+            self.store, self.settings, self._executor, lambda *_: None, lambda dag: dag.dag_id == dag_id
+        )
+
+    def _step(self, *messages: ExecutorMessage) -> None:
+        self.on_changes(self._loop.run(list(messages), self.clock.now(), self._mode))
+
+    def _cell_of(self, token: str) -> Cell | None:
+        ledger = self._loop.ledger
+        return ledger.cell_of(ledger.view.handoffs[token])
+
+    def _next_job(self, run_key: int) -> Job | None:
+        """Waits, in real time, for a rescheduled sensor's next poke."""
+        while True:
+            ledger = self._loop.ledger
+            while self._executor.jobs:
+                job = self._executor.jobs.pop(0)
+                if (handoff := ledger.view.handoffs.get(job.token)) and handoff.run == run_key:
+                    return job
+            run = ledger.reader.run(run_key)
+            if run.state not in LIVE_RUNS:
+                return None
+            wake_up = self._loop.planner.next_wake_up()
+            if wake_up is None:
+                raise Refused(
+                    run.dag.problem or f"No task of {run.dag.dag_id} can start, and none ever will."
+                )
+            time.sleep(max((wake_up - self.clock.now()).total_seconds(), 0))
+            if self.clock.now() < wake_up:
+                # The test has mocked the sleep, or stopped the clock.
+                self.clock.set(wake_up)
+            self._step()
+
+    def _endless(self, watch: Watch | None) -> str | None:
+        """Explains a wait for a run that a task has triggered. Such a run is recorded, and never started."""
+        view = self._loop.ledger.view
+        dag = view.dags.get(watch.dag_id or "") if watch else None
+        if dag and any(run.run_type is RunType.OPERATOR_TRIGGERED for run in view.live(dag)):
+            return (
+                f"It would wait for ever for the run of {dag.dag_id}, since a test runs only one DAG. "
+                f"Leave this task out with {self._stub_option}."
+            )
+        return None

@@ -1,0 +1,34 @@
+"""Writes type stubs that lead mypy and editors from the `airflow.*` names to dagctl's SDK.
+
+python -m dagctl.testing.type_stubs typings
+"""
+
+import sys
+from pathlib import Path
+
+from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES, PACKAGES
+
+
+def stub_of(module: str) -> str:
+    names, lines = sorted(MODULES.get(module, ())), []
+    for name in names:
+        home, original = ELSEWHERE.get(name, ("dagctl.sdk", name))
+        lines.append(f"from {home} import {original} as {name}" if original else f"import {home} as {name}")
+    return "\n".join([*lines, f"__all__ = {names!r}" if names else "", ""])
+
+
+def main(words: list[str]) -> None:
+    if len(words) != 1 or words[0].startswith("-"):
+        sys.exit("error: Give the folder to write in, as in `python -m dagctl.testing.type_stubs typings`.")
+    try:
+        for module in PACKAGES:
+            folder = Path(words[0], *module.split("."))
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "__init__.pyi").write_text(stub_of(module))
+    except OSError as error:
+        sys.exit(f"error: {error.filename} cannot be written: {error.strerror}.")
+    print(f"Wrote {Path(words[0], 'airflow')}.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
