@@ -18,6 +18,8 @@ class Settings(Struct, frozen=True):
     compat: Compat = "none"
     runtime: Literal["auto", "builtin", "airflow"] = "auto"
     executor: Literal["local", "celery"] = "local"
+    # Whether a try is forked from a process that has done its imports, or gets a new interpreter.
+    start_method: Literal["auto", "fork", "spawn"] = "auto"
     broker_url: str = ""
     # How long a remote worker may be silent before its try counts as dead.
     worker_lease: Annotated[float, Meta(ge=1, le=86400)] = 30

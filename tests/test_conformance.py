@@ -6,7 +6,7 @@ from tests.project import ROOT
 
 KIT = ROOT / "tests" / "conformance"
 CASES = sorted(file.parent.name for file in KIT.glob("cases/*/case.toml"))
-# The default suite plays these. CI plays all, and these also on the other runtime and the other executor.
+# The default suite plays these. CI plays all, and these also on the other runtime, the other executor and the other start method.
 SAMPLE = """
     data-variables data-xcom-value-types flow-branch-and-join life-execution-timeout
     life-retry-waits-for-the-delay map-over-upstream-then-reduce map-task-group ops-task-callbacks
@@ -20,3 +20,10 @@ SAMPLE = """
 )
 def test_case(case, project):
     assert project.shell(f"python '{KIT}/run' -v {case}").stdout.endswith("1 passed, 0 failed\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", SAMPLE[::2])
+def test_case_with_a_new_interpreter_for_each_try(case, project):
+    project.env["DAGCTL_START_METHOD"] = "spawn"
+    test_case(case, project)

@@ -10,6 +10,10 @@ _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspat
 _BOOT = "import sys; sys.path.append(sys.argv.pop(2)); __import__(sys.argv.pop(1), fromlist=['main']).main()"
 
 
+def command_for(module: str) -> list[str]:
+    return [sys.executable, "-P", "-u", "-c", _BOOT, module, _PACKAGE_PARENT]
+
+
 def spawn(
     module: str,
     environment: Mapping[str, str] | None = None,
@@ -24,7 +28,7 @@ def spawn(
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOT, module, _PACKAGE_PARENT],
+            command_for(module),
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=stderr,

@@ -35,7 +35,7 @@ class StandIn(msgspec.Struct, frozen=True):
 
 
 class SocketTransport:
-    def __init__(self, channel: Channel[Any]) -> None:
+    def __init__(self, channel: Channel[Any] | None) -> None:
         self.stand_in: StandIn | None = None
         self._channel: Channel[Any] | None = channel
         self._lock = threading.Lock()

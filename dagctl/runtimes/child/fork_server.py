@@ -7,7 +7,7 @@ import socket
 import sys
 from datetime import timedelta
 from functools import partial
-from importlib import import_module
+from itertools import chain
 from typing import Any
 
 from msgspec import structs
@@ -17,10 +17,10 @@ from dagctl.link import client, marker
 from dagctl.link.channel import Channel
 from dagctl.link.spawn import parent_socket
 from dagctl.link.transport import SocketTransport
-from dagctl.runtimes.child import worker
+from dagctl.runtimes.child import spawning, worker
 from dagctl.runtimes.child.forker import serve_forks
 from dagctl.runtimes.child.importing import Importer
-from dagctl.runtimes.child.interface import Runtime
+from dagctl.runtimes.child.interface import Runtime, create_runtime
 from dagctl.runtimes.child.preloader import PreloadedFile
 from dagctl.runtimes.messages import FROM_COMMAND, Began, Loaded, Preload, Read, ServerSetup
 from dagctl.settings import Settings
@@ -29,34 +29,53 @@ from dagctl.settings import Settings
 def main() -> None:
     # The command reads stderr only after a crash, so a full pipe must not hold this process up.
     os.set_blocking(2, False)
-    faulthandler.enable(2)
-    marker.reserve()
+    prepare_interpreter()
     channel = Channel(parent_socket(), FROM_COMMAND)
     setup = channel.receive()
     if not isinstance(setup, ServerSetup):
         return
     os.chdir(setup.folder or os.curdir)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    runtime: Runtime | str
-    try:
-        runtime = import_module(f"dagctl.runtimes.child.{setup.runtime}").create(setup.settings)
-    except Exception as error:
-        runtime = f"the {setup.runtime} runtime cannot start: {error}"
-    serve_forks(channel, partial(_parser, runtime, setup.settings))
+    if spawning.is_chosen(setup.settings):
+        serve_forks(channel, partial(spawning.become_new_interpreter, setup, None))
+    else:
+        serve_forks(channel, partial(_parser, start_runtime(setup), setup.settings))
     os._exit(0)
 
 
+def prepare_interpreter() -> None:
+    faulthandler.enable(2)
+    marker.reserve()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def start_runtime(setup: ServerSetup) -> Runtime | str:
+    """Returns the runtime, or why it cannot start."""
+    try:
+        return create_runtime(setup.runtime, setup.settings)
+    except Exception as error:
+        return f"the {setup.runtime} runtime cannot start: {error}"
+
+
 def _parser(runtime: Runtime | str, settings: Settings, descriptors: list[int]) -> None:
-    channel, dump = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND), descriptors[1]
+    channel = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND)
+    serve_reads(runtime, settings, channel, descriptors[1], channel.receive())
+
+
+def serve_reads(
+    runtime: Runtime | str, settings: Settings, channel: Channel[Any], dump: int, first: object
+) -> None:
+    """`first` is the message that the caller has already received."""
     # What a file prints as it loads is dropped.
     os.dup2(1, 2)
     transport = SocketTransport(channel)
     link = client.Link(transport, settings, Clock())
     importer = Importer(settings)
     faulthandler.enable(dump)
-    while isinstance(message := channel.receive(), Read | Preload):
+    for message in chain([first], iter(channel.receive, None)):
+        if not isinstance(message, Read | Preload):
+            return
         if isinstance(runtime, str):
             channel.send(Loaded(error=f"{message.path}: {runtime}"))
             continue

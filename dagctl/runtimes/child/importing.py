@@ -174,9 +174,7 @@ class Importer:
 
     def _execute(self, path: str) -> ModuleType:
         file = os.path.join(self._folder, path)
-        name = f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_" + re.sub(
-            r"\W", "_", os.path.basename(path)[:-3]
-        )
+        name = module_name(path)
         loader = _FreshLoader(name, file)
         spec = spec_from_file_location(name, file, loader=loader)
         assert spec is not None
@@ -208,6 +206,11 @@ class Importer:
         if file != path:
             where += f" (in {file}, line {line})"
         return Failure(file, line, where, error)
+
+
+def module_name(path: str) -> str:
+    stem = re.sub(r"\W", "_", os.path.basename(path)[:-3])
+    return f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_{stem}"
 
 
 def _cause(error: BaseException) -> str:

@@ -1,12 +1,14 @@
 """What a runtime must do. It only ever lives in a child process that has never opened the store."""
 
 from collections.abc import Callable
+from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
+from dagctl.settings import RuntimeName, Settings
 
 
 class NeedsAirflow(BaseException):
@@ -74,3 +76,8 @@ class Runtime(Protocol):
         SIGTERM; a task that resists either is killed from outside. If this raises before
         `link.finish`, the try counts as an error.
         """
+
+
+def create_runtime(name: RuntimeName, settings: Settings) -> Runtime:
+    runtime: Runtime = import_module(f"dagctl.runtimes.child.{name}").create(settings)
+    return runtime

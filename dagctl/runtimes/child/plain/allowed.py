@@ -98,7 +98,7 @@ CALLS = Names(
     posixpath join basename dirname split splitext normpath abspath realpath relpath isabs commonpath
     posixpath expanduser expandvars
     pathlib *PurePath* *PurePosixPath *PosixPath Path _local.Path *Path.resolve *Path.absolute *Path.cwd
-    pathlib *Path.home *Path.expanduser _PathParents _abc.PathBase
+    pathlib *Path.home *Path.expanduser *_PathParents _abc.PathBase
     pprint pprint pformat pp
     re *
     shlex quote split join

@@ -1,0 +1,48 @@
+"""The main function of a parser, a preloader or a worker under the start method `spawn`."""
+
+import os
+import socket
+from functools import partial
+
+from dagctl.clock import Clock
+from dagctl.link.channel import Channel
+from dagctl.link.client import Link
+from dagctl.link.transport import SocketTransport
+from dagctl.runtimes.child import spawning, worker
+from dagctl.runtimes.child.fork_server import prepare_interpreter, serve_reads, start_runtime
+from dagctl.runtimes.child.forker import serve_forks
+from dagctl.runtimes.child.importing import Importer
+from dagctl.runtimes.child.preloader import PreloadedFile
+from dagctl.runtimes.messages import FROM_COMMAND, ImportPlan, Loaded, Preload, ServerSetup
+
+
+def main() -> None:
+    prepare_interpreter()
+    orders = spawning.take_orders()
+    if orders.path is None:
+        _parse_or_preload(orders.server, orders.descriptors)
+    else:
+        _work(orders.server, orders.path, orders.descriptors)
+    # As in a forked child, a thread that the task has left must not keep the process alive.
+    os._exit(0)
+
+
+def _parse_or_preload(server: ServerSetup, descriptors: list[int]) -> None:
+    channel, dump = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND), descriptors[1]
+    first = channel.receive()
+    if isinstance(first, Preload):
+        os.close(dump)
+        channel.send(Loaded())
+        serve_forks(channel, partial(spawning.become_new_interpreter, server, first.path))
+    else:
+        serve_reads(start_runtime(server), server.settings, channel, dump, first)
+
+
+def _work(server: ServerSetup, path: str, descriptors: list[int]) -> None:
+    runtime = start_runtime(server)
+    if isinstance(runtime, str):
+        raise SystemExit(runtime)
+    link = Link(SocketTransport(None), server.settings, Clock())
+    file = PreloadedFile(Preload(path, 0, ImportPlan()), Importer(server.settings), runtime, link)
+    file.prepare()
+    worker.prepare(file, runtime, link)(descriptors)
