@@ -67,6 +67,7 @@ class DagBag(LoggingMixin):
 
     def bag_dag(self, dag: Any, root_dag: object = None) -> None:
         dag.check_cycle()
+        dag.resolve_template_files()
         if (other := self.dags.get(dag.dag_id)) and not _is_same_file(other.fileloc, dag.fileloc):
             raise InvalidDag(f"the dag_id {dag.dag_id} is also in {other.fileloc}; rename or remove one")
         self.dags[dag.dag_id] = dag

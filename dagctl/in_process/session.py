@@ -94,9 +94,11 @@ class Session:
         self.describe(ti.task.dag)
         cell = self._cell(ti)
         try:
-            return self._perform(self.scheduler.start_alone(cell.run.id, cell.id))
+            ended = self._perform(self.scheduler.start_alone(cell.run.id, cell.id))
         finally:
             self.scheduler.abandon_tries()
+        self.scheduler.apply_skips(cell.id)
+        return ended
 
     def context_of(self, ti: Any) -> Any:
         [spec] = self.describe(ti.task.dag)

@@ -27,5 +27,5 @@ def test_story(project, story):
 def test_the_sample_suite_passes_on_airflow_itself(project):
     shutil.copytree(stories.SAMPLE, project.folder, dirs_exist_ok=True)
     project.env["AIRFLOW_HOME"] = str(project.folder / "airflow_home")
-    assert "18 passed, 3 skipped" in stories.run_pytest(project, "-p no:dagctl")
+    assert "18 passed, 4 skipped" in stories.run_pytest(project, "-p no:dagctl")
     assert (project.folder / "airflow_home/airflow.db").exists()

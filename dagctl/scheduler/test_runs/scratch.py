@@ -159,6 +159,16 @@ class ScratchScheduler:
             ledger.start_try(cell, START.host, log_path(run, cell, cell.try_number + 1), None)
         return handoff.token
 
+    def apply_skips(self, cell_key: int) -> None:
+        """Skips the tasks that a branch has ruled out, for a branch that has run alone."""
+        with self.store.write():
+            ledger = self.ledger()
+            branch = ledger.reader.cell(cell_key)
+            assert branch is not None
+            for cell in list(branch.run.cells):
+                if cell.task_id in branch.skips and cell.state is State.NONE:
+                    ledger.end_without_running(cell, State.SKIPPED, None)
+
     def abandon_tries(self) -> None:
         """Closes every hand-off, as after Ctrl-C, and plans nothing more."""
         with self.store.write():

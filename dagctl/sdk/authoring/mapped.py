@@ -69,6 +69,12 @@ class MappedOperator(BaseOperator):
     def task_type(self) -> str:
         return self.operator_class.__name__
 
+    @property
+    def python_callable(self) -> Any:
+        if "python_callable" not in self.partial_kwargs:
+            raise AttributeError(f"{self!r} has no python_callable")
+        return self.partial_kwargs["python_callable"]
+
     def templated_values(self) -> list[Any]:
         return [self.partial_kwargs, self.expansion.literals()]
 

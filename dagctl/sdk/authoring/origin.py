@@ -10,6 +10,8 @@ from typing import NamedTuple
 import dagctl
 
 PACKAGE_FOLDER = os.path.dirname(dagctl.__file__) + os.sep
+# A DAG that a test declares belongs to that test's file, and not to the program that runs the test.
+_TEST_RUNNERS = ("_pytest.", "unittest.")
 
 
 class Origin(NamedTuple):
@@ -24,6 +26,8 @@ def find_origin(libraries: tuple[str, ...] = (PACKAGE_FOLDER,)) -> Origin:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
+        if codes and str(frame.f_globals.get("__name__")).startswith(_TEST_RUNNERS):
+            break
         if not code.co_filename.startswith(libraries):
             codes.append(code)
             line = line or frame.f_lineno

@@ -9,6 +9,7 @@ from typing import Any
 from airflow import sdk
 from airflow.sdk import Asset, Connection, Variable
 from airflow.sdk.bases import decorator, operator
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 
 from dagctl.sdk import connections, variables
 from dagctl.sdk.authoring.old_arguments import RENAMED, WITHOUT_EFFECT, rename
@@ -16,6 +17,12 @@ from dagctl.sdk.running.context_keys import CONTEXT_KEYS
 
 _PICKLING = ("ExternalPythonOperator", "PythonVirtualenvOperator")
 _adapted: set[type] = set()
+
+
+class VariableNotFound(AirflowRuntimeError, KeyError):  # type: ignore[misc]
+    """Airflow 3 raises the first of its bases and Airflow 2 the second, so files catch either."""
+
+    __str__ = Exception.__str__
 
 
 def install() -> None:
@@ -154,6 +161,11 @@ def _taking_default_var(read: Callable[..., object]) -> object:
     def get(*args: Any, **kwargs: Any) -> object:
         if "default_var" in kwargs:
             kwargs["default"] = kwargs.pop("default_var")
-        return read(*args, **kwargs)
+        try:
+            return read(*args, **kwargs)
+        except AirflowRuntimeError as error:
+            if error.error.error is ErrorType.VARIABLE_NOT_FOUND:
+                raise VariableNotFound(error.error) from None
+            raise
 
     return staticmethod(get)
