@@ -85,6 +85,10 @@ def checked_setting(source: str, name: str, value: object) -> Any:
         _require_apprise_urls(source, checked)
     if name == "ping_url" and checked and not checked.startswith(("http://", "https://")):
         raise Refused(f"{source}: ping_url must begin with http:// or https://.")
+    if name == "base_url" and checked and not re.fullmatch(r"(https?|file)://[^\s?#]+", checked):
+        raise Refused(
+            f"{source}: base_url must be the address of a folder, such as https://example.com/dagctl."
+        )
     return checked
 
 

@@ -24,10 +24,11 @@ from dagctl.queries.timeline import CellKey, TimedTry, timed_tries
 from dagctl.store import history, overviews
 from dagctl.store.reader import Reader
 
-RUNS_BY_DEFAULT = 25
-# A DAG with very many tasks shows fewer runs, so that a browser can still open its page.
-_MOST_CELLS_BY_DEFAULT = 25_000
-_FEWEST_RUNS = 2
+_MOST_RUNS = 25
+# By default a large project shows fewer runs, so that a report stays quick.
+_CELLS_IN_SITE, _FEWEST_RUNS_IN_SITE = 40_000, 10
+# So does a DAG with very many tasks, so that a browser can still open its page.
+_CELLS_ON_PAGE, _FEWEST_RUNS_ON_PAGE = 25_000, 2
 
 
 class ShownRun(Struct, frozen=True):
@@ -63,6 +64,7 @@ class SiteContent:
         self._project, self._reader, self._newest = project, reader, newest
         self.status = status(project, reader, chosen)
         self._dags = project.dags(reader, chosen)
+        self._tasks_in_site = sum(len(dag.spec.tasks) for dag in self._dags)
         self._records = RunRecords(project, reader, with_logs=with_logs)
         self._busy = {handoff.run for handoff in reader.view.handoffs.values()}
         # Only one DAG's tries are kept at a time.
@@ -115,8 +117,7 @@ class SiteContent:
         return known[run]
 
     def _shown(self, dag: Dag, problems: list[ProblemInfo], links: list[DagLink]) -> ShownDag:
-        fitting = max(_MOST_CELLS_BY_DEFAULT // (len(dag.spec.tasks) or 1), _FEWEST_RUNS)
-        recent = self._reader.runs_between(dag, newest=self._newest or min(RUNS_BY_DEFAULT, fitting))
+        recent = self._reader.runs_between(dag, newest=self._newest or self._runs_by_default(dag))
         named = tuple(one.cell.run_id for one in problems if one.cell and one.cell.dag_id == dag.dag_id)
         older = [run for run in self._reader.runs_named(dag, named, ()) if run not in recent]
         runs = [*sorted(older, key=lambda run: run.date), *recent]
@@ -131,6 +132,13 @@ class SiteContent:
             for run in runs
         ]
         return ShownDag(dag, shown, len(older), problems, links)
+
+    def _runs_by_default(self, dag: Dag) -> int:
+        return min(
+            _MOST_RUNS,
+            max(_CELLS_IN_SITE // (self._tasks_in_site or 1), _FEWEST_RUNS_IN_SITE),
+            max(_CELLS_ON_PAGE // (len(dag.spec.tasks) or 1), _FEWEST_RUNS_ON_PAGE),
+        )
 
     def _logs_changed_at(self, log: str | None) -> int | None:
         """A prune deletes logs with no trace in the store, and they must leave the site too."""

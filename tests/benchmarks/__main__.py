@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-from tests.benchmarks import commands, real_project, takeover, throughput, year
+from tests.benchmarks import commands, real_project, report, takeover, throughput, year
 from tests.benchmarks.timing import machine
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "history": commands.on_a_million_cells,
     "holes": commands.holes_over_many_dags,
     "status": commands.status_and_alerts,
+    "report": report.of_200_dags,
     "growth": commands.at_ten_times_the_size,
     "files": commands.over_many_files,
     "chain": commands.on_a_long_chain,

@@ -14,7 +14,7 @@ def report(
     folder: Annotated[str, argument("DIR", "The site's folder, which is created if need be.")],
     patterns: DagPatterns = None,
     last: Annotated[
-        int | None, option("--last", metavar="N", min=1, max=10**9, help="Each DAG's newest N runs, not 25.")
+        int | None, option("--last", metavar="N", min=1, max=10**9, help="Each DAG's newest N runs.")
     ] = None,
     no_logs: Annotated[bool, option("--no-logs", help="Leave the logs out.")] = False,
     quiet: Annotated[bool, option("--quiet", "-q", help="Print only errors, as for cron.")] = False,
@@ -29,7 +29,7 @@ def report(
       dagctl report site
       dagctl report /var/www/dagctl --no-logs --quiet
     """
-    from dagctl.cli.publishing.folder import open_folder
+    from dagctl.cli.publishing.folder import explained, open_folder
     from dagctl.cli.publishing.site import publish
     from dagctl.queries.site import SiteContent
 
@@ -41,7 +41,7 @@ def report(
     # This refuses a wrong project or DAG before the folder is made.
     with session.reading(mention_due_work=False) as reader:
         project.dags(reader, chosen)
-    with open_folder(path) as site, project.read() as reader:
+    with open_folder(path) as site, project.read() as reader, explained(path):
         content = SiteContent(project, reader, chosen, last, with_logs=not no_logs)
         publish(project, content, site, with_logs=not no_logs)
     index = path.absolute() / "index.html"

@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -80,16 +80,22 @@ class SiteFolder:
 @contextmanager
 def open_folder(path: Path) -> Iterator[SiteFolder]:
     """Reports into one folder take turns, so that an older one cannot overwrite a newer one."""
-    try:
+    with explained(path):
         path.mkdir(parents=True, exist_ok=True)
         lock = os.open(path, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            with suppress(FileNotFoundError):
-                os.unlink(path / _DRAFT)
+            (path / _DRAFT).unlink(missing_ok=True)
             yield SiteFolder(path)
         finally:
             os.close(lock)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns an error of the system into a refusal. A transaction around it would blame the store."""
+    try:
+        yield
     except OSError as error:
         is_file = isinstance(error, FileExistsError | NotADirectoryError)
         reason = f"{error.filename} is not a folder" if is_file else error.strerror

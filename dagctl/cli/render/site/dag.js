@@ -4,6 +4,8 @@
 const panel = document.getElementById("panel");
 const grid = document.getElementById("grid");
 const graph = document.getElementById("graph");
+const find = document.getElementById("find");
+const onlyTrouble = document.getElementById("only-trouble");
 const heads = [...document.querySelectorAll("#grid th[data-run]")];
 const rows = new Map([...document.querySelectorAll("#grid tbody tr")].map(row => [row.dataset.task, row]));
 const SMALLEST_FIRST_ZOOM = 0.7;
@@ -84,7 +86,7 @@ function boxOf(task, head) {
 function bringIntoView(element, container) {
   const inner = element.getBoundingClientRect();
   const outer = container.getBoundingClientRect();
-  const left = container.querySelector("tbody th")?.getBoundingClientRect().right ?? outer.left;
+  const left = container.querySelector("thead td")?.getBoundingClientRect().right ?? outer.left;
   const top = container.querySelector("thead td")?.getBoundingClientRect().bottom ?? outer.top;
   if (inner.left < left || inner.right > outer.right) container.scrollLeft += (inner.left + inner.right - left - outer.right) / 2;
   if (inner.top < top || inner.bottom > outer.bottom) container.scrollTop += (inner.top + inner.bottom - top - outer.bottom) / 2;
@@ -98,7 +100,7 @@ function markGrid({ head, task }) {
     one.removeAttribute("aria-current");
   }
   for (const one of grid.querySelectorAll(".chosen")) one.classList.remove("chosen");
-  const box = boxOf(task, head) ?? (head ?? heads.at(-1)).querySelector("a");
+  const box = (rows.get(task)?.hidden ? null : boxOf(task, head)) ?? (head ?? heads.at(-1)).querySelector("a");
   box.tabIndex = 0;
   if (!head) return;
   box.setAttribute("aria-current", "true");
@@ -129,8 +131,8 @@ function markGraph({ head, run, task }) {
 function zoomTo(zoom) {
   const frame = graph.parentElement;
   const middle = [frame.scrollLeft + frame.clientWidth / 2, frame.scrollTop + frame.clientHeight / 2];
-  const growth = zoom / (dagctl.zoom ?? zoom);
-  dagctl.zoom = zoom;
+  const growth = zoom / (dagctl.view.zoom ?? zoom);
+  dagctl.view.zoom = zoom;
   graph.setAttribute("width", graph.viewBox.baseVal.width * zoom);
   frame.scrollTo(middle[0] * growth - frame.clientWidth / 2, middle[1] * growth - frame.clientHeight / 2);
 }
@@ -139,6 +141,16 @@ function fittingZoom() {
   const { width, height } = graph.viewBox.baseVal;
   const frame = graph.parentElement;
   return Math.min(frame.clientWidth / width, parseFloat(getComputedStyle(frame).maxHeight) / height, 1);
+}
+
+function filterTasks() {
+  const wanted = find.value.trim().toLowerCase();
+  for (const [task, row] of rows) {
+    const isCalm = onlyTrouble.checked && !row.querySelector(".box:not(.success, .skipped, .removed)");
+    row.hidden = isCalm || !task.toLowerCase().includes(wanted);
+  }
+  dagctl.view.tasks = [find.value, onlyTrouble.checked];
+  markGrid(readChoice());
 }
 
 function closePanel() {
@@ -158,7 +170,7 @@ grid?.addEventListener("keydown", event => {
   const [down, right] = MOVES[event.key];
   let place = event.target.closest("td, th");
   do place = grid.rows[place.parentElement.rowIndex + down]?.cells[place.cellIndex + right];
-  while (place && !place.querySelector("a"));
+  while (place && (place.parentElement.hidden || !place.querySelector("a")));
   const next = place?.querySelector("a");
   if (!next) return;
   next.focus({ preventScroll: true });
@@ -173,13 +185,19 @@ addEventListener("click", event => {
   // Choosing the same cell again changes no address, and must still open the panel on a phone.
   if (event.target.closest("a[href^='#']")) panel.classList.add("chosen");
 });
+find?.addEventListener("input", filterTasks);
+onlyTrouble?.addEventListener("input", filterTasks);
 addEventListener("hashchange", follow);
 addEventListener("report", loadRun);
 
 if (heads.length) panel.hidden = false;
+if (find && dagctl.place?.tasks) {
+  [find.value, onlyTrouble.checked] = dagctl.place.tasks;
+  filterTasks();
+}
 if (graph) {
-  document.getElementById("zoom-in").onclick = () => zoomTo(Math.min(dagctl.zoom * 1.4, 2));
-  document.getElementById("zoom-out").onclick = () => zoomTo(Math.max(dagctl.zoom / 1.4, fittingZoom() / 2));
+  document.getElementById("zoom-in").onclick = () => zoomTo(Math.min(dagctl.view.zoom * 1.4, 2));
+  document.getElementById("zoom-out").onclick = () => zoomTo(Math.max(dagctl.view.zoom / 1.4, fittingZoom() / 2));
   document.getElementById("zoom-fit").onclick = () => zoomTo(fittingZoom());
   zoomTo(dagctl.place?.zoom ?? Math.max(fittingZoom(), SMALLEST_FIRST_ZOOM));
 }

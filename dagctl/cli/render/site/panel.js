@@ -71,7 +71,8 @@ function causeCard(cause) {
   return [cause.text && make("p", { class: "message" }, verdict, linked(cause)), cause.fix && commandBox(cause.fix)];
 }
 
-function tryCard(one, choice, isLast) {
+function tryCard(one, cell, choice) {
+  const isLast = one === cell.tries.at(-1);
   const start = Date.parse(one.start);
   const ran = one.end ? `ran ${duration(Date.parse(one.end) - start)}` : `running for ${duration(dagctl.now - start)}`;
   const log = one.log?.trim()
@@ -80,7 +81,7 @@ function tryCard(one, choice, isLast) {
   return make("details", { class: "try", id: `try-${one.number}`, ...(isLast && { open: "" }) },
     make("summary", {}, make("b", {}, `Try ${one.number} `), chip(one.state), make("span", { class: "muted" }, ` ${ran}`)),
     make("p", { class: "muted small" }, `Started ${one.started}, after waiting ${duration(start - Date.parse(one.ready))}.`),
-    !isLast && one.error && make("p", { class: "message" }, one.error),
+    one.error && !cell.message.includes(one.error) && make("p", { class: "message" }, one.error),
     log,
     !one.whole && commandOn("logs", choice, `--try ${one.number}`));
 }
@@ -110,7 +111,7 @@ function cellPanel(run, choice) {
     make("p", { class: "message" }, cell.message),
     section("Why", cell.reasons?.length && [make("ul", {}, cell.reasons.map(one => make("li", {}, linked(one))))]),
     section(causes.some(one => one.text) ? "Root cause" : "Fix", causes.filter(one => one.text || one.fix).map(causeCard)),
-    section("Tries", cell.tries.map(one => tryCard(one, own, one === cell.tries.at(-1))).reverse()),
+    section("Tries", cell.tries.map(one => tryCard(one, cell, own)).reverse()),
     linkList(cell.links),
     cell.index >= 0 && section("Cells of this task", [
       cellList(run, cells, cell), leftOut > 0 && make("p", { class: "muted" }, `${leftOut} more are left out.`)]),

@@ -8,6 +8,8 @@ const OLD_AFTER_SECONDS = 600;
 // These are the real time and the store's time of the last report that vouched for this page.
 dagctl.written = Date.parse(page.written);
 dagctl.now = Date.parse(page.now);
+// A page keeps here what it wants back after a reload, such as its zoom.
+dagctl.view = {};
 let isInReport = true;
 let isFirstStamp = true;
 
@@ -78,7 +80,7 @@ function currentPlace() {
     open: [...document.querySelectorAll("details[id][open]")].map(one => one.id),
     focus: document.activeElement.closest("[id]")?.id,
     top: scrollY,
-    zoom: dagctl.zoom,
+    ...dagctl.view,
   };
 }
 
