@@ -14,7 +14,7 @@ LOG = "00:00:00.000Z INFO task: a line of the kind that a task writes\n" * 10
 
 
 def build(project):
-    """Each try in the newest 25 runs, which is the most that the site shows by default, gets a log of its own."""
+    """Each try in the newest 25 runs gets a log of its own. By default the site shows no older run."""
     large_store.build(project, dags=200, runs=250, tasks=20)
     with closing(sqlite3.connect(project.home / "dagctl.db")) as db, db:
         db.execute("UPDATE try SET log = (SELECT 'logs/' || run || '/' || id FROM cell WHERE id = try.cell)")

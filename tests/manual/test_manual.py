@@ -83,6 +83,7 @@ def assert_shaped(value, shape, where):
 def test_the_json_shapes_are_real(project):
     shapes = json_shapes()
     project.sample("inventory_rollup")
+    project.sample("linked_sales")
     project.dag("oops(")
     project.write("dagctl.toml", 'notify_command = "true"')
     project.set(OUTAGE)
@@ -95,7 +96,10 @@ def test_the_json_shapes_are_real(project):
         **dict.fromkeys(("state", "show", "logs", "clear", "test"), f"{dag} rollup {first}"),
         **dict.fromkeys(("runs", "trigger", "pause", "unpause"), dag),
         "test --date": f"{first} {dag}",
-        "events": "",
+        **dict.fromkeys(("events", "stats", "graph --across-dags"), ""),
+        "graph": dag,
+        "stats --run": f"{first} {dag}",
+        "report": "site",
         "state --run": f"latest {dag}",
         "mark": f"skipped {dag} rollup {first}",
         "holes --repair": "--dry-run",

@@ -47,7 +47,7 @@ def test_only_what_changed_is_written_and_only_its_own_files_are_deleted(project
     always = {"index.html", "stamp.js"}
     assert rewritten(project) == always
 
-    project.run("clear", "calm", "work", "latest", "--tick")
+    project.run("clear", "calm", "work", "latest", "--tick", "--now", "2026-01-03 01:00")
     (project.folder / "site/assets/site.css").unlink()
     [run] = rewritten(project) ^ {*always, "dag/calm.html", "assets/site.css"}
     assert "calm work 2026-01-02 00:00 succeeded on try 2" in (project.folder / "site" / run).read_text()
@@ -57,7 +57,7 @@ def test_only_what_changed_is_written_and_only_its_own_files_are_deleted(project
     project.run("report", "site")
     assert ("hunter22" in all_text(project), "with ***" in all_text(project)) == (False, True)
 
-    project.run("db", "prune", "--logs-only", "--before", "2026-01-02")
+    project.run("db", "prune", "--logs-only", "--before", "2026-01-03 00:30")
     project.run("report", "site")
     assert ("on 2026-01-01" in all_text(project), "on 2026-01-02" in all_text(project)) == (False, True)
 
