@@ -11,6 +11,7 @@ from msgspec import Struct, json
 from dagctl.link.messages import Answer, AnyRequest
 from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName, Settings
+from dagctl.shortages import COULD_NOT_FORK
 
 
 class ProcessMessage(Struct, frozen=True, tag=True):
@@ -44,6 +45,8 @@ class Exited(ProcessMessage, frozen=True):
     code: int
 
     def describe(self) -> str:
+        if self.code == COULD_NOT_FORK:
+            return "could not be forked"
         if self.code >= 0:
             return f"exited with code {self.code}"
         names = {number.value: number.name for number in signal.Signals}

@@ -298,7 +298,10 @@ class Store:
                 f"{self.path} cannot be written ({error}). Is the disk full? Free some space, and try again."
             )
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
-            return f"{self.path} or its folder is read-only or out of reach ({error}). Check the permissions."
+            return (
+                f"{self.path} or its folder is read-only or out of reach ({error}). "
+                "Check the permissions, and the limit on open files."
+            )
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return f"{self.path} is damaged ({error}). {_RESTORE}"
         return (

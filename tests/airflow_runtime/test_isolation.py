@@ -1,5 +1,6 @@
 import pytest
 
+from tests.isolation import processes
 from tests.isolation.libraries import check_that_tries_share_no_connection
 
 pytestmark = pytest.mark.integration
@@ -26,3 +27,12 @@ def test_a_plain_file_with_a_provider_sees_a_variable_that_was_set_upstream(proj
     assert project.json("check")["files"][0]["plain"]
     project.tick(None, "--check")
     assert project.notes() == ["old", "new"]
+
+
+def test_a_task_that_misuses_its_output_keeps_its_outcome(project):
+    processes.check_that_misused_output_changes_no_outcome(project)
+
+
+def test_multiprocessing_works_even_if_the_try_is_a_new_interpreter_itself(project):
+    project.env["DAGCTL_START_METHOD"] = "spawn"
+    processes.check_that_multiprocessing_works(project, ["forkserver"])

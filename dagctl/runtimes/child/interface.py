@@ -48,6 +48,8 @@ class Problem(NamedTuple):
 
 
 class Runtime(Protocol):
+    name: RuntimeName
+
     def read(self, execute: Callable[[], ModuleType], link: Link) -> tuple[list[DagSpec], list[str]]:
         """Calls `execute`, which runs one DAG file, and returns the file's DAGs and warnings.
 

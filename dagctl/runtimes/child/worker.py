@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from importlib import import_module
 
 from dagctl.link import liveness, marker
 from dagctl.link.channel import Channel
@@ -17,6 +18,7 @@ from dagctl.link.client import Link
 from dagctl.link.messages import Assignment, Outcome, Start
 from dagctl.link.transport import SocketTransport, StandIn
 from dagctl.runtimes.child import time_limit
+from dagctl.runtimes.child.common import streams
 from dagctl.runtimes.child.interface import NotInFile, Runtime
 from dagctl.runtimes.child.log_filter import LogFilter
 from dagctl.runtimes.child.preloader import PreloadedFile
@@ -68,11 +70,13 @@ class _Worker:
         except BaseException as error:
             if os.getpid() != pid:
                 raise
+            streams.restore()
             with suppress(OSError):
                 traceback.print_exc()
             if not self.finished and not assignment.callback:
                 link.finish(Outcome("error", f"{type(error).__name__}: {error}"))
         atexit._run_exitfuncs()
+        streams.restore()
         if self.log_filter:
             self.log_filter.catch_up()
 
@@ -91,6 +95,7 @@ class _Worker:
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.close(log)
+        streams.remember_log()
         self.link.on_new_secrets = self._hide
         if self.link.secrets:
             self._hide(self.link.secrets)
@@ -102,10 +107,12 @@ class _Worker:
             # Unlike Python's own generator, it would give every try of a file the same numbers.
             numpy_random.seed()
         if error := self.file.load_for_try():
+            streams.restore()
             self._fail_unloaded(assignment, f"Its file did not load when the try started: {error}")
             return
         # Loading the file again restores the preloader's environment.
         marker.mark(token)
+        self._allow_multiprocessing()
         if assignment.callback:
             self._limit_callbacks()
         elif assignment.execution_timeout is not None:
@@ -126,6 +133,12 @@ class _Worker:
                 f"When the try imported {self.file.path}, the file had no {missing}. "
                 "A file must declare the same tasks each time that it is imported.",
             )
+
+    def _allow_multiprocessing(self) -> None:
+        from dagctl.runtimes.child.multiprocess import Parentage, pass_on
+
+        link, stand_in = self.link, self.transport.stand_in if self.transport else None
+        pass_on(Parentage(self.runtime.name, link.settings, self.file.path, link.clock.offset, stand_in))
 
     def _fail_unloaded(self, assignment: Assignment, message: str) -> None:
         print(message)
@@ -152,7 +165,9 @@ class _Worker:
         os._exit(1)
 
     def _hide(self, secrets: set[str]) -> None:
-        self.log_filter = self.log_filter or LogFilter()
+        if self.log_filter is None:
+            self.log_filter = LogFilter()
+            streams.remember_log()
         self.log_filter.hide(secrets)
 
     def _before_finish(self) -> None:
@@ -183,6 +198,8 @@ def _create(path: str) -> int:
 
 def prepare(file: PreloadedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
     """Runs in the preloader, and returns the function that each forked worker calls."""
+    # This brings in the exit handler of `multiprocessing`, so it must follow the preloader's dropping of them.
+    import_module("dagctl.runtimes.child.multiprocess")
     worker = _Worker(file, runtime, link)
     os.register_at_fork(after_in_child=worker.in_forked_child)
     return worker.work

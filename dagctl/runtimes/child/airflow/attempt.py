@@ -24,6 +24,7 @@ from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption,
 from dagctl.runtimes.child.airflow.describe import deadlines_of
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.airflow.task_instance import TaskInstance, end_on_sigterm
+from dagctl.runtimes.child.common import streams
 from dagctl.runtimes.child.common.late_callbacks import notify_of_lateness
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
@@ -48,7 +49,7 @@ class _RunnerLog:
         self.last_error = " ".join([event, *(f"{name}={value}" for name, value in details.items())])
 
     def warning(self, event: str, *values: object, **details: object) -> None:
-        print(f"Warning: {event % values if values else event}")
+        print(f"Warning: {event % values if values else event}", file=streams.working_stderr())
 
     def exception(self, event: str, *values: object, **details: object) -> None:
         # The task's own exception is printed with its outcome.
@@ -160,7 +161,8 @@ class TryRunner:
             return self._failure("error", self.context_error)
         log = _RunnerLog()
         try:
-            state, message, error = task_runner.run(self.ti, self.context, log)
+            with streams.restoring():
+                state, message, error = task_runner.run(self.ti, self.context, log)
         except Exception as refusal:
             # The runner triggers a run outside its own handling of errors.
             return self._failure("error", refusal)

@@ -22,7 +22,7 @@ from dagctl.runtimes.child.common.describe import assigned_dag, describe_all
 from dagctl.runtimes.child.common.task_log import log_to_stderr
 from dagctl.runtimes.child.interface import Problem
 from dagctl.sdk import current
-from dagctl.settings import Settings
+from dagctl.settings import RuntimeName, Settings
 
 # What the runner would otherwise import, or look up, in every try.
 _WARM = (
@@ -34,6 +34,8 @@ _WARM = (
 
 
 class AirflowRuntime:
+    name: RuntimeName = "airflow"
+
     def __init__(self, settings: Settings) -> None:
         self._dags: dict[str, tuple[Any, DagSpec]] = {}
         patches.install(attempt.sleep)

@@ -1,7 +1,6 @@
 """Runs one try of a task, or only the callbacks of a try or a run that has ended."""
 
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import CALLBACK_STATES, AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.child.builtin.interrupts import Interrupts
+from dagctl.runtimes.child.common import streams
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk import current, dates, exceptions
@@ -67,7 +67,7 @@ class TryRunner:
     def run(self) -> None:
         pid = os.getpid()
         try:
-            with Interrupts(self.assignment.execution_timeout):
+            with streams.restoring(), Interrupts(self.assignment.execution_timeout):
                 result = self._execute()
             outcome = self._success(result)
         except BaseException as error:
@@ -175,7 +175,6 @@ class TryRunner:
             and (why := self.context.why_missing(str(error.args[0])))
         ):
             error.add_note(why.strip().rstrip("."))
-        sys.stdout.flush()
         print_traceback(error)
         if isinstance(error, exceptions.AirflowTaskTimeout | exceptions.AirflowTaskTerminated):
             call_back(lambda context: self.ti.task.on_kill(), self.context)

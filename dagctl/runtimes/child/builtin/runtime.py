@@ -16,10 +16,12 @@ from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.missing import NotProvided
-from dagctl.settings import Settings
+from dagctl.settings import RuntimeName, Settings
 
 
 class BuiltinRuntime:
+    name: RuntimeName = "builtin"
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         import_hook.airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()

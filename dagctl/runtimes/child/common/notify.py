@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from dagctl.runtimes.child.common import streams
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import Callbacks, callback_list
@@ -42,7 +43,8 @@ def notify_of_task(state: str, context: Context) -> None:
 
 def guarded(action: Callable[[], object], what: str) -> None:
     try:
-        action()
+        with streams.restoring():
+            action()
     except (Exception, SystemExit) as error:
         print(f"{what} failed:", flush=True)
         print_traceback(error)

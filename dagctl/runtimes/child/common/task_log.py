@@ -1,16 +1,16 @@
 """Sends what a task logs to its try's log."""
 
 import logging
-import sys
 from datetime import UTC, datetime
 
+from dagctl.runtimes.child.common import streams
 from dagctl.sdk import current
 
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     def emit(self, record: logging.LogRecord) -> None:
         # The task may have redirected stderr since this handler was made.
-        self.stream = sys.stderr
+        self.stream = streams.working_stderr()
         super().emit(record)
 
 

@@ -1,0 +1,71 @@
+"""Lets `multiprocessing` run a DAG file's functions in a new interpreter, as two of its start methods do.
+
+Such a child unpickles a function by importing its module. It first unpickles what its parent has prepared
+for it, and there it is given the runtime and a way to find the DAG file.
+"""
+
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from multiprocessing import spawn
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from dagctl.clock import Clock
+from dagctl.link.client import Link
+from dagctl.link.transport import SocketTransport, StandIn
+from dagctl.runtimes.child.importing import Importer, module_name
+from dagctl.runtimes.child.interface import Runtime, create_runtime
+from dagctl.settings import RuntimeName, Settings
+
+_prepare = spawn.get_preparation_data
+
+
+class Parentage(msgspec.Struct, frozen=True):
+    """All that a child needs in order to import the DAG file as its try did."""
+
+    runtime: RuntimeName
+    settings: Settings
+    path: str
+    clock_offset: timedelta
+    stand_in: StandIn | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _adopt, (msgspec.json.encode(self),)
+
+
+def pass_on(parentage: Parentage) -> None:
+    """The module has no public hook that runs in a child before its work is unpickled."""
+    spawn.get_preparation_data = lambda name: _prepare(name) | {"dagctl": parentage}
+
+
+def _adopt(encoded: bytes) -> None:
+    parentage = msgspec.json.decode(encoded, type=Parentage)
+    runtime, transport = create_runtime(parentage.runtime, parentage.settings), SocketTransport(None)
+    transport.stand_in = parentage.stand_in
+    link = Link(transport, parentage.settings, Clock(parentage.clock_offset))
+    # An empty file connects the runtime to the link, for a function that comes from another module.
+    runtime.read(lambda: ModuleType("empty"), link)
+    sys.meta_path.append(_DagFileFinder(parentage.path, Importer(parentage.settings), runtime, link))
+    pass_on(parentage)
+
+
+class _DagFileFinder(Loader):
+    """Imports the DAG file only if the child asks for it, since its top level may be costly."""
+
+    def __init__(self, path: str, importer: Importer, runtime: Runtime, link: Link) -> None:
+        self._path, self._importer, self._runtime, self._link = path, importer, runtime, link
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == module_name(self._path) else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        # This puts the real module into sys.modules, from where the import takes it.
+        if error := self._importer.load(self._path, self._runtime, self._link, warm=True).error:
+            raise ImportError(error)
