@@ -6,7 +6,7 @@ from tests.project import ROOT
 
 KIT = ROOT / "tests" / "conformance"
 CASES = sorted(file.parent.name for file in KIT.glob("cases/*/case.toml"))
-# The default suite plays these. CI plays all, and these also on the other runtime, the other executor and the other start method.
+# The default suite plays these. CI plays all, and these also on the other runtime, executor and start method.
 SAMPLE = """
     data-variables data-xcom-value-types flow-branch-and-join life-execution-timeout
     life-retry-waits-for-the-delay map-over-upstream-then-reduce map-task-group ops-task-callbacks

@@ -41,7 +41,7 @@ class Link:
         self.clock = clock
         # Under `tick --until` the clock jumps ahead, so a sleep must ask the tick.
         self.clock_jumps = False
-        self.secrets = masking.environment_secrets(os.environ)
+        self.secrets = masking.spellings(masking.environment_secrets(os.environ))
         # The cell whose code is running, and the end that this code has chosen for it.
         self._running: tuple[str, str, str, int] | None = None
         self._chosen_end: m.Outcome | None = None
@@ -77,11 +77,20 @@ class Link:
             self.secrets |= new
             self.on_new_secrets(new)
 
+    def secrets_in_xcom(self, key: str, value: str | None) -> tuple[str, ...]:
+        """Masks what stands under a secret-looking name, and returns all the secrets that the value holds."""
+        if not isinstance(value, str) or not isinstance(key, str):
+            return ()
+        self.hide(masking.xcom_secrets(key, value))
+        return masking.held_in(value, self.secrets)
+
     def mask(self, text: str) -> str:
         return masking.mask(text, self.secrets).encode(errors="backslashreplace").decode()
 
     def start(self, request: m.Start) -> m.Assignment | None:
         assignment: m.Assignment | None = self._ask(request, m.Assignment | None)
+        if assignment:
+            self.hide(masking.named_secrets(assignment.run.conf))
         if assignment and not assignment.callback:
             run = assignment.run
             self._running = run.dag_id, run.run_id, assignment.task_id, assignment.map_index
@@ -120,11 +129,13 @@ class Link:
     def push_xcom(self, key: str, value: str | None) -> None:
         if problem := self._oversized(value):
             raise LinkRefused(problem)
-        self._ask(m.PushXCom(key, value), None)
+        self._ask(m.PushXCom(key, value, self.secrets_in_xcom(key, value)), None)
 
     def pull_xcoms(self, request: m.PullXComs) -> list[str]:
         """Returns the values, oldest run first and then by map index, without those of `removed` cells."""
         values: list[str] = self._ask(request, list[str])
+        for value in values:
+            self.hide(masking.xcom_secrets(request.key, value))
         return values
 
     def variable(self, key: str) -> str | None:
@@ -176,6 +187,7 @@ class Link:
     def runs(self, request: m.GetRuns) -> list[m.RunInfo]:
         """Returns the runs with any of the ids or dates, oldest first, or all runs if none is given."""
         found: list[m.RunInfo] = self._ask(request, list[m.RunInfo])
+        self.hide(masking.named_secrets([run.conf for run in found]))
         return found
 
     def cells(self, request: m.GetCells) -> list[m.CellInfo]:
@@ -193,6 +205,7 @@ class Link:
 
     def trigger_run(self, request: m.TriggerRun) -> str | None:
         """Returns the id of the run created or reset, or None if one has that id or date already."""
+        self.hide(masking.named_secrets(request.conf))
         run_id: str | None = self._ask(request, str | None)
         return run_id
 
@@ -210,7 +223,9 @@ class Link:
             )
 
     def _ask(self, request: m.AnyRequest, kind: Any) -> Any:
-        return _granted(self._exchange(request), kind)
+        answer = self._exchange(request)
+        self.hide(answer.secrets)
+        return _granted(answer, kind)
 
     def _exchange(self, request: m.AnyRequest) -> m.Answer:
         try:
@@ -220,9 +235,10 @@ class Link:
         return self.transport.exchange(request)
 
     def _report(self, outcome: m.Outcome) -> m.Answer:
+        secrets = self.secrets_in_xcom(m.RETURN_KEY, outcome.result)
         message = self.mask(outcome.message)[:_LONGEST_MESSAGE]
         self.before_finish()
-        return self._exchange(m.Finish(msgspec.structs.replace(outcome, message=message)))
+        return self._exchange(m.Finish(msgspec.structs.replace(outcome, message=message, secrets=secrets)))
 
     def _too_much(self, outcome: m.Outcome) -> str | None:
         if (outcome.length or 0) > self.settings.max_map_length:

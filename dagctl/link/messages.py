@@ -126,6 +126,8 @@ class Outcome(Message, frozen=True):
     # The XCom under RETURN_KEY, and how many items it has if it can be mapped over.
     result: str | None = None
     length: int | None = None
+    # The secrets that the result holds.
+    secrets: tuple[str, ...] = ()
     # The tasks that a branch or a short circuit rules out.
     skips: tuple[str, ...] = ()
     assets: tuple[AssetUpdate, ...] = ()
@@ -174,6 +176,8 @@ class PushXCom(Request, frozen=True):
     key: str
     # None deletes it.
     value: str | None
+    # The secrets that the value holds.
+    secrets: tuple[str, ...] = ()
 
 
 class PullXComs(Request, frozen=True):
@@ -303,3 +307,5 @@ UNDECODABLE = (DecodeError, ValueError, RecursionError)
 class Answer(Message, frozen=True):
     value: Raw = Raw(b"null")
     refusal: str | None = None
+    # The secrets that the value may hold, for the worker to mask.
+    secrets: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from dagctl.core.model.records import Cell
-from dagctl.core.text.masking import MASK, looks_secret, mask
+from dagctl.core.text.masking import MASK, is_secret, mask
 from dagctl.project.project import Project
 from dagctl.queries.cells import try_info
 from dagctl.queries.explaining import Explanations
@@ -30,7 +30,8 @@ class CellRecord(Struct, frozen=True):
 
 
 def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
-    secrets, history = variables.all_secrets(reader.store), tries.tries_of(reader.store, cell)
+    secrets = variables.all_secrets(reader.store) | variables.secrets_of_run(reader.store, cell.run)
+    history = tries.tries_of(reader.store, cell)
     xcoms = tries.xcoms_of(reader.store, cell)
     fields = json.loads(history[-1].rendered or "{}") if history else {}
     return CellRecord(
@@ -47,15 +48,11 @@ def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
     )
 
 
-def _masked(key: str, value: object, secrets: set[str]) -> object:
+def _masked(name: str, value: object, secrets: set[str]) -> object:
     if isinstance(value, dict):
-        # The data in a wrapped value, such as a tuple, is as secret as the name that it stands under.
-        return {
-            name: _masked(key if name == "__data__" else name, inner, secrets)
-            for name, inner in value.items()
-        }
+        return {key: _masked(f"{name} {key}", inner, secrets) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_masked(key, inner, secrets) for inner in value]
-    if isinstance(value, str):
-        return MASK if looks_secret(key) else mask(value, secrets)
-    return value
+        return [_masked(name, inner, secrets) for inner in value]
+    if is_secret(name, value) or (isinstance(value, int | float) and str(value) in secrets):
+        return MASK
+    return mask(value, secrets) if isinstance(value, str) else value

@@ -1,6 +1,5 @@
 """What needs a person, and how each DAG stands."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -13,7 +12,7 @@ from dagctl.core.problems.find import Facts, LoadError, find_problems
 from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
-from dagctl.core.text.masking import MASK, mask
+from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, command_on, count, run_name
 from dagctl.project.destinations import destinations, secrets_in_settings
 from dagctl.project.project import Project
@@ -27,8 +26,6 @@ from dagctl.store.database import moment
 from dagctl.store.reader import Reader
 
 _FAILED_CALLBACK_COUNTS_FOR = timedelta(days=1)
-# An error often quotes a URL whose password the store has never seen.
-_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
 
 
 class DagSummary(Struct, frozen=True):
@@ -170,7 +167,7 @@ def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:
                 problem.kind,
                 problem.dag.dag_id if problem.dag else None,
                 problem.since,
-                _PASSWORD_IN_URL.sub(rf"\1{MASK}", mask(problem.message, secrets)),
+                mask(problem.message, secrets),
                 CellRef.of(cell) if cell else None,
                 project.shell(problem.fix) if problem.fix else None,
                 project.shell(command_on("logs", cell))

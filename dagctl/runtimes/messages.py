@@ -142,4 +142,4 @@ FROM_CHILD: json.Decoder[FromChild] = json.Decoder(FromChild)
 
 
 def reply(answer: Answer) -> Reply:
-    return Reply(answer.value, answer.refusal)
+    return Reply(answer.value, answer.refusal, answer.secrets)

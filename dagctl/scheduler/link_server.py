@@ -85,8 +85,8 @@ class LinkServer:
                 self._record_failed_callback(handoff, message)
             case m.MarkCell():
                 self.mark_cell(request, cell)
-            case m.PushXCom(key, value) if cell:
-                tries.set_xcom(self.store, cell, key, value)
+            case m.PushXCom(key, value, secrets) if cell:
+                tries.set_xcom(self.store, cell, key, value, secrets)
                 if key == m.RETURN_KEY:
                     self.ledger.set_returned(cell, value is not None)
             case m.Describe(rendered, watch) if cell:
@@ -201,7 +201,7 @@ class LinkServer:
             for update in outcome.assets:
                 self._update_asset(cell, update)
         if outcome.result is not None:
-            tries.set_xcom(self.store, cell, m.RETURN_KEY, outcome.result)
+            tries.set_xcom(self.store, cell, m.RETURN_KEY, outcome.result, outcome.secrets)
         self.ledger.end_try(cell, WORKER, result)
         if outcome.owes_callback:
             owe_task_callback(self.ledger, cell, result.message or "")
@@ -221,7 +221,7 @@ class LinkServer:
 
     def _result_of(self, cell: Cell, outcome: m.Outcome, seconds_ago: float) -> TryResult:
         now, state, returned = self.ledger.now, state_of(outcome), outcome.result is not None
-        # The worker knows only the secrets that it asked for; one may also have reached it in an XCom.
+        # The worker knows only the secrets that it was given. It may have found another in a file.
         message = mask(outcome.message, variables.all_secrets(self.store)) if outcome.message else None
         ended = now - timedelta(seconds=seconds_ago)
         ended = max(ended, cell.started_at or ended)

@@ -1,6 +1,7 @@
 """Answers the requests over the link that only read."""
 
 import json
+from collections.abc import Iterable
 
 import msgspec
 
@@ -19,8 +20,8 @@ LOOKUPS = (
 )  # fmt: skip
 
 
-def granted(value: object) -> m.Answer:
-    return m.Answer(msgspec.Raw(msgspec.json.encode(value)))
+def granted(value: object, secrets: Iterable[str] = ()) -> m.Answer:
+    return m.Answer(msgspec.Raw(msgspec.json.encode(value)), secrets=tuple(secrets))
 
 
 def answer_while_loading(
@@ -55,7 +56,7 @@ def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
         case m.GetState(key, asset) if asset:
             return granted(state_stores.get(store, asset_name(reader, asset), key))
         case m.PullXComs():
-            return granted(tries.pull_xcoms(store, request))
+            return granted(*tries.pull_xcoms(store, request))
         case m.GetAssetEvents(asset):
             return granted(assets.events_of(store, asset))
         case m.GetDag():

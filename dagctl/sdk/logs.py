@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from dagctl.core.text.masking import looks_secret
+from dagctl.core.text.masking import is_secret
 from dagctl.sdk import current
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ def mask_secret(secret: object, name: str | None = None) -> None:
     if isinstance(secret, Mapping):
         for key, value in secret.items():
             mask_secret(value, str(key))
-    elif isinstance(secret, str):
-        if current.link and (name is None or looks_secret(name)):
-            current.link.hide([secret])
+    elif isinstance(secret, str | int | float):
+        if current.link and is_secret("secret" if name is None else name, secret):
+            current.link.hide([str(secret)])
     elif isinstance(secret, Iterable):
         for value in secret:
             mask_secret(value, name)

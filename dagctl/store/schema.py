@@ -230,6 +230,13 @@ def second_format(db: Database) -> None:
             last_event INTEGER NOT NULL
         );
 
+        -- A secret that one of the cell's XComs holds, which is masked for whoever pulls them.
+        CREATE TABLE xcom_secret (
+            cell INTEGER NOT NULL REFERENCES cell ON DELETE CASCADE,
+            secret TEXT NOT NULL,
+            PRIMARY KEY (cell, secret)
+        ) WITHOUT ROWID;
+
         -- The state stores. Their values are JSON.
         CREATE TABLE task_state (
             cell INTEGER NOT NULL REFERENCES cell ON DELETE CASCADE,

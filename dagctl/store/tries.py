@@ -1,5 +1,7 @@
 """The record of each try, and the XComs that it left."""
 
+import json
+from collections.abc import Iterable
 from datetime import datetime
 
 from dagctl.core.model.records import Cell, Run
@@ -62,11 +64,13 @@ def set_resume(store: Store, cell: Cell, resume: str | None) -> None:
     )
 
 
-def set_xcom(store: Store, cell: Cell, key: str, value: str | None) -> None:
+def set_xcom(store: Store, cell: Cell, key: str, value: str | None, secrets: Iterable[str] = ()) -> None:
     if value is None:
         store.execute("DELETE FROM xcom WHERE cell = ? AND key = ?", (cell.id, key))
     else:
         store.execute("INSERT OR REPLACE INTO xcom VALUES (?, ?, ?)", (cell.id, key, value))
+    for secret in secrets:
+        store.execute("INSERT OR IGNORE INTO xcom_secret VALUES (?, ?)", (cell.id, secret))
 
 
 def drop_xcoms(store: Store, cell: Cell) -> None:
@@ -77,14 +81,16 @@ def xcoms_of(store: Store, cell: Cell) -> dict[str, str]:
     return dict(store.rows("SELECT key, value FROM xcom WHERE cell = ? ORDER BY rowid", cell.id))
 
 
-def pull_xcoms(store: Store, wanted: PullXComs) -> list[str]:
+def pull_xcoms(store: Store, wanted: PullXComs) -> tuple[list[str], set[str]]:
+    """Returns the values, and the secrets that the XComs of their cells hold."""
     runs = "SELECT id FROM run WHERE dag_id = :dag_id AND run_id = :run_id"
     if wanted.include_prior_dates:
         date = "SELECT logical_date FROM run WHERE dag_id = :dag_id AND run_id = :run_id"
         runs += f" UNION SELECT id FROM run WHERE dag_id = :dag_id AND logical_date < ({date})"
     index = "1" if wanted.map_index is None else "map_index = :map_index"
     rows = store.execute(
-        f"""SELECT value FROM cell JOIN xcom ON xcom.cell = cell.id
+        f"""SELECT value, (SELECT json_group_array(secret) FROM xcom_secret WHERE xcom_secret.cell = cell.id)
+        FROM cell JOIN xcom ON xcom.cell = cell.id
         WHERE run IN ({runs}) AND task_id = :task_id AND key = :key AND {index} AND state != 'removed'
         ORDER BY logical_date, map_index""",
         {
@@ -94,8 +100,9 @@ def pull_xcoms(store: Store, wanted: PullXComs) -> list[str]:
             "key": wanted.key,
             "map_index": wanted.map_index,
         },
-    )
-    return [value for (value,) in rows]
+    ).fetchall()
+    lists = {secrets for _, secrets in rows}
+    return [value for value, _ in rows], {secret for one in lists for secret in json.loads(one)}
 
 
 def triggered_by(store: Store, run: Run) -> str | None:

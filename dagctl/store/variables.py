@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from dagctl.core.model.connections import ConnectionInfo
+from dagctl.core.model.records import Run
 from dagctl.core.text import masking
 from dagctl.store.database import Store
 
@@ -40,9 +41,18 @@ def connection(store: Store, name: str) -> ConnectionInfo | None:
 
 
 def all_secrets(store: Store) -> set[str]:
+    """Returns every spelling of the secrets in Variables and Connections."""
     found = masking.environment_secrets(os.environ)
     for key, value in everything(store, "variable").items():
         found |= masking.variable_secrets(key, value)
     for text in everything(store, "connection").values():
         found |= masking.connection_secrets(msgspec.json.decode(text, type=ConnectionInfo))
-    return found
+    return masking.spellings(found)
+
+
+def secrets_of_run(store: Store, run: Run) -> set[str]:
+    """Returns every spelling of the secrets in a run's conf and XComs."""
+    in_xcoms = store.column(
+        "SELECT secret FROM cell JOIN xcom_secret ON xcom_secret.cell = cell.id WHERE run = ?", run.id
+    )
+    return masking.spellings([*masking.json_secrets(run.conf), *in_xcoms])

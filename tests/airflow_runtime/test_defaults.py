@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests import both_runtimes
+from tests.sdk import secrets
 
 pytestmark = pytest.mark.integration
 
@@ -191,3 +192,7 @@ def test_waits_on_other_dags_end_with_what_they_wait_for(forced):
 
 def test_why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(forced):
     both_runtimes.why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(forced)
+
+
+def test_secrets_are_masked_for_people_and_whole_for_tasks(forced):
+    secrets.check_that_secrets_are_masked_for_people_and_whole_for_tasks(forced)

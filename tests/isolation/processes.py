@@ -24,7 +24,8 @@ def check_that_misused_output_changes_no_outcome(project):
             for name, misuse in {MISUSES!r}.items():
                 for ending in ("success", "skipped", "failed"):
                     told = lambda context: print("told")
-                    task(work, task_id=f"{{name}}-{{ending}}", retries=1, on_failure_callback=told)(misuse, ending)
+                    options = dict(task_id=f"{{name}}-{{ending}}", retries=1, on_failure_callback=told)
+                    task(work, **options)(misuse, ending)
     """)
     project.tick()
     cells = project.runs("d")[0]["cells"]
@@ -54,7 +55,8 @@ def check_that_multiprocessing_works(project, methods):
         def label(row): return Row(f"{{REGION}}-{{row.text}}")
         def work(method):
             with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
-                note(method, pool.submit(helpers.region, 0).result(), pool.submit(label, Row("a")).result().text)
+                region, row = pool.submit(helpers.region, 0), pool.submit(label, Row("a"))
+                note(method, region.result(), row.result().text)
         {ONCE}
             for method in {methods!r}: task(work, task_id=method)(method)
     """)

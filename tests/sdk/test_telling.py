@@ -1,4 +1,4 @@
-"""Callbacks, emails, and the secrets that none of them may give away."""
+"""Callbacks and emails."""
 
 from email import message_from_bytes, policy
 
@@ -84,32 +84,3 @@ def test_a_dags_callback_runs_once_and_not_in_the_scheduler(project):
     told = sorted(line.rsplit(" ", 1) for line in project.notes())
     assert [what for what, _ in told] == ["failed task_failure", "success success"]
     assert {int(pid) for _, pid in told}.isdisjoint(tick.pid for tick in ticks)
-
-
-def test_secrets_are_masked_wherever_they_would_show(project):
-    project.dag(f"""
-        from airflow.sdk import BaseHook
-        from airflow.operators.bash import BashOperator
-        {ONCE}
-            command = "echo {{{{ conn.db.password }}}} {{{{ var.value.api_key }}}}"
-            BashOperator(task_id="bash", bash_command=command)
-            @task
-            def work(ti=None):
-                connection = BaseHook.get_connection("db")
-                ti.xcom_push("uri", connection.get_uri())
-                for letter in connection.password: os.write(1, letter.encode())
-                raise ValueError(connection.extra_dejson["token"])
-            work()
-    """)
-    project.run("connections", "set", "db", "postgres://app:hush%2Fone@db/sales?token=hush-two")
-    project.run("variables", "set", "api_key", "hush-three")
-    said = project.tick().stdout + project.out("events") + project.out("grid", "--html", "page.html")
-    for task_id in ("bash", "work"):
-        said += project.out("show", "d", task_id, "latest") + project.out(
-            "show", "d", task_id, "latest", "--json"
-        )
-    said += "".join(
-        path.read_text("utf-8") for path in [project.folder / "page.html", *project.home.rglob("*.log")]
-    )
-    assert "hush" not in said
-    assert "echo *** ***" in said

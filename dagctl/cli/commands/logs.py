@@ -41,7 +41,7 @@ def logs(
     with session.reading() as reader:
         found = selecting.required_run(reader, session.project.dag(reader, dag), run, run_option)
         cell = selecting.find_cell(found, task, map_index)
-        secrets = variables.all_secrets(reader.store)
+        secrets = variables.all_secrets(reader.store) | variables.secrets_of_run(reader.store, found)
     log = _Log(session.project, cell, try_number)
     log.poll()
     if follow and log.attempt is None and cell.state not in FINAL:

@@ -65,11 +65,8 @@ class _Variables(_Kind):
         return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
 
     def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
-        hidden = (
-            masking.MASK
-            if masking.looks_secret(name)
-            else masking.mask(value, masking.variable_secrets(name, value))
-        )
+        secrets = masking.spellings(masking.variable_secrets(name, value))
+        hidden = masking.MASK if masking.looks_secret(name) else masking.mask(value, secrets)
         return {"key": name, "value": value if reveal else hidden}
 
 
@@ -85,7 +82,8 @@ class _Connections(_Kind):
         shape = {"conn_id": name} | msgspec.structs.asdict(found)
         if not reveal:
             shape["password"] = found.password and masking.MASK
-            shape["extra"] = found.extra and masking.mask(found.extra, masking.connection_secrets(found))
+            secrets = masking.spellings(masking.connection_secrets(found))
+            shape["extra"] = found.extra and masking.mask(found.extra, secrets)
         return shape
 
 

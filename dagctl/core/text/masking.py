@@ -1,9 +1,10 @@
 """Which values are secrets, and how they are hidden in text."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from dagctl.core.model.connections import ConnectionInfo, parse_connection
 
@@ -14,6 +15,10 @@ _SECRET_WORDS = (
     "access_key", "api_key", "apikey", "authorization", "credential", "keyfile_dict", "passphrase",
     "passwd", "password", "private_key", "secret", "service_account", "token",
 )  # fmt: skip
+# More values than this under secret-looking names are a table of data, which masking would shred.
+_MOST_IN_A_VALUE = 50
+# An error often quotes a URL whose password the store has never seen.
+_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/\"]+(?=@)")
 
 
 def looks_secret(name: str) -> bool:
@@ -21,15 +26,49 @@ def looks_secret(name: str) -> bool:
     return any(word in name for word in _SECRET_WORDS)
 
 
+def is_secret(name: str, value: object) -> bool:
+    """A number under a name such as `max_tokens` is a count."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return looks_secret(name.lower().replace("tokens", ""))
+    return isinstance(value, str) and looks_secret(name)
+
+
+def named_secrets(value: object, name: str = "") -> Iterator[str]:
+    """Finds whatever stands under a secret-looking name, at any depth of a JSON value."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from named_secrets(inner, f"{name} {key}")
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from named_secrets(inner, name)
+    elif is_secret(name, value):
+        yield str(value)
+
+
+def json_secrets(text: str, name: str = "") -> set[str]:
+    if looks_secret(name) or looks_secret(text):
+        with suppress(ValueError, RecursionError):
+            return set(named_secrets(json.loads(text), name))
+    return set()
+
+
 def variable_secrets(key: str, value: str) -> set[str]:
-    found = {value} if looks_secret(key) else set()
-    with suppress(ValueError, RecursionError):
-        found.update(_named_secrets(json.loads(value), looks_secret(key)))
-    return spellings(found)
+    return json_secrets(value, key) | ({value} if looks_secret(key) else set())
 
 
 def connection_secrets(connection: ConnectionInfo) -> set[str]:
-    return spellings([connection.password or ""]) | variable_secrets("extra", connection.extra or "")
+    return {connection.password or ""} | json_secrets(connection.extra or "")
+
+
+def xcom_secrets(key: str, text: str) -> set[str]:
+    return _unless_a_table(json_secrets(text, key))
+
+
+def logged_secrets(arguments: object) -> set[str]:
+    """Looks in the arguments of a log record, which may refer to themselves."""
+    with suppress(RecursionError):
+        return _unless_a_table(set(named_secrets(arguments)))
+    return set()
 
 
 def environment_secrets(environment: Mapping[str, str]) -> set[str]:
@@ -44,29 +83,33 @@ def environment_secrets(environment: Mapping[str, str]) -> set[str]:
 
 
 def spellings(secrets: Iterable[str]) -> set[str]:
-    """Returns each secret as it is, and as it appears in a URI, in JSON and in a repr."""
+    """Returns each secret as it is, in a repr and in JSON, and each of those as a URI would quote it."""
     return {
         spelling
         for secret in secrets
         if len(secret.strip()) >= _SHORTEST
         # A log writes what is not valid UTF-8 with a backslash.
         for logged in [secret.encode(errors="backslashreplace").decode()]
-        for spelling in (logged, quote(logged, safe=""), json.dumps(secret)[1:-1], repr(secret)[1:-1])
+        for form in {logged, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_json(logged)}
+        for spelling in (form, quote(form), quote(form, safe=""), quote_plus(form))
     }
 
 
+def held_in(text: str, secrets: Iterable[str]) -> tuple[str, ...]:
+    """Returns those of the secrets that a JSON text holds."""
+    return tuple(sorted(secret for secret in secrets if any(form in text for form in _in_json(secret))))
+
+
 def mask(text: str, secrets: Iterable[str]) -> str:
+    """Hides the given spellings, and the password of any URL."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
-    return text
+    return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text)
 
 
-def _named_secrets(value: object, under_secret_name: bool) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _named_secrets(inner, under_secret_name or looks_secret(key))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _named_secrets(inner, under_secret_name)
-    elif under_secret_name and isinstance(value, str):
-        yield value
+def _unless_a_table(found: set[str]) -> set[str]:
+    return found if len(found) <= _MOST_IN_A_VALUE else set()
+
+
+def _in_json(text: str) -> tuple[str, str]:
+    return json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]

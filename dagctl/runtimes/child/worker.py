@@ -198,7 +198,7 @@ def _create(path: str) -> int:
 
 def prepare(file: PreloadedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
     """Runs in the preloader, and returns the function that each forked worker calls."""
-    # This brings in the exit handler of `multiprocessing`, so it must follow the preloader's dropping of them.
+    # This registers the exit handler of `multiprocessing`, so it must come after the preloader drops them.
     import_module("dagctl.runtimes.child.multiprocess")
     worker = _Worker(file, runtime, link)
     os.register_at_fork(after_in_child=worker.in_forked_child)

@@ -13,6 +13,7 @@ from airflow.sdk.execution_time.supervisor import block_orm_access
 
 from dagctl.runtimes.child.airflow.other_interpreter import with_a_supervisor
 from dagctl.runtimes.child.airflow.secrets import AirflowSecrets
+from dagctl.runtimes.child.common.task_log import hide_secrets_in
 from dagctl.sdk import current
 
 _HAVE_UTCNOW = (
@@ -50,6 +51,7 @@ def install(sleep: Callable[[float], None]) -> None:
     structlog.configure(
         processors=[
             structlog.stdlib.filter_by_level,
+            _hiding_secrets,
             structlog.stdlib.PositionalArgumentsFormatter(),
             _as_record,
         ],
@@ -66,6 +68,11 @@ def _in_this_session(*args: Any, **kwargs: Any) -> object:
     """Starts a command in the try's session, where it can be found and killed even with its own `env`."""
     kwargs.update(start_new_session=False, process_group=0)
     return subprocess.Popen(*args, **kwargs)
+
+
+def _hiding_secrets(logger: object, level: str, event: Any) -> Any:
+    hide_secrets_in(event)
+    return event
 
 
 def _as_record(logger: object, level: str, event: Any) -> tuple[tuple[str], dict[str, Any]]:

@@ -97,10 +97,9 @@ class Supervisor(StateRequests):
         return comms.ConnectionResult(conn_id=request.conn_id, **fields)
 
     def MaskSecret(self, request: Any) -> None:
-        is_text = isinstance(request.value, str)
-        text = request.value if is_text else json.dumps(request.value)
+        text = request.value if isinstance(request.value, str) else json.dumps(request.value)
         # A Connection's whole `extra` comes with no name; only the secrets inside it are hidden.
-        unnamed = "secret" if is_text and not text.startswith("{") else ""
+        unnamed = "" if text.startswith("{") else "secret"
         self.link.hide(masking.variable_secrets(request.name or unnamed, text))
 
     def SetRenderedFields(self, request: Any) -> None:

@@ -8,7 +8,7 @@ import msgspec
 
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
-from dagctl.link.messages import CALLBACK_STATES, AssetUpdate, Assignment, Outcome
+from dagctl.link.messages import CALLBACK_STATES, RETURN_KEY, AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.child.builtin.interrupts import Interrupts
 from dagctl.runtimes.child.common import streams
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
@@ -134,6 +134,7 @@ class TryRunner:
         if task.multiple_outputs and result is not None:
             self._push_each(result)
         if text is not None and getattr(task, "show_return_value_in_logs", False):
+            self.link.secrets_in_xcom(RETURN_KEY, text)
             print(f"Returned {self.link.mask(text)[:_LONGEST_LOGGED_RESULT]}")
         return Outcome(
             "success",

@@ -3,12 +3,14 @@
 import logging
 from datetime import UTC, datetime
 
+from dagctl.core.text.masking import logged_secrets
 from dagctl.runtimes.child.common import streams
 from dagctl.sdk import current
 
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     def emit(self, record: logging.LogRecord) -> None:
+        hide_secrets_in(record.args)
         # The task may have redirected stderr since this handler was made.
         self.stream = streams.working_stderr()
         super().emit(record)
@@ -22,6 +24,11 @@ class _Formatter(logging.Formatter):
         # Airflow names a logger by the whole path of its class, which would fill most of a line.
         name = record.name.rpartition(".")[2] if record.name.startswith("airflow.") else record.name
         return f"{time:%H:%M:%S}.{time.microsecond // 1000:03}Z {record.levelname} {name}: {record.message}"
+
+
+def hide_secrets_in(arguments: object) -> None:
+    if arguments and current.link:
+        current.link.hide(logged_secrets(arguments))
 
 
 def log_to_stderr() -> None:

@@ -1,0 +1,68 @@
+"""No secret reaches what people read, in either runtime. Each secret here holds "hush" or "9753"."""
+
+import json
+import re
+
+PIPELINE = """
+    from airflow.sdk import BaseHook, Variable
+    from airflow.sdk.log import mask_secret
+    from airflow.operators.bash import BashOperator
+    from airflow.operators.python import PythonOperator
+    with DAG("d", schedule=None):
+        command = "echo {{ conn.db.password }} {{ var.value.api_key }} {{ dag_run.conf.password }}; exit 1"
+        BashOperator(task_id="bash", bash_command=command)
+        @task
+        def connect(dag_run=None):
+            for letter in BaseHook.get_connection("db").password: os.write(1, letter.encode())
+            print(Variable.get("shop", deserialize_json=True), dag_run.conf)
+            raise ConnectionError([BaseHook.get_connection(name).get_uri() for name in ("db", "api")])
+        @task
+        def log_in(ti=None):
+            mask_secret(session := "hush" + "-session")
+            ti.xcom_push("uri", BaseHook.get_connection("db").get_uri())
+            return [session, Variable.get("api_key")]
+        def fetch(): return {"access_token": "hush" + "-fetched", "password": 9753 * 10**4, "rows": 123456}
+        @task
+        def use(*received, ti=None):
+            note(received)
+            print(received, ti.xcom_pull("log_in", key="uri"))
+            raise ValueError(received)
+        @task
+        def quote(): raise OSError("no route to mysql://app:" + Path("password").read_text() + "@db/x")
+        connect(), quote()
+        use(log_in(), PythonOperator(task_id="fetch", python_callable=fetch).output)
+"""
+
+
+def check_that_secrets_are_masked_for_people_and_whole_for_tasks(project):
+    project.dag(PIPELINE)
+    project.write("password", "unknown-word")
+    extra = {"passphrase": 'hush "in" K\u00f6ln', "token": 97531, "retries": 3}
+    conf = {"password": "hush-conf", "login": {"pin_secret": 97532}, "max_tokens": 4096}
+    project.run("connections", "set", "db", "postgres://app:hush%2Fone@db/sales?token=hush+two")
+    project.run("connections", "set", "api", json.dumps({"conn_type": "http", "host": "h", "extra": extra}))
+    project.run("variables", "set", "api_key", "hush-three")
+    project.run("variables", "set", "shop", '{"password": 97533}')
+    project.run("trigger", "d", "--conf", json.dumps(conf))
+
+    said = project.tick().stdout
+    for command in ("events", "why d", "status", "grid --html page.html", "report site", "variables list"):
+        said += project.out(*command.split())
+    for task_id in ("bash", "connect", "log_in", "fetch", "use", "quote"):
+        said += project.out("logs", "d", task_id, "latest")
+        said += project.out("show", "d", task_id, "latest", "--json")
+    site = "".join(path.read_text("utf-8") for path in project.folder.glob("site/**/*.[hj]*"))
+    said += site + (project.folder / "page.html").read_text("utf-8")
+    assert "unknown-word" not in said
+    assert "123456" not in site.replace("'rows': 123456", "").replace("&#39;rows&#39;: 123456", "")
+
+    said += "".join(path.read_text("utf-8") for path in project.home.rglob("*.log"))
+    leaks = re.findall(r".{0,20}(?:hush|(?<![\d.a-f])9753[0-3]).{0,10}", said.replace('"hush" +', ""))
+    assert not leaks, leaks
+    assert "echo *** *** ***" in said
+    assert "'max_tokens': 4096" in said
+    assert project.json("runs", "d")["runs"][0]["conf"] == conf
+    assert project.notes() == [
+        "(['hush-session', 'hush-three'], "
+        "{'access_token': 'hush-fetched', 'password': 97530000, 'rows': 123456})"
+    ]
