@@ -10,9 +10,18 @@ from functools import partial
 
 from tests.alerts.webhook import Webhook
 from tests.benchmarks import large_store
-from tests.benchmarks.timing import HERE, cpu_seconds, cpu_used, medians, new_project, peak_memory, seconds
+from tests.benchmarks.timing import (
+    BARE,
+    HERE,
+    cpu_seconds,
+    cpu_used,
+    medians,
+    new_project,
+    peak_memory,
+    seconds,
+)
 
-BARE = """
+TYPER_ALONE = """
     import sqlite_utils, tabulate, typer
     def main(name: str = "x"): print(name)
     typer.run(main)
@@ -58,7 +67,7 @@ def everyday(project):
 def beside_a_bare_command(options):
     with new_project() as project:
         with_history(project, runs=20, tasks=20)
-        bare = partial(seconds, project, [sys.executable, project.write("bare.py", BARE)])
+        bare = partial(seconds, project, [sys.executable, project.write("bare.py", TYPER_ALONE)])
         took = medians(everyday(project) | {"bare": bare}, 3 * options.rounds)
     for name in EVERYDAY:
         yield name, took[name], "bare Typer", took["bare"]
@@ -93,10 +102,10 @@ def holes_over_many_dags(options):
 
 def status_and_alerts(options):
     def status_row(project, name):
-        commands = {"status": ["dagctl", "status"], "bare": [sys.executable, project.write("bare.py", BARE)]}
+        commands = {"status": ["dagctl", "status"], "bare": BARE}
         measures = {key: partial(cpu_used, project, words) for key, words in commands.items()}
         took = medians(measures, 3 * options.rounds)
-        return f"status, {name}, CPU", took["status"], "bare Typer", took["bare"]
+        return f"status, {name}, CPU", took["status"], "state --help", took["bare"]
 
     def tick_rows(project, name):
         def tick(**settings):

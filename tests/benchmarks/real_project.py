@@ -12,10 +12,9 @@ from msgspec.structs import replace
 from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
 from dagctl.store import catalog
-from tests.benchmarks.timing import cpu_used, medians, new_project, seconds
+from tests.benchmarks.timing import BARE, cpu_used, medians, new_project, seconds
 from tests.simulation.world import START, World
 
-BARE = ["dagctl", "state", "--help"]
 SHARED = """
     import logging
     from datetime import timedelta

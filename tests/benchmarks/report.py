@@ -2,13 +2,11 @@
 
 import shutil
 import sqlite3
-import sys
 from contextlib import closing
 from functools import partial
 
 from tests.benchmarks import large_store
-from tests.benchmarks.commands import BARE
-from tests.benchmarks.timing import cpu_used, medians, new_project
+from tests.benchmarks.timing import BARE, cpu_used, medians, new_project
 
 LOG = "00:00:00.000Z INFO task: a line of the kind that a task writes\n" * 10
 
@@ -42,7 +40,7 @@ def of_200_dags(options):
             return report()
 
         yield "first report, 200 DAGs, CPU", medians({"first": first}, options.rounds)["first"], "", None
-        bare = partial(cpu_used, project, [sys.executable, project.write("bare.py", BARE)])
+        bare = partial(cpu_used, project, BARE)
         for name, measure in (("nothing changed", report), ("one DAG changed", after_a_change)):
             took = medians({name: measure, "bare": bare}, 3 * options.rounds)
-            yield f"report, {name}, CPU", took[name], "bare Typer", took["bare"]
+            yield f"report, {name}, CPU", took[name], "state --help", took["bare"]

@@ -14,6 +14,8 @@ import psutil
 from tests.project import Project
 
 HERE = Path(__file__).parent
+# The least that any command costs.
+BARE = ["dagctl", "state", "--help"]
 
 
 @contextmanager
