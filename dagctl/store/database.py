@@ -302,7 +302,8 @@ class Store:
                 f"{self.path} or its folder is read-only or out of reach ({error}). "
                 "Check the permissions, and the limit on open files."
             )
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        # An old SQLite has no code of its own for a header that makes no sense.
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error) == "unsupported file format":
             return f"{self.path} is damaged ({error}). {_RESTORE}"
         return (
             f"SQLite {sqlite3.sqlite_version} refused a request to {self.path} ({error}). "

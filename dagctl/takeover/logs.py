@@ -70,7 +70,8 @@ class LogCopier:
                 if path := self._find(layout, ti, source, one.number):
                     self.found += 1
                     self._store(path, one.log)
-                else:
+                elif one.host:
+                    # A try with no host, as that of an EmptyOperator, never ran and never had a log.
                     self.missing += 1
 
     def _find(self, layout: str, ti: SimpleNamespace, run: SourceRun, try_number: int) -> Path | None:

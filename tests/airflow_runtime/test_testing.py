@@ -17,6 +17,7 @@ pytestmark = pytest.mark.integration
         stories.callbacks_are_called_only_on_request,
         stories.the_debugger_works_in_a_terminal,
         stories.a_whole_run_reads_the_store_and_leaves_it_alone,
+        stories.a_test_has_the_neighbouring_dates_of_a_scheduled_run,
     ],
 )
 def test_story(project, story):

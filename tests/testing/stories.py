@@ -159,3 +159,20 @@ def a_whole_run_reads_the_store_and_leaves_it_alone(project):
     assert project.json("events") == before
     assert project.out("variables", "get", "region").strip() == "north"
     assert not (project.folder / "alerted").exists()
+
+
+def a_test_has_the_neighbouring_dates_of_a_scheduled_run(project):
+    """`dag.test()` takes the window that closed at the date, and its values are those of Airflow 2.11."""
+    project.dag("""
+        from airflow.timetables.trigger import CronTriggerTimetable
+        for name, schedule in {"d": "@daily", "e": CronTriggerTimetable("@daily", timezone="UTC")}.items():
+            with DAG(name, schedule=schedule, start_date=START) as globals()[name]:
+                task(lambda prev_ds, ds, next_ds: note(prev_ds[8:], ds[8:], next_ds[8:]), task_id="t")()
+        if __name__ == "__main__":
+            d.test(execution_date=datetime(2026, 3, 5))
+    """)
+    for dag_id in "de":
+        project.run("test", dag_id, "--date", "2026-03-05")
+        project.run("test", dag_id, "t", "2026-03-05")
+    project.shell("python -m dagctl.testing dags/pipeline.py")
+    assert project.notes() == ["04 05 06"] * 4 + ["04 05 05"]

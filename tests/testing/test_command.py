@@ -13,6 +13,7 @@ from tests.testing import stories
         stories.callbacks_are_called_only_on_request,
         pytest.param(stories.the_debugger_works_in_a_terminal, marks=pytest.mark.slow),
         pytest.param(stories.a_whole_run_reads_the_store_and_leaves_it_alone, marks=pytest.mark.slow),
+        pytest.param(stories.a_test_has_the_neighbouring_dates_of_a_scheduled_run, marks=pytest.mark.slow),
     ],
 )
 def test_story(project, story):

@@ -155,7 +155,8 @@ class ContextValues:
 
     @property
     def _by_hand(self) -> bool:
-        return self._run.run_type not in ("scheduled", "backfill")
+        """A test stands in for a scheduled run, so it has that run's neighbouring dates."""
+        return self._run.run_type not in ("scheduled", "backfill") and not self.test_mode
 
     @property
     def _next_date(self) -> datetime | None:

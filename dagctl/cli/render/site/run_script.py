@@ -19,7 +19,7 @@ _LONGEST_MESSAGE = 2_000
 _TERMINAL_CODES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 # Python operators log what they return, which is an XCom: Airflow's as a repr, and the builtin one as JSON.
 _RETURNED = re.compile(
-    r"(?<=Returned value was: )(?s:.*?)(?=\n[\d:.]{12}Z |\nINFO |\Z)"
+    r"(?<=Returned value was: )(?s:.*?)(?=\n[\d:.]{12}Z |\nINFO |\n\[\d{4}-|\Z)"
     r'|(?<=Returned )(?:[\[{"].*|[\d.e+-]+(?=\n))'
 )
 _RELATIONS = {
