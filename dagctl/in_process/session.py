@@ -111,6 +111,7 @@ class Session:
             cell.map_index,
             try_number=cell.try_number,
             last_try=(ti.task.retries or 0) + 1,
+            is_test_run=True,
         )
         try:
             return self.adapter.context_for(assignment, ti.task.dag, spec, self.link)

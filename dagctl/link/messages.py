@@ -115,6 +115,8 @@ class Assignment(Message, frozen=True):
     callback: Callback | None = None
     # For a callback: the dead try's error, why the run ended, or a list of Miss as JSON.
     reason: str = ""
+    # The run is manual only because a test has made it, in place of a scheduled one.
+    is_test_run: bool = False
 
 
 class Outcome(Message, frozen=True):

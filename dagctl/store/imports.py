@@ -89,6 +89,7 @@ def put_run(store: Store, dag: Dag, run: ImportedRun) -> Literal["stored", "same
         case [(key, _, is_untouched)] if is_untouched:
             store.execute("DELETE FROM cell WHERE run = ?", [key])
             store.execute("DELETE FROM event WHERE run = ?", [key])
+            store.execute("DELETE FROM cross_link WHERE run = ?", [key])
             store.update_where("run", columns | {"digest": ""}, "id = ?", key)
         case _:
             return "kept"

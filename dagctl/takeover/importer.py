@@ -14,6 +14,7 @@ from dagctl.takeover import source
 from dagctl.takeover.assets import import_assets
 from dagctl.takeover.database import AirflowDatabase
 from dagctl.takeover.history import Converter, window_of
+from dagctl.takeover.links import link_history
 from dagctl.takeover.logs import LogCopier
 from dagctl.takeover.next_runs import compare
 from dagctl.takeover.report import DagReport, Report
@@ -73,6 +74,11 @@ class Importer:
         imported = {one.dag.dag_id for one in report.dags}
         events, pending = import_assets(self._database, self._ledger.reader, imported)
         report.counts.update(asset_events=events, pending_triggers=pending)
+        for one in report.dags:
+            for sensor in link_history(self._store, one.dag, dags):
+                report.left_out[
+                    f"What {one.dag.dag_id} {sensor} has waited for, since only its own code can tell"
+                ] += 1
         if self._logs:
             report.counts["logs"] = self._logs.found
             if self._logs.missing:

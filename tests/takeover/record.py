@@ -1,10 +1,12 @@
-"""Runs dags/ on a real Airflow's scheduler, and saves its database in tests/fixtures/airflow.
+"""Runs dags/shop.py on a real Airflow's scheduler, and saves its database in tests/fixtures/airflow.
 
 Run it with the Python that has Airflow, and name the database: sqlite, postgresql or mariadb.
 
     python -m venv /tmp/airflow2
     /tmp/airflow2/bin/pip install apache-airflow==2.11.2 'cryptography<46' psycopg2-binary pymysql
     /tmp/airflow2/bin/python -m tests.takeover.record postgresql
+
+With `linked` after the database's name, it runs dags/linked.py instead.
 """
 
 import json
@@ -28,11 +30,17 @@ IS_2 = VERSION.startswith("2.")
 # The log server would listen on every interface.
 SCHEDULER = ["scheduler", "--skip-serve-logs"]
 COMPONENTS = [SCHEDULER] if IS_2 else [["api-server", "--apps", "execution"], SCHEDULER]
-CELLS_AT_REST = {"success": 8, "failed": 1, "up_for_retry": 1, None: 2}
-RUNS_AT_REST = {"success": 4, "failed": 1, "running": 3}
+# The states of each file's cells and runs, once nothing more happens.
+AT_REST = {
+    "shop": (
+        {"success": 8, "failed": 1, "up_for_retry": 1, None: 2},
+        {"success": 4, "failed": 1, "running": 3},
+    ),
+    "linked": ({"success": 22}, {"success": 13}),
+}
 
 
-def configure(home, url):
+def configure(home, url, file):
     port = free_port()
     settings = {
         "API__HOST": "127.0.0.1",
@@ -59,7 +67,8 @@ def configure(home, url):
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     # Airflow 2's other executor for SQLite starts a new Python for each task.
     os.environ["_AIRFLOW__SKIP_DATABASE_EXECUTOR_COMPATIBILITY_CHECK"] = "1"
-    shutil.copytree(Path(__file__).parent / "dags", home / "dags")
+    (home / "dags").mkdir()
+    shutil.copy(Path(__file__).parent / "dags" / f"{file}.py", home / "dags")
 
 
 def airflow(*words):
@@ -78,21 +87,21 @@ def query(sql):
         return [tuple(row) for row in session.execute(text(sql))]
 
 
-def is_at_rest():
+def is_at_rest(file):
     cells, runs = (
         dict(query(f"SELECT state, count(*) FROM {table} GROUP BY state"))
         for table in ("task_instance", "dag_run")
     )
     print(cells, runs, file=sys.stderr)
-    return (cells, runs) == (CELLS_AT_REST, RUNS_AT_REST)
+    return (cells, runs) == AT_REST[file]
 
 
-def schedule():
+def schedule(file):
     with ExitStack() as stack:
         for words in COMPONENTS:
             stack.callback(stack.enter_context(subprocess.Popen(["airflow", *words])).terminate)
         deadline = time.monotonic() + 600
-        while not is_at_rest():
+        while not is_at_rest(file):
             if time.monotonic() > deadline:
                 sys.exit("Airflow did not come to rest.")
             time.sleep(2)
@@ -108,8 +117,12 @@ def write_notes():
         session.query(TaskInstance).filter_by(state="failed").one().note = "The warehouse team knows."
 
 
-def make_history():
+def make_history(file):
     airflow("db", "migrate")
+    if file == "linked":
+        airflow("dags", "reserialize")
+        schedule(file)
+        return
     airflow("pools", "set", "warehouse", "3", "Connections to the warehouse")
     airflow("variables", "set", "api_token", "1.10")
     airflow(
@@ -123,7 +136,7 @@ def make_history():
     airflow(
         "dags", "trigger", "regions", "-r", "by_hand", "-c", json.dumps({"regions": ["north", "east", "süd"]})
     )
-    schedule()
+    schedule(file)
     airflow("dags", "pause", "retired")
     write_notes()
 
@@ -144,15 +157,15 @@ def save_logs(home, target):
     target.write_bytes(lzma.compress(json.dumps(logs).encode()))
 
 
-def record(kind, home):
-    name = f"{'.'.join(VERSION.split('.')[:2])}-{kind}"
+def record(home, kind, file="shop"):
+    name = f"{'.'.join(VERSION.split('.')[:2])}-{kind if file == 'shop' else file}"
     with closing(DATABASES[kind](home)) as database:
-        configure(home, database.url)
-        make_history()
+        configure(home, database.url, file)
+        make_history(file)
         (HISTORIES / f"{name}.sql.xz").write_bytes(lzma.compress(anonymous(database.dump(), home)))
         save_logs(home, HISTORIES / f"{name}.logs.json.xz")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        record(sys.argv[1], Path(scratch))
+        record(Path(scratch), *sys.argv[1:])

@@ -15,11 +15,11 @@ from tests.takeover.databases import FERNET_KEY, HISTORIES, saved
 class Takeover:
     """A project with Airflow's DAG file, beside Airflow's database and logs."""
 
-    def __init__(self, project, name, database):
+    def __init__(self, project, name, database, file="shop.py"):
         self.project, self.database = project, database
         self.version = name.split("-")[0]
         database.load(saved(name))
-        shutil.copy(Path(__file__).parent / "dags" / "shop.py", project.folder / "dags")
+        shutil.copy(Path(__file__).parent / "dags" / file, project.folder / "dags")
         logs = json.loads(lzma.decompress((HISTORIES / f"{name}.logs.json.xz").read_bytes()))
         for path, text in logs.items():
             project.write(f"airflow-logs/{path}", text)

@@ -81,6 +81,14 @@ class DeadlineSpec(Spec, frozen=True):
     min_runs: int = 0
 
 
+class SensorTarget(Spec, frozen=True):
+    """The tasks or the group that a sensor waits for, or else the whole run, and how far back that run is."""
+
+    task_ids: tuple[str, ...] = ()
+    group: str = ""
+    seconds_before: float = 0
+
+
 class TaskSpec(Spec, frozen=True):
     task_id: str
     upstream: tuple[str, ...] = ()
@@ -123,6 +131,9 @@ class TaskSpec(Spec, frozen=True):
     # The ids of the DAG that it waits for and of the one that it triggers, unless they are templates.
     senses: str = ""
     triggers: str = ""
+    # This is None if only the sensor's own code can tell.
+    sensor_target: SensorTarget | None = None
+    waits_for_triggered_run: bool = False
 
 
 class DagSpec(Spec, frozen=True):

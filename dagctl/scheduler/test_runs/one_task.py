@@ -48,7 +48,6 @@ class TaskTest:
         run = m.RunInfo(dag_id, run_id, RunType.MANUAL, RunState.RUNNING, window.end, date, *window, now)
         if stored := self._stored_run(dag_id, date):
             run = run_info(stored)
-        following = graph.following(window)
         return m.Assignment(
             run if conf is None else replace(run, conf=conf),
             now,
@@ -58,9 +57,9 @@ class TaskTest:
             try_number=1,
             last_try=2 if callback == "task_retry" else 1,
             execution_timeout=graph.tasks[task_id].spec.execution_timeout,
-            next_run_after=following and following.end,
             callback=callback,
             reason=_SAMPLE_ERROR if callback else "",
+            is_test_run=not stored,
         )
 
     def missing_inputs(self, graph: Graph, assignment: m.Assignment) -> list[str]:

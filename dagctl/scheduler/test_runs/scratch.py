@@ -25,6 +25,7 @@ from dagctl.scheduler import creation, endings
 from dagctl.scheduler.clearing import reset
 from dagctl.scheduler.file_reports import digest_of
 from dagctl.scheduler.link_server import log_path
+from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.scheduler.test_runs.stubs import stub_success
 from dagctl.scheduler.trigger import require_runnable
@@ -190,6 +191,9 @@ class ScratchScheduler:
         self._step(Call(token, request, answers.append))
         while not answers:
             self._step()
+        if isinstance(request, m.Start) and answers[0].refusal is None:
+            assignment = msgspec.json.decode(answers[0].value, type=m.Assignment | None)
+            return granted(assignment and replace(assignment, is_test_run=True))
         return answers[0]
 
     def end(self, token: str, how: str) -> None:

@@ -21,6 +21,7 @@ from dagctl.sdk.running.state_stores import AssetStateStores, StateStore
 
 if TYPE_CHECKING:
     from dagctl.core.model.structure import DagSpec
+    from dagctl.core.schedules.fire_times import FireTimes
     from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.authoring.operator import BaseOperator
     from dagctl.sdk.running.task_instance import TaskInstance
@@ -155,8 +156,7 @@ class ContextValues:
 
     @property
     def _by_hand(self) -> bool:
-        """A test stands in for a scheduled run, so it has that run's neighbouring dates."""
-        return self._run.run_type not in ("scheduled", "backfill") and not self.test_mode
+        return self._run.run_type not in ("scheduled", "backfill") and not self.assignment.is_test_run
 
     @property
     def _next_date(self) -> datetime | None:
@@ -164,15 +164,21 @@ class ContextValues:
             return self._logical_date
         if self._spec.schedule.kind.endswith("_windows"):
             return self._run.data_interval_end
+        if self.assignment.is_test_run and self._fire_times and self._logical_date:
+            return self._fire_times.after(self._logical_date)
         return self.assignment.next_run_after
 
-    @cached_property
+    @property
     def _previous_date(self) -> datetime | None:
         if self._by_hand or self._logical_date is None:
             return self._logical_date
+        return self._fire_times.before(self._logical_date) if self._fire_times else None
+
+    @cached_property
+    def _fire_times(self) -> FireTimes | None:
         from dagctl.core.schedules.timetables import Repeating, timetable_for
 
         timetable = timetable_for(self._spec)
-        if not isinstance(timetable, Repeating):
-            return None
-        return timetable.fire_times(self._logical_date).before(self._logical_date)
+        if isinstance(timetable, Repeating) and self._logical_date:
+            return timetable.fire_times(self._logical_date)
+        return None

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import structs
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
-from dagctl.core.model.validation import is_valid_id
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.common.moving_start import start_date_moves
+from dagctl.runtimes.child.common.other_dags import senses, sensor_target, triggers, waits_for_triggered_run
 from dagctl.runtimes.child.interface import InvalidDag, NotInFile
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
@@ -212,16 +212,11 @@ def _task(
             or task.on_retry_callback
             or (task.email and (task.email_on_failure or task.email_on_retry))
         ),
-        # An ExternalTaskMarker has this field too, and waits for nothing.
-        senses="" if task.task_type == "ExternalTaskMarker" else _dag_named(task, "external_dag_id"),
-        triggers=_dag_named(task, "trigger_dag_id"),
+        senses=senses(task),
+        triggers=triggers(task),
+        sensor_target=sensor_target(task),
+        waits_for_triggered_run=waits_for_triggered_run(task),
     )
-
-
-def _dag_named(task: BaseOperator, field: str) -> str:
-    arguments = getattr(task, "partial_kwargs", None) or vars(task)
-    dag_id = arguments.get(field)
-    return dag_id if isinstance(dag_id, str) and is_valid_id(dag_id) else ""
 
 
 def _moment(value: object, what: str) -> datetime | None:

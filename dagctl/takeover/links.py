@@ -1,0 +1,33 @@
+"""Works out what imported work was built on in other DAGs, from its history and from today's files."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from dagctl.core.model.records import Dag
+from dagctl.core.model.structure import TaskSpec
+from dagctl.core.rules.assets import assets_named
+from dagctl.store import imported_links
+from dagctl.store.database import Store
+
+
+def link_history(store: Store, dag: Dag, dags: Mapping[str, Dag]) -> list[str]:
+    """Returns the ids of the DAG's sensors whose past successes could not be linked."""
+    if dag.spec.assets:
+        imported_links.link_asset_runs(store, dag.dag_id, assets_named(dag.spec.assets))
+    unknown = []
+    for task in dag.spec.tasks:
+        if task.triggers:
+            waits = task.waits_for_triggered_run
+            imported_links.link_triggered_runs(store, dag.dag_id, task.task_id, task.triggers, waits=waits)
+        if task.senses in dags and not _link_sensor(store, dag, task, dags[task.senses]):
+            unknown.append(task.task_id)
+    return unknown
+
+
+def _link_sensor(store: Store, dag: Dag, sensor: TaskSpec, source: Dag) -> bool:
+    if (target := sensor.sensor_target) is None:
+        return not imported_links.unlinked_successes(store, dag.dag_id, sensor.task_id)
+    task_ids = target.task_ids or [task.task_id for task in source.spec.tasks if target.group in task.groups]
+    delta = timedelta(seconds=target.seconds_before)
+    imported_links.link_sensors(store, dag.dag_id, sensor.task_id, source.dag_id, task_ids, delta)
+    return True

@@ -1,0 +1,32 @@
+"""A repair of imported history reaches the DAGs that were built on it in Airflow."""
+
+from tests.takeover.databases import SQLite
+from tests.takeover.takeover import Takeover
+
+
+def test_late_data_in_an_imported_run_is_repaired_in_every_linked_dag(project, tmp_path):
+    takeover = Takeover(project, "2.11-linked", SQLite(tmp_path), "linked.py")
+    assert takeover.report()["left_out"] == [
+        "What by_function wait has waited for, since only its own code can tell"
+    ]
+    # Airflow goes on, so that a second import replaces some runs and leaves others.
+    takeover.database.execute("UPDATE dag_run SET conf = NULL, end_date = start_date WHERE dag_id LIKE 's%'")
+    takeover.run()
+    assert project.json("holes")["holes"] == []
+
+    project.env["SHOP_ROWS"] = "more"
+    project.run("clear", "source", "group.load", "2024-01-01", "--across-dags", "--tick")
+    project.run("tick", "--wait", "--check")
+    assert sorted(project.notes()) == ["child more", "consumer", "next_day", "same_day", "whole_run"]
+    assert project.rows("child")["run"] == ["success"] * 2
+    project.shell("dagctl holes --check; dagctl db check")
+
+    project.run("clear", "child", "use", "latest", "--tick")
+    assert {
+        (hole["dag_id"], hole["task_id"], hole["logical_date"][:10])
+        for hole in project.json("holes")["holes"]
+    } == {
+        ("source", "call", "2024-01-02"),
+        ("whole_run", "wait", "2024-01-02"),
+        ("whole_run", "use", "2024-01-02"),
+    }
