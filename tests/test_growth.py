@@ -183,3 +183,18 @@ def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(pro
     imported = project.run("grid", "d", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
     assert len(list(project.folder.glob("imported.*"))) == 2
     assert {"pendulum", "jinja2", "jsonschema", "psutil", "rich", "dagctl.sdk"}.isdisjoint(imported)
+
+
+def test_a_try_is_forked_without_libraries_that_its_file_does_not_need(project):
+    """Each library that is loaded makes every fork slower."""
+    project.dag("""
+        @task
+        def loaded():
+            import sys
+            return sorted({"hashlib", "multiprocessing", "random", "shutil"} & set(sys.modules))
+
+        with DAG("d", schedule="@once", start_date=START):
+            loaded()
+    """)
+    project.tick("2026-01-03")
+    assert project.json("show", "d", "loaded", "latest")["xcoms"] == {"return_value": []}

@@ -1,8 +1,8 @@
 """What the import of a plain file depended on. While none of it changes, another import gives the same."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
+from importlib.util import source_hash
 
 from msgspec import Struct
 
@@ -36,7 +36,8 @@ def digest(value: str | None) -> str:
     """Returns an empty string for a value that is not set."""
     if value is None:
         return ""
-    return hashlib.blake2b(value.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+    # hashlib would load OpenSSL, and so slow every fork. This hash differs between versions of Python.
+    return source_hash(value.encode(errors="surrogatepass")).hex()
 
 
 def environment_digest(name: str, environment: Mapping[str, str]) -> str:

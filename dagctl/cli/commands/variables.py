@@ -16,7 +16,7 @@ from dagctl.core.model.connections import ConnectionInfo, connection_from_fields
 from dagctl.core.model.limits import Limit
 from dagctl.core.model.structure import DEFAULT_POOL
 from dagctl.core.text import masking
-from dagctl.core.text.naming import some
+from dagctl.core.text.naming import count, some
 from dagctl.errors import Refused, suggestion
 from dagctl.scheduler.files import note_changed_values
 from dagctl.store import variables as stored_values
@@ -197,7 +197,7 @@ def _put(
         output.document({"dry_run": dry_run, action: list(values)})
     else:
         slots = (
-            f" to {next(iter(values.values()))} slots"
+            f" to {count(next(iter(values.values())), 'slot')}"
             if own.kind == "pool" and len(values) == 1 and not deleting
             else ""
         )

@@ -7,9 +7,7 @@ for it, and there it is given the runtime and a way to find the DAG file.
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
-from importlib.abc import Loader
-from importlib.machinery import ModuleSpec
-from multiprocessing import spawn
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -22,7 +20,7 @@ from dagctl.runtimes.child.importing import Importer, module_name
 from dagctl.runtimes.child.interface import Runtime, create_runtime
 from dagctl.settings import RuntimeName, Settings
 
-_prepare = spawn.get_preparation_data
+_SPAWN = "multiprocessing.spawn"
 
 
 class Parentage(msgspec.Struct, frozen=True):
@@ -38,9 +36,42 @@ class Parentage(msgspec.Struct, frozen=True):
         return _adopt, (msgspec.json.encode(self),)
 
 
+_parentage: Parentage | None = None
+
+
 def pass_on(parentage: Parentage) -> None:
+    global _parentage
+    _parentage = parentage
+
+
+def install() -> None:
+    """Waits for a task to import the module, since the libraries that it loads would slow every fork."""
+    if _SPAWN in sys.modules:
+        _hook(sys.modules[_SPAWN])
+    else:
+        sys.meta_path.insert(0, _SpawnFinder())
+
+
+def _hook(spawn: Any) -> None:
     """The module has no public hook that runs in a child before its work is unpickled."""
-    spawn.get_preparation_data = lambda name: _prepare(name) | {"dagctl": parentage}
+    prepare = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: prepare(name) | {"dagctl": _parentage}
+
+
+class _SpawnFinder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == _SPAWN else None
+        if spec and spec.origin:
+            spec.loader = _SpawnLoader(name, spec.origin)
+        return spec
+
+
+class _SpawnLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _hook(module)
 
 
 def _adopt(encoded: bytes) -> None:
@@ -51,10 +82,11 @@ def _adopt(encoded: bytes) -> None:
     # An empty file connects the runtime to the link, for a function that comes from another module.
     runtime.read(lambda: ModuleType("empty"), link)
     sys.meta_path.append(_DagFileFinder(parentage.path, Importer(parentage.settings), runtime, link))
+    install()
     pass_on(parentage)
 
 
-class _DagFileFinder(Loader):
+class _DagFileFinder:
     """Imports the DAG file only if the child asks for it, since its top level may be costly."""
 
     def __init__(self, path: str, importer: Importer, runtime: Runtime, link: Link) -> None:
@@ -63,7 +95,10 @@ class _DagFileFinder(Loader):
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name == module_name(self._path) else None
+        return ModuleSpec(name, self) if name == module_name(self._path) else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
         # This puts the real module into sys.modules, from where the import takes it.

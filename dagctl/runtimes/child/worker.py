@@ -10,14 +10,13 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from importlib import import_module
 
 from dagctl.link import liveness, marker
 from dagctl.link.channel import Channel
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment, Outcome, Start
 from dagctl.link.transport import SocketTransport, StandIn
-from dagctl.runtimes.child import time_limit
+from dagctl.runtimes.child import multiprocess, time_limit
 from dagctl.runtimes.child.common import streams
 from dagctl.runtimes.child.interface import NotInFile, Runtime
 from dagctl.runtimes.child.log_filter import LogFilter
@@ -135,10 +134,12 @@ class _Worker:
             )
 
     def _allow_multiprocessing(self) -> None:
-        from dagctl.runtimes.child.multiprocess import Parentage, pass_on
-
         link, stand_in = self.link, self.transport.stand_in if self.transport else None
-        pass_on(Parentage(self.runtime.name, link.settings, self.file.path, link.clock.offset, stand_in))
+        multiprocess.pass_on(
+            multiprocess.Parentage(
+                self.runtime.name, link.settings, self.file.path, link.clock.offset, stand_in
+            )
+        )
 
     def _fail_unloaded(self, assignment: Assignment, message: str) -> None:
         print(message)
@@ -198,8 +199,7 @@ def _create(path: str) -> int:
 
 def prepare(file: PreloadedFile, runtime: Runtime, link: Link) -> Callable[[list[int]], None]:
     """Runs in the preloader, and returns the function that each forked worker calls."""
-    # This registers the exit handler of `multiprocessing`, so it must come after the preloader drops them.
-    import_module("dagctl.runtimes.child.multiprocess")
+    multiprocess.install()
     worker = _Worker(file, runtime, link)
     os.register_at_fork(after_in_child=worker.in_forked_child)
     return worker.work
