@@ -104,7 +104,7 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     """Hides the given spellings, and the password of any URL."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
-    return _PASSWORD_IN_URL.sub(rf"\1{MASK}", text)
+    return _PASSWORD_IN_URL.sub(lambda found: found[1] + MASK, text)
 
 
 def _unless_a_table(found: set[str]) -> set[str]:
