@@ -48,7 +48,7 @@ def luigi(python, workload, scale):
 
 
 def beside_luigi(options):
-    for scale in (1, 4):
+    for scale in (1, 2, 4):
         for workload in SIZES:
             measures = {"ours": partial(ours, workload, scale)}
             if options.luigi:
