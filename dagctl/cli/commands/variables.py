@@ -196,11 +196,8 @@ def _put(
     if session.flags.json:
         output.document({"dry_run": dry_run, action: list(values)})
     else:
-        slots = (
-            f" to {count(next(iter(values.values())), 'slot')}"
-            if own.kind == "pool" and len(values) == 1 and not deleting
-            else ""
-        )
+        only = next(iter(values.values())) if len(values) == 1 else None
+        slots = f" to {count(only, 'slot')}" if isinstance(only, int) else ""
         what = (
             f"the {own.kind}{'s' if len(values) > 1 else ''} {some(list(values), 20)}"
             if values
