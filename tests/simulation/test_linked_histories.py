@@ -27,6 +27,7 @@ REGRESSIONS = {
     "a run that is redone loses the events of a replaced run": 1331,
     "a repair follows a cleared cell that has yet to start": 3080,
     "the printed repair keeps an outdated event from starting a run": 391,
+    "a queued sensor is taken back when what it matched goes stale": 599,
 }
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
-from dagctl.core.model.states import CELL_MOVES, Actor, IllegalMove, State
+from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, IllegalMove, State
 from dagctl.store import state_stores, tries
 from dagctl.store.ledger.base import Change
 from dagctl.store.ledger.handoffs import HandoffMoves
@@ -172,6 +173,10 @@ class CellMoves(HandoffMoves):
     def set_stale(self, cell: Cell, origin_id: int | None) -> None:
         """Records that the cell was built on the cell with this id, which has run again since."""
         self._update_cell(cell, {"stale": origin_id})
+        # A cleared sensor waits while a cell that it matched is stale.
+        for link in self.view.links.from_cell(cell, LinkKind.SENSOR):
+            if (sensor := self.view.source.cell(link.cell or 0)) and sensor.state in UNSTARTED:
+                self.woken_runs.append(link.run)
 
     def set_watch(self, cell: Cell, watch: str) -> None:
         self._update_cell(cell, {"watch": watch})
