@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
-from dagctl.scheduler import loop
+from dagctl.scheduler import loop, queueing
 from dagctl.store import catalog
 from tests.simulation.world import START, World
 
@@ -96,6 +96,17 @@ def test_ten_times_the_work_is_ten_times_the_calls(new_world, shape):
         return calls(lambda: drain(world))
 
     assert cost(500) <= 12 * cost(50)
+
+
+def test_cells_of_many_dags_that_wait_for_one_pool_are_not_decided_in_each_loop(new_world, monkeypatch):
+    world, decided, decide = new_world(), [], queueing.decide
+    monkeypatch.setattr(queueing, "decide", lambda *facts: decided.append(1) or decide(*facts))
+    world.command("dagctl pools set default_pool 2")
+    for number in range(50):
+        world.deploy(DagSpec(f"d{number}", (TaskSpec("a"),), ONCE))
+    drain(world)
+    # Each cell is decided when it gets its slot, and when it gets its worker.
+    assert len(decided) == 2 * 50
 
 
 def beside(world, others):

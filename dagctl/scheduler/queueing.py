@@ -49,7 +49,8 @@ class Queue:
         while heads:
             (_, cell), limits = heapq.heappop(heads)
             if cell.state is State.SCHEDULED:
-                if not self._may_start(cell):
+                # A full pool holds a lane of each run that is due, so the cheap check comes first.
+                if not (self._has_room(limits) and self._may_start(cell)):
                     continue
                 self._ledger.queue(cell)
                 admitted = True
@@ -90,6 +91,9 @@ class Queue:
         for entry in held:
             heapq.heappush(self._queued, entry)
         return given
+
+    def _has_room(self, limits: tuple[Limit, ...]) -> bool:
+        return all(self._view.usage.has_room(limit, self._view.pools) for limit in limits)
 
     def _may_start(self, cell: Cell) -> bool:
         return isinstance(decide(cell, self._view, self._ledger.now), Start)
