@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import smtplib
+import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.logs import mask_secret
 
 _STARTTLS_PORTS = (25, 587)
+_GREETING_SECONDS = 1
 
 
 @contextmanager
@@ -70,13 +72,32 @@ def _connect_patiently(options: _Options) -> smtplib.SMTP:
 def _connect(options: _Options) -> smtplib.SMTP:
     """Airflow uses TLS from the start on any port, unless it is told not to. Plain servers work too."""
     host, port, timeout = options.host, options.port, options.timeout
+    if not options.no_ssl and port == smtplib.SMTP_SSL_PORT:
+        return smtplib.SMTP_SSL(host, port, timeout=timeout, context=options.context)
     if not options.no_ssl and (options.no_tls or port not in _STARTTLS_PORTS):
         try:
-            return smtplib.SMTP_SSL(host, port, timeout=timeout, context=options.context)
-        except (ssl.SSLError, ConnectionResetError) as error:
-            if port == smtplib.SMTP_SSL_PORT or isinstance(error, ssl.SSLCertVerificationError):
-                raise
+            return _TlsUnlessGreeted(host, port, timeout=timeout, context=options.context)
+        except ssl.SSLCertVerificationError:
+            raise
+        except (ssl.SSLError, ConnectionResetError):
+            # It is a plain server that was slow to greet.
+            pass
     return smtplib.SMTP(host, port, timeout=timeout)
+
+
+class _TlsUnlessGreeted(smtplib.SMTP_SSL):
+    """A plain server speaks first and one with TLS does not, so one connection serves for either."""
+
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        plain = socket.create_connection((host, port), timeout)
+        plain.settimeout(_GREETING_SECONDS)
+        try:
+            plain.recv(1, socket.MSG_PEEK)
+        except TimeoutError:
+            plain.settimeout(timeout)
+            return self.context.wrap_socket(plain, server_hostname=host)
+        plain.settimeout(timeout)
+        return plain
 
 
 def _log_in(server: smtplib.SMTP, connection: Connection, options: _Options) -> None:

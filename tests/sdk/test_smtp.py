@@ -1,10 +1,12 @@
 """The kinds of SMTP Connection that Airflow's hook takes, against a server on loopback."""
 
 import json
+import socket
 import ssl
 import sys
+import threading
 from base64 import b64decode
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -16,6 +18,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from dagctl.sdk import smtp
 from dagctl.sdk.connections import Connection
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.smtp import open_session
@@ -47,8 +50,9 @@ class Logins(list):
 
 
 @pytest.fixture
-def log_in(certificate):
+def log_in(certificate, monkeypatch):
     """Logs in to a server of this kind. Returns whether that was encrypted, and what the server was given."""
+    monkeypatch.setattr(smtp, "_GREETING_SECONDS", 0.1)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(certificate)
     kinds = {"plain": {}, "tls": {"ssl_context": context}, "starttls": {"tls_context": context}}
@@ -98,6 +102,26 @@ def test_encryption_works_on_any_port_and_checks_the_certificate(
     assert log_in(kind, **extra, ssl_context="none") == (True, "sesame")
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     assert log_in(kind, **extra, ssl_context="default") == (True, "sesame")
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_plain_server_is_called_twice_only_if_it_is_slow_to_greet(is_slow):
+    def serve():
+        if is_slow:
+            with listener.accept()[0] as end:
+                end.recv(10_000)
+                end.sendall(b"220 at last\r\n")
+        with listener.accept()[0] as end, end.makefile("rb") as lines, suppress(OSError):
+            listener.close()
+            end.sendall(b"220 here\r\n")
+            for line in lines:
+                end.sendall(b"221 bye\r\n" if line.lower().startswith(b"quit") else b"250 ok\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        connection = Connection(conn_id="mail", host="127.0.0.1", port=listener.getsockname()[1])
+        threading.Thread(target=serve, daemon=True).start()
+        with open_session(connection) as session:
+            assert session.noop() == (250, b"ok")
 
 
 @pytest.mark.parametrize("extra", [{"disable_tls": "true"}, {"disable_tls": True, "disable_ssl": True}])
