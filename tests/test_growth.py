@@ -3,7 +3,9 @@
 import cProfile
 import gc
 import pstats
+import weakref
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.link.messages import Outcome
-from dagctl.scheduler import loop, queueing
+from dagctl.scheduler import loop, queueing, tick
 from dagctl.store import catalog
 from tests.simulation.world import START, World
 
@@ -209,3 +211,22 @@ def test_a_try_is_forked_without_libraries_that_its_file_does_not_need(project):
     """)
     project.tick("2026-01-03")
     assert project.json("show", "d", "loaded", "latest")["xcoms"] == {"return_value": []}
+
+
+def test_a_tick_frees_its_old_snapshots_without_pythons_help(new_world, monkeypatch):
+    world, nobody = new_world(), Mock(unread=frozenset())
+    world.deploy(DagSpec("d", (TaskSpec("a"),)))
+    ticking = tick.Tick(
+        world.tick_store, world.settings, world, world.workers, tick.Options(), nobody, nobody
+    )
+    world.workers.outage, world.workers.watching = None, lambda: False
+    ticking.run()
+    gc.disable()
+    try:
+        monkeypatch.setattr(tick, "_COLLECTION_SECONDS", 0)
+        old = weakref.ref(ticking.loop.ledger.view)
+        ticking.loop.forget()
+        ticking.run()
+        assert old() is None
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """A tick: loops until nothing more can start and its own tries have ended, sleeping in between."""
 
+import gc
 import signal
 import time
 from collections.abc import Collection
@@ -25,6 +26,7 @@ from dagctl.store.ledger import Change
 _GLANCE_SECONDS = 1.0
 _SHORT_GLANCE_SECONDS = 0.02
 _HEARTBEAT_SECONDS = 60
+_COLLECTION_SECONDS = 5
 
 
 class Options(NamedTuple):
@@ -85,6 +87,7 @@ class Tick:
         self._stopper = Stopper(executor, settings.stop_grace)
         self._loops = 0
         self._last_heartbeat = -float("inf")
+        self._last_collection = time.monotonic()
         self._sleepers: list[tuple[Sleep, Call]] = []
         self._signals_seen = 0
         self._in_outage = False
@@ -162,7 +165,14 @@ class Tick:
         # Answering a worker counts for --loops only if the scheduler then moved something.
         if not self._loops or any(change.actor is Actor.SCHEDULER for change in changes):
             self._loops += 1
+        self._collect_garbage()
         return changes
+
+    def _collect_garbage(self) -> None:
+        """An old snapshot is full of cycles, and the command has Python look for those only rarely."""
+        if time.monotonic() - self._last_collection >= _COLLECTION_SECONDS:
+            gc.collect()
+            self._last_collection = time.monotonic()
 
     def _mention_trouble(self) -> None:
         """A tick that is about to end leaves this to its caller."""
