@@ -226,6 +226,8 @@ def test_a_tick_frees_its_old_snapshots_without_pythons_help(new_world, monkeypa
         monkeypatch.setattr(tick, "_COLLECTION_SECONDS", 0)
         old = weakref.ref(ticking.loop.ledger.view)
         ticking.loop.forget()
+        # The mock remembers the snapshots that it was shown.
+        nobody.reset_mock()
         ticking.run()
         assert old() is None
     finally:
