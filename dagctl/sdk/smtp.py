@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import selectors
 import smtplib
 import socket
 import ssl
@@ -90,14 +91,13 @@ class _TlsUnlessGreeted(smtplib.SMTP_SSL):
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
         plain = socket.create_connection((host, port), timeout)
-        plain.settimeout(_GREETING_SECONDS)
-        try:
-            plain.recv(1, socket.MSG_PEEK)
-        except TimeoutError:
-            plain.settimeout(timeout)
-            return self.context.wrap_socket(plain, server_hostname=host)
-        plain.settimeout(timeout)
-        return plain
+        return plain if _speaks_first(plain) else self.context.wrap_socket(plain, server_hostname=host)
+
+
+def _speaks_first(server: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(server, selectors.EVENT_READ)
+        return bool(selector.select(_GREETING_SECONDS))
 
 
 def _log_in(server: smtplib.SMTP, connection: Connection, options: _Options) -> None:
