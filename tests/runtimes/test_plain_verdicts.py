@@ -20,7 +20,7 @@ HEAD = (
 LOCAL = {
     "factory.py": "import time\ndef name(n): return f'job_{n}'.upper()\ndef stamp():\n    return time.time()",
     "opener.py": "TEXT = open(__file__).read()",
-    "../shared/common.py": "import time\nOWNER = 'data'\ndef stamp(): return time.time()",
+    "../company/common.py": "import time\nOWNER = 'data'\ndef stamp(): return time.time()",
 }
 INSTALLED = {
     "quiet.py": """
@@ -96,7 +96,7 @@ NOT_PLAIN = {
     "for line in sys.stdin: pass": "it uses a _io.TextIOWrapper",
     "import factory\nfactory.stamp()": "line 3 (in factory.py, line 4): it calls time.time",
     "import opener": "line 2 (in opener.py, line 1): it calls open",
-    "sys.path.append('shared'); import common; common.stamp()": "(in ../shared/common.py, line 3)",
+    "sys.path.append('company'); import common; common.stamp()": "(in ../company/common.py, line 3)",
     "import threaded": "it imports threaded, which leaves a thread running",
     "import threaded as again": "it imports threaded, which leaves a thread running",
     "import wraps_threaded": "it imports wraps_threaded, which leaves a thread running",
@@ -129,7 +129,7 @@ PLAIN = [
     "pendulum.timezone('Europe/Oslo'); pendulum.duration(hours=1)",
     "str(Path(__file__).resolve().parents[1] / 'sql'); Path(__file__).with_suffix('.sql').stem",
     "os.path.join(os.path.dirname(os.path.abspath(__file__)), 'sql')",
-    "sys.path.insert(0, 'shared'); from common import OWNER",
+    "sys.path.insert(0, 'company'); from common import OWNER",
     "import factory; [factory.name(n) for n in range(3)]",
     "import quiet; quiet.DEFAULTS.get('a'); quiet.Copy(task_id='a')",
     "re.compile('a').sub('b', 'a'); re.match('(a)', 'a').group(1)",
