@@ -36,6 +36,8 @@ class Settings(Struct, frozen=True):
     new_dags_paused: bool = False
     # Wildcards for DAG.TASK, of the tasks that no repair clears.
     never_redo: tuple[str, ...] = ()
+    # Wildcards for DAG.TASK, of the tasks whose success settles their earlier failures.
+    only_latest_matters: tuple[str, ...] = ()
     # The Apprise URLs, and the shell command, that alerts go to.
     notify: tuple[str, ...] = ()
     notify_command: str = ""

@@ -80,7 +80,8 @@ def as_code_block(text: str) -> str:
 
 def _block(heading: str, problem: ProblemInfo, base_url: str) -> str:
     first, *rest = _lines(problem)
-    commands = [f"{name}: {one}" for name, one in (("log", problem.log), ("fix", problem.fix)) if one]
+    named = ("log", problem.log), ("fix", problem.fix), ("to leave it so", problem.accept)
+    commands = [f"{name}: {one}" for name, one in named if one]
     link = [f"see: {url_of(base_url, _address(problem))}"] if base_url else []
     return "\n".join([f"[{heading}] {first}", *rest, *map(_as_text, commands), *link])
 
@@ -96,7 +97,12 @@ def _lines(problem: ProblemInfo) -> list[str]:
     if len(lines) > _MOST_LINES_OF_A_PROBLEM:
         # The last lines say what the problem holds.
         lines[_MOST_LINES_OF_A_PROBLEM - 3 : -2] = ["..."]
-    return [_as_text(line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}...") for line in lines]
+    return [_as_text(line if _stays_whole(line) else f"{line[:_LONGEST_LINE]}...") for line in lines]
+
+
+def _stays_whole(line: str) -> bool:
+    """Half a command could do harm."""
+    return len(line) <= _LONGEST_LINE or line.startswith("dagctl ")
 
 
 def _as_text(line: str) -> str:

@@ -38,7 +38,9 @@ def describe(project: Project, reader: Reader, began: datetime) -> Look | None:
     if view.handoffs:
         return None
     times = [began + _HOLDS_AT_MOST]
-    times += [dag.next_due for dag in view.dags.values() if dag.next_due]
+    # A tick for other DAGs must notice when a window has been left lying.
+    waits = timedelta(), timedelta(seconds=project.settings.tick_grace)
+    times += [dag.next_due + wait for dag in view.dags.values() if dag.next_due for wait in waits]
     times += [due.time for dag in view.dags.values() if not dag.fault for due in dues(dag, view, began)]
     repeat = timedelta(seconds=project.settings.notify_repeat)
     for destination in destinations(project.settings):

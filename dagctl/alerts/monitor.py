@@ -60,6 +60,8 @@ class AlertMonitor:
     def _look(self, is_working: bool) -> None:
         project = self._project
         self._report_ping()
+        # A store that someone has left on a simulated clock runs nothing, however many ticks come.
+        is_working = is_working and not project.follows_clock_unasked
         if is_working and project.settings.ping_url and not (self._ping and self._ping.is_alive()):
             self._ping = threading.Thread(target=self._fetch, args=[project.settings.ping_url], daemon=True)
             self._ping.start()

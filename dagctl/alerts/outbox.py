@@ -1,21 +1,40 @@
 """Compares the problems with what each destination was told, and stores an alert for the difference."""
 
 import socket
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import msgspec
 
 from dagctl.alerts import last_look
 from dagctl.alerts.alert import Alert
-from dagctl.core.model.states import FINAL
+from dagctl.alerts.work import Work
+from dagctl.core.model.states import State
+from dagctl.core.problems.problem import Problem
 from dagctl.project.destinations import Destination, destinations
 from dagctl.project.project import Project
 from dagctl.queries.results import ProblemInfo
-from dagctl.queries.status import problems, unsent_id
-from dagctl.store import alerts
+from dagctl.queries.status import Findings, unsent_id
+from dagctl.store import alerts, history
+from dagctl.store.database import Store
 from dagctl.store.reader import Reader
 
 _PROBLEM = msgspec.json.Decoder(ProblemInfo)
+_WORK = msgspec.json.Decoder(Work)
+
+
+class _News(NamedTuple):
+    alert: Alert
+    # What is to be remembered of the open problems. One may have grown with no alert.
+    told: list[alerts.Told]
+
+    @property
+    def is_to_send(self) -> bool:
+        return bool(self.alert.opened or self.alert.closed or self.alert.is_reminder)
+
+    @property
+    def is_any(self) -> bool:
+        return self.is_to_send or bool(self.told)
 
 
 def place_of(project: Project) -> str:
@@ -26,7 +45,7 @@ def queue_alerts(project: Project) -> None:
     began = project.clock.now()
     # Most looks find no news, so the first is made without the write lock.
     with project.read() as reader:
-        has_news = bool(_news(project, reader))
+        has_news = any(one.is_any for one in _news(project, reader).values())
         look = None if has_news else last_look.describe(project, reader, began)
     if has_news:
         _store_news(project)
@@ -38,53 +57,60 @@ def _store_news(project: Project) -> None:
     store = project.store
     # Looking again under the lock keeps two ticks from storing the same news, or news in the wrong order.
     with store.write():
-        now = project.clock.now()
         alerts.forget_others(store, [one.key for one in destinations(project.settings)])
-        for destination, alert in _news(project, Reader(store, project.settings)).items():
+        for destination, news in _news(project, Reader(store, project.settings)).items():
             key = destination.key
-            alerts.add(store, key, destination.label, now, msgspec.json.encode(alert).decode())
-            for problem in alert.opened + (alert.still_open if alert.is_reminder else []):
-                alerts.set_told(store, key, problem.id, msgspec.json.encode(problem).decode(), now)
-            for problem in alert.closed:
+            if news.is_to_send:
+                alerts.add(store, key, destination.label, project.clock.now(), _json(news.alert))
+            for told in news.told:
+                alerts.set_told(store, key, told)
+            for problem in news.alert.closed:
                 alerts.drop_told(store, key, problem.id)
 
 
-def _news(project: Project, reader: Reader) -> dict[Destination, Alert]:
-    found = {problem.id: problem for problem in problems(project, reader)}
-    every = {one: _alert_for(one, found, project, reader) for one in destinations(project.settings)}
-    return {one: alert for one, alert in every.items() if alert.opened or alert.closed or alert.is_reminder}
+def _news(project: Project, reader: Reader) -> dict[Destination, _News]:
+    findings = Findings(project, reader)
+    found = {problem.id: problem for problem in findings.to_send()}
+    return {one: _news_for(one, found, findings, project) for one in destinations(project.settings)}
 
 
-def _alert_for(
-    destination: Destination, found: dict[str, ProblemInfo], project: Project, reader: Reader
-) -> Alert:
-    told = {row.id: row for row in alerts.told(reader.store, destination.key)}
+def _news_for(
+    destination: Destination, found: dict[str, Problem], findings: Findings, project: Project
+) -> _News:
+    store, now = project.store, project.clock.now()
+    told = {row.id: row for row in alerts.told(store, destination.key)}
     # A destination that is down would hear of that only once it was no longer true.
     current = {key: problem for key, problem in found.items() if key != unsent_id(destination.key)}
-    absent = [_PROBLEM.decode(row.problem) for key, row in told.items() if key not in current]
-    mending = [problem for problem in absent if _is_being_redone(problem, reader)]
-    repeat, now = timedelta(seconds=project.settings.notify_repeat), project.clock.now()
+    repeat = timedelta(seconds=project.settings.notify_repeat)
     is_due = any(now - row.time >= repeat for key, row in told.items() if key in current)
-    return Alert(
-        place_of(project),
-        opened=[problem for key, problem in current.items() if key not in told],
-        still_open=[problem for key, problem in current.items() if key in told] + mending,
-        closed=[problem for problem in absent if problem not in mending],
-        # Reminders do not pile up behind a destination that is down.
-        is_reminder=bool(repeat) and is_due and not alerts.waiting(reader.store, destination.key),
-        base_url=project.settings.base_url,
-    )
+    # Reminders do not pile up behind a destination that is down.
+    is_reminder = bool(repeat) and is_due and not alerts.waiting(store, destination.key)
+    news = _News(Alert(place_of(project), is_reminder=is_reminder, base_url=project.settings.base_url), [])
+    for key, problem in current.items():
+        row, info = told.get(key), findings.describe(problem)
+        known = _WORK.decode(row.work) if row else Work()
+        work = known.with_that_of(problem)
+        is_new = row is None or _has_relapsed(problem, row.time, store)
+        (news.alert.opened if is_new else news.alert.still_open).append(info)
+        if row is None or is_new or is_reminder:
+            news.told.append(alerts.Told(key, _json(info), now, _json(work)))
+        elif work != known:
+            news.told.append(msgspec.structs.replace(row, work=_json(work)))
+    for key, row in told.items():
+        if key not in current:
+            is_over = _WORK.decode(row.work).is_over(findings.classifier)
+            (news.alert.closed if is_over else news.alert.still_open).append(_PROBLEM.decode(row.problem))
+    return news
 
 
-def _is_being_redone(problem: ProblemInfo, reader: Reader) -> bool:
-    """A failure is not over when its cell has been cleared, but when that cell has ended well."""
-    ref = problem.cell
-    dag = reader.view.dags.get(ref.dag_id) if ref else None
-    if ref is None or dag is None or problem.kind not in ("failed", "held"):
+def _has_relapsed(problem: Problem, told_at: datetime, store: Store) -> bool:
+    """A failure that follows a success is news, even while the task's earlier failures are owed."""
+    failed = [hole.cell for hole in problem.holes if hole.cell and hole.cell.state is State.FAILED]
+    if problem.kind != "failed" or not any(cell.ended_at and cell.ended_at > told_at for cell in failed):
         return False
-    runs = reader.runs_named(dag, (ref.run_id,), ())
-    return ref.state in FINAL and any(
-        cell.state not in FINAL or (cell.state == ref.state and run.ended_at is None)
-        for run in runs
-        for cell in run.cells.of(ref.task_id)
-    )
+    began = history.relapse(store, failed)
+    return began is not None and began > told_at
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -24,6 +24,7 @@ COMMANDS = {
     "pause": "pause",
     "unpause": "pause",
     "rename": "rename",
+    "retire": "retire",
     "state": "state",
     "show": "show",
     "logs": "logs",

@@ -74,7 +74,7 @@ class LocalExecutor:
         foreground: Foreground | None = None,
     ) -> None:
         """`stand_in` names the module that serves a worker whose tick has gone."""
-        self.owner = f"tick-{os.urandom(8).hex()}"
+        self.owner = liveness.new_tick_name()
         self.clock_jumps = False
         self._fork_servers, self._clock, self._stand_in = fork_servers, clock, stand_in
         self._foreground = foreground

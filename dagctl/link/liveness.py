@@ -11,6 +11,22 @@ def lock_path(home: str, name: str) -> str:
     return os.path.join(home, "live", name)
 
 
+def new_tick_name() -> str:
+    return f"tick-{os.getpid()}-{os.urandom(8).hex()}"
+
+
+def suspended_pid(home: str, tick_name: str) -> int | None:
+    """Returns the process id of a tick that is alive, and has been stopped as by Ctrl-Z."""
+    if not is_held(lock_path(home, tick_name)):
+        return None
+    import psutil
+
+    pid = int(tick_name.split("-")[1])
+    with suppress(psutil.Error):
+        return pid if psutil.Process(pid).status() == psutil.STATUS_STOPPED else None
+    return None
+
+
 def hold(path: str) -> int:
     """Takes the lock and returns its descriptor, which exec closes and a forked child must close."""
     descriptor = _create(path)

@@ -189,6 +189,8 @@ class PullXComs(Request, frozen=True):
     key: str
     map_index: int | None = None
     include_prior_dates: bool = False
+    # Of the values of all those dates, the task will use only the last.
+    newest_only: bool = False
 
 
 class GetVariable(Request, frozen=True):

@@ -38,6 +38,10 @@ Level = Literal["note", "warning"]
 OnMessage = Callable[[Level, str], None]
 # A --now that is this little ahead comes from another machine's clock, and does not count as the future.
 _CLOCK_SLACK = timedelta(seconds=5)
+_UPGRADED = (
+    "The store has been upgraded. An old failure that was never redone now counts until it is repaired or "
+    "accepted, and so does a DAG that has gone: `dagctl status` lists them."
+)
 
 
 def _ignore(level: Level, message: str) -> None:
@@ -129,6 +133,8 @@ class Project:
             store = self._opened_store = Store(self.home)
             with store.read():
                 remembered, compat = store.meta("dags"), store.meta("compat")
+            if store.was_upgraded:
+                self.on_message("note", _UPGRADED)
             if compat and not self.compat_named:
                 self.use_compat(compat)
             if remembered and not self.dags_named:
@@ -192,6 +198,9 @@ class Project:
         """Returns the command as it must be typed in this folder to reach the same store and files."""
         return command.render(self._path_options)
 
+    def with_command(self, message: str, command: Command | None) -> str:
+        return f"{message}:\n{self.shell(command)}" if command else message
+
     def follow_clock(self, store: Store) -> datetime | None:
         """Goes on from the store's simulated time. Returns that time if `--now real` asks to leave it."""
         with store.read():
@@ -201,6 +210,10 @@ class Project:
             self.clock.set(last)
             self.on_message("note", f"Simulated clock: going on from {when(last)} UTC. `--now real` ends it.")
         return None if self.simulated else last
+
+    @property
+    def follows_clock_unasked(self) -> bool:
+        return self.simulated and not self._now_text
 
     def leave_simulated_clock(self) -> None:
         """Does what `--now real` asked for. Call it only once a command is sure to go ahead."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import Struct
 
-from dagctl.core.rules.redo import Redo
+from dagctl.core.lineage.repair import Repair
 from dagctl.core.text.naming import cell_name, count, some, task_name
 from dagctl.queries.results import CellRef, RunInfo
 from dagctl.store.ledger import Change
@@ -33,13 +33,11 @@ def moves_of(changes: list[Change]) -> list[Move]:
     ]
 
 
-def left_alone(redo: Redo) -> list[str]:
+def left_alone(plan: Repair) -> list[str]:
     """Returns sentences about what a repair does not clear."""
     sentences = []
-    if redo.kept:
-        sentences.append(
-            f"Not cleared, because of never_redo: {some([cell_name(cell) for cell in redo.kept], 3)}."
-        )
-    for dag_id, number in Counter(run.dag.dag_id for run in redo.replaced).items():
+    if plan.kept:
+        sentences.append(f"Not cleared, being once-only: {some([cell_name(cell) for cell in plan.kept], 3)}.")
+    for dag_id, number in Counter(run.dag.dag_id for run in plan.replaced).items():
         sentences.append(f"New asset events will replace {count(number, 'run')} of {dag_id}.")
     return sentences

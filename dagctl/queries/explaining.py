@@ -1,6 +1,7 @@
 """Turns what the explainer finds about cells and runs into results."""
 
-from dagctl.core.explain.why import Cause, Explainer
+from dagctl.core.explain.why import Cause
+from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
@@ -27,15 +28,17 @@ class Explanations:
     def __init__(self, project: Project, view: Snapshot, *, check_workers: bool = False) -> None:
         """With `check_workers`, a running try whose process has died is explained as such."""
         self._project, now = project, project.clock.now()
-        self.explainer = Explainer(view, now, project.has_died) if check_workers else Explainer(view, now)
+        self.classifier = Classifier(view, now, project.has_died) if check_workers else Classifier(view, now)
+        self.explainer = self.classifier.explainer
         self._causes: dict[Cause, CauseInfo] = {}
 
-    def cell(self, cell: Cell) -> CellExplanation:
+    def cell(self, cell: Cell, *, with_chain: bool = False) -> CellExplanation:
         reasons = [
             ReasonInfo(reason.rule, reason.message, CellRef.of(reason.on) if reason.on else None)
             for reason in self.explainer.reasons(cell)
         ]
-        causes = [self.cause(cause) for cause in self.explainer.causes(cell)]
+        find = self.explainer.causes_with_chain if with_chain else self.explainer.causes
+        causes = [self.cause(cause) for cause in find(cell)]
         return CellExplanation(CellRef.of(cell), self.cell_summary(cell), reasons, causes)
 
     def cause(self, cause: Cause) -> CauseInfo:
@@ -43,7 +46,7 @@ class Explanations:
             cell, shell = cause.cell, self._project.shell
             has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
             self._causes[cause] = CauseInfo(
-                cause.message,
+                self._project.with_command(cause.message, cause.do),
                 CellRef.of(cell) if cell else None,
                 cause.needs_person,
                 shell(cause.fix) if cause.fix else None,
@@ -53,6 +56,12 @@ class Explanations:
 
     def cell_summary(self, cell: Cell) -> str:
         """Returns one sentence on where a cell stands."""
+        if not (cell.stale and cell.state in PASSED):
+            return self._how_it_stands(cell)
+        holes = self._project.shell(Command("holes", (cell.run.dag.dag_id,)))
+        return f"{self._how_it_stands(cell)}, but is stale: see `{holes}`"
+
+    def _how_it_stands(self, cell: Cell) -> str:
         name = cell_name(cell)
         if cell.state is State.FAILED:
             return f"{name} {self.explainer.failure(cell)}"
@@ -72,10 +81,6 @@ class Explanations:
         sentence = f"{name} succeeded on try {cell.try_number}"
         if cell.ended_at and took:
             sentence += f" at {when(cell.ended_at, cell.run.dag)}, in {took}"
-        if cell.stale:
-            sentence += (
-                f", but is stale: see `{self._project.shell(Command('holes', (cell.run.dag.dag_id,)))}`"
-            )
         return sentence
 
     def run_summary(self, run: Run) -> str:

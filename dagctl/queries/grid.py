@@ -5,8 +5,8 @@ from enum import Flag, auto
 
 from msgspec import Struct
 
-from dagctl.core.explain.gaps import Gap, gaps_in
 from dagctl.core.explain.why import Explainer, rank_causes, waiting_cells
+from dagctl.core.lineage.gaps import Gap, gaps_in
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
@@ -18,7 +18,6 @@ from dagctl.project.times import parse_range
 from dagctl.queries.cells import tries_of
 from dagctl.queries.explaining import Explanations
 from dagctl.queries.results import CellExplanation, RunInfo, TryInfo
-from dagctl.store import history
 from dagctl.store.reader import Reader
 
 _MOST_EXPLAINED = 5
@@ -110,7 +109,7 @@ def grids(
                 grid_run.summary = explanations.run_summary(run)
         gaps = []
         if Part.GAPS in parts and runs:
-            gaps = list(gaps_in(dag, history.uncovered(reader.store, dag, runs[0].date, runs[-1].date)))
+            gaps = list(gaps_in(dag, reader.uncovered(dag, runs[0].date, runs[-1].date)))
         held = _held_chains(project, dag, reader.view, explanations.explainer) if Part.HELD in parts else []
         has_runs = bool(runs or reader.runs_between(dag, newest=1))
         objection = dag_objection(dag)
@@ -129,7 +128,7 @@ def grid_cells(run: Run) -> dict[str, list[GridCell]]:
                 cell.started_at,
                 cell.ended_at,
                 cell.marked,
-                stale=bool(cell.stale) and cell.state is State.SUCCESS and not cell.marked,
+                stale=bool(cell.stale) and cell.state in PASSED,
             )
             for cell in cells.values()
         ]
@@ -165,5 +164,6 @@ def _held_chains(project: Project, dag: Dag, view: Snapshot, explainer: Explaine
             waiting = {cell for behind in failed.values() for cell in behind}
             oldest = min(failed, key=lambda cell: cell.run.date)
             named = f"{cell_name(oldest, oldest.run.dag)}, which {state_phrase(oldest)}"
-            found.append(HeldChain(task_id, len(waiting), named, project.shell(command_on("clear", oldest))))
+            fix = explainer.mended_by_clear("", oldest).fix or command_on("why", oldest)
+            found.append(HeldChain(task_id, len(waiting), named, project.shell(fix)))
     return found

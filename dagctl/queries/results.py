@@ -110,6 +110,7 @@ class ProblemInfo(Struct, frozen=True):
     since: datetime
     message: str
     cell: CellRef | None
-    # These two are commands that are ready to be typed.
+    # These three are commands that are ready to be typed.
     fix: str | None
     log: str | None
+    accept: str | None = None

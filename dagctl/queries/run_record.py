@@ -82,7 +82,7 @@ class RunRecords:
             CellStory(
                 self._explanation(cell),
                 [(one, self._log_end(one)) for one in row.tries[-_MOST_TRIES:]],
-                self._neighbours(links.of_sensor(cell), links.from_cell(cell)),
+                self._neighbours(links.of_cell(cell), links.from_cell(cell)),
                 (row.task_id, row.map_index) in critical,
             )
             for row in drawn.rows

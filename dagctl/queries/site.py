@@ -8,7 +8,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from dagctl.core.explain.gaps import gaps_in
+from dagctl.core.lineage.gaps import gaps_in
 from dagctl.core.model.dag_filter import DagFilter
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.states import LIVE_RUNS
@@ -21,7 +21,7 @@ from dagctl.queries.run_record import RunRecord, RunRecords
 from dagctl.queries.stats import TaskStats, task_stats
 from dagctl.queries.status import status
 from dagctl.queries.timeline import CellKey, TimedTry, timed_tries
-from dagctl.store import history, overviews
+from dagctl.store import overviews
 from dagctl.store.reader import Reader
 
 _MOST_RUNS = 25
@@ -95,7 +95,7 @@ class SiteContent:
         dag, runs = shown.dag, [self._reader.run(one.key) for one in shown.runs]
         recent = runs[shown.older :]
         span: tuple[datetime, ...] = (recent[0].date, recent[-1].date) if recent else ()
-        gaps = list(gaps_in(dag, history.uncovered(self._reader.store, dag, *span))) if span else []
+        gaps = list(gaps_in(dag, self._reader.uncovered(dag, *span))) if span else []
         objection = dag_objection(dag)
         grid_runs = [GridRun(RunInfo.of(run), grid_cells(run)) for run in runs]
         return DagRecord(

@@ -1,11 +1,14 @@
 """What needs a person, and how each DAG stands."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from msgspec import Struct
 
+from dagctl.core.lineage.classifier import Classifier
+from dagctl.core.lineage.holes import Hole
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import State
 from dagctl.core.problems.find import Facts, LoadError, find_problems
@@ -14,9 +17,9 @@ from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, command_on, count, run_name
+from dagctl.link import liveness
 from dagctl.project.destinations import destinations, secrets_in_settings
 from dagctl.project.project import Project
-from dagctl.queries.holes import holes_of
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
 from dagctl.queries.selecting import DagFilter, choose_dags
 from dagctl.scheduler.file_reports import load_errors, stored_reports
@@ -45,82 +48,104 @@ class Status(Struct, frozen=True):
     alerts_are_on: bool
 
 
+class Findings:
+    """Every problem of a project, as one transaction sees them."""
+
+    def __init__(self, project: Project, reader: Reader) -> None:
+        self._project, self._reader = project, reader
+        now, reports, view = project.clock.now(), stored_reports(reader.store), reader.view
+        self.classifier = Classifier(view, now, project.has_died)
+        owners = {handoff.owner for handoff in view.handoffs.values()}
+        facts = Facts(
+            moment(reader.store.meta("last_tick")),
+            [
+                LoadError(path, error, reports[path].failing_since or now)
+                for path, error in load_errors(reports).items()
+            ],
+            [*_unsent(project), *_failed_callbacks(reader, now)],
+            {owner: pid for owner in owners if (pid := liveness.suspended_pid(project.settings.home, owner))},
+        )
+        self.problems = find_problems(self.classifier, facts)
+
+    def concerning(self, dags: Collection[Dag]) -> list[Problem]:
+        """A problem of the whole project, such as an alert that cannot be sent, concerns every DAG."""
+        return [one for one in self.problems if not one.concerned or not one.concerned.isdisjoint(dags)]
+
+    def to_send(self) -> list[Problem]:
+        """Returns all problems but those that came whole with an import from Airflow."""
+        return [one for one in self.problems if not self._is_imported(one)]
+
+    def describe(self, problem: Problem) -> ProblemInfo:
+        project, cell = self._project, problem.cell
+        has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
+        return ProblemInfo(
+            problem.id,
+            problem.kind,
+            problem.dag.dag_id if problem.dag else None,
+            problem.since,
+            project.with_command(mask(problem.message, self._secrets), problem.do),
+            CellRef.of(cell) if cell else None,
+            project.shell(problem.fix) if problem.fix else None,
+            project.shell(command_on("logs", cell)) if cell and has_log and problem.kind != "hole" else None,
+            project.shell(problem.accept) if problem.accept else None,
+        )
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        return variables.all_secrets(self._project.store) | secrets_in_settings(self._project.settings)
+
+    def _is_imported(self, problem: Problem) -> bool:
+        evidence = [self._evidence(hole) for hole in problem.holes] or list(problem.held)
+        store = self._reader.store
+        is_of_history = bool(evidence) and problem.kind != "gone"
+        return is_of_history and all(one and imports.is_as_imported(store, one) for one in evidence)
+
+    def _evidence(self, hole: Hole) -> Cell | Run | None:
+        """A gap is shown by the run that follows it, and a stale cell by the one that ran again."""
+        if hole.gap:
+            return next(iter(self._reader.runs_named(hole.dag, (), (hole.gap.end,))), None)
+        return hole.cause or hole.cell
+
+
 def status(project: Project, reader: Reader, chosen: DagFilter) -> Status:
-    dags, view = choose_dags(project, reader, chosen), reader.view
-    found = _find(project, reader, dags)
-    if chosen or project.only_file:
-        # A problem of the whole project, such as an alert that cannot be sent, concerns every DAG.
-        found = [one for one in found if not _concerned(one) or not _concerned(one).isdisjoint(dags)]
-    concerned = [_concerned(one) for one in found]
+    dags, view, findings = choose_dags(project, reader, chosen), reader.view, Findings(project, reader)
+    found = findings.concerning(dags) if chosen or project.only_file else findings.problems
+    counts = Counter(dag for problem in found for dag in problem.concerned)
     summaries = [
         DagSummary(
             dag,
             next(map(RunInfo.of, reader.runs_between(dag, newest=1)), None),
             None if dag_objection(dag) else dag.next_due,
             len(list(view.live(dag))),
-            sum(dag in some for some in concerned),
+            counts[dag],
         )
         for dag in dags
-        if not dag.gone or list(view.live(dag))
+        if not dag.gone or counts[dag]
     ]
     ids = {dag.dag_id for dag in dags}
     return Status(
         project.clock.now(),
         moment(reader.store.meta("last_tick")),
-        _describe(project, found),
+        list(map(findings.describe, found)),
         summaries,
         sum(one.phase == "started" and one.dag_id in ids for one in view.handoffs.values() if one.cell),
         bool(destinations(project.settings)),
     )
 
 
-def problems(project: Project, reader: Reader) -> list[ProblemInfo]:
-    """Returns what is to be sent: all problems but those that came whole with an import from Airflow."""
-    found = _find(project, reader, list(reader.view.dags.values()))
-    return _describe(project, [one for one in found if not _is_imported(one, reader)])
-
-
 def troubled_dags(project: Project, reader: Reader, dags: list[Dag]) -> dict[str, list[Kind]]:
     """Returns the kinds of problem of each of these DAGs that has any. The worst comes first."""
     kinds: dict[str, list[Kind]] = {}
-    for problem in _find(project, reader, dags):
-        for dag_id in sorted(dag.dag_id for dag in _concerned(problem).intersection(dags)):
+    for problem in Findings(project, reader).problems:
+        for dag_id in sorted(dag.dag_id for dag in problem.concerned.intersection(dags)):
             if problem.kind not in kinds.setdefault(dag_id, []):
                 kinds[dag_id].append(problem.kind)
     return kinds
 
 
-def _is_imported(problem: Problem, reader: Reader) -> bool:
-    return bool(problem.evidence) and all(
-        imports.is_as_imported(reader.store, one) for one in problem.evidence
-    )
-
-
 def unsent_id(destination_key: str) -> str:
     """Returns the id of the problem that a destination cannot be reached."""
     return f"alert:{destination_key}"
-
-
-def _concerned(problem: Problem) -> frozenset[Dag]:
-    return problem.also_stops | {problem.dag} if problem.dag else problem.also_stops
-
-
-def _find(project: Project, reader: Reader, dags: list[Dag]) -> list[Problem]:
-    """Holes are looked for only in `dags`."""
-    now, reports = project.clock.now(), stored_reports(reader.store)
-    facts = Facts(
-        now,
-        moment(reader.store.meta("last_tick")),
-        timedelta(seconds=project.settings.tick_grace),
-        [
-            LoadError(path, error, reports[path].failing_since or now)
-            for path, error in load_errors(reports).items()
-        ],
-        [hole for dag in dags for hole in holes_of(reader, dag)],
-        [*_unsent(project), *_failed_callbacks(reader, now)],
-        project.has_died,
-    )
-    return find_problems(reader.view, facts)
 
 
 def _unsent(project: Project) -> Iterator[Problem]:
@@ -153,26 +178,3 @@ def _failed_callbacks(reader: Reader, now: datetime) -> Iterator[Problem]:
         if len(failures) > 1:
             message += f"\n{len(failures):,} callbacks or emails of {dag.dag_id} have failed in the last day"
         yield Problem(f"alert:dag:{dag.dag_id}", "alert", failures[0][0].time, message, dag, cell)
-
-
-def _describe(project: Project, found: list[Problem]) -> list[ProblemInfo]:
-    secrets = variables.all_secrets(project.store) | secrets_in_settings(project.settings) if found else set()
-    described = []
-    for problem in found:
-        cell = problem.cell
-        has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
-        described.append(
-            ProblemInfo(
-                problem.id,
-                problem.kind,
-                problem.dag.dag_id if problem.dag else None,
-                problem.since,
-                mask(problem.message, secrets),
-                CellRef.of(cell) if cell else None,
-                project.shell(problem.fix) if problem.fix else None,
-                project.shell(command_on("logs", cell))
-                if cell and has_log and problem.kind != "hole"
-                else None,
-            )
-        )
-    return described

@@ -1,21 +1,24 @@
 """Why a cell, a run or a DAG is where it is."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 
 from msgspec import Struct
 
 from dagctl.core.explain.next_run import NextRun, next_run
 from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.lineage.classifier import Standing
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import BROKEN, FINAL, State
+from dagctl.core.problems.problem import OWED_KINDS, Problem
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, run_name
+from dagctl.core.text.naming import cell_name, count
 from dagctl.project.project import Project
 from dagctl.queries import selecting
 from dagctl.queries.explaining import Explanations
 from dagctl.queries.results import CauseInfo, CellExplanation
+from dagctl.queries.status import Findings
 from dagctl.store.database import moment
 from dagctl.store.reader import Reader
 
@@ -32,13 +35,13 @@ class DagStatus(Struct, frozen=True):
     message: str
     next_run_after: datetime | None
     fix: str | None
-    # This says that its latest runs failed, if they did.
-    failure: str | None
+    # This says which problems it has, if any.
+    owed: str | None
     needs_person: bool
 
     @property
     def is_quiet(self) -> bool:
-        return not (self.waiting_cells or self.failure or self.needs_person)
+        return not (self.waiting_cells or self.owed or self.needs_person)
 
 
 class RankedCause(Struct, frozen=True):
@@ -85,28 +88,38 @@ def why(
     """Ranks the root causes of the chosen cells. With `each_cell`, it explains every cell instead."""
     now, dags = project.clock.now(), project.dags(reader, chosen)
     explanations = Explanations(project, reader.view, check_workers=True)
+    classifier = explanations.classifier
     run = None if run_text is None else selecting.find_run(reader, dags[0], run_text)
     cells = _chosen_cells(reader, dags, task, run, map_index)
     last_tick = moment(reader.store.meta("last_tick"))
     next_runs = {dag: next_run(dag, reader.view, now, last_tick) for dag in dags}
     errors = {} if isinstance(chosen, str) else project.load_errors(dags if chosen else None)
     whole_dags = task is None and run is None
+    owed: list[Problem] = []
     if whole_dags:
+        owed = [one for one in Findings(project, reader).concerning(dags) if one.kind in OWED_KINDS]
+        holes = (hole for one in owed for hole in one.holes if hole.dag in next_runs)
+        failed = (hole.cell for hole in holes if hole.cell and hole.cell.is_broken and not hole.dag.gone)
         producers = (cell for one in next_runs.values() for cell in one.producers)
-        cells = list(dict.fromkeys([*cells, *producers]))
+        unsettled = (
+            cell for cell in (*cells, *producers) if classifier.standing(cell) is not Standing.SETTLED
+        )
+        cells = list(dict.fromkeys([*unsettled, *failed]))
+    asked = run.cells if run and task is None else cells
     one_cell = task is not None and len(cells) == 1
     return Why(
-        dags=_statuses(project, reader, next_runs, cells),
+        dags=_statuses(project, next_runs, cells, owed),
         about_whole_dags=whole_dags,
         task_pattern=task,
         run_summary=explanations.run_summary(run) if run and task is None else None,
         state_counts=dict(Counter(cell.state for cell in cells)),
-        cells=[explanations.cell(cell) for cell in cells] if each_cell or one_cell else [],
+        cells=[explanations.cell(cell, with_chain=one_cell) for cell in cells]
+        if each_cell or one_cell
+        else [],
         ranking=Ranking([]) if each_cell else _ranking(explanations, cells, one_cell=one_cell),
         load_errors=errors,
-        needs_person=bool(errors)
-        or (whole_dags and any(one.needs_person for one in next_runs.values()))
-        or any(cause.needs_person for cell in cells for cause in explanations.explainer.causes(cell)),
+        needs_person=bool(errors or owed)
+        or any(classifier.standing(cell) is Standing.OWED for cell in asked),
     )
 
 
@@ -132,9 +145,13 @@ def _chosen_cells(
 
 
 def _statuses(
-    project: Project, reader: Reader, next_runs: dict[Dag, NextRun], cells: list[Cell]
+    project: Project, next_runs: dict[Dag, NextRun], cells: list[Cell], owed: list[Problem]
 ) -> list[DagStatus]:
     waiting: dict[Dag, Counter[Run]] = {dag: Counter() for dag in next_runs}
+    problems: dict[Dag, list[Problem]] = defaultdict(list)
+    for problem in owed:
+        for dag in problem.concerned:
+            problems[dag].append(problem)
     for cell in cells:
         if cell.state not in FINAL and cell.run.dag in waiting:
             waiting[cell.run.dag][cell.run] += 1
@@ -146,26 +163,24 @@ def _statuses(
             upcoming.message,
             upcoming.next_run_after,
             project.shell(upcoming.fix) if upcoming.fix else None,
-            _failure(project, reader, dag),
+            _what_is_owed(project, dag, problems[dag]),
             upcoming.needs_person,
         )
         for dag, upcoming in next_runs.items()
     ]
 
 
-def _failure(project: Project, reader: Reader, dag: Dag) -> str | None:
-    if not (failed := reader.latest_failures(dag)):
+def _what_is_owed(project: Project, dag: Dag, problems: list[Problem]) -> str | None:
+    if not problems:
         return None
-    newest, look = run_name(failed[0]), project.shell(Command("status", (dag.dag_id,)))
-    if len(failed) == 1:
-        return f"Its latest finished run, {newest}, failed: see `{look}`"
-    return f"Its latest {len(failed):,} finished runs failed, up to {newest}: see `{look}`"
+    kinds, look = ", ".join(dict.fromkeys(one.kind for one in problems)), Command("status", (dag.dag_id,))
+    return f"It has {count(len(problems), 'problem')} ({kinds}): see `{project.shell(look)}`"
 
 
 def _ranking(explanations: Explanations, cells: list[Cell], *, one_cell: bool) -> Ranking:
     explainer = explanations.explainer
     if one_cell:
-        causes = sorted(explainer.causes(cells[0]), key=lambda cause: not cause.needs_person)
+        causes = sorted(explainer.causes_with_chain(cells[0]), key=lambda cause: not cause.needs_person)
         ranked = [(cause, cells) for cause in causes]
     else:
         ranked = rank_causes(explainer, cells)

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from dagctl.core.explain.gaps import Gap
+from dagctl.core.lineage.gaps import Gap, uncovered
 from dagctl.core.model.records import Backfill, Dag, Run
-from dagctl.core.model.states import FINAL, LIVE_RUNS, Actor, RunState, RunType, State
+from dagctl.core.model.states import FINAL, LIVE_RUNS, Actor, Ending, RunState, RunType, State
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.runs import next_window
 from dagctl.core.schedules.timetables import Window
@@ -114,7 +114,9 @@ def cancel(
                     if run.state not in LIVE_RUNS:
                         continue
                     if _must_stay(run):
-                        _finish_by_hand(ledger, run, State.FAILED, "its backfill was cancelled", marked=True)
+                        _finish_by_hand(
+                            ledger, run, State.FAILED, Ending.CANCELLED, "its backfill was cancelled"
+                        )
                         failed.append(_without_cells(run, dag))
                     else:
                         ledger.delete_untouched_run(run)
@@ -190,7 +192,7 @@ def _fill(
                 ledger.put_on_schedule(run, window_dates(dag, window))
             ledger.join_backfill(run, progress.group, conf or run.conf, ignore_past=ignore_past)
         if request.mark_success:
-            _finish_by_hand(ledger, run, State.SUCCESS, "recorded as done elsewhere", marked=False)
+            _finish_by_hand(ledger, run, State.SUCCESS, Ending.DONE_ELSEWHERE, "recorded as done elsewhere")
         listed.append(_without_cells(run, request.dag))
 
 
@@ -209,9 +211,9 @@ def first_owed_before(ledger: Ledger, run: Run) -> Window | None:
     return window if window and window.start < run.date else None
 
 
-def _finish_by_hand(ledger: Ledger, run: Run, state: State, note: str, *, marked: bool) -> None:
+def _finish_by_hand(ledger: Ledger, run: Run, state: State, ending: Ending, note: str) -> None:
     for cell in [cell for cell in run.cells if cell.state not in FINAL and cell.state is not State.RUNNING]:
-        ledger.end_with_backfill(cell, state, note, marked=marked)
+        ledger.mark(cell, state, ending, note)
     conclude(ledger, run)
 
 
@@ -239,7 +241,8 @@ def _check(ledger: Ledger, request: Request) -> None:
 def _windows(ledger: Ledger, request: Request) -> list[Window]:
     dag, timetable = request.dag, request.dag.graph.timetable
     if request.gaps:
-        owed = (window for gap in history.uncovered(ledger.store, dag) for window in timetable.filling(*gap))
+        stretches = uncovered(dag, ledger.view)
+        owed = (window for stretch in stretches for window in timetable.filling(*stretch))
         windows = (window for window in owed if request.first <= window.start <= request.final)
     else:
         anchor = dag.last_window or next_window(dag, ledger.now)

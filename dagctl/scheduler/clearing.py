@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from dagctl.core.lineage.once_only import once_only
+from dagctl.core.lineage.staleness import inherited
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
-from dagctl.core.model.states import LIVE_RUNS, Actor, State
+from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, State
 from dagctl.core.rules import reach
 from dagctl.core.rules.mapping import first_indexes
-from dagctl.core.rules.redo import is_kept
 from dagctl.core.rules.runs import outcome, tasks_in
-from dagctl.core.rules.staleness import inherited
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.creation import match_structure
 from dagctl.store.ledger import Change, Ledger
@@ -33,9 +33,11 @@ def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> 
 def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[Cell]:
     cells = _chosen(ledger, selection, actor, with_setups=True)
     # A dagrun_timeout stops a whole run, so the run is taken up again as a whole.
-    for run in dict.fromkeys(cell.run for cell in cells if cell.timed_out):
+    for run in dict.fromkeys(cell.run for cell in cells if cell.ending is Ending.TIMED_OUT):
         cells += [
-            cell for cell in run.cells if cell.timed_out and cell.task and not is_kept(cell, ledger.view)
+            cell
+            for cell in run.cells
+            if cell.ending is Ending.TIMED_OUT and cell.task and not once_only(cell, ledger.view)
         ]
     never_ran = reach.blocked_below(
         (cell for cell in cells if cell.is_broken), lambda cell: cell.state is State.UPSTREAM_FAILED
@@ -43,15 +45,17 @@ def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[C
     return [*cells, *never_ran]
 
 
-def mark(ledger: Ledger, selection: Selection, state: State, note: str | None) -> None:
+def mark(
+    ledger: Ledger, selection: Selection, state: State, note: str | None, ending: Ending = Ending.MARKED
+) -> None:
     cells = [
         cell
         for cell in _chosen(ledger, selection, Actor.PERSON, with_setups=False)
-        if cell.state is not state or cell.timed_out
+        if cell.state is not state or cell.ending is Ending.TIMED_OUT
     ]
     for cell in cells:
         stale = inherited(cell, ledger.view) if state is State.SUCCESS else None
-        ledger.mark(cell, state, note, stale)
+        ledger.mark(cell, state, ending, note, stale)
     if state is not State.FAILED:
         marked = set(cells)
         blocked = reach.blocked_below(cells, lambda cell: cell.is_broken)
@@ -145,14 +149,11 @@ def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: boo
         if cell.state is State.NONE and cell.try_number == cell.retry_base:
             ledger.set_clear_number(cell, number, in_repair=in_repair)
             continue
-        if (
-            cell.map_index == UNMAPPED
-            and cell.state is State.REMOVED
-            and len(cell.run.cells.of(cell.task_id)) > 1
-        ):
+        if cell.is_leftover:
             continue
         ledger.reset(cell, actor, number, in_repair=in_repair)
-        _drop_indirect_skips(ledger, cell)
+        if not in_repair:
+            _drop_indirect_skips(ledger, cell)
         changed[cell.run] = None
     for run in changed:
         ledger.set_cleared(run)
@@ -162,7 +163,7 @@ def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: boo
 
 
 def _drop_indirect_skips(ledger: Ledger, cell: Cell) -> None:
-    """A cleared cell is skipped again only by a branch or a short circuit directly above it."""
+    """A cell that a person clears is skipped again only by a branch or a short circuit directly above it."""
     for skipper in list(cell.run.cells.skippers):
         indirect = cell.task is not None and skipper.task_id not in cell.task.upstream
         if indirect and cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):

@@ -1,19 +1,20 @@
 """Creates runs with their cells, and keeps an unfinished run's cells in step with its file."""
 
 from collections.abc import Callable
+from datetime import datetime
 
-from dagctl.core.explain.gaps import gaps_in
+from dagctl.core.lineage.gaps import gaps_in, keeps_every_window
 from dagctl.core.model.records import UNMAPPED, Dag, Run
+from dagctl.core.model.settlements import SettledBy
 from dagctl.core.model.states import Actor, RunType
-from dagctl.core.rules.assets import assets_satisfy
-from dagctl.core.rules.linked_runs import redone_for_events
+from dagctl.core.rules.due import asset_run_is_due
 from dagctl.core.rules.mapping import first_indexes
-from dagctl.core.rules.runs import creation_objection, next_window, tasks_in, window_objection
-from dagctl.core.schedules.timetables import Window
+from dagctl.core.rules.runs import next_window, tasks_in, window_objection
+from dagctl.core.schedules.timetables import LAST_DATE, Window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import when
 from dagctl.scheduler import lineage
-from dagctl.store import assets, history
+from dagctl.store import assets, catalog, history, settlements
 from dagctl.store.ledger import Ledger, RunDates
 
 Warn = Callable[[str, Command | None], None]
@@ -39,13 +40,22 @@ def match_structure(ledger: Ledger, run: Run, actor: Actor) -> None:
         ledger.set_structure_matched(run)
 
 
-def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
+def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> datetime | None:
+    """Returns when the next window falls due, unless it is one that has to wait for its turn anyway."""
     now, passed = ledger.now, 0
     while (window := next_window(dag, now)) and window.end <= now:
         taken = ledger.reader.runs_named(dag, (), (window.start,))
-        if not taken and tasks_in(dag, RunType.SCHEDULED, window.start):
+        has_tasks = tasks_in(dag, RunType.SCHEDULED, window.start)
+        if has_tasks and dag.first_date is None:
+            ledger.set_first_date(dag, _first_date(dag, window, now))
+        if not taken and has_tasks:
             if window_objection(dag, ledger.view, now):
-                break
+                ledger.set_next_due(dag, window.end)
+                return (
+                    None if dag.spec.catchup else _pass_over(ledger, dag, window, window, "max_active_runs")
+                )
+            if not keeps_every_window(dag):
+                settlements.stop_passing_over(ledger.store, dag, window.start)
             # A run from Airflow 3 is named after the end of its window, and so may have this id.
             run_id = unused_run_id(ledger, dag, f"scheduled__{window.start.isoformat()}")
             run = ledger.create_run(
@@ -61,6 +71,49 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> None:
         if passed > _MOST_STEPS:
             window, passed = _jump_from(ledger, dag, window), 0
         ledger.set_last_window(dag, window)
+    ledger.set_next_due(dag, window and window.end)
+    return dag.next_due
+
+
+def _first_date(dag: Dag, window: Window, now: datetime) -> datetime:
+    """Without catchup, the first tick may come later than the window that was due when the DAG was found."""
+    due = next_window(dag, min(dag.next_due, now)) if dag.next_due and not dag.spec.catchup else None
+    return (
+        min(due.start, window.start) if due and tasks_in(dag, RunType.SCHEDULED, due.start) else window.start
+    )
+
+
+def _pass_over(ledger: Ledger, dag: Dag, first: Window, last: Window, by: SettledBy) -> datetime | None:
+    """Settles these windows, in case they get no run. Returns when the one after them falls due."""
+    following = dag.graph.following(last)
+    settlements.pass_over(
+        ledger.store, dag, first.start, following.start if following else LAST_DATE, by, ledger.now
+    )
+    return following and following.end
+
+
+def unpause(ledger: Ledger, dag: Dag) -> None:
+    began, now = catalog.paused_since(ledger.store, dag), ledger.now
+    ledger.set_paused(dag, False)
+    if dag.next_due is None or dag.next_due > now:
+        return
+    last = next_window(dag, now)
+    if dag.first_date is None and dag.last_window is None:
+        # Its schedule begins only now.
+        ledger.set_next_due(dag, last and last.end)
+    elif not keeps_every_window(dag) and (first := next_window(dag, min(began or dag.next_due, now))):
+        _pass_over(ledger, dag, first, last or Window(now, now), "pause")
+
+
+def set_schedule_back(ledger: Ledger, dag: Dag) -> None:
+    """Makes a schedule that a wrong clock has left in the future go on from the present."""
+    run = ledger.reader.run_before(dag, ledger.now, on_schedule=True)
+    while run and run.run_after > ledger.now:
+        run = ledger.reader.run_before(dag, run.date, on_schedule=True)
+    ledger.set_last_window(dag, Window(run.date, run.run_after) if run else None)
+    if run is None:
+        ledger.set_first_date(dag, None)
+    window = next_window(dag, ledger.now)
     ledger.set_next_due(dag, window and window.end)
 
 
@@ -81,14 +134,7 @@ def _jump_from(ledger: Ledger, dag: Dag, window: Window) -> Window:
 
 
 def create_asset_run(ledger: Ledger, dag: Dag) -> None:
-    condition = dag.spec.assets
-    if (
-        condition is None
-        or not dag.spec.tasks
-        or not assets_satisfy(condition, ledger.reader.undelivered_assets(dag))
-    ):
-        return
-    if not (creation_objection(dag, ledger.view, ledger.now) or redone_for_events(dag, ledger.view)):
+    if dag.spec.assets and asset_run_is_due(dag, ledger.view, ledger.now):
         run_id = unused_run_id(
             ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
         )
@@ -128,7 +174,7 @@ def _warn_of_gap(ledger: Ledger, dag: Dag, window: Window, warn: Warn) -> None:
         reason = "has catchup on"
     else:
         return
-    for gap in gaps_in(dag, history.uncovered(ledger.store, dag, before.logical_date)):
+    for gap in gaps_in(dag, ledger.reader.uncovered(dag, before.logical_date)):
         warn(f"{dag.dag_id} {reason}, and {gap.message}.", gap.fill)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Container
 
-from dagctl.core.explain.holes import abandoned_chains
 from dagctl.core.model.records import Dag
 from dagctl.core.text.naming import count, when
 from dagctl.scheduler.containment import blamed_on
@@ -16,12 +15,19 @@ def warn_of_abandoned_chains(ledger: Ledger, dags: Container[Dag], warn: Warn) -
         dag = ledger.view.dags[dag_id]
         if dag not in dags:
             continue
+        # Few ticks come here, and the others are spared these imports.
+        from dagctl.core.lineage.choices import choice_for
+        from dagctl.core.lineage.classifier import Classifier
+
         absences.set_announced(ledger.store, dag_id, task_id)
         with blamed_on(dag):
-            if holes := [hole for hole in abandoned_chains(dag, ledger.view) if hole.task_id == task_id]:
+            holes = [
+                hole for hole in Classifier(ledger.view, ledger.now).holes(dag) if hole.task_id == task_id
+            ]
+            if choice := holes and choice_for(holes[0], ledger.view):
                 first = when(min(hole.date for hole in holes), dag)
                 warn(
                     f"{task_id} depends on the past, and has left {dag_id} with {count(len(holes), 'cell')} "
                     f"failed or unfinished, from {first} on. If it was renamed, carry its chain over.",
-                    holes[0].rename,
+                    choice.do,
                 )

@@ -65,7 +65,7 @@ def end_run(ledger: Ledger, run: Run, state: RunState, warn: Warn, note: str | N
         and history.latest_states(ledger.store, dag, limit).count(state) == limit
     ):
         why = f"its last {limit} runs failed: max_consecutive_failed_dag_runs"
-        ledger.set_paused(dag, True, Actor.SCHEDULER, why)
+        ledger.set_paused(dag, True, Actor.SCHEDULER, why, itself=True)
         warn(f"{dag.dag_id} is now paused: its last {limit} runs failed.", Command("unpause", (dag.dag_id,)))
 
 

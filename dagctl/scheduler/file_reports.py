@@ -137,10 +137,10 @@ def _add_dag(store: Store, dag_id: str, spec_json: str, now: datetime, new_dags_
     in_file = graph_of(spec_json).spec.paused_at_first
     paused = new_dags_paused if in_file is None else in_file
     because = "is_paused_upon_creation is set" if in_file else "new_dags_paused is set"
-    if imports.awaits_history(store, dag_id):
+    if awaits_history := imports.awaits_history(store, dag_id):
         # It would start again from its start_date, and repeat what Airflow has done.
         paused, because = True, "its history is still in Airflow: run `dagctl import airflow` again"
-    catalog.add_dag(store, dag_id, now, paused=paused, because=because)
+    catalog.add_dag(store, dag_id, now, paused=paused, because=because, itself=awaits_history)
     return paused
 
 

@@ -1,35 +1,136 @@
 """Records, as it happens, what each success and each run was built on in other runs."""
 
 from datetime import datetime
+from operator import attrgetter
 
-from dagctl.core.model.cross_links import CrossLink, LinkKind
-from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.core.model.states import FINAL, State
+from msgspec import structs
+
+from dagctl.core.lineage import relation, staleness
+from dagctl.core.model.cross_links import PULLS, CrossLink, LinkKind
+from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
+from dagctl.core.model.states import FINAL, PASSED, Ending, State
 from dagctl.core.model.watch import Watch
-from dagctl.core.rules import staleness
 from dagctl.core.rules.assets import assets_named
-from dagctl.link.messages import AssetEvent
+from dagctl.core.rules.forced_states import End
+from dagctl.core.schedules.timetables import FIRST_DATE
+from dagctl.link.messages import AssetEvent, PullXComs
 from dagctl.store import assets
 from dagctl.store.ledger import Ledger
 
 
 def outdate_users(ledger: Ledger, origin: Cell) -> None:
     """Flags all that was built on a cell whose earlier result no longer holds."""
-    _flag(ledger, list(staleness.built_on([origin], ledger.view)), origin)
+    _flag(ledger, list(staleness.built_on([origin], ledger.view)), origin.id)
 
 
-def _flag(ledger: Ledger, outdated: list[Cell | CrossLink], origin: Cell) -> None:
+def prepare_try(ledger: Ledger, cell: Cell) -> int | None:
+    """Is called as a try starts. Returns the staleness that it starts with."""
+    renew_asset_links(ledger, cell.run)
+    for link in ledger.view.links.of_cell(cell, *PULLS):
+        ledger.drop_link(link)
+    outdate_users(ledger, cell)
+    return staleness.inherited(cell, ledger.view)
+
+
+def prepare_ending(ledger: Ledger, cell: Cell, end: End) -> int | None:
+    """Is called as a rule ends a cell that will not run. Returns the staleness of that decision."""
+    if cell.cleared and cell.try_number:
+        outdate_users(ledger, cell)
+    elif cell.cleared and end.state in PASSED:
+        _flag(ledger, list(staleness.built_below(cell, ledger.view)), cell.id)
+    if (
+        end.ending is not Ending.RULE
+        or end.state not in PASSED
+        or (cell.map_index == UNMAPPED and end.state is State.REMOVED)
+    ):
+        return None
+    renew_asset_links(ledger, cell.run)
+    return staleness.inherited(cell, ledger.view, runs=False)
+
+
+def _flag(ledger: Ledger, outdated: list[staleness.Built], origin_id: int) -> None:
     for built in outdated:
         if isinstance(built, Cell):
-            ledger.set_stale(built, origin.id)
+            ledger.set_stale(built, origin_id)
         else:
-            ledger.set_link_stale(built, origin.id)
+            ledger.set_link_stale(built, origin_id)
+
+
+def link_pull(ledger: Ledger, puller: Cell, pull: PullXComs, dates: list[datetime | None]) -> None:
+    """Links a running cell to the XComs that it has asked for. `dates` are those of the values found."""
+    dag = ledger.view.dags.get(pull.dag_id)
+    for run in (
+        ledger.reader.runs_named(dag, (pull.run_id,), ()) if dag and not puller.run.is_replaced else ()
+    ):
+        link = CrossLink(
+            id=0,
+            kind=LinkKind.XCOM,
+            run=puller.run,
+            cell=puller.id,
+            source_run=run,
+            source_task=pull.task_id,
+            source_index=None if pull.map_index == UNMAPPED else pull.map_index,
+            key=pull.key,
+            tries=len(dates),
+        )
+        if run is not puller.run or _needs_link_in_run(puller, pull.task_id):
+            _add_pull(ledger, puller, link)
+        since = (dates[-1] if dates and pull.newest_only else None) or FIRST_DATE
+        if pull.include_prior_dates and run.logical_date and since < run.logical_date:
+            _add_pull(
+                ledger, puller, structs.replace(link, kind=LinkKind.EARLIER_XCOMS, since=since, stale=None)
+            )
+
+
+def _needs_link_in_run(puller: Cell, task_id: str) -> bool:
+    """An edge says as much already, and nothing is built on its setup or on what comes after it."""
+    task, source = puller.task, puller.run.dag.graph.tasks.get(task_id)
+    if task is None or source is None or task_id in task.inputs or source is task:
+        return False
+    return not (
+        task.spec.is_teardown or source.spec.is_setup or puller.run.dag.graph.comes_after(source, task)
+    )
+
+
+def _add_pull(ledger: Ledger, puller: Cell, link: CrossLink) -> None:
+    view = ledger.view
+    same = attrgetter("source_run", "source_task", "source_index", "key", "since")
+    known = next((one for one in view.links.of_cell(puller, link.kind) if same(one) == same(link)), None)
+    # A task that polls for a value has built nothing on finding none.
+    if known and known.tries:
+        return
+    stale = [cell for cell in relation.sources(link, view) if staleness.passed_on(cell, view)]
+    # What is itself built on the puller would make it stale for ever.
+    if stale and not set(stale).isdisjoint(staleness.built_through([puller], view, flagged_too=True)):
+        return
+    link.stale = stale[0].stale if stale else None
+    if known:
+        ledger.renew_link(known, link.tries, link.stale)
+    else:
+        ledger.add_link(link)
+
+
+def outdate_pullers(ledger: Ledger, origin: Cell, key: str) -> None:
+    """Flags the cells that have pulled an XCom before this cell pushed it."""
+    for link in staleness.pulls_of(origin, key, ledger.view):
+        outdated = list(staleness.built_through([link], ledger.view))
+        if origin in outdated:
+            # The origin is itself built on that puller, so no order would satisfy both.
+            ledger.drop_link(link)
+        else:
+            _flag(ledger, outdated, origin.id)
+
+
+def take_over_outdated_pulls(ledger: Ledger, cell: Cell) -> None:
+    """Is called as a try ends well. Until then, it could have pulled again."""
+    if stale := next(filter(None, (link.stale for link in ledger.view.links.of_cell(cell, *PULLS))), None):
+        _flag(ledger, list(staleness.built_through([cell], ledger.view)), stale)
 
 
 def link_sensor(ledger: Ledger, sensor: Cell, watch: Watch | None) -> list[CrossLink]:
-    """Links a sensor that has passed to what it waited for, in place of what it matched before."""
+    """Links a sensor that has ended well to what it waited for, in place of what it matched before."""
     view = ledger.view
-    for link in view.links.of_sensor(sensor)[:]:
+    for link in view.links.of_cell(sensor, LinkKind.SENSOR):
         ledger.drop_link(link)
     if watch is None or sensor.run.is_replaced or (dag := view.dags.get(watch.dag_id or "")) is None:
         return []
@@ -46,7 +147,7 @@ def link_sensor(ledger: Ledger, sensor: Cell, watch: Watch | None) -> list[Cross
             )
             link.tries = sum(cell.try_number for cell in link.sources())
             ledger.add_link(link)
-    return view.links.of_sensor(sensor)
+    return view.links.of_cell(sensor, LinkKind.SENSOR)
 
 
 def staleness_of_sources(ledger: Ledger, links: list[CrossLink], seen_at: datetime) -> int | None:
@@ -94,14 +195,14 @@ def renew_asset_links(ledger: Ledger, run: Run) -> None:
 def replace_run(ledger: Ledger, old: Run, new: Run) -> None:
     """Nothing in the old run is a hole any more, and what it set off is now the new run's to redo."""
     links = ledger.view.links
-    for link in [*links.of_run(old), *(link for cell in old.cells for link in links.of_sensor(cell))]:
+    for link in [*links.of_run(old), *(link for cell in old.cells for link in links.of_cell(cell))]:
         ledger.drop_link(link)
     for link in links.from_run(old):
-        if link.kind is not LinkKind.SENSOR and link.run is not new:
+        if link.cell is None and link.run is not new:
             ledger.move_link(link, new)
             # Staleness has not come this far if the source had been cleared.
             for source in link.sources()[:1] if not link.awaited else ():
-                _flag(ledger, list(staleness.built_through(link, ledger.view)), source)
+                _flag(ledger, list(staleness.built_through([link], ledger.view)), source.id)
     for cell in old.cells:
         if cell.stale:
             ledger.set_stale(cell, None)

@@ -7,8 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
-from dagctl.core.model.states import Actor, RunType, State
-from dagctl.core.rules import staleness
+from dagctl.core.model.states import PASSED, Actor, Ending, RunType, State
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
@@ -60,6 +59,10 @@ class LinkServer:
             return granted(self.ledger.now)
         if handoff is None or handoff.phase in ("sent", "revoked"):
             return m.Answer(refusal="This try has been stopped: its cell was cleared, marked or timed out.")
+        if isinstance(request, m.PullXComs) and (cell := self.ledger.cell_of(handoff)):
+            pulled = tries.pull_xcoms(self.store, request)
+            lineage.link_pull(self.ledger, cell, request, pulled.dates)
+            return granted(pulled.values, pulled.secrets)
         if isinstance(request, LOOKUPS):
             return look_up(self.ledger.reader, request)
         try:
@@ -86,7 +89,7 @@ class LinkServer:
             case m.MarkCell():
                 self.mark_cell(request, cell)
             case m.PushXCom(key, value, secrets) if cell:
-                tries.set_xcom(self.store, cell, key, value, secrets)
+                self._push(cell, key, value, secrets)
                 if key == m.RETURN_KEY:
                     self.ledger.set_returned(cell, value is not None)
             case m.Describe(rendered, watch) if cell:
@@ -97,6 +100,10 @@ class LinkServer:
             case _:
                 raise Refused("Only a task can do this, not a callback that runs apart from it.")
         return None
+
+    def _push(self, cell: Cell, key: str, value: str | None, secrets: tuple[str, ...]) -> None:
+        tries.set_xcom(self.store, cell, key, value, secrets)
+        lineage.outdate_pullers(self.ledger, cell, key)
 
     def _state_owner(self, handoff: Handoff, asset: m.AssetRef | None) -> state_stores.Owner:
         if asset:
@@ -143,10 +150,8 @@ class LinkServer:
                 self.ledger.set_watch(cell, _json(msgspec.structs.replace(watch, seen=seen)))
             self.ledger.resume_try(cell)
             return
-        lineage.renew_asset_links(self.ledger, cell.run)
-        lineage.outdate_users(self.ledger, cell)
         log = log_path(cell.run, cell, cell.try_number + 1)
-        self.ledger.start_try(cell, host, log, staleness.inherited(cell, self.view))
+        self.ledger.start_try(cell, host, log, lineage.prepare_try(self.ledger, cell))
 
     def _try_assignment(self, cell: Cell) -> m.Assignment:
         assignment = self._assignment(cell.run, cell, cell.try_number)
@@ -195,13 +200,14 @@ class LinkServer:
             )
             return tries.tries_of(self.store, repeated)[-1].outcome if repeated else None
         result = self._result_of(cell, outcome, seconds_ago)
-        if result.state is State.SUCCESS:
+        if result.state in PASSED:
+            lineage.take_over_outdated_pulls(self.ledger, cell)
             result = self._link_to_sensed_cells(cell, outcome.watch, result)
         if result.state is State.SUCCESS:
             for update in outcome.assets:
                 self._update_asset(cell, update)
         if outcome.result is not None:
-            tries.set_xcom(self.store, cell, m.RETURN_KEY, outcome.result, outcome.secrets)
+            self._push(cell, m.RETURN_KEY, outcome.result, outcome.secrets)
         self.ledger.end_try(cell, WORKER, result)
         if outcome.owes_callback:
             owe_task_callback(self.ledger, cell, result.message or "")
@@ -210,6 +216,8 @@ class LinkServer:
     def _link_to_sensed_cells(self, cell: Cell, watch: m.Watch | None, result: TryResult) -> TryResult:
         """A cleared sensor that has matched a stale cell goes back to waiting, and a rule then holds it."""
         links = lineage.link_sensor(self.ledger, cell, watch)
+        if result.state is State.SKIPPED:
+            return result
         others = [link for link in links if not self.view.links.triggered(cell, link.source_run)]
         if cell.cleared and lineage.staleness_of_sources(self.ledger, others, result.ended_at):
             return TryResult(
@@ -239,8 +247,8 @@ class LinkServer:
     def _update_asset(self, cell: Cell, update: m.AssetUpdate) -> None:
         names = {update.name, update.uri}
         # A DAG that is gone counts, since its file may be missing only for a moment.
-        awake = (dag for dag in self.view.dags.values() if not dag.paused)
-        readers = [dag for dag in awake if not names.isdisjoint(assets_named(dag.spec.assets))]
+        wanted = (dag for dag in self.view.dags.values() if not dag.retired)
+        readers = [dag for dag in wanted if not names.isdisjoint(assets_named(dag.spec.assets))]
         event = m.AssetEvent(
             update, self.ledger.now, run_info(cell.run), cell.task_id, cell.map_index, cell.try_number
         )
@@ -258,7 +266,13 @@ class LinkServer:
             clear(self.ledger, selection, WORKER)
             return
         who = f"{asker.run.dag.dag_id}.{asker.task_id} in {asker.run.run_id}" if asker else "a callback"
-        mark(self.ledger, selection, State(request.state), f"set_state() was called by {who}")
+        mark(
+            self.ledger,
+            selection,
+            State(request.state),
+            f"set_state() was called by {who}",
+            Ending.SET_BY_TASK,
+        )
 
 
 def log_path(run: Run, cell: Cell | None, try_number: int) -> str:

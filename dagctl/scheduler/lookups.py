@@ -56,7 +56,8 @@ def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
         case m.GetState(key, asset) if asset:
             return granted(state_stores.get(store, asset_name(reader, asset), key))
         case m.PullXComs():
-            return granted(*tries.pull_xcoms(store, request))
+            pulled = tries.pull_xcoms(store, request)
+            return granted(pulled.values, pulled.secrets)
         case m.GetAssetEvents(asset):
             return granted(assets.events_of(store, asset))
         case m.GetDag():

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from msgspec import structs
 
@@ -79,6 +79,8 @@ class Loop:
         # Values for the store's meta table, written with the next loop.
         self.notes: dict[str, str | None] = {"workers": str(settings.workers)}
         self.keeps_clock = False
+        # When set, the next loop records that a tick has come: for all DAGs, or for those that this chooses.
+        self.heartbeat: Callable[[Dag], bool] | Literal["all"] | None = None
 
     def forget(self) -> None:
         self._revision = None
@@ -145,6 +147,7 @@ class Loop:
         self._revision, self._behind, self._newly_wanted = revision, False, set()
         self._count_ended_cells(changes)
         self.notes.clear()
+        self.heartbeat = None
         while self._server.warnings:
             self._warn(self._server.warnings.pop(0), None)
         for job in jobs:
@@ -203,6 +206,11 @@ class Loop:
             self.notes["served_queues"] = None if queues is None else json.dumps(sorted(queues))
         for key, value in self.notes.items():
             self._store.set_meta(key, value)
+        if serves := self.heartbeat:
+            dags = self.ledger.view.dags.values()
+            catalog.set_served(
+                self._store, None if serves == "all" else [dag.dag_id for dag in dags if serves(dag)], now
+            )
 
     def _dags_changed_since(self, revision: int) -> set[str] | None:
         """Returns None if reading single DAGs again would not be enough."""

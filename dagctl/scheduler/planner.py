@@ -46,7 +46,7 @@ class Planner:
         self._subscriptions = Subscriptions()
         self._cell_timers: Timers[Cell] = Timers(lambda cell, time: cell.state in WAITING)
         self._run_timers: Timers[Run] = Timers(lambda run, time: time == _time_awaited(run))
-        self._dag_timers: Timers[Dag] = Timers(lambda dag, time: time == dag.next_due)
+        self._dag_timers: Timers[Dag] = Timers(lambda dag, time: True)
         # The DAGs whose slas and deadlines need no look before their timer, or before a run is triggered.
         self._lateness_checked: set[Dag] = set()
         self._late_timers: Timers[Dag] = Timers(lambda dag, time: True)
@@ -252,9 +252,8 @@ class Planner:
 
     def _end(self, cell: Cell, end: End) -> None:
         self._take_back(cell, end.note)
-        if cell.cleared and cell.try_number:
-            lineage.outdate_users(self.ledger, cell)
-        self.ledger.end_without_running(cell, end.state, end.note)
+        stale = lineage.prepare_ending(self.ledger, cell, end)
+        self.ledger.end_without_running(cell, end.state, end.ending, end.note, stale)
 
     def _expand(self, cell: Cell, length: int) -> None:
         """Gives a mapped task one cell for each item. The placeholder cell becomes the first of them."""
@@ -301,9 +300,7 @@ class Planner:
         earlier = lateness.dues(dag, self.view, now) if self._may_be_late(dag) else []
         if dag not in self._schedule_checked or (dag.next_due and dag.next_due <= now):
             self._schedule_checked.add(dag)
-            creation.create_scheduled_runs(ledger, dag, self._warn)
-            if dag.next_due and dag.next_due > now:
-                self._dag_timers.set(dag, dag.next_due)
+            self._dag_timers.set(dag, creation.create_scheduled_runs(ledger, dag, self._warn))
         creation.create_asset_run(ledger, dag)
         if self._may_be_late(dag):
             self._lateness_checked.add(dag)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.core.model.states import Actor, RunType
+from dagctl.core.model.states import Actor, Ending, RunType
 from dagctl.core.rules.runs import next_window
 from dagctl.core.text.naming import count, run_name, some
 from dagctl.errors import Refused, suggestion
@@ -44,7 +44,7 @@ def rename_task(ledger: Ledger, dag: Dag, old: str, new: str) -> Renamed:
     for run in shared:
         if _has_work(run.cells.of(old)):
             discarded += run.cells.of(new)
-            resumed += [cell for cell in run.cells.of(old) if cell.left_with_task]
+            resumed += [cell for cell in run.cells.of(old) if cell.ending is Ending.TASK_LEFT]
         else:
             discarded += run.cells.of(old)
             del history[run.id]

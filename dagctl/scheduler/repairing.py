@@ -1,48 +1,77 @@
-"""Carries out a repair, or records that a person accepts some holes."""
+"""Carries out a repair, or records that some holes may stay."""
 
-from dagctl.core.explain.holes import Hole
-from dagctl.core.explain.repair import plan_repair
+from dagctl.core.lineage.choices import choice_for
+from dagctl.core.lineage.classifier import Classifier
+from dagctl.core.lineage.holes import Hole
+from dagctl.core.lineage.repair import Repair, plan_repair
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell
-from dagctl.core.model.states import Actor
+from dagctl.core.model.settlements import Settlement
+from dagctl.core.model.states import Actor, RunState, State
 from dagctl.core.rules.mapping import first_indexes
-from dagctl.core.rules.redo import Redo
-from dagctl.scheduler import backfill, clearing
-from dagctl.store import acceptances
+from dagctl.core.rules.reach import blocked_below
+from dagctl.scheduler import backfill, clearing, creation
+from dagctl.store import assets, settlements
 from dagctl.store.ledger import Ledger
 
 
-def repair(ledger: Ledger, holes: list[Hole], reruns: list[Cell]) -> Redo:
-    redo = plan_repair(holes, reruns, ledger.view, ledger.now)
+def repair(ledger: Ledger, holes: list[Hole], reruns: list[Cell]) -> Repair:
+    """Leaves the holes for which a person must choose."""
+    holes = [hole for hole in holes if not choice_for(hole, ledger.view)]
+    plan = plan_repair(holes, reruns, Classifier(ledger.view, ledger.now))
     for dag in dict.fromkeys(hole.dag for hole in holes if hole.gap):
         backfill.fill_gaps(ledger, dag, [hole.gap for hole in holes if hole.gap and hole.dag is dag])
-    _apply(ledger, redo)
-    return redo
+    for hole in holes:
+        if hole.update:
+            assets.end_miss(ledger.store, hole.dag, hole.update, deliver=True)
+    _apply(ledger, plan)
+    for run in dict.fromkeys(hole.run for hole in holes if hole.is_early):
+        # Only a queued run waits for its window to close.
+        if run and run.state is RunState.RUNNING:
+            ledger.reopen_run(run, Actor.PERSON)
+    _set_schedules_back(ledger, holes)
+    return plan
 
 
-def clear_across_dags(ledger: Ledger, selections: list[clearing.Selection]) -> Redo:
-    redo = Redo(ledger.view)
+def clear_across_dags(ledger: Ledger, selections: list[clearing.Selection]) -> Repair:
+    plan = Repair(ledger.view)
     for selection in selections:
         named = None if selection.task_ids is None else set(selection.task_ids)
         for cell in clearing.cells_to_clear(ledger, selection, Actor.PERSON):
-            redo.add(cell, asked_for=named == {cell.task_id})
-    _apply(ledger, redo.finish())
-    return redo
+            plan.add(cell, asked_for=named == {cell.task_id})
+    _apply(ledger, plan.finish())
+    return plan
 
 
 def accept(ledger: Ledger, holes: list[Hole], note: str | None) -> None:
-    """An accepted cell is no longer stale, so that nothing built on it later is stale for its sake."""
     for hole in holes:
-        if cell := hole.cell:
-            ledger.set_stale(cell, None)
-            for link in ledger.view.links.of_run(cell.run):
-                ledger.set_link_stale(link, None)
-        acceptances.add(ledger.store, hole, ledger.now, note)
+        until, run = hole.gap.end if hole.gap else None, hole.absent[0].id if hole.absent else None
+        record = Settlement(0, "person", hole.kind, hole.task_id, hole.date, until, run, ledger.now, note)
+        key = settlements.add(ledger.store, hole.dag, record)
+        if hole.update:
+            assets.end_miss(ledger.store, hole.dag, hole.update, deliver=False)
+        elif hole.cell:
+            accept_cell(ledger, hole.cell, key)
+    _set_schedules_back(ledger, holes)
 
 
-def _apply(ledger: Ledger, redo: Redo) -> None:
-    cells = list(redo.cells)
-    for run, task_id in redo.added:
+def accept_cell(ledger: Ledger, cell: Cell, settlement_id: int) -> None:
+    """What could not run for a failure is accepted with it."""
+    blocked = blocked_below([cell], lambda one: one.state is State.UPSTREAM_FAILED) if cell.is_broken else []
+    for one in (cell, *blocked):
+        ledger.accept(one, settlement_id)
+    for link in ledger.view.links.of_run(cell.run):
+        ledger.set_link_stale(link, None)
+
+
+def _set_schedules_back(ledger: Ledger, holes: list[Hole]) -> None:
+    for dag in dict.fromkeys(hole.dag for hole in holes if hole.is_early):
+        creation.set_schedule_back(ledger, dag)
+
+
+def _apply(ledger: Ledger, plan: Repair) -> None:
+    cells = list(plan.cells)
+    for run, task_id in plan.added:
         if task_id not in run.cells.by_task:
             indexes = first_indexes(run.dag.graph.tasks[task_id])
             cells += ledger.add_cells(run, [(task_id, index) for index in indexes], Actor.PERSON)
@@ -55,8 +84,8 @@ def _apply(ledger: Ledger, redo: Redo) -> None:
         )
     )
     clearing.reset(ledger, cells, Actor.PERSON, in_repair=True)
-    for link in redo.awaited:
-        if link.kind is LinkKind.TRIGGER and any(cell in redo.kept for cell in link.sources()):
+    for link in plan.awaited:
+        if link.kind is LinkKind.TRIGGER and any(cell in plan.kept for cell in link.sources()):
             ledger.set_link_stale(link, None)
         else:
             ledger.await_link(link)

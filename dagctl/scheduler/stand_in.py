@@ -26,7 +26,7 @@ def main() -> None:
     store = None
     while request := channel.receive():
         try:
-            store = store or Store(Path(order.settings.home))
+            store = store or Store(Path(order.settings.home), for_try=True)
             # Giving up would lose the try's result, and its task would be run again.
             store.keep_waiting = lambda: True
             with store.write():

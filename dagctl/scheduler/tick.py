@@ -151,6 +151,9 @@ class Tick:
         if time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
             self._last_heartbeat = time.monotonic()
             self.loop.notes["last_tick"] = now.isoformat()
+            if not self._executor.outage:
+                is_filtered = self._options.chosen or self._options.only_file
+                self.loop.heartbeat = self._options.includes if is_filtered else "all"
             if self._options.simulated:
                 self.loop.notes["clock"] = now.isoformat()
         signals = self.signals[:]

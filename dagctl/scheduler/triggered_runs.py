@@ -5,10 +5,11 @@ import zlib
 
 import msgspec
 
+from dagctl.core.lineage import relation
+from dagctl.core.lineage.staleness import passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
-from dagctl.core.model.states import Actor
-from dagctl.core.rules.staleness import chain_inputs, edge_inputs, passed_on
+from dagctl.core.model.states import LIVE_RUNS, Actor
 from dagctl.errors import Refused, suggestion
 from dagctl.link.messages import TriggerRun
 from dagctl.scheduler import lineage
@@ -39,7 +40,12 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
     if cell and (link := _link_to_redo(ledger, cell, links, existing, request)):
         run = link.run
         is_outdated = link.stale or json.loads(run.conf) != request.conf
-        if not link.awaited and (is_outdated or _inputs_ran_since(ledger, cell, link)):
+        # A run that has ended while it awaited its trigger was skipped, as the trigger did not ask for it.
+        if (
+            run.state not in LIVE_RUNS
+            if link.awaited
+            else is_outdated or _inputs_ran_since(ledger, cell, link)
+        ):
             clear(ledger, Selection(dag, [run]), Actor.WORKER)
         _set_conf(ledger, run, request)
     elif existing is None:
@@ -81,7 +87,7 @@ def _link_to_redo(
 def _inputs_ran_since(ledger: Ledger, cell: Cell, link: CrossLink) -> bool:
     """A trigger that was cleared only to wait for its run again may have got new inputs in the meantime."""
     began = [one.started_at for one in tries.tries_of(ledger.store, cell) if one.number == link.tries]
-    inputs = [*edge_inputs(cell, ledger.view), *chain_inputs(cell, ledger.view)]
+    inputs = [*relation.above(cell, ledger.view), *relation.before(cell, ledger.view)]
     return any(other.started_at and other.started_at > moment for moment in began for other in inputs)
 
 

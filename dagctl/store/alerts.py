@@ -11,13 +11,13 @@ _SENT_ALERTS_KEPT = 1000
 _SIGNS_OF_CHANGE = (
     *(
         f"SELECT * FROM {table} ORDER BY id DESC LIMIT 1"
-        for table in ("event", "asset_event", "failed_callback", "accepted_hole")
+        for table in ("event", "asset_event", "failed_callback", "settlement")
     ),
     *(
         f"SELECT * FROM {table}"
-        for table in ("dag", "dag_file", "task_absence", "handoff", "notice", "pool", "told_problem")
+        for table in ("dag", "dag_file", "task_absence", "handoff", "owed_callback", "pool", "told_problem")
     ),
-    "SELECT count(*) FROM accepted_hole",
+    "SELECT count(*) FROM settlement",
     "SELECT id, error FROM alert WHERE sent_at IS NULL",
     f"SELECT * FROM meta WHERE key NOT IN ('last_tick', 'clock', 'synced', '{LAST_LOOK}')",
 )
@@ -28,6 +28,8 @@ class Told(Row):
     # This is the problem as JSON, as it was last sent.
     problem: str
     time: datetime
+    # This is the work that it has been about since, as JSON.
+    work: str
 
 
 class StoredAlert(Row):
@@ -52,9 +54,10 @@ def told(store: Store, destination: str) -> list[Told]:
     return store.select(Told, "FROM told_problem WHERE destination = ? ORDER BY rowid", destination)
 
 
-def set_told(store: Store, destination: str, problem_id: str, problem: str, now: datetime) -> None:
+def set_told(store: Store, destination: str, told: Told) -> None:
     store.execute(
-        "INSERT OR REPLACE INTO told_problem VALUES (?, ?, ?, ?)", (destination, problem_id, problem, now)
+        "INSERT OR REPLACE INTO told_problem VALUES (?, ?, ?, ?, ?)",
+        (destination, told.id, told.problem, told.time, told.work),
     )
 
 

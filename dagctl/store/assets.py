@@ -6,6 +6,7 @@ import msgspec
 
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Dag, Run
+from dagctl.core.model.settlements import MissedUpdate
 from dagctl.link.messages import AssetEvent
 from dagctl.store.database import Store
 
@@ -17,7 +18,20 @@ def record(store: Store, event: AssetEvent, readers: Iterable[Dag]) -> None:
         (event.asset.name, event.asset.uri, event.time, text),
     )
     for dag in readers:
-        store.execute("INSERT INTO asset_delivery (event, dag_id) VALUES (?, ?)", (key, dag.dag_id))
+        table = "missed_update" if dag.paused else "asset_delivery"
+        store.execute(f"INSERT INTO {table} (event, dag_id) VALUES (?, ?)", (key, dag.dag_id))
+
+
+def missed_by(store: Store, dag: Dag) -> list[MissedUpdate]:
+    sql = """SELECT id, name, time FROM missed_update JOIN asset_event ON id = missed_update.event
+        WHERE dag_id = ?"""
+    return msgspec.convert(store.rows(sql, dag.dag_id), list[MissedUpdate])
+
+
+def end_miss(store: Store, dag: Dag, update: MissedUpdate, *, deliver: bool) -> None:
+    store.delete("missed_update", "dag_id = ? AND event = ?", dag.dag_id, update.event)
+    if deliver:
+        store.insert("asset_delivery", {"event": update.event, "dag_id": dag.dag_id})
 
 
 def dags_with_undelivered(store: Store) -> list[str]:

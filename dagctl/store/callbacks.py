@@ -8,7 +8,7 @@ from dagctl.store.database import Row, Store
 
 
 class OwedCallback(Row):
-    """A row of the table `notice`."""
+    """A row of the table `owed_callback`."""
 
     id: int
     run: int
@@ -29,18 +29,18 @@ class FailedCallback(Row):
 
 def owe(store: Store, run: Run, cell: Cell | None, callback: Callback, reason: str) -> None:
     store.execute(
-        "INSERT INTO notice (run, cell, try_number, callback, reason) VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO owed_callback (run, cell, try_number, callback, reason) VALUES (?, ?, ?, ?, ?)",
         (run.id, cell and cell.id, cell.try_number if cell else 0, callback, reason),
     )
 
 
 def owed(store: Store) -> list[OwedCallback]:
     """Returns them oldest first."""
-    return store.select(OwedCallback, "FROM notice ORDER BY id")
+    return store.select(OwedCallback, "FROM owed_callback ORDER BY id")
 
 
 def drop(store: Store, callback_id: int) -> None:
-    store.delete("notice", "id = ?", callback_id)
+    store.delete("owed_callback", "id = ?", callback_id)
 
 
 def is_first_notice(store: Store, dag: Dag, key: str) -> bool:

@@ -8,7 +8,7 @@ from dagctl.core.model.records import Dag
 from dagctl.core.model.states import Actor
 from dagctl.core.model.structure import DagSpec
 from dagctl.store import absences
-from dagctl.store.database import Store
+from dagctl.store.database import Store, moment
 
 
 def file_reports(store: Store) -> dict[str, str]:
@@ -31,17 +31,25 @@ def has_dag(store: Store, dag_id: str) -> bool:
     return store.db.table("dag").count_where("dag_id = ?", [dag_id]) > 0
 
 
-def add_dag(store: Store, dag_id: str, now: datetime, *, paused: bool, because: str | None = None) -> None:
+def add_dag(
+    store: Store,
+    dag_id: str,
+    now: datetime,
+    *,
+    paused: bool,
+    because: str | None = None,
+    itself: bool = False,
+) -> None:
     """The caller must complete the row in the same transaction, with `set_file` and `set_structure`."""
     store.insert("dag", {"dag_id": dag_id, "first_seen": now, "path": "", "runtime": "", "digest": ""})
     if paused:
-        set_paused(store, dag_id, True, now, Actor.SCHEDULER, because)
+        set_paused(store, dag_id, True, now, Actor.SCHEDULER, because, itself=itself)
 
 
 def set_file(store: Store, dag_id: str, path: str, runtime: str, problem: str | None) -> None:
     """Records the file that declares the DAG."""
-    columns = {"path": path, "runtime": runtime, "problem": problem, "gone": False, "absent_since": None}
-    store.update("dag", dag_id, columns)
+    present = {"gone": False, "retired": False, "absent_since": None}
+    store.update("dag", dag_id, {"path": path, "runtime": runtime, "problem": problem, **present})
 
 
 def set_absent(store: Store, dag: Dag, problem: str, now: datetime, *, gone: bool) -> None:
@@ -68,7 +76,8 @@ def dags_with_work(store: Store, now: datetime) -> dict[str, str]:
     callback that is owed.
     """
     rows = store.rows(
-        """SELECT dag_id, path FROM dag WHERE dag_id IN (SELECT dag_id FROM notice JOIN run ON run.id = run)
+        """SELECT dag_id, path FROM dag
+        WHERE dag_id IN (SELECT dag_id FROM owed_callback JOIN run ON run.id = run)
         OR NOT paused AND (
             next_due <= ?
             OR dag_id IN (SELECT dag_id FROM run INDEXED BY run_live WHERE state IN ('queued', 'running'))
@@ -84,12 +93,27 @@ def set_late_from(store: Store, dag_id: str, now: datetime) -> None:
 
 
 def set_paused(
-    store: Store, dag_id: str, paused: bool, now: datetime, actor: Actor, note: str | None
+    store: Store, dag_id: str, paused: bool, now: datetime, actor: Actor, note: str | None, *, itself: bool
 ) -> None:
-    store.update("dag", dag_id, {"paused": paused, "pause_note": note, "late_from": now})
+    store.update(
+        "dag", dag_id, {"paused": paused, "pause_note": note, "paused_itself": itself, "late_from": now}
+    )
     store.insert(
         "pause_event", {"dag_id": dag_id, "time": now, "paused": paused, "actor": actor, "note": note}
     )
+
+
+def paused_since(store: Store, dag: Dag) -> datetime | None:
+    """Returns when the present pause began. A person may have confirmed it since."""
+    unpaused = "SELECT ifnull(max(id), 0) FROM pause_event WHERE dag_id = ? AND NOT paused"
+    sql = f"SELECT time FROM pause_event WHERE dag_id = ? AND id > ({unpaused}) ORDER BY id LIMIT 1"
+    return moment(store.value(sql, dag.dag_id, dag.dag_id))
+
+
+def set_served(store: Store, dag_ids: list[str] | None, now: datetime) -> None:
+    """Records that a tick has come for these DAGs, or for all."""
+    for dag_id in [""] if dag_ids is None else dag_ids:
+        store.execute("INSERT OR REPLACE INTO served VALUES (?, ?)", (dag_id, now))
 
 
 def digests(store: Store) -> dict[str, str]:

@@ -43,7 +43,9 @@ class Store:
     # Whether threads other than the one that opened it may take turns with it.
     any_thread = False
 
-    def __init__(self, home: Path, first_meta: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, home: Path, first_meta: dict[str, str] | None = None, *, for_try: bool = False
+    ) -> None:
         """With `first_meta`, a store that does not exist is created."""
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(
@@ -66,11 +68,11 @@ class Store:
                 self._create(first_meta)
             self.db = _connect(self.path, "rw", any_thread=self.any_thread)
             self._require_known_format()
-            self.db.execute("PRAGMA foreign_keys = ON")
             self.db.execute("PRAGMA synchronous = FULL")
-        if migrations.pending(self.db):
-            with self.write():
-                migrations.apply(self.db)
+            self.was_upgraded = False
+            if migrations.pending(self.db):
+                self._upgrade(for_try)
+            self.db.execute("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
         self.db.close()
@@ -228,6 +230,14 @@ class Store:
             folder = os.open(self.home, os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
+
+    def _upgrade(self, for_try: bool) -> None:
+        from dagctl.store import older_processes
+
+        older_processes.wait_for(self.home, lambda: bool(migrations.pending(self.db)), also_tries=not for_try)
+        with self.write():
+            self.was_upgraded = bool(migrations.pending(self.db))
+            migrations.apply(self.db)
 
     def _require_known_format(self) -> None:
         applied = {migration.name for migration in migrations.applied(self.db)}

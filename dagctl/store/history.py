@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import datetime
 from typing import NamedTuple
 
-from dagctl.core.model.records import Dag, Run
+from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.schedules.timetables import Window
 from dagctl.store.database import Row, Store, moment
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
@@ -74,23 +74,6 @@ def _ids_as_json(dags: list[Dag] | None) -> str | None:
     return None if dags is None else json.dumps([dag.dag_id for dag in dags])
 
 
-def uncovered(
-    store: Store, dag: Dag, since: datetime | None = None, until: datetime | None = None
-) -> list[tuple[datetime, datetime]]:
-    """Returns the start and the end of each stretch of time that lies between two runs on schedule."""
-    rows = store.rows(
-        f"""SELECT reached, logical_date FROM (
-            SELECT logical_date, max(covers_until) OVER (
-                ORDER BY logical_date ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-            ) AS reached FROM run WHERE dag_id = ? AND logical_date BETWEEN ? AND ? AND {ON_SCHEDULE}
-        ) WHERE reached < logical_date""",
-        dag.dag_id,
-        since or "",
-        until or "~",
-    )
-    return [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in rows]
-
-
 def last_unbroken_window(store: Store, dag: Dag, since: Window, now: datetime) -> Window | None:
     """Returns the last closed window of the runs on schedule that follow `since` without a gap."""
     rows = store.execute(
@@ -147,3 +130,19 @@ def backfill_size(store: Store, key: int) -> int:
 
 def pruned_before(store: Store, dag: Dag) -> datetime | None:
     return moment(store.value("SELECT pruned_before FROM dag WHERE dag_id = ?", dag.dag_id))
+
+
+def relapse(store: Store, cells: list[Cell]) -> datetime | None:
+    """Returns when these cells of one task first failed after its last success, if it had one."""
+    newest = max(cells, key=lambda cell: cell.ended_at or cell.run.date)
+    keys = json.dumps([cell.id for cell in cells])
+    sql = """SELECT min(ended_at) FROM try WHERE cell IN (SELECT value FROM json_each(:cells))
+        AND outcome = 'failed' AND ended_at > (
+            SELECT max(ended_at) FROM cell INDEXED BY cell_in_chain
+            WHERE dag_id = :dag AND task_id = :task
+            AND (state = 'success' OR state = 'skipped' OR state = 'running')
+            AND state = 'success' AND ended_at < :newest
+            AND run NOT IN (SELECT run FROM cell WHERE id IN (SELECT value FROM json_each(:cells)))
+        )"""
+    values = {"cells": keys, "dag": newest.run.dag.dag_id, "task": newest.task_id, "newest": newest.ended_at}
+    return moment(store.execute(sql, values).fetchall()[0][0])

@@ -8,12 +8,14 @@ import msgspec
 from msgspec import Struct, field
 
 from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.core.model.states import Actor, RunState, RunType, State
+from dagctl.core.model.states import Actor, Ending, RunState, RunType, State
 from dagctl.link.messages import AssetEvent
 from dagctl.store import assets
 from dagctl.store.database import Store
+from dagctl.store.reader import DATE
 
 _NOTE = "imported from Airflow"
+_RULED_OUT = (State.SKIPPED, State.REMOVED, State.UPSTREAM_FAILED)
 
 
 class ImportedTry(Struct, gc=False):
@@ -108,12 +110,15 @@ def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
         key = store.insert_row(
             """INSERT INTO cell (
                 run, dag_id, logical_date, task_id, map_index, state, try_number, retry_base,
-                due_at, queued_at, started_at, ended_at, returned, length, skips, note
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                due_at, queued_at, started_at, ended_at, returned, length, skips, note, ending
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 *(run_key, dag.dag_id, date, cell.task_id, cell.map_index, cell.state),
                 *(cell.try_number, cell.retry_base, cell.due_at, cell.queued_at, cell.started_at),
                 *(cell.ended_at, cell.returned, cell.length, cell.skips, cell.note),
+                Ending.RULE
+                if cell.state in _RULED_OUT and not (cell.state is State.SKIPPED and cell.tries)
+                else None,
             ),
         )
         store.execute(
@@ -143,6 +148,15 @@ def is_as_imported(store: Store, subject: Cell | Run) -> bool:
         return bool(store.value("SELECT 1 FROM imported_run WHERE run = ?", subject.id))
     sql = "SELECT note FROM event WHERE run = ? AND cell = ? ORDER BY id DESC LIMIT 1"
     return bool(store.value(sql, subject.run.id, subject.id) == _NOTE)
+
+
+def is_latest_of_task(store: Store, cell: Cell) -> bool:
+    """Returns whether its task is still in the file, and has ended in no later run."""
+    sql = f"""SELECT 1 FROM run WHERE dag_id = ? AND {DATE} > ? AND EXISTS (
+        SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ?
+        AND state IN ('success', 'failed', 'skipped')
+    ) LIMIT 1"""
+    return bool(cell.task) and not store.value(sql, cell.run.dag.dag_id, cell.run.date, cell.task_id)
 
 
 def run_key(store: Store, dag_id: str, run_id: str) -> int | None:

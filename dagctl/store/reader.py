@@ -1,17 +1,20 @@
 """Turns rows into the snapshot that the rules read."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import closing
 from datetime import datetime
 from itertools import takewhile
+from typing import Literal
 
 from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink, with_linked
-from dagctl.core.model.records import TASK_LEFT, Backfill, Cell, Dag, Handoff, Run
+from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
+from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import RunState, State
+from dagctl.core.model.states import RunState
 from dagctl.settings import Settings
+from dagctl.store import assets, settlements
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name
 from dagctl.store.rows import BackfillRow, CellRow, CrossLinkRow, DagRow, HandoffRow, RunRow
@@ -20,6 +23,10 @@ from dagctl.store.rows import BackfillRow, CellRow, CrossLinkRow, DagRow, Handof
 LIVE = "state IN ('queued', 'running')"
 ON_SCHEDULE = "run_type IN ('scheduled', 'backfill')"
 DATE = "coalesce(logical_date, run_after)"
+_IN_CHAIN = "(cell.state = 'success' OR cell.state = 'skipped' OR cell.state = 'running')"
+_NOT_DONE = """(state = 'failed' OR state = 'upstream_failed' OR stale IS NOT NULL OR accepted IS NOT NULL
+    OR (ending != 'rule' AND ending != 'not_triggered' AND ending != 'done_elsewhere'))"""
+_HAS = {"read": "(cell.state != 'skipped' OR ending IS NULL)", "passed": "cell.state != 'running'"}
 
 
 class Reader:
@@ -39,10 +46,8 @@ class Reader:
             pools=dict(store.rows("SELECT name, value FROM pool")),
             handoffs=self._read_handoffs(),
             workers=int(store.meta("workers") or settings.workers),
-            max_map_length=settings.max_map_length,
-            never_redo=settings.never_redo,
+            settings=settings,
         )
-        self.view.compat = settings.compat
         if (queues := store.meta("served_queues")) is not None:
             self.view.served_queues = frozenset(json.loads(queues))
 
@@ -126,11 +131,45 @@ class Reader:
             for row in self.store.select(CellRow, f"{holding} AND run = ?", run.id)
         ]
 
-    def runs_needing_attention(self, dag: Dag) -> list[Run]:
-        notable = """SELECT run FROM cell INDEXED BY cell_of_note WHERE dag_id = ?
-            AND (state = 'failed' OR state = 'upstream_failed' OR marked = 1 OR stale IS NOT NULL
-                OR timed_out = 1)"""
-        return sorted(self.select(f"WHERE id IN ({notable})", dag.dag_id), key=lambda run: run.date)
+    def runs_not_done(self, dag: Dag, *, with_accepted: bool = False) -> list[Run]:
+        cells = f"""SELECT run FROM cell INDEXED BY cell_not_done
+            WHERE dag_id = ? AND {1 if with_accepted else "accepted IS NULL"} AND {_NOT_DONE}"""
+        return sorted(self.select(f"WHERE id IN ({cells})", dag.dag_id), key=lambda run: run.date)
+
+    def uncovered(
+        self, dag: Dag, since: datetime | None = None, until: datetime | None = None
+    ) -> list[tuple[datetime, datetime]]:
+        # Before the first run comes what the schedule had to begin with, unless a prune has taken that.
+        first = """SELECT first_date FROM dag
+            WHERE dag_id = :dag AND first_date >= max(:since, ifnull(pruned_before, ''))"""
+        rows = self.store.execute(
+            f"""SELECT ifnull(reached, ({first})) AS start, logical_date FROM (
+                SELECT logical_date, max(covers_until) OVER (
+                    ORDER BY logical_date ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+                ) AS reached FROM run
+                WHERE dag_id = :dag AND logical_date BETWEEN :since AND :until AND {ON_SCHEDULE}
+            ) WHERE start < logical_date""",
+            {"dag": dag.dag_id, "since": since or "", "until": until or "~"},
+        )
+        return [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in rows]
+
+    def settlements(self, dag: Dag) -> list[Settlement]:
+        return settlements.of_dag(self.store, dag)
+
+    def missed_updates(self, dag: Dag) -> list[MissedUpdate]:
+        return assets.missed_by(self.store, dag)
+
+    def last_served(self, dag: Dag) -> datetime | None:
+        return moment(self.store.value("SELECT max(time) FROM served WHERE dag_id IN ('', ?)", dag.dag_id))
+
+    def latest_success(self, dag: Dag, task_id: str) -> Run | None:
+        cells = "SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ? AND cell.state"
+        runs = self.select(
+            f"""WHERE dag_id = ? AND EXISTS ({cells} = 'success')
+            AND NOT EXISTS ({cells} NOT IN ('success', 'skipped', 'removed')) ORDER BY {DATE} DESC LIMIT 1""",
+            *(dag.dag_id, task_id, task_id),
+        )
+        return runs[0] if runs else None
 
     def absences(self, dag: Dag) -> list[Absence]:
         rows = self.store.rows(
@@ -145,11 +184,6 @@ class Reader:
             AND NOT EXISTS (SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ?)""",
             *(dag.dag_id, absence.after_run, absence.last_run, absence.task_id),
         )
-
-    def runs_that_lost(self, dag: Dag, task_ids: Iterable[str]) -> list[Run]:
-        removed = """SELECT run FROM cell INDEXED BY cell_removed WHERE dag_id = ? AND state = 'removed'
-            AND note = ? AND task_id IN (SELECT value FROM json_each(?))"""
-        return self.select(f"WHERE id IN ({removed})", dag.dag_id, TASK_LEFT, json.dumps(list(task_ids)))
 
     def run_with_task_before(
         self, dag: Dag, task_id: str, date: datetime, *, on_schedule: bool
@@ -172,9 +206,9 @@ class Reader:
             keys = [key for key, _ in takewhile(lambda row: row[1] == RunState.FAILED, rows)]
         return [self.run(key) for key in keys]
 
-    def last_change(self, run: Run) -> datetime:
-        time = self.store.value("SELECT time FROM event WHERE run = ? ORDER BY id DESC LIMIT 1", run.id)
-        return moment(time) or run.run_after
+    def last_change(self, run: Run, cell: Cell | None = None) -> datetime:
+        sql = "SELECT time FROM event WHERE run = ? AND (? OR cell = ?) ORDER BY id DESC LIMIT 1"
+        return moment(self.store.value(sql, run.id, cell is None, cell and cell.id)) or run.run_after
 
     def created_at(self, run: Run) -> datetime:
         time = self.store.value("SELECT time FROM event WHERE run = ? ORDER BY id LIMIT 1", run.id)
@@ -190,9 +224,9 @@ class Reader:
 
     def durations(self, dag: Dag, task_id: str, newest: int) -> list[float]:
         return self.store.column(
-            """SELECT (julianday(try.ended_at) - julianday(try.started_at)) * 86400
+            f"""SELECT (julianday(try.ended_at) - julianday(try.started_at)) * 86400
             FROM cell INDEXED BY cell_in_chain JOIN try ON try.cell = cell.id AND number = try_number
-            WHERE dag_id = ? AND task_id = ? AND (state = 'success' OR state = 'skipped' OR state = 'running')
+            WHERE dag_id = ? AND task_id = ? AND {_IN_CHAIN}
             AND outcome = 'success' ORDER BY logical_date DESC LIMIT ?""",
             dag.dag_id,
             task_id,
@@ -200,7 +234,7 @@ class Reader:
         )
 
     def along_chain(
-        self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
+        self, cell: Cell, has: Literal["read", "passed"], *, later: bool, on_schedule: bool
     ) -> Run | None:
         if cell.run.logical_date is None:
             return None
@@ -211,24 +245,33 @@ class Reader:
             WHERE cell.dag_id = ? AND task_id = ? AND cell.logical_date {beyond}= (
                 SELECT {nearest}(logical_date) FROM run
                 WHERE dag_id = ? AND logical_date {beyond} ? AND {kind}
-            ) AND (cell.state = 'success' OR cell.state = 'skipped' OR cell.state = 'running')
-            AND instr(?, cell.state) AND {kind} ORDER BY cell.logical_date {order} LIMIT 1""",
+            ) AND {_IN_CHAIN} AND {_HAS[has]} AND {kind} ORDER BY cell.logical_date {order} LIMIT 1""",
             cell.run.dag.dag_id,
             cell.task_id,
             cell.run.dag.dag_id,
             cell.run.logical_date,
-            " ".join(states),
         )
         return self.run(key) if key else None
 
     def links_into(self, run: Run) -> list[CrossLink]:
-        return self._links("run", run)
+        return self._links("run = ?", run.id)
 
     def links_from(self, run: Run) -> list[CrossLink]:
-        return self._links("source_run", run)
+        return self._links("source_run = ?", run.id)
 
-    def has_links(self) -> bool:
-        return bool(self.store.value("SELECT 1 FROM cross_link LIMIT 1"))
+    def pulls_reaching(
+        self, dag: Dag, task_id: str, date: datetime, until: datetime | None
+    ) -> list[CrossLink]:
+        if not self.store.value(
+            "SELECT 1 FROM cross_link WHERE source_task = ? AND since IS NOT NULL LIMIT 1", task_id
+        ):
+            return []
+        return self._links(
+            """+source_task = ? AND +since <= ? AND source_run IN (
+                SELECT id FROM run WHERE dag_id = ? AND logical_date > ? AND logical_date <= ?
+            )""",
+            *(task_id, date, dag.dag_id, date, until or "~"),
+        )
 
     def last_error(self, cell: Cell) -> str | None:
         error: str | None = self.store.value(
@@ -237,7 +280,7 @@ class Reader:
         return error
 
     def owes_callback(self, cell: Cell) -> bool:
-        return bool(self.store.value("SELECT 1 FROM notice WHERE cell = ?", cell.id))
+        return bool(self.store.value("SELECT 1 FROM owed_callback WHERE cell = ?", cell.id))
 
     def undelivered_assets(self, dag: Dag) -> set[str]:
         rows = self.store.rows(
@@ -246,6 +289,12 @@ class Reader:
             dag.dag_id,
         )
         return {name for row in rows for name in row}
+
+    def last_update(self, dag: Dag) -> datetime | None:
+        sql = """SELECT max(time) FROM asset_delivery
+            JOIN asset_event ON asset_event.id = asset_delivery.event
+            WHERE run IS NULL AND dag_id = ?"""
+        return moment(self.store.value(sql, dag.dag_id))
 
     def undelivered_producers(self, dag: Dag) -> list[Cell]:
         rows = self.store.rows(
@@ -273,8 +322,8 @@ class Reader:
     def _read_handoffs(self) -> dict[str, Handoff]:
         return {row.token: row.handoff() for row in self.store.select(HandoffRow, "FROM handoff")}
 
-    def _links(self, column: str, run: Run) -> list[CrossLink]:
-        rows = self.store.select(CrossLinkRow, f"FROM cross_link WHERE {column} = ? ORDER BY id", run.id)
+    def _links(self, where: str, *values: object) -> list[CrossLink]:
+        rows = self.store.select(CrossLinkRow, f"FROM cross_link WHERE {where} ORDER BY +id", *values)
         return [self.cross_links.get(row.id) or self._link(row) for row in rows]
 
     def _link(self, row: CrossLinkRow) -> CrossLink:
@@ -288,6 +337,8 @@ class Reader:
             source_index=row.source_index,
             tries=row.tries,
             asset=row.asset,
+            key=row.key,
+            since=row.since,
             stale=row.stale,
             awaited=row.awaited,
         )

@@ -9,8 +9,10 @@ from dagctl.core.model.records import Cell, Run
 from dagctl.store.database import Store
 
 # These columns of `dag` describe its file. All the others are history, and move with it.
-_OF_THE_FILE = frozenset({"dag_id", "path", "runtime", "digest", "problem", "gone", "fault", "next_due"})
-_PAUSE = frozenset({"paused", "pause_note"})
+_OF_THE_FILE = frozenset(
+    {"dag_id", "path", "runtime", "digest", "problem", "gone", "retired", "fault", "next_due"}
+)
+_PAUSE = frozenset({"paused", "pause_note", "paused_itself"})
 
 
 def delete_cells(store: Store, cells: Iterable[Cell]) -> None:

@@ -1,24 +1,32 @@
 """Which old runs must outlast a prune. Dates here are the store's own text, which sorts as they do."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from dagctl.core.lineage.needed import Needed
+from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Dag
 from dagctl.store.database import Store
 from dagctl.store.reader import LIVE, ON_SCHEDULE
 
-_HAS_STALE_CELL = "IN (SELECT run FROM cell WHERE stale IS NOT NULL)"
-# A link is unsettled if it shows a hole, or if a repair or a run is still at work on it.
-_LINKS = f"""SELECT * FROM (
-    SELECT reader.id, reader.dag_id, reader.logical_date, reader.run_after, reader.{LIVE},
-        source.id, source.dag_id, source.logical_date, kind,
-        stale IS NOT NULL OR awaited OR reader.{LIVE}
-            OR reader.id {_HAS_STALE_CELL} OR source.id {_HAS_STALE_CELL} AS unsettled
+_LINKS = """SELECT kind, since,
+        reader.id, reader.dag_id, reader.logical_date, reader.run_after,
+        source.id, source.dag_id, source.logical_date, source.run_after,
+        EXISTS (SELECT 1 FROM cross_link AS onward WHERE onward.source_run = reader.id)
     FROM cross_link JOIN run reader ON reader.id = run JOIN run source ON source.id = source_run
-    WHERE coalesce(source.logical_date, source.run_after) < ?
-) WHERE unsettled OR kind = 'sensor'"""
+    WHERE min(ifnull(since, coalesce(source.logical_date, source.run_after)),
+        coalesce(reader.logical_date, reader.run_after)) < ?"""
+
+
+class _End(NamedTuple):
+    """One of the two runs of a link."""
+
+    id: int
+    dag_id: str
+    logical_date: str | None
+    run_after: str
 
 
 class Kept(Struct):
@@ -31,21 +39,23 @@ class Kept(Struct):
     # The ids of the old runs with no logical date that stay.
     undated: set[int]
 
-    def includes(self, run: int, logical_date: str | None, run_after: str) -> bool:
-        if logical_date:
-            return logical_date >= self.first_date
-        return run in self.undated or run_after >= self.before.isoformat()
+    def includes(self, run: _End) -> bool:
+        if run.logical_date:
+            return run.logical_date >= self.first_date
+        return run.id in self.undated or run.run_after >= self.before.isoformat()
 
 
-def what_to_keep(store: Store, cutoffs: dict[Dag, datetime]) -> dict[str, Kept]:
+def what_to_keep(store: Store, cutoffs: dict[Dag, datetime], needed: Needed) -> dict[str, Kept]:
     """Takes the time before which each DAG is pruned, and returns what stays by the DAG's id."""
-    kept = {
-        dag.dag_id: Kept(before, first_needed(store, dag, before), _last_undated_success(store, dag))
-        for dag, before in cutoffs.items()
-    }
+    kept = {}
+    for dag, before in cutoffs.items():
+        first = first_needed(store, dag, min(before, needed.first_dates.get(dag, before)))
+        undated = {run.id for run in needed.undated if run.dag is dag}
+        kept[dag.dag_id] = Kept(before, first, undated | _last_undated_success(store, dag))
     links = store.rows(_LINKS, max(cutoffs.values())) if cutoffs else []
-    # A source that stays may be the reader of another link.
-    while _keep_sources(store, kept, links):
+    chained = {dag.dag_id for dag in cutoffs if dag.graph.chains}
+    # A run that stays for one link may be an end of another.
+    while _keep_linked(store, kept, links, chained):
         pass
     return kept
 
@@ -81,21 +91,25 @@ def _last_undated_success(store: Store, dag: Dag) -> set[int]:
     )
 
 
-def _keep_sources(store: Store, kept: dict[str, Kept], links: list[Any]) -> bool:
-    """Keeps the source of each link that is still needed. Returns whether that added any run."""
+def _keep_linked(store: Store, kept: dict[str, Kept], links: list[Any], chained: set[str]) -> bool:
+    """Keeps each run that the other end of its link still needs. Returns whether that added any."""
     grew = False
-    for run, dag_id, date, run_after, live, source, source_dag_id, source_date, _, unsettled in links:
-        readers, sources = kept[dag_id], kept[source_dag_id]
-        if unsettled:
-            needed = live or readers.includes(run, date, run_after)
-        else:
-            # A sensor that is cleared looks for its source again. Only recent ones count, or a DAG
-            # that senses its own previous run could never be pruned.
-            needed = (date or run_after) >= readers.before.isoformat()
-        if needed and not sources.includes(source, source_date, ""):
-            grew = True
-            if source_date:
-                sources.first_date = _on_schedule_by(store, source_dag_id, source_date)
-            else:
-                sources.undated.add(source)
+    for kind, since, *ends, has_users in links:
+        reader, source = _End(*ends[:4]), _End(*ends[4:])
+        wanted = []
+        # A sensor or a pull that is cleared reads its source again. Only recent ones count, or a DAG
+        # that reads its own previous run could never be pruned.
+        is_recent = (reader.logical_date or reader.run_after) >= kept[reader.dag_id].before.isoformat()
+        if kind not in (LinkKind.TRIGGER, LinkKind.ASSET) and is_recent:
+            wanted.append(source._replace(logical_date=since) if since else source)
+        # Were the source redone, nothing would show that the later work which rests on its reader is stale.
+        if kept[source.dag_id].includes(source) and (has_users or reader.dag_id in chained):
+            wanted.append(reader)
+        for run in wanted:
+            if not (of_dag := kept[run.dag_id]).includes(run):
+                grew = True
+                if run.logical_date:
+                    of_dag.first_date = _on_schedule_by(store, run.dag_id, run.logical_date)
+                else:
+                    of_dag.undated.add(run.id)
     return grew

@@ -2,12 +2,10 @@
 
 from datetime import datetime
 
-from msgspec import field
-
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.records import Cell, Dag, Handoff, Phase, Run
-from dagctl.core.model.states import RunState, RunType, State
+from dagctl.core.model.states import Ending, RunState, RunType, State
 from dagctl.core.schedules.timetables import Window
 from dagctl.store.database import Row
 
@@ -20,11 +18,14 @@ class DagRow(Row):
     first_seen: datetime
     paused: bool
     pause_note: str | None
+    paused_itself: bool
     problem: str | None
     fault: str | None
     gone: bool
+    retired: bool
     late_from: datetime | None
     absent_since: datetime | None
+    first_date: datetime | None
     last_start: datetime | None
     last_end: datetime | None
     next_due: datetime | None
@@ -37,10 +38,10 @@ class DagRow(Row):
     def update(self, dag: Dag) -> None:
         """Sets all that can change while the DAG's structure stays the same."""
         dag.path, dag.runtime, dag.first_seen = self.path, self.runtime, self.first_seen
-        dag.paused, dag.pause_note = self.paused, self.pause_note
+        dag.paused, dag.pause_note, dag.paused_itself = self.paused, self.pause_note, self.paused_itself
         dag.file_problem, dag.fault = self.problem, self.fault
-        dag.gone, dag.absent_since = self.gone, self.absent_since
-        dag.late_from, dag.next_due = self.late_from, self.next_due
+        dag.gone, dag.retired, dag.absent_since = self.gone, self.retired, self.absent_since
+        dag.late_from, dag.first_date, dag.next_due = self.late_from, self.first_date, self.next_due
         start, end = self.last_start, self.last_end
         dag.last_window = Window(start, end) if start and end else None
 
@@ -92,10 +93,11 @@ class CellRow(Row):
     length: int | None
     skips: str | None
     cleared: int
-    marked: bool
-    timed_out: bool
+    ending: Ending | None
     note: str | None
     stale: int | None
+    stale_since: datetime | None
+    accepted: int | None
     watch: str | None
     in_repair: bool
 
@@ -119,10 +121,11 @@ class CellRow(Row):
             self.length,
             frozenset(self.skips.split()) if self.skips else NOBODY,
             self.cleared,
-            self.marked,
-            self.timed_out,
+            self.ending,
             self.note,
             self.stale,
+            self.stale_since,
+            self.accepted,
             self.watch,
             self.in_repair,
         )
@@ -138,6 +141,8 @@ class CrossLinkRow(Row):
     source_index: int | None
     tries: int
     asset: str | None
+    key: str | None
+    since: datetime | None
     stale: int | None
     awaited: bool
 
@@ -153,7 +158,8 @@ class HandoffRow(Row):
     claim: str | None
     pid: int | None
     host: str | None
-    callback_id: int | None = field(name="notice")
+    callback_id: int | None
+    sent_at: datetime | None
 
     def handoff(self) -> Handoff:
         return Handoff(
@@ -168,4 +174,5 @@ class HandoffRow(Row):
             claim=self.claim,
             pid=self.pid,
             host=self.host,
+            sent_at=self.sent_at,
         )

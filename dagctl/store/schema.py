@@ -3,7 +3,7 @@
 Times are ISO 8601 text in UTC, which sorts as the times do.
 """
 
-from dagctl.store import format_2
+from dagctl.store import format_2, format_3
 from dagctl.store.library import Database, Migrations
 
 migrations = Migrations("dagctl")
@@ -201,3 +201,4 @@ def first_format(db: Database) -> None:
 
 
 migrations(name="002_second_format")(format_2.migrate)
+migrations(name="003_third_format")(format_3.migrate)

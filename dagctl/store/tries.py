@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from dagctl.core.model.records import Cell, Run
 from dagctl.link.messages import PullXComs
-from dagctl.store.database import Row, Store
+from dagctl.store.database import Row, Store, moment
 
 # The outcome of a try that a clear, a mark or a dagrun_timeout ended.
 STOPPED = "stopped"
@@ -23,6 +24,14 @@ class Try(Row):
     log: str
     rendered: str | None
     resume: str | None
+
+
+class Pulled(NamedTuple):
+    values: list[str]
+    # The logical date of each value's run.
+    dates: list[datetime | None]
+    # The secrets that the XComs of their cells hold.
+    secrets: set[str]
 
 
 def tries_of(store: Store, cell: Cell) -> list[Try]:
@@ -81,15 +90,15 @@ def xcoms_of(store: Store, cell: Cell) -> dict[str, str]:
     return dict(store.rows("SELECT key, value FROM xcom WHERE cell = ? ORDER BY rowid", cell.id))
 
 
-def pull_xcoms(store: Store, wanted: PullXComs) -> tuple[list[str], set[str]]:
-    """Returns the values, and the secrets that the XComs of their cells hold."""
+def pull_xcoms(store: Store, wanted: PullXComs) -> Pulled:
     runs = "SELECT id FROM run WHERE dag_id = :dag_id AND run_id = :run_id"
     if wanted.include_prior_dates:
         date = "SELECT logical_date FROM run WHERE dag_id = :dag_id AND run_id = :run_id"
         runs += f" UNION SELECT id FROM run WHERE dag_id = :dag_id AND logical_date < ({date})"
     index = "1" if wanted.map_index is None else "map_index = :map_index"
     rows = store.execute(
-        f"""SELECT value, (SELECT json_group_array(secret) FROM xcom_secret WHERE xcom_secret.cell = cell.id)
+        f"""SELECT value, logical_date,
+            (SELECT json_group_array(secret) FROM xcom_secret WHERE xcom_secret.cell = cell.id)
         FROM cell JOIN xcom ON xcom.cell = cell.id
         WHERE run IN ({runs}) AND task_id = :task_id AND key = :key AND {index} AND state != 'removed'
         ORDER BY logical_date, map_index""",
@@ -101,8 +110,8 @@ def pull_xcoms(store: Store, wanted: PullXComs) -> tuple[list[str], set[str]]:
             "map_index": wanted.map_index,
         },
     ).fetchall()
-    lists = {secrets for _, secrets in rows}
-    return [value for value, _ in rows], {secret for one in lists for secret in json.loads(one)}
+    secrets = {secret for one in {row[2] for row in rows} for secret in json.loads(one)}
+    return Pulled([row[0] for row in rows], [moment(row[1]) for row in rows], secrets)
 
 
 def triggered_by(store: Store, run: Run) -> str | None:

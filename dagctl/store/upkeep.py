@@ -41,7 +41,7 @@ _INVARIANTS = {
         WHERE cell.dag_id != run.dag_id OR cell.logical_date IS NOT run.logical_date""",
 }
 # The names in these are the fields of `Kept`.
-_IDLE = f"NOT run.{LIVE} AND run.id NOT IN (SELECT run FROM handoff UNION SELECT run FROM notice)"
+_IDLE = f"NOT run.{LIVE} AND run.id NOT IN (SELECT run FROM handoff UNION SELECT run FROM owed_callback)"
 _OLD_RUN = """(run.logical_date < :first_date OR (
     run.logical_date IS NULL AND run_after < :before AND run.id NOT IN (SELECT value FROM json_each(:undated))
 ))"""
@@ -137,7 +137,9 @@ def old_logs(store: Store, dag: Dag, before: datetime) -> list[str]:
 def prunable_asset_events(store: Store, before: datetime) -> list[int]:
     """An event is delivered only as it is recorded, so one that has no delivery never gets one."""
     return store.column(
-        "SELECT id FROM asset_event WHERE time < ? AND id NOT IN (SELECT event FROM asset_delivery)", before
+        """SELECT id FROM asset_event WHERE time < ?
+        AND id NOT IN (SELECT event FROM asset_delivery UNION ALL SELECT event FROM missed_update)""",
+        before,
     )
 
 

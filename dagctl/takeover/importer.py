@@ -19,6 +19,7 @@ from dagctl.takeover.logs import LogCopier
 from dagctl.takeover.next_runs import compare
 from dagctl.takeover.report import DagReport, Report
 from dagctl.takeover.secrets import NamedValues
+from dagctl.takeover.settling import settle_old_failures
 from dagctl.takeover.source import SourceDag, SourceRun
 
 COUNTED = (
@@ -79,6 +80,9 @@ class Importer:
                 report.left_out[
                     f"What {one.dag.dag_id} {sensor} has waited for, since only its own code can tell"
                 ] += 1
+        # The runs were written past the ledger, so its snapshot does not have them.
+        settled, owed = settle_old_failures(Ledger(self._store, self._ledger.settings, self._ledger.now))
+        report.settled_failures, report.owed_failures = settled, owed
         if self._logs:
             report.counts["logs"] = self._logs.found
             if self._logs.missing:
@@ -106,7 +110,8 @@ class Importer:
                 if converter.lost_live_values
                 else None
             )
-            self._set_paused(dag, "it was paused in Airflow" if theirs.paused else difference or lost)
+            reason = "it was paused in Airflow" if theirs.paused else difference or lost
+            self._set_paused(dag, reason, itself=bool(reason) and not theirs.paused)
         self._report.dags.append(DagReport(dag, in_airflow, in_dagctl, difference))
 
     def _import_runs(self, dag: Dag, runs: list[SourceRun], converter: Converter) -> None:
@@ -130,9 +135,9 @@ class Importer:
                         xcoms=sum(len(cell.xcoms) for cell in run.cells),
                     )
 
-    def _set_paused(self, dag: Dag, reason: str | None) -> None:
+    def _set_paused(self, dag: Dag, reason: str | None, *, itself: bool) -> None:
         if self._may_replace(f"paused:{dag.dag_id}", dag.paused, bool(reason), is_new=True):
-            self._ledger.set_paused(dag, bool(reason), Actor.PERSON, reason)
+            self._ledger.set_paused(dag, bool(reason), Actor.PERSON, reason, itself=itself)
 
     def _may_replace(self, name: str, present: object, value: object, *, is_new: bool) -> bool:
         """What an earlier import stored is replaced, unless it has been changed in dagctl since."""

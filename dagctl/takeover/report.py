@@ -24,6 +24,9 @@ class Report(Struct):
     counts: Counter[str] = field(default_factory=Counter)
     # Each thing that was left out, with how many times that happened.
     left_out: Counter[str] = field(default_factory=Counter)
+    # The old failures that it has settled, and those that are the latest or hold something.
+    settled_failures: int = 0
+    owed_failures: int = 0
     dags: list[DagReport] = field(default_factory=list)
     load_errors: dict[str, str] = field(default_factory=dict)
     # These say in which ways Airflow is still at work.

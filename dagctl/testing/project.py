@@ -169,7 +169,7 @@ class Project:
     def repair(self) -> None:
         """Does what `dagctl holes --repair` does. Tick afterwards."""
         with self._change() as ledger:
-            found = holes.open_holes(self._project, ledger.reader, holes.Selector())
+            found = holes.chosen_holes(self._project, ledger.reader, holes.Selector())
             reruns = holes.reruns_to_follow(self._project, ledger.reader, holes.Selector(), found)
             repairing.repair(ledger, found, reruns)
 
@@ -212,7 +212,8 @@ class Project:
     def problems(self) -> list[Problem]:
         """Returns what `dagctl status` lists, the worst first."""
         with self._project.read() as reader:
-            found = status.problems(self._project, reader)
+            findings = status.Findings(self._project, reader)
+            found = list(map(findings.describe, findings.problems))
         return [Problem(one.kind, one.dag_id, one.message, _cell(one.cell), one.fix) for one in found]
 
     def _scripted_outcome(self, given: Assignment) -> Outcome | None:

@@ -102,7 +102,11 @@ class Scene:
             if state != "-":
                 tried = state in ("running", "success", "failed", "up_for_retry", "up_for_reschedule")
                 cell = {"run": run, "task_id": task_id, "map_index": index, "state": state}
-                flags = {"marked": "*" in word, "stale": 1 if "~" in word else None, "try_number": int(tried)}
+                flags = {
+                    "ending": "marked" if "*" in word else None,
+                    "stale": 1 if "~" in word else None,
+                    "try_number": int(tried),
+                }
                 self.store.insert(
                     "cell", common | cell | flags | {"token": "t" if state == "running" else None}
                 )

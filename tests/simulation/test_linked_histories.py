@@ -1,9 +1,9 @@
 """A few random histories of linked DAGs, and proof that their checks can fail."""
 
 import pytest
+from dagctl.core.rules.redo import Redo
 
 from dagctl.core.rules import redo
-from dagctl.core.rules.redo import Redo
 from dagctl.scheduler import lineage, triggered_runs, wakeups
 from dagctl.store import reader
 from tests.simulation.linked.history import LinkedHistory

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from dagctl.core.explain.holes import holes_in
+from dagctl.core.lineage.holes import holes_in
 from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader

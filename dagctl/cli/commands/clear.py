@@ -21,11 +21,11 @@ from dagctl.cli.options import (
 )
 from dagctl.cli.render import changes as render
 from dagctl.cli.session import Session
+from dagctl.core.lineage.linked_runs import is_being_replaced
+from dagctl.core.lineage.staleness import built_on
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.states import PASSED, State
-from dagctl.core.rules.linked_runs import is_being_replaced
-from dagctl.core.rules.staleness import built_on
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, count, some
 from dagctl.errors import Refused
@@ -102,8 +102,8 @@ def clear(
         from dagctl.scheduler.repairing import clear_across_dags
 
         with batches.batch() as ledger:
-            redo = clear_across_dags(ledger, select(ledger))
-            return _Result(ledger.changes, left_alone(redo), leaves_holes=bool(redo.kept))
+            plan = clear_across_dags(ledger, select(ledger))
+            return _Result(ledger.changes, left_alone(plan), leaves_holes=bool(plan.kept))
 
     session.change(action, lambda *done: _report(session, "clear", *done), dry_run=dry_run, yes=yes)
 
@@ -126,7 +126,7 @@ def mark(
         bool, option("--downstream", "-d", help="Also every task below, but no teardown.")
     ] = False,
     upstream: Upstream = False,
-    note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `holes` shows it.")] = None,
+    note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `holes --all` shows it.")] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -205,7 +205,7 @@ def _select(
     if run_text is not None:
         runs = [selecting.find_run(reader, dag, run_text)]
     elif only_failed:
-        runs = reader.runs_needing_attention(dag)
+        runs = reader.runs_not_done(dag, with_accepted=True)
     elif start or end or all_runs:
         runs = reader.runs_between(dag, start, end)
     else:
@@ -241,9 +241,9 @@ def _describe_stale(ledger: Ledger) -> list[str]:
 
 
 def _describe_holes(ledger: Ledger) -> list[str]:
-    from dagctl.core.explain.holes import overtaken_by
+    from dagctl.core.lineage.holes import overtaken_by
 
-    marked = _moved(ledger, PASSED)
+    marked = [cell for cell in _moved(ledger, PASSED) if cell.is_in_chain]
     passed = list(
         islice(
             dict.fromkeys(cell for one in marked for cell in overtaken_by(one, ledger.view)), _MOST_COUNTED
@@ -251,7 +251,7 @@ def _describe_holes(ledger: Ledger) -> list[str]:
     )
     sentences = []
     if marked:
-        sentences.append(f"This leaves a hole: {count(len(marked), 'cell')} marked, not run.")
+        sentences.append(f"This leaves a hole: {count(len(marked), 'cell')} of a chain marked, not run.")
     if passed:
         sentences.append(f"It overtakes, in its chain: {_names(passed, passed[0].run.dag)}.")
     return sentences

@@ -7,6 +7,8 @@ from dagctl.cli import output
 from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import DryRun, Yes, argument, option
 from dagctl.cli.session import Session
+from dagctl.core.lineage.classifier import Classifier
+from dagctl.core.lineage.needed import needed_history
 from dagctl.core.model.records import Dag
 from dagctl.core.text.naming import count
 from dagctl.errors import Refused, StoreError
@@ -77,8 +79,8 @@ def prune(
 ) -> None:
     """Delete old runs, tries and logs.
 
-    Unfinished runs stay, as do the last successful run and those after it, and every run that the
-    schedule, a chain or a repair in another DAG still looks back to.
+    What is unfinished or owed stays, with all that its repair needs. So do the last successful run and
+    those after it, and every run that the schedule, a chain or a recent sensor or pull looks back to.
 
     Example:
       dagctl db prune --before 2026-01-01
@@ -106,7 +108,8 @@ def prune(
         runs = tries = 0
         with batches.planning() as ledger:
             dags = ledger.view.dags
-            kept = retention.what_to_keep(ledger.store, {dag: cutoff(dag) for dag in dags.values()})
+            needed = needed_history(Classifier(ledger.view, now))
+            kept = retention.what_to_keep(ledger.store, {dag: cutoff(dag) for dag in dags.values()}, needed)
             old = {dag_id: upkeep.prunable(ledger.store, dag, kept[dag_id]) for dag_id, dag in dags.items()}
         for dag_id, cells in old.items():
             for run_ids in split(cells, cells.__getitem__) if cells else ():

@@ -1,4 +1,7 @@
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, NamedTuple
+
+from msgspec import to_builtins
 
 from dagctl.cli import output
 from dagctl.cli.options import (
@@ -28,6 +31,10 @@ def holes(
     task: MaybeTask = None,
     first: From = None,
     final: To = None,
+    problem: Annotated[
+        str | None, option("--problem", metavar="ID", help="Only those of one problem in `status`.")
+    ] = None,
+    with_settled: Annotated[bool, option("--all", help="Also list what is settled, and by whom.")] = False,
     check: Annotated[bool, option("--check", help="Exit 1 if there is any.")] = False,
     repair: Annotated[bool, option("--repair", help="Clear and fill in all that must be redone.")] = False,
     accept: Annotated[bool, option("--accept", help="Record that you will live with them.")] = False,
@@ -37,9 +44,9 @@ def holes(
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> int:
-    """Find work that was left out, or built on something that has been redone since.
+    """Find work that failed, was left out, or was built on something that has been redone since.
 
-    It follows sensors, triggers and assets into other DAGs, and prints the repair. Tick after that.
+    It follows sensors, triggers, assets and XComs into other DAGs, and prints the repair. Tick after that.
 
     Examples:
       dagctl holes --from 2026-11-01 --check
@@ -50,7 +57,9 @@ def holes(
         raise Refused("Give only one of --check, --repair and --accept.")
     if note is not None and not accept:
         raise Refused("--note says why holes are accepted. Add --accept, or leave it out.")
-    selector = query.Selector(session.choose(dag, tags, owners, strict=check), task, first, final)
+    if with_settled and (repair or accept):
+        raise Refused("--all only lists. Leave it out: what is settled is neither repaired nor accepted.")
+    selector = query.Selector(session.choose(dag, tags, owners, strict=check), task, first, final, problem)
     if repair:
         _repair(session, selector, dry_run=dry_run, yes=yes)
         return 0
@@ -58,37 +67,50 @@ def holes(
         _accept(session, selector, note, dry_run=dry_run, yes=yes)
         return 0
     with session.reading() as reader:
-        found = query.holes(session.project, reader, selector)
+        found = query.holes(session.project, reader, selector, with_settled=with_settled)
     if session.flags.json:
         output.document(render.document(found))
     else:
-        accepting = session.project.shell(selector.command("--accept"))
-        output.say_lines(render.lines(found, in_range=bool(first or final), accept=accepting))
+        output.say_lines(render.lines(found, in_range=bool(first or final)))
     return int(check and bool(found.holes))
+
+
+class _Repaired(NamedTuple):
+    holes: list[query.HoleInfo]
+    moves: list[Move]
+    # These are sentences about what else it does, or leaves.
+    leaves: list[str]
+    choices: list[query.ChoiceInfo]
 
 
 def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: bool) -> None:
     from dagctl.scheduler import repairing
 
-    def action(batches: Batches) -> tuple[list[query.HoleInfo], list[Move], list[str]]:
-        with batches.batch() as ledger:
-            found = query.open_holes(session.project, ledger.reader, selector)
-            described = list(map(query.describe, found))
-            reruns = query.reruns_to_follow(session.project, ledger.reader, selector, found)
-            redo = repairing.repair(ledger, found, reruns)
-            renames = dict.fromkeys(session.project.shell(hole.rename) for hole in found if hole.rename)
-            gone = [
-                f"No repair runs a task that has left its file. If it was renamed: {one}" for one in renames
-            ]
-            return described, moves_of(ledger.changes), left_alone(redo) + gone
+    project = session.project
 
-    def report(result: tuple[list[query.HoleInfo], list[Move], list[str]], made: bool) -> None:
-        found, moves, leaves = result
+    def action(batches: Batches) -> _Repaired:
+        with batches.batch() as ledger:
+            found = query.chosen_holes(project, ledger.reader, selector)
+            described = [query.describe(hole, ledger.view) for hole in found]
+            choices = query.choices(project, found, ledger.view)
+            plan = repairing.repair(
+                ledger, found, query.reruns_to_follow(project, ledger.reader, selector, found)
+            )
+            missed = Counter(hole.dag.dag_id for hole in found if hole.update and not hole.dag.gone)
+            given = [f"{dag_id} gets {count(number, 'missed update')}." for dag_id, number in missed.items()]
+            return _Repaired(described, moves_of(ledger.changes), [*given, *left_alone(plan)], choices)
+
+    def report(done: _Repaired, made: bool) -> None:
         if session.flags.json:
-            shapes = list(map(render.shape, found))
-            output.document(render_changes.document(moves, made=made) | {"holes": shapes, "leaves": leaves})
-        elif found:
-            output.say_lines([*render_changes.lines(moves, "clear", made=made), *leaves])
+            more = {
+                "holes": list(map(render.shape, done.holes)),
+                "leaves": done.leaves,
+                "choices": to_builtins(done.choices),
+            }
+            output.document(render_changes.document(done.moves, made=made) | more)
+        elif done.holes:
+            output.say_lines(render_changes.lines(done.moves, "clear", made=made) if done.moves else [])
+            output.say_lines([*done.leaves, *render.choice_lines(done.choices)])
         else:
             output.say("No holes, so there is nothing to repair.")
 
@@ -100,22 +122,25 @@ def _accept(
 ) -> None:
     from dagctl.scheduler import repairing
 
-    def action(batches: Batches) -> list[query.HoleInfo]:
+    def action(batches: Batches) -> tuple[list[query.HoleInfo], list[str]]:
         with batches.batch() as ledger:
-            found = query.open_holes(session.project, ledger.reader, selector)
-            described = list(map(query.describe, found))
+            found = query.chosen_holes(session.project, ledger.reader, selector)
+            described = [query.describe(hole, ledger.view) for hole in found]
             repairing.accept(ledger, found, note)
+            leaves = query.still_held(session.project, ledger.view, found)
         batches.cells_changed += len(found)
-        return described
+        return described, leaves
 
-    def report(found: list[query.HoleInfo], made: bool) -> None:
+    def report(result: tuple[list[query.HoleInfo], list[str]], made: bool) -> None:
+        found, leaves = result
         if session.flags.json:
-            output.document({"dry_run": not made, "holes": list(map(render.shape, found))})
+            output.document({"dry_run": not made, "holes": list(map(render.shape, found)), "leaves": leaves})
             return
         output.say_lines(render.tables(found))
         did = "Accepted" if made else "Would accept"
         output.say(
             f"{did} {count(len(found), 'hole')}." if found else "No holes, so there is nothing to accept."
         )
+        output.say_lines(leaves)
 
     session.change(action, report, dry_run=dry_run, yes=yes)

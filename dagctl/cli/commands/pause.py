@@ -3,6 +3,7 @@ from dagctl.cli.options import DagPatterns, DryRun, Owners, Tags, Yes
 from dagctl.cli.session import Session
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.errors import Refused
+from dagctl.scheduler import creation
 from dagctl.scheduler.batches import Batches
 
 
@@ -50,10 +51,13 @@ def _set(session: Session, chosen: DagChoice, *, paused: bool, dry_run: bool, ye
         """Returns whether each chosen DAG was changed, by its id."""
         with batches.batch() as ledger:
             dags = session.project.dags(ledger.reader, chosen)
-            changed = {dag.dag_id: dag.paused != paused for dag in dags}
+            # Pausing a DAG that has paused itself makes the pause a person's choice.
+            changed = {dag.dag_id: dag.paused != paused or dag.paused_itself for dag in dags}
             for dag in dags:
-                if dag.paused != paused:
-                    ledger.set_paused(dag, paused)
+                if changed[dag.dag_id] and paused:
+                    ledger.set_paused(dag, True)
+                elif changed[dag.dag_id]:
+                    creation.unpause(ledger, dag)
         # This makes a change to several DAGs ask first, as one to several cells does.
         batches.cells_changed += sum(changed.values())
         return changed

@@ -25,7 +25,9 @@ def why(
     run: MaybeRun = None,
     run_option: RunOption = None,
     map_index: MapIndex = None,
-    check: Annotated[bool, option("--check", help="Exit 1 if a wait will not end without a person.")] = False,
+    check: Annotated[
+        bool, option("--check", help="Exit 1 if any of it is owed, and needs a person.")
+    ] = False,
     tags: Tags = None,
     owners: Owners = None,
 ) -> int:

@@ -10,7 +10,7 @@ from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.wrapping import shortened
-from dagctl.core.explain.gaps import Gap
+from dagctl.core.lineage.gaps import Gap
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import RunType, State
 from dagctl.core.text.naming import count, when

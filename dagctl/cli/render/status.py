@@ -92,11 +92,19 @@ def _in_full(problem: ProblemInfo, status: Status) -> Iterator[Line]:
     if len(text) > _MOST_LINES_OF_ERROR:
         text[_MOST_LINES_OF_ERROR - 3 : -2] = ["..."]
     for line in text:
-        yield (wrap(f"  {output.clean(line[:500])}", output.width(), ""),)
+        # A command must stay whole, and on one line.
+        is_command = line.startswith("dagctl ")
+        yield (
+            f"    {output.clean(line)}"
+            if is_command
+            else wrap(f"  {output.clean(line[:500])}", output.width(), ""),
+        )
     if problem.log:
         yield (f"  log: {problem.log}",)
     if problem.fix:
         yield "  fix: ", output.style(problem.fix, "bold")
+    if problem.accept:
+        yield (f"  to leave it so: {problem.accept}",)
 
 
 def _in_short(problem: ProblemInfo) -> Iterator[Line]:

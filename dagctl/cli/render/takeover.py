@@ -6,7 +6,7 @@ from typing import Any
 from dagctl.cli import output
 from dagctl.cli.output import Line
 from dagctl.cli.render import shapes
-from dagctl.core.text.naming import when
+from dagctl.core.text.naming import count, when
 from dagctl.takeover.report import DagReport, Report
 
 
@@ -16,6 +16,8 @@ def document(report: Report) -> dict[str, Any]:
         "airflow_version": report.airflow_version,
         "compat": report.compat,
         "counts": report.counts,
+        "settled_failures": report.settled_failures,
+        "owed_failures": report.owed_failures,
         "left_out": _left_out(report),
         "dags": [
             {
@@ -40,6 +42,11 @@ def lines(report: Report) -> Iterator[Line]:
     )
     counts = [f"{name.replace('_', ' ')} {number:,}" for name, number in report.counts.items() if number]
     yield (f"  {', '.join(counts) or 'nothing new'}",)
+    if report.settled_failures or report.owed_failures:
+        yield (
+            f"  {count(report.settled_failures, 'old failure')} settled; {report.owed_failures:,} left "
+            "as owed, for being the latest or for holding something",
+        )
     if report.dags:
         yield "\n", output.table(map(_row, report.dags), ["DAG", "next in Airflow", "next in dagctl", ""])
     notes = (one for one in report.dags if one.difference and one.dag.paused)

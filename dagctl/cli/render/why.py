@@ -39,7 +39,7 @@ def document(why: Why) -> dict[str, Any]:
         "dags": [
             {
                 "dag_id": status.dag.dag_id,
-                "message": ". ".join(filter(None, [status.failure, status.message])),
+                "message": ". ".join(filter(None, [status.owed, status.message])),
                 "next_run_after": status.next_run_after,
                 "fix": status.fix,
             }
@@ -81,7 +81,7 @@ def _dags(statuses: list[DagStatus]) -> Iterator[Line]:
         if status.waiting_cells:
             waiting = f"{count(status.waiting_cells, 'cell')} waiting, in {count(status.waiting_runs, 'run')}"
         yield output.style(status.dag.dag_id, "bold"), f": {waiting}."
-        for sentence in filter(None, [status.failure, status.message]):
+        for sentence in filter(None, [status.owed, status.message]):
             yield (f"  {sentence}.",)
         if status.fix and (len(statuses) == 1 or status.dag.paused):
             yield (f"  {status.fix}",)
@@ -92,7 +92,8 @@ def _dags(statuses: list[DagStatus]) -> Iterator[Line]:
 
 def _one_cell(one: CellExplanation, ranking: Ranking) -> Iterator[Line]:
     if one.cell.state is State.FAILED:
-        yield from _cause(one.root_causes[0], 0, [])
+        for cause in one.root_causes:
+            yield from _cause(cause, 0, [])
         return
     yield (output.style(f"{one.message}.", "bold"),)
     for reason in one.reasons[:_MOST_REASONS]:
@@ -116,8 +117,9 @@ def _cause(cause: CauseInfo, cells_held: int, chain: list[str]) -> Iterator[Line
     verdict = ("Needs you: ", "red") if cause.needs_person else ("Ends by itself: ", "green")
     first, *rest = cause.message.splitlines() or [""]
     yield output.style(*verdict), first[:500]
-    for line in rest[:5]:
-        yield (f"    {line[:200]}",)
+    # The last two lines may be advice and its command, and half a command could do harm.
+    for line in [*(line[:200] for line in rest[:-2][:3]), *rest[-2:]]:
+        yield (f"    {line if line.startswith('dagctl ') else line[:300]}",)
     if cells_held:
         yield (f"  holds: {count(cells_held, 'cell')}",)
     if chain:

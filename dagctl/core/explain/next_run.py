@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from dagctl.core.lineage.linked_runs import redone_for_events
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, PASSED
 from dagctl.core.rules.assets import assets_named, assets_satisfy
-from dagctl.core.rules.linked_runs import redone_for_events
 from dagctl.core.rules.runs import creation_objection, dag_objection, next_window, window_objection
 from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import LAST_DATE, Window

@@ -5,15 +5,27 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dagctl.core.explain.sensors import sensor_waits
+from dagctl.core.lineage.holes import overtaken_by
+from dagctl.core.lineage.once_only import once_only, redo_command, what_to_check
 from dagctl.core.model.records import Cell, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PASSED, UNSTARTED, State
+from dagctl.core.model.states import BROKEN, FINAL, PASSED, UNSTARTED, Ending, State
+from dagctl.core.rules.deadlock import may_free_a_slot
 from dagctl.core.rules.decision import Decision, Hold, decide
 from dagctl.core.rules.forced_states import End, forced_state
 from dagctl.core.rules.reach import broken_above
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, command_on, run_name, some, span, state_phrase, when
+from dagctl.core.text.naming import (
+    cell_name,
+    command_on,
+    failure_phrase,
+    run_name,
+    some,
+    span,
+    state_phrase,
+    when,
+)
 
 Node = Cell | Run | Wait
 _MOST_NAMED = 20
@@ -31,6 +43,8 @@ class Cause(NamedTuple):
     cell: Cell | None = None
     needs_person: bool = False
     fix: Command | None = None
+    # A command that completes the message, in place of a fix, because a person must look before running it.
+    do: Command | None = None
 
 
 _CIRCLE = Cause("these runs wait on each other for a slot, which the next tick resolves")
@@ -46,6 +60,7 @@ class Explainer:
         self._children: dict[Wait, list[Node]] = {}
         self._reasons: dict[tuple[Wait, object], list[Reason]] = {}
         self._causes: dict[Node, tuple[Cause, ...]] = {}
+        self._deadlocked: set[Node] = set()
 
     def waits(self, cell: Cell) -> list[Wait]:
         if cell not in self._waits:
@@ -80,7 +95,13 @@ class Explainer:
                 stack += [(child, None) for child in children if child not in self._causes]
         if circular:
             self._spread_around_cycles(closed)
+            self._name_deadlock(closed)
         return self._causes[cell] or (() if cell.state in FINAL else (_CIRCLE,))
+
+    def causes_with_chain(self, cell: Cell) -> tuple[Cause, ...]:
+        """For a broken cell, it begins with the causes that would hold it once it is cleared."""
+        earlier = self._before_broken([cell])
+        return tuple(dict.fromkeys(cause for one in (*earlier, cell) for cause in self.causes(one)))
 
     def path(self, cell: Cell, cause: Cause) -> list[Cell]:
         """Returns the cells through which a cell waits on one of its causes, beginning with itself."""
@@ -106,6 +127,42 @@ class Explainer:
                     self._causes[node], settled = causes, False
             if settled:
                 return
+
+    def _name_deadlock(self, nodes: list[tuple[Node, list[Node]]]) -> None:
+        """Finds the cells that can end only after themselves, which nothing else has been blamed for."""
+        stuck = {node for node, _ in nodes}
+        before = -1
+        while before != len(stuck):
+            before = len(stuck)
+            for node, children in nodes:
+                if node in stuck and self._can_end(
+                    node, [one in stuck or one in self._deadlocked for one in children]
+                ):
+                    stuck.remove(node)
+        unexplained = [
+            node
+            for node, _ in nodes
+            if node in stuck and not any(one.needs_person for one in self._causes[node])
+        ]
+        if unexplained:
+            self._deadlocked |= stuck
+            self._causes |= dict.fromkeys(unexplained, (_deadlock(unexplained, self._view),))
+
+    def _can_end(self, node: Node, children_stuck: list[bool]) -> bool:
+        if not (isinstance(node, Wait) and node.ends_with_any):
+            return not any(children_stuck)
+        runs = [holder for holder in node.holders if isinstance(holder, Run)]
+        return not all(children_stuck) or bool(runs and may_free_a_slot(runs[0].dag, self._view, self._now))
+
+    def _before_broken(self, cells: list[Cell]) -> list[Cell]:
+        """An upstream_failed cell has not waited for its chain, so older failures may lie behind it."""
+        found = []
+        for cell in [cell for cell in cells if cell.state in BROKEN][:1]:
+            for earlier in overtaken_by(cell, self._view):
+                found.append(earlier)
+                if earlier.state not in BROKEN:
+                    break
+        return found[::-1]
 
     def _find_waits(self, cell: Cell) -> list[Wait]:
         if cell.state is State.UPSTREAM_FAILED:
@@ -137,7 +194,9 @@ class Explainer:
             return [cell for cell in node.cells if cell.state not in FINAL]
         if node not in self._children:
             holders = self._view.usage.holders(node.limit) if node.limit else node.holders
-            self._children[node] = [*holders, *node.blockers()]
+            blockers = node.blockers()
+            earlier = self._before_broken(blockers) if node.rule == "depends_on_past" else ()
+            self._children[node] = [*holders, *earlier, *blockers]
         return self._children[node]
 
     def _combine(self, node: Node, children: list[Node]) -> tuple[Cause, ...]:
@@ -159,7 +218,7 @@ class Explainer:
         leaves = [wait for wait in waits if not self._children_of(wait)]
         shared = tuple(self._shared_cause(wait, cell) for wait in leaves if _is_shared(wait))
         # That a sensor is running, or looks again soon, ends nothing if what it looks for needs a person.
-        has_passed = cell.state in PASSED and not cell.timed_out
+        has_passed = cell.state in PASSED and not cell.is_broken
         if has_passed or any(wait.advisory and self._is_hopeless(wait) for wait in waits):
             return shared
         sentences = [self._sentence(wait, cell) for wait in leaves if not _is_shared(wait)]
@@ -181,13 +240,13 @@ class Explainer:
     def _cause_in_state(self, cell: Cell) -> Cause:
         name = cell_name(cell)
         if cell.state is State.FAILED:
-            return Cause(f"{name} {self.failure(cell)}", cell, True, command_on("clear", cell))
-        if cell.timed_out:
-            return Cause(f"{name} was skipped: {cell.note}", cell, True, command_on("clear", cell))
+            return self.mended_by_clear(f"{name} {self.failure(cell)}", cell)
+        if cell.ending is Ending.TIMED_OUT:
+            return self.mended_by_clear(f"{name} was skipped: {cell.note}", cell)
         if cell.state is State.UPSTREAM_FAILED:
             again = forced_state(cell, cell.task, self._view) if cell.task else None
             if again is None or again.state is not State.UPSTREAM_FAILED:
-                return Cause(f"{name} could not run, and now could", cell, True, command_on("clear", cell))
+                return self.mended_by_clear(f"{name} could not run, and now could", cell)
             why_not = again.note or "its trigger rule cannot be met"
             return Cause(f"{name} cannot run: {why_not}", cell, True, command_on("mark skipped", cell))
         if cell.state is State.RUNNING:
@@ -203,15 +262,20 @@ class Explainer:
             )
         return Cause(f"nothing holds {name}: the next `dagctl tick` starts it", cell)
 
+    def mended_by_clear(self, message: str, cell: Cell) -> Cause:
+        if cell.task is None:
+            return Cause(f"{message}\nIts task has left the file", cell, True)
+        command = redo_command(cell, self._view)
+        if reason := once_only(cell, self._view):
+            return Cause(f"{message}\n{what_to_check(reason)}", cell, True, do=command)
+        return Cause(message, cell, True, command)
+
     def last_error(self, cell: Cell) -> str | None:
         return self._view.source.last_error(cell)
 
     def failure(self, cell: Cell) -> str:
         """Completes a sentence that begins with the name of a failed cell."""
-        if cell.marked or cell.note:
-            return state_phrase(cell) + (f": {cell.note}" if cell.note else "")
-        error = self.last_error(cell)
-        return f"failed on try {cell.try_number}" + (f": {error}" if error else "")
+        return failure_phrase(cell, self.last_error(cell))
 
     def _sentence(self, wait: Wait, cell: Cell, message: str | None = None) -> str:
         message = message or wait.message
@@ -235,7 +299,7 @@ class Explainer:
             return [
                 Reason(wait.rule, f"{wait.message} {some(names)}", first if isinstance(first, Cell) else None)
             ]
-        blockers = [child for child in children if isinstance(child, Cell)]
+        blockers = wait.blockers()
         reasons = [
             Reason(wait.rule, f"{wait.message} {cell_name(on, dag)}, which {state_phrase(on)}", on)
             for on in blockers[:_MOST_NAMED]
@@ -243,6 +307,22 @@ class Explainer:
         if more := blockers[_MOST_NAMED:]:
             reasons.append(Reason(wait.rule, f"{wait.message} {len(more):,} more cells", None))
         return reasons
+
+
+def _deadlock(nodes: list[Node], view: Snapshot) -> Cause:
+    cells = sorted((node for node in nodes if isinstance(node, Cell)), key=lambda cell: cell.id)
+    message = f"these wait on each other in a circle: {some([cell_name(cell) for cell in cells])}"
+    advice = 'Sensors hold all the room while they wait. Give them mode="reschedule", or make more room'
+    for wait in (node for node in nodes if isinstance(node, Wait)):
+        if wait.rule == "workers":
+            more = Command("tick", options=("--workers", str(view.workers + 1)))
+            return Cause(f"{message}\n{advice}", None, True, more)
+        if wait.limit and wait.rule == "pool":
+            slots = str(view.usage.taken(wait.limit) + wait.limit.need)
+            return Cause(
+                f"{message}\n{advice}", None, True, Command("pools set", (str(wait.limit.scope[0]), slots))
+            )
+    return Cause(f"{message}\nMark one of them, or change what they wait for", None, True)
 
 
 def _is_shared(wait: Wait) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from enum import StrEnum
 from typing import TypeVar
 
@@ -14,12 +15,18 @@ class LinkKind(StrEnum):
     SENSOR = "sensor"
     TRIGGER = "trigger"
     ASSET = "asset"
+    XCOM = "xcom"
+    # A pull with `include_prior_dates`, of what the task pushed in the runs before the source run.
+    EARLIER_XCOMS = "earlier_xcoms"
+
+
+PULLS = (LinkKind.XCOM, LinkKind.EARLIER_XCOMS)
 
 
 class CrossLink(Struct, eq=False, kw_only=True):
     id: int
     kind: LinkKind
-    # What was built: for a sensor, the cell with this id in the run, and otherwise the whole run.
+    # A trigger or an asset builds a whole run. A sensor or a pull builds one cell of it, with this id.
     run: Run
     cell: int | None = None
     # What it was built on. No task means every task of the run, and no index means every index.
@@ -27,16 +34,21 @@ class CrossLink(Struct, eq=False, kw_only=True):
     source_task: str | None = None
     source_index: int | None = None
     # The sum of the sources' try numbers at the time. It is 0 once their run has been replaced by another.
+    # For a pull, it is the number of values that were found.
     tries: int = 0
     # The asset's name, as the run's schedule has it.
     asset: str | None = None
-    # For a whole run: the id of the cell whose new try made the link outdated.
+    # The XCom's key and, for earlier runs, the oldest logical date that counted.
+    key: str | None = None
+    since: datetime | None = None
+    # For a whole run, or a pull whose try goes on: the id of the cell that made the link outdated.
     stale: int | None = None
     # A repair has cleared the run, which now waits for its source to be redone.
     awaited: bool = False
 
-    def sources(self) -> list[Cell]:
-        cells = self.source_run.cells
+    def sources(self, run: Run | None = None) -> list[Cell]:
+        """Returns the cells that it names in its source run, or in one of the earlier runs that it spans."""
+        cells = (run or self.source_run).cells
         if self.source_task is None:
             return list(cells)
         one = None if self.source_index is None else cells.get(self.source_task, self.source_index)
@@ -57,14 +69,17 @@ class CrossLinks:
         """Returns the links from the cell that triggered the run, and from its assets' producers."""
         return self._links_into(run).get(None, [])
 
-    def of_sensor(self, cell: Cell) -> list[CrossLink]:
-        return self._links_into(cell.run).get(cell.id, [])
+    def of_cell(self, cell: Cell, *kinds: LinkKind) -> list[CrossLink]:
+        """Returns the links from what the cell has sensed or pulled."""
+        links = self._links_into(cell.run).get(cell.id, ())
+        return [link for link in links if not kinds or link.kind in kinds]
 
     def from_cell(self, cell: Cell, *kinds: LinkKind) -> list[CrossLink]:
         if not (links := self._links_from(cell.run)):
             return []
         keys = (cell.task_id, cell.map_index), (cell.task_id, None), (None, None)
-        return [link for key in keys for link in links.get(key, ()) if not kinds or link.kind in kinds]
+        found = (link for key in keys for link in links.get(key, ()) if link.since is None)
+        return [link for link in found if not kinds or link.kind in kinds]
 
     def from_run(self, run: Run) -> list[CrossLink]:
         return [link for links in self._links_from(run).values() for link in links]

@@ -12,6 +12,11 @@ def is_wildcard(pattern: str) -> bool:
     return any(char in pattern for char in "*?[")
 
 
+def task_matches(dag_id: str, task_id: str, patterns: Collection[str]) -> bool:
+    """Takes the wildcards for DAG.TASK that some settings hold."""
+    return any(fnmatchcase(f"{dag_id}.{task_id}", pattern) for pattern in patterns)
+
+
 class DagFilter(Struct, frozen=True):
     """A DAG is chosen if it matches one entry of each list that is not empty."""
 

@@ -26,6 +26,9 @@ class Task(msgspec.Struct, eq=False):
     unpaired: frozenset[str] = NOBODY
     # The tasks whose results say how many cells it has.
     map_inputs: frozenset[str] = NOBODY
+    # The tasks that it is built on: those upstream, and its map inputs. `users` is the other way round.
+    inputs: frozenset[str] = NOBODY
+    users: frozenset[str] = NOBODY
     # The setups above it, however far, whose teardowns come after it.
     setups: frozenset[str] = NOBODY
     # For a teardown, the work between its setups and itself.
@@ -42,13 +45,15 @@ class Graph:
         tasks = {spec.task_id: _task(spec) for spec in self.spec.tasks}
         below: dict[str, list[str]] = {task_id: [] for task_id in tasks}
         for task in tasks.values():
-            for above in task.upstream:
+            task.inputs = task.upstream | task.map_inputs if task.map_inputs else task.upstream
+            for above in task.inputs:
                 below[above].append(task.id)
             if group := task.spec.mapped_group:
                 task.paired = frozenset(up for up in task.upstream if tasks[up].spec.mapped_group == group)
             task.unpaired = task.upstream - task.paired
         for task in tasks.values():
-            task.downstream = frozenset(below[task.id])
+            task.users = frozenset(below[task.id])
+            task.downstream = frozenset(one for one in task.users if task.id in tasks[one].upstream)
         _link_setups(tasks)
         return {task.id: task for task in _in_dependency_order(tasks)}
 
@@ -77,7 +82,7 @@ class Graph:
         """For each task, the tasks in the same run whose rules look at it."""
         found: dict[str, list[Task]] = {task_id: [] for task_id in self.tasks}
         for task in self.tasks.values():
-            for watched in task.upstream | task.map_inputs | task.setups | task.scope:
+            for watched in task.inputs | task.setups | task.scope:
                 found[watched].append(task)
         return found
 
@@ -105,6 +110,9 @@ class Graph:
     def following(self) -> Callable[[Window], Window | None]:
         """The timetable's `following`, cached because every try of a run asks about the same window."""
         return lru_cache(maxsize=256)(self.timetable.following)
+
+    def comes_after(self, task: Task, other: Task) -> bool:
+        return self.position[task.id] > self.position[other.id] and task.id in self.below([other.id])
 
     def below(self, task_ids: Iterable[str]) -> set[str]:
         return _reach(self.tasks, task_ids, downwards=True)

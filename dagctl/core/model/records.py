@@ -9,14 +9,12 @@ from typing import Literal, TypedDict
 from msgspec import Struct
 
 from dagctl.core.model.graph import Graph, Task, graph_of
-from dagctl.core.model.states import BROKEN, ON_SCHEDULE, RunState, RunType, State
+from dagctl.core.model.states import BROKEN, ON_SCHEDULE, Ending, RunState, RunType, State
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.schedules.timetables import Window
 
 UNMAPPED = -1
-# This note tells a cell that was removed with its task from one that a mapping no longer needs.
-# Stores have it, so its words cannot change.
-TASK_LEFT = "its task is no longer in the DAG"
+_MARKS = frozenset({Ending.MARKED, Ending.SET_BY_TASK, Ending.CANCELLED})
 # A hand-off is `sent` until a process claims it, and `started` from then on. It is `reported` once its
 # result is stored, though its process may still be calling callbacks. A `revoked` one must be stopped.
 Phase = Literal["sent", "started", "reported", "revoked"]
@@ -32,15 +30,21 @@ class Dag(Struct, eq=False, dict=True):
     first_seen: datetime
     paused: bool = False
     pause_note: str | None = None
+    # Neither a person nor its file asked for the pause.
+    paused_itself: bool = False
     # This is set if its file does not load or is gone. The last good structure is kept.
     file_problem: str | None = None
     # An unexpected error kept it from being planned.
     fault: str | None = None
     gone: bool = False
+    # A person has said that it is gone on purpose.
+    retired: bool = False
     # The time since which no file has declared it.
     absent_since: datetime | None = None
     # What fell due before this time is not late: the DAG was paused, or had no sla or deadline yet.
     late_from: datetime | None = None
+    # The logical date of the first window that its schedule had to run.
+    first_date: datetime | None = None
     last_window: Window | None = None
     # The time when its next run falls due is stored, so that quick commands need not compute it.
     next_due: datetime | None = None
@@ -168,14 +172,14 @@ class Cell(Struct, eq=False):
     skips: frozenset[str] = frozenset()
     # A number that rises from one clear to the next; 0 if it was never cleared.
     cleared: int = 0
-    # A person gave it its state.
-    marked: bool = False
-    # It was skipped because its run outlasted its dagrun_timeout.
-    timed_out: bool = False
-    # A person's note on a mark, or why the scheduler gave it its state.
+    ending: Ending | None = None
+    # This is only ever shown: a person's note on a mark, or the details of its ending.
     note: str | None = None
-    # The id of the cell that ran again after this one was built on it.
+    # The id of the cell that ran again after this one was built on it, and when that came to be known.
     stale: int | None = None
+    stale_since: datetime | None = None
+    # The id of the settlement by which it may stay as it is.
+    accepted: int | None = None
     # A sensor's Watch, as JSON.
     watch: str | None = None
     # Its last clear was part of a repair, so a trigger redoes the run that it made before.
@@ -187,13 +191,24 @@ class Cell(Struct, eq=False):
         return self.run.dag.graph.tasks.get(self.task_id)
 
     @property
-    def left_with_task(self) -> bool:
-        return self.state is State.REMOVED and self.note == TASK_LEFT
+    def marked(self) -> bool:
+        """Returns whether it was given its state from outside, and not by its try or the scheduler."""
+        return self.ending in _MARKS
+
+    @property
+    def is_in_chain(self) -> bool:
+        return self.task_id in self.run.dag.graph.chains and self.run.logical_date is not None
+
+    @property
+    def is_leftover(self) -> bool:
+        """Returns whether it stood for a task that has since got mapped cells of its own."""
+        removed = self.map_index == UNMAPPED and self.state is State.REMOVED
+        return removed and len(self.run.cells.by_task[self.task_id]) > 1
 
     @property
     def is_broken(self) -> bool:
         """Returns whether it failed, could not run, or was skipped by a dagrun_timeout."""
-        return self.state in BROKEN or self.timed_out
+        return self.state in BROKEN or self.ending is Ending.TIMED_OUT
 
     def __repr__(self) -> str:
         return f"<{self.task_id}[{self.map_index}] {self.state} in {self.run!r}>"
@@ -217,10 +232,11 @@ class CellUpdate(TypedDict, total=False):
     skips: frozenset[str]
     cleared: int
     in_repair: bool
-    marked: bool
-    timed_out: bool
+    ending: Ending | None
     note: str | None
     stale: int | None
+    stale_since: datetime | None
+    accepted: int | None
     watch: str | None
 
 
@@ -309,3 +325,4 @@ class Handoff(Struct, eq=False):
     claim: str | None = None
     pid: int | None = None
     host: str | None = None
+    sent_at: datetime | None = None

@@ -2,17 +2,18 @@
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Protocol
+from typing import Literal, Protocol
 
 from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink, CrossLinks
 from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
+from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.states import RunState, RunType, State
+from dagctl.settings import Settings
 
 
 class Source(Protocol):
@@ -36,16 +37,28 @@ class Source(Protocol):
         newest: int | None = None,
     ) -> list[Run]: ...
 
-    def runs_needing_attention(self, dag: Dag) -> list[Run]:
-        """Returns the runs with a cell that failed, could not run, timed out, was marked or is stale."""
+    def runs_not_done(self, dag: Dag, *, with_accepted: bool = False) -> list[Run]:
+        """Returns the runs with a final cell that is stale, or was not passed by its own try or a rule."""
+
+    def uncovered(
+        self, dag: Dag, since: datetime | None = None, until: datetime | None = None
+    ) -> list[tuple[datetime, datetime]]:
+        """Returns each stretch of logical dates that has a run after it, and none in it."""
+
+    def settlements(self, dag: Dag) -> list[Settlement]: ...
+
+    def missed_updates(self, dag: Dag) -> list[MissedUpdate]: ...
+
+    def last_served(self, dag: Dag) -> datetime | None:
+        """Returns when a tick last came that was free to work on the DAG."""
+
+    def latest_success(self, dag: Dag, task_id: str) -> Run | None:
+        """Returns the latest run in which the task has succeeded, in all of its cells that had to run."""
 
     def absences(self, dag: Dag) -> list[Absence]: ...
 
     def runs_made_without(self, dag: Dag, absence: Absence) -> list[Run]:
         """Returns the runs that were made during an absence that is over, and still lack its task."""
-
-    def runs_that_lost(self, dag: Dag, task_ids: Iterable[str]) -> list[Run]:
-        """Returns the runs with a cell that was removed because one of these tasks had left."""
 
     def run_with_task_before(
         self, dag: Dag, task_id: str, date: datetime, *, on_schedule: bool
@@ -55,8 +68,8 @@ class Source(Protocol):
     def latest_failures(self, dag: Dag) -> list[Run]:
         """Returns the failed runs that no run has succeeded after, newest first."""
 
-    def last_change(self, run: Run) -> datetime:
-        """Returns the time of the latest change of state in the run."""
+    def last_change(self, run: Run, cell: Cell | None = None) -> datetime:
+        """Returns the time of the latest change of state in the run, or of this cell of it."""
 
     def created_at(self, run: Run) -> datetime: ...
 
@@ -69,18 +82,18 @@ class Source(Protocol):
     def cells_holding_slots(self) -> list[Cell]: ...
 
     def along_chain(
-        self, cell: Cell, states: frozenset[State], *, later: bool, on_schedule: bool
+        self, cell: Cell, has: Literal["read", "passed"], *, later: bool, on_schedule: bool
     ) -> Run | None:
-        """Returns the nearest earlier or later run in which the cell's task is in one of `states`.
-
-        Only success, skipped and running can be asked for.
-        """
+        """Returns the nearest earlier or later run in which the task has read its inputs, or passed."""
 
     def links_into(self, run: Run) -> list[CrossLink]: ...
 
     def links_from(self, run: Run) -> list[CrossLink]: ...
 
-    def has_links(self) -> bool: ...
+    def pulls_reaching(
+        self, dag: Dag, task_id: str, date: datetime, until: datetime | None
+    ) -> list[CrossLink]:
+        """Returns the links of EARLIER_XCOMS that span this date, with source runs up to `until`."""
 
     def last_error(self, cell: Cell) -> str | None: ...
 
@@ -89,6 +102,9 @@ class Source(Protocol):
 
     def undelivered_assets(self, dag: Dag) -> set[str]:
         """Returns the names and URIs of the assets updated since the DAG's last run on them."""
+
+    def last_update(self, dag: Dag) -> datetime | None:
+        """Returns the time of the newest of those updates."""
 
     def undelivered_producers(self, dag: Dag) -> list[Cell]:
         """Returns the cells that made those updates, except any that were pruned."""
@@ -145,18 +161,15 @@ class Snapshot:
         pools: dict[str, int],
         handoffs: dict[str, Handoff],
         workers: int,
-        max_map_length: int,
-        never_redo: tuple[str, ...],
+        settings: Settings,
     ) -> None:
         self.source = source
         self.links = CrossLinks(source.links_into, source.links_from)
-        self.never_redo = never_redo
+        self.settings = settings
         self.dags = dags
         self.pools = pools
         self.handoffs = handoffs
         self.workers = workers
-        self.max_map_length = max_map_length
-        self.compat = "none"
         # The queues that remote workers were last seen to serve; None where tries run locally.
         self.served_queues: frozenset[str] | None = None
         self._live: dict[Dag, LiveRuns] = {}
@@ -166,9 +179,6 @@ class Snapshot:
     @cached_property
     def usage(self) -> Usage:
         return Usage(self.source.cells_holding_slots())
-
-    def is_never_redone(self, cell: Cell) -> bool:
-        return any(fnmatchcase(f"{cell.run.dag.dag_id}.{cell.task_id}", one) for one in self.never_redo)
 
     def live(self, dag: Dag) -> LiveRuns:
         if dag not in self._live:

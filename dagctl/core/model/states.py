@@ -38,6 +38,24 @@ class Actor(StrEnum):
     PERSON = "person"
 
 
+class Ending(StrEnum):
+    """Why a cell has its final state, where that is not how its own try ended."""
+
+    # Its trigger rule, a branch above it or the length of its mapping.
+    RULE = "rule"
+    TASK_LEFT = "task_left"
+    # The trigger that made its run has been redone, and no longer asks for the run.
+    NOT_TRIGGERED = "not_triggered"
+    # Its run outlasted its dagrun_timeout.
+    TIMED_OUT = "timed_out"
+    MARKED = "marked"
+    # Another task called `set_state` on it.
+    SET_BY_TASK = "set_by_task"
+    # Its backfill was cancelled, or was recorded as done.
+    CANCELLED = "cancelled"
+    DONE_ELSEWHERE = "done_elsewhere"
+
+
 BROKEN = frozenset({State.FAILED, State.UPSTREAM_FAILED})
 PASSED = frozenset({State.SUCCESS, State.SKIPPED, State.REMOVED})
 FINAL = BROKEN | PASSED

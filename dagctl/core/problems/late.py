@@ -14,7 +14,9 @@ from dagctl.core.text.naming import count, run_name, span, state_phrase, when
 
 def late_dags(view: Snapshot, now: datetime) -> Iterator[Problem]:
     for dag in view.dags.values():
-        if not dag.fault and (missed := [due for due in dues(dag, view, now) if due.time <= now]):
+        if not (dag.fault or dag.retired) and (
+            missed := [due for due in dues(dag, view, now) if due.time <= now]
+        ):
             yield _problem(dag, missed, now)
 
 

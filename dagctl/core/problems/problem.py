@@ -5,12 +5,15 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.lineage.holes import Hole
+from dagctl.core.model.records import Cell, Dag
 from dagctl.core.text.commands import Command
 
 # The worst kind comes first.
 Kind = Literal["no_tick", "load_error", "gone", "failed", "held", "late", "slow", "hole", "alert"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+# These are about work that is owed. A file that does not load is one too, but `why` lists it apart.
+OWED_KINDS = frozenset({"no_tick", "gone", "failed", "held", "hole"})
 
 
 class Problem(Struct, frozen=True):
@@ -24,5 +27,14 @@ class Problem(Struct, frozen=True):
     fix: Command | None = None
     # These are the other DAGs that it keeps from running.
     also_stops: frozenset[Dag] = frozenset()
-    # These are the cells and the runs whose states make it a problem, if any do.
-    evidence: tuple[Cell | Run, ...] = ()
+    # A command that completes the message, because a person must look before running it.
+    do: Command | None = None
+    # The command that settles it, with nothing run.
+    accept: Command | None = None
+    holes: tuple[Hole, ...] = ()
+    # These are the cells that wait on it.
+    held: tuple[Cell, ...] = ()
+
+    @property
+    def concerned(self) -> frozenset[Dag]:
+        return self.also_stops | {self.dag} if self.dag else self.also_stops

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from statistics import median
 
+from dagctl.core.lineage.once_only import once_only, redo_command, what_to_check
 from dagctl.core.model.records import Cell, Dag, Handoff
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.problems.problem import Problem
-from dagctl.core.text.naming import cell_name, command_on, count, span
+from dagctl.core.text.naming import cell_name, count, span
 
 _NEVER_SLOW_BEFORE = timedelta(minutes=10)
 _ALWAYS_SLOW_AFTER = timedelta(days=1)
@@ -37,12 +38,15 @@ def slow_tries(view: Snapshot, now: datetime, has_died: Callable[[Handoff], bool
             message += f", and usually takes {span(usual)}"
         if len(slow) > 1:
             message += f"\nSo have {count(len(slow) - 1, 'other cell')} of this task"
+        message += "\nIf it hangs, a clear stops it and starts it again"
+        reason, clear = once_only(cell, view), redo_command(cell, view)
         yield Problem(
             f"slow:{dag.dag_id}:{task_id}",
             "slow",
             began + max(limit, _NEVER_SLOW_BEFORE),
-            f"{message}\nIf it hangs, a clear stops it and starts it again",
+            f"{message}\n{what_to_check(reason)}" if reason else message,
             dag,
             cell,
-            command_on("clear", cell),
+            fix=None if reason else clear,
+            do=clear if reason else None,
         )

@@ -1,56 +1,43 @@
-"""Work that is due, and that no tick has come for."""
+"""Work that is due, and that no tick comes for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
 from dagctl.core.explain.next_run import since_last_tick
-from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.lineage.classifier import Classifier
+from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.problems.problem import Problem
-from dagctl.core.rules.due import work_is_due
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import some, span
 
 
-def missing_tick(
-    view: Snapshot,
-    now: datetime,
-    last_tick: datetime | None,
-    grace: timedelta,
-    has_died: Callable[[Handoff], bool],
-) -> Iterator[Problem]:
-    if last_tick and now - last_tick < grace:
+def missing_tick(classifier: Classifier, last_tick: datetime | None, held: set[Dag]) -> Iterator[Problem]:
+    """`held` are the DAGs with cells that wait on such work."""
+    now = classifier.now
+    overdue = {
+        dag: since for dag in classifier.view.dags.values() if (since := classifier.overdue_since(dag))
+    }
+    if not overdue:
         return
-    lost = {handoff.dag_id for handoff in view.handoffs.values() if has_died(handoff)}
-    overdue: dict[Dag, datetime] = {}
-    for dag in view.dags.values():
-        live = list(view.live(dag))
-        # What was due one grace ago, and has not changed since, has been due ever since.
-        if dag.dag_id in lost or work_is_due(dag, view, now - grace, has_live_runs=bool(live)):
-            since = max(_due_since(dag, view, now), last_tick or dag.first_seen, dag.first_seen)
-            if now - since >= grace:
-                overdue[dag] = since
-    if overdue:
-        since, names = min(overdue.values()), some([dag.dag_id for dag in overdue])
-        message = (
-            f"Work has been due for {span(now - since)} in {names}, and {since_last_tick(last_tick, now)}"
-        )
-        advice = "Check the cron job or the timer that should run `dagctl tick`"
-        yield Problem(
-            "no_tick",
-            "no_tick",
-            since,
-            f"{message}\n{advice}",
-            fix=Command("tick"),
-            also_stops=frozenset(overdue),
-        )
+    since, names = min(overdue.values()), some([dag.dag_id for dag in overdue])
+    message = f"Work has been due for {span(now - since)} in {names}, and {since_last_tick(last_tick, now)}"
+    advice = "Check the cron job or the timer that should run `dagctl tick`"
+    if last_tick and last_tick > since:
+        advice = "The ticks that came have left it out. Check the DAGs, --tag and --owner that they are given"
+    stopped = frozenset({*overdue, *held})
+    yield Problem(
+        "no_tick", "no_tick", since, f"{message}\n{advice}", fix=Command("tick"), also_stops=stopped
+    )
 
 
-def _due_since(dag: Dag, view: Snapshot, now: datetime) -> datetime:
-    """Returns the first of the times at which a window closed, a retry fell due, or a live run changed."""
-    times = [dag.next_due] if dag.next_due and dag.next_due <= now else []
-    changes = []
-    for run in view.live(dag):
-        times += [cell.due_at for cell in run.cells if cell.due_at and cell.due_at <= now]
-        changes.append(min(max(view.source.last_change(run), run.run_after), now))
-    return min(times) if times else max(changes, default=dag.first_seen)
+def suspended_ticks(view: Snapshot, now: datetime, pids: Mapping[str, int]) -> Iterator[Problem]:
+    """`pids` has the ticks that are suspended. Their tries cannot record how they end."""
+    for owner, pid in pids.items():
+        started = [one for one in view.handoffs.values() if one.owner == owner and one.phase == "started"]
+        since = min((one.sent_at or now for one in started), default=now)
+        if started and now - since >= timedelta(seconds=view.settings.tick_grace):
+            dags = frozenset(view.dags[one.dag_id] for one in started)
+            names = some(sorted(dag.dag_id for dag in dags))
+            message = f"A tick is suspended, so its tries in {names} cannot end\nResume it: kill -CONT {pid}"
+            yield Problem(f"no_tick:{owner}", "no_tick", since, message, also_stops=dags)

@@ -1,10 +1,11 @@
 """What keeps a cell that no wait rule holds from getting its slots, and then a worker."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from dagctl.core.model.graph import Task
 from dagctl.core.model.limits import limits_of
-from dagctl.core.model.records import Cell, Dag
+from dagctl.core.model.records import Cell, Dag, Handoff
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
@@ -52,8 +53,14 @@ def handoff_objection(dag: Dag, cell: Cell | None, queue: str, view: Snapshot) -
     return None
 
 
-def queue_objection(cell: Cell, task: Task, view: Snapshot) -> Wait | None:
+def queue_objection(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     """What keeps a queued cell from starting."""
+    if cell.token and _is_left_lying(view.handoffs.get(cell.token), view, now):
+        message = (
+            f"a tick took up work of {cell.run.dag.dag_id}, and no worker has started it. "
+            "If that tick is suspended, resume it or end it"
+        )
+        return Wait("workers", message, needs_person=True, fix=Command("tick"))
     if cell.token:
         return Wait("workers", "it has been handed out, and starts as soon as a worker takes it")
     if wait := handoff_objection(cell.run.dag, cell, task.spec.queue, view):
@@ -63,3 +70,11 @@ def queue_objection(cell: Cell, task: Task, view: Snapshot) -> Wait | None:
     busy = tuple(other for other in view.usage.cells() if other.token)
     taken = "they are taken by" if busy else "they are calling callbacks"
     return Wait("workers", f"no worker is free (workers is {view.workers}): {taken}", holders=busy)
+
+
+def _is_left_lying(handoff: Handoff | None, view: Snapshot, now: datetime) -> bool:
+    """A local worker starts as soon as its file is imported. A remote one may be busy with another try."""
+    patience = max(view.settings.tick_grace, view.settings.import_timeout)
+    if handoff is None or (now - (handoff.sent_at or now)).total_seconds() < patience:
+        return False
+    return handoff.executor == "local" or all(one.phase == "sent" for one in view.handoffs.values())

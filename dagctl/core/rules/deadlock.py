@@ -5,13 +5,13 @@ from datetime import datetime
 
 import msgspec
 
+from dagctl.core.lineage.linked_runs import source_objection
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, LIVE_RUNS, PENDING, RELEASED, UNFINISHED, WAITING, RunState, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.decision import Hold, decide
-from dagctl.core.rules.linked_runs import source_objection
-from dagctl.core.rules.wait_rules import PAST_RULES, objections, sensed_cells
+from dagctl.core.rules.wait_rules import LINK_RULES, PAST_RULES, objections
 
 _MOVING = UNFINISHED - WAITING
 _BEGUN = PENDING | {State.RUNNING}
@@ -53,6 +53,11 @@ def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:
         if oldest and oldest.run_after <= now and _fits(oldest, stuck, view):
             return stuck, oldest
     return None
+
+
+def may_free_a_slot(dag: Dag, view: Snapshot, now: datetime) -> bool:
+    """Returns whether a swap is due, or may become so once the work that is going on has ended."""
+    return bool(swap(dag, view, now)) or not all(_is_idle(run, view, now) for run in view.live(dag).running)
 
 
 def may_come_to_swap(dag: Dag, view: Snapshot) -> bool:
@@ -110,7 +115,7 @@ def _directly_awaited(run: Run, view: Snapshot, now: datetime) -> Iterator[Run]:
     for task_id, cells in run.cells.by_task.items():
         cell = next((cell for cell in cells.values() if cell.state not in FINAL), None)
         if cell and (task := run.dag.graph.tasks.get(task_id)):
-            waits += objections(cell, task, view, now, (*PAST_RULES, sensed_cells))
+            waits += objections(cell, task, view, now, (*PAST_RULES, *LINK_RULES))
             yield from _sensed_runs(cell, view)
     for wait in filter(None, waits):
         if wait.run and not wait.run.cells.states(wait.tasks) <= FINAL:

@@ -7,13 +7,13 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from dagctl.core.lineage.linked_runs import former_trigger
 from dagctl.core.model.graph import Task
-from dagctl.core.model.records import TASK_LEFT, UNMAPPED, Cell
+from dagctl.core.model.records import UNMAPPED, Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import State
+from dagctl.core.model.states import Ending, State
 from dagctl.core.rules.capacity import limit_objections, queue_objection
 from dagctl.core.rules.forced_states import End, forced_state, split_by_group
-from dagctl.core.rules.linked_runs import former_trigger
 from dagctl.core.rules.mapping import length_in
 from dagctl.core.rules.runs import run_objections
 from dagctl.core.rules.wait_rules import PAST_RULES, objections
@@ -49,11 +49,10 @@ def decide(cell: Cell, view: Snapshot, now: datetime) -> Decision:
     if waits_of_run := run_objections(cell.run, view, now):
         return Hold((*waits_of_run, *waits))
     if task is None:
-        return End(State.REMOVED, TASK_LEFT)
+        return End(State.REMOVED, "its task is no longer in the DAG", Ending.TASK_LEFT)
     if link := former_trigger(cell.run, view):
-        return End(
-            State.SKIPPED, f"{link.source_run.dag.dag_id} {link.source_task} no longer triggers its run"
-        )
+        note = f"{link.source_run.dag.dag_id} {link.source_task} no longer triggers its run"
+        return End(State.SKIPPED, note, Ending.NOT_TRIGGERED)
     expansion = _expansion(cell, task, view)
     if expansion and _follows_expanded_task(cell, task):
         return expansion
@@ -67,21 +66,21 @@ def decide(cell: Cell, view: Snapshot, now: datetime) -> Decision:
         return expansion
     if cell.state is State.SCHEDULED and (full := tuple(limit_objections(cell, view))):
         return Hold(full, keeps_place=True)
-    if cell.state is State.QUEUED and (busy := queue_objection(cell, task, view)):
+    if cell.state is State.QUEUED and (busy := queue_objection(cell, task, view, now)):
         return Hold((busy,), keeps_place=True)
     return _START
 
 
 def _expansion(cell: Cell, task: Task, view: Snapshot) -> Expand | None:
     length = length_in(cell.run, task)
-    if not length or length > view.max_map_length:
+    if not length or length > view.settings.max_map_length:
         return None
     has_all_cells = cell.map_index != UNMAPPED and cell.run.cells.get(task.id, length - 1)
     return None if has_all_cells else Expand(length)
 
 
 def _cells_above(cell: Cell, task: Task) -> Wait:
-    others, twins = split_by_group(cell, task, task.upstream | task.setups | task.map_inputs)
+    others, twins = split_by_group(cell, task, task.inputs | task.setups)
     return Wait("upstream", "it comes after", cell.run, others, twins)
 
 

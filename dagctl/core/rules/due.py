@@ -1,11 +1,14 @@
-"""Whether a tick would do anything now."""
+"""Whether a tick would do anything now, and since when."""
 
-from datetime import datetime
+from collections.abc import Callable
+from datetime import datetime, timedelta
 
-from dagctl.core.model.records import Dag
+from dagctl.core.lineage.linked_runs import redone_for_events
+from dagctl.core.model.records import Dag, Handoff
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import UNSTARTED
 from dagctl.core.rules import deadlock, runs
+from dagctl.core.rules.assets import assets_satisfy
 from dagctl.core.rules.decision import Hold, decide
 
 
@@ -13,6 +16,8 @@ def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool)
     if runs.dag_objection(dag):
         return False
     if dag.next_due and dag.next_due <= now and not runs.window_objection(dag, view, now):
+        return True
+    if asset_run_is_due(dag, view, now):
         return True
     if not has_live_runs:
         return False
@@ -25,3 +30,29 @@ def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool)
         return True
     cells = (cell for run in running for cell in run.cells if cell.state in UNSTARTED)
     return any(not isinstance(decide(cell, view, now), Hold) for cell in cells)
+
+
+def asset_run_is_due(dag: Dag, view: Snapshot, now: datetime) -> bool:
+    # Most DAGs have no assets, and this spares a quick command the reading of their structures.
+    if not (updated := view.source.undelivered_assets(dag)) or not (dag.spec.assets and dag.spec.tasks):
+        return False
+    if not assets_satisfy(dag.spec.assets, updated):
+        return False
+    return not (runs.creation_objection(dag, view, now) or redone_for_events(dag, view))
+
+
+def due_since(
+    dag: Dag, view: Snapshot, now: datetime, grace: timedelta, has_died: Callable[[Handoff], bool]
+) -> datetime | None:
+    """Returns when the work arose that was due one grace ago, or None if there was none."""
+    live = list(view.live(dag))
+    lost = any(one.dag_id == dag.dag_id and has_died(one) for one in view.handoffs.values())
+    if not (lost or work_is_due(dag, view, now - grace, has_live_runs=bool(live))):
+        return None
+    times = [dag.next_due] if dag.next_due and dag.next_due <= now else []
+    changes = [updated] if (updated := view.source.last_update(dag)) else []
+    for run in live:
+        times += [cell.due_at for cell in run.cells if cell.due_at and cell.due_at <= now]
+        changes.append(min(max(view.source.last_change(run), run.run_after), now))
+    # Nothing was due while the DAG was paused.
+    return max(min(times) if times else max(changes, default=dag.first_seen), dag.late_from or dag.first_seen)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import UNMAPPED, Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import BROKEN, FINAL, State
+from dagctl.core.model.states import BROKEN, FINAL, Ending, State
 from dagctl.core.rules.mapping import length_in
 from dagctl.core.rules.reach import broken_above
 from dagctl.core.rules.trigger_rules import GO, Above, judge
@@ -20,6 +20,7 @@ class End(Struct, frozen=True):
     state: State
     # The cause, where the states of the cell's neighbours do not show it.
     note: str | None = None
+    ending: Ending = Ending.RULE
 
 
 def forced_state(cell: Cell, task: Task, view: Snapshot) -> End | None:
@@ -83,7 +84,11 @@ def _by_upstream(cell: Cell, task: Task) -> End | None:
         if states := {setup.state for above in setups for setup in cells.paired_with(cell, above)}:
             verdict = Above(states).needs_a_success()
     # A skip by a dagrun_timeout is handed on as a failure, so that clearing it brings this cell back.
-    if verdict is State.SKIPPED and cell.cleared and any(above.timed_out for above in broken_above(cell)):
+    if (
+        verdict is State.SKIPPED
+        and cell.cleared
+        and any(above.ending is Ending.TIMED_OUT for above in broken_above(cell))
+    ):
         return End(State.UPSTREAM_FAILED)
     return End(verdict) if verdict in FINAL else None
 
@@ -98,8 +103,8 @@ def _unmappable(cell: Cell, task: Task, view: Snapshot) -> End | None:
         return End(State.SKIPPED)
     if length is None:
         return End(State.UPSTREAM_FAILED, f"{', '.join(sorted(task.map_inputs))} left nothing to map over")
-    if length > view.max_map_length:
-        limit = f"the limit is {view.max_map_length:,} (the setting max_map_length)"
+    if length > view.settings.max_map_length:
+        limit = f"the limit is {view.settings.max_map_length:,} (the setting max_map_length)"
         return End(State.FAILED, f"it would be mapped over {length:,} items, and {limit}")
     # An empty list is only a skip once the cell could have run: an upstream may still fail.
     if length == 0 and judge(task.spec.trigger_rule, upstream_states(cell, task)) is GO:

@@ -42,5 +42,5 @@ def blocked_below(cells: Iterable[Cell], is_blocked: Callable[[Cell], bool]) -> 
 def broken_above(cell: Cell) -> list[Cell]:
     """The cells that it directly needs and that failed, could not run or timed out."""
     task, cells = cell.task, cell.run.cells
-    needed = sorted(task.upstream | task.map_inputs | task.setups) if task else []
+    needed = sorted(task.inputs | task.setups) if task else []
     return [above for task_id in needed for above in cells.paired_with(cell, task_id) if above.is_broken]

@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from itertools import takewhile
 
+from dagctl.core.lineage.linked_runs import source_objection
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot, rank
-from dagctl.core.model.states import BROKEN, FINAL, RunState, RunType, State
-from dagctl.core.rules.linked_runs import source_objection
+from dagctl.core.model.states import BROKEN, FINAL, Ending, RunState, RunType, State
 from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
@@ -128,7 +128,7 @@ def outcome(run: Run) -> RunState | None:
     """None while any cell is not final."""
     if not run.cells.counts.keys() <= FINAL:
         return None
-    if State.SKIPPED in run.cells.counts and any(cell.timed_out for cell in run.cells):
+    if State.SKIPPED in run.cells.counts and any(cell.ending is Ending.TIMED_OUT for cell in run.cells):
         return RunState.FAILED
     only_leaves = run.dag.spec.only_leaves_fail_run
     states = run.cells.states(run.dag.graph.leaves) if only_leaves else run.cells.counts.keys()

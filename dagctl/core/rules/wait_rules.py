@@ -7,13 +7,15 @@ that is how the planner knows when to ask again, and how `why` finds the root ca
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from dagctl.core.lineage import relation
+from dagctl.core.lineage.linked_runs import repair_of
+from dagctl.core.lineage.staleness import passed_on
+from dagctl.core.model.cross_links import PULLS, LinkKind
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, PASSED
 from dagctl.core.rules.forced_states import split_by_group, upstream_states
-from dagctl.core.rules.linked_runs import REPAIR
-from dagctl.core.rules.staleness import edge_inputs, passed_on
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
 from dagctl.core.rules.watching import pokes_early, watch_of
@@ -86,18 +88,18 @@ def wait_for_downstream(cell: Cell, task: Task, view: Snapshot, now: datetime) -
     return None
 
 
-def behind_never_redo(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
+def behind_once_only(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     """A repair leaves some cells as they are, so the cells below those must wait for the ones above."""
-    if not cell.in_repair or not view.never_redo:
+    if not cell.in_repair:
         return None
-    further = (above for above in edge_inputs(cell, view) if above.task_id not in task.upstream)
+    further = (above for above in relation.above(cell, view) if above.task_id not in task.inputs)
     unfinished = tuple(above for above in further if above.state not in FINAL and above.in_repair)
     return Wait("upstream", "it is redone after", cells=unfinished) if unfinished else None
 
 
 def sensed_cells(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     """A cleared sensor waits, without a worker, until what it matched before has been redone."""
-    for link in view.links.of_sensor(cell) if cell.cleared else ():
+    for link in view.links.of_cell(cell, LinkKind.SENSOR) if cell.cleared else ():
         if view.links.triggered(cell, link.source_run):
             continue
         wait = Wait("sensor", "it waits for", cells=tuple(link.sources()))
@@ -105,18 +107,28 @@ def sensed_cells(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait 
             return wait
         if stale := next((source for source in wait.cells if passed_on(source, view)), None):
             message = f"it waits for {cell_name(stale)} to be redone, as that is stale"
-            return Wait("sensor", message, needs_person=True, fix=REPAIR, culprit=stale)
+            return Wait("sensor", message, needs_person=True, fix=repair_of(stale), culprit=stale)
+    return None
+
+
+def pulled_cells(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
+    """In a repair, a cell waits for those whose XComs it pulled before."""
+    for link in view.links.of_cell(cell, *PULLS) if cell.in_repair and not cell.started_at else ():
+        unfinished = [source for source in relation.sources(link, view) if source.state not in FINAL]
+        if unfinished and not view.links.triggered(cell, link.source_run):
+            return Wait("xcom", "it pulls an XCom of", cells=(unfinished[-1],))
     return None
 
 
 PAST_RULES: tuple[Rule, ...] = (depends_on_past, wait_for_downstream)
+LINK_RULES: tuple[Rule, ...] = (sensed_cells, pulled_cells)
 WAIT_RULES: list[Rule] = [
     time_has_come,
     upstream,
     setups_and_scope,
     map_inputs,
-    behind_never_redo,
-    sensed_cells,
+    behind_once_only,
+    *LINK_RULES,
     *PAST_RULES,
 ]
 

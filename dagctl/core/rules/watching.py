@@ -26,7 +26,7 @@ def pokes_early(watch: Watch, view: Snapshot) -> bool:
     if not news(watch, view):
         return False
     runs = view.source.runs_named(view.dags[watch.dag_id or ""], (), watch.logical_dates)
-    return view.compat == "none" or not any(run.cleared for run in runs)
+    return view.settings.compat == "none" or not any(run.cleared for run in runs)
 
 
 def _ending(watch: Watch, view: Snapshot) -> str | None:

@@ -3,6 +3,7 @@
 from datetime import MAXYEAR, MINYEAR, datetime, timedelta
 
 from dagctl.core.model.records import Cell, Dag, Run
+from dagctl.core.model.settlements import Settlement
 from dagctl.core.model.states import State
 from dagctl.core.text.commands import Command
 
@@ -15,6 +16,12 @@ _STATE_PHRASES = {
     State.UPSTREAM_FAILED: "could not run (upstream_failed)",
     State.UP_FOR_RETRY: "is waiting for a retry",
     State.UP_FOR_RESCHEDULE: "is waiting to look again",
+}
+_SETTLERS = {
+    "person": "a person, who accepted it",
+    "import": "the import from Airflow",
+    "pause": "a pause",
+    "max_active_runs": "max_active_runs",
 }
 
 
@@ -60,6 +67,19 @@ def cell_name(cell: Cell, seen_from: Dag | None = None) -> str:
 def state_phrase(cell: Cell) -> str:
     """Returns the cell's state as words that follow its name, such as "was marked success"."""
     return f"was marked {cell.state}" if cell.marked else _STATE_PHRASES.get(cell.state, f"is {cell.state}")
+
+
+def failure_phrase(cell: Cell, error: str | None) -> str:
+    """Is like `state_phrase`, with the error of the cell's last try or the note on how it ended."""
+    if cell.ending or cell.note or cell.state is not State.FAILED:
+        return state_phrase(cell) + (f": {cell.note}" if cell.note else "")
+    return f"failed on try {cell.try_number}" + (f": {error}" if error else "")
+
+
+def settler(settlement: Settlement) -> str:
+    """Returns who or what has settled a hole, as words that follow "settled by"."""
+    note = f": {settlement.note}" if settlement.note else ""
+    return f"{_SETTLERS[settlement.settled_by]}{note}"
 
 
 def command_on(name: str, cell: Cell, *options: str) -> Command:

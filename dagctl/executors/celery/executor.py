@@ -59,7 +59,7 @@ class CeleryExecutor:
     name = "celery"
 
     def __init__(self, settings: Settings, clock: Clock, *, clock_jumps: bool) -> None:
-        self.owner = f"tick-{os.urandom(8).hex()}"
+        self.owner = liveness.new_tick_name()
         self._outage: str | None = None
         # The other store that uses the same keys in Redis, if there is one.
         self._rival: str | None = None

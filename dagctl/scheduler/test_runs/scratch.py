@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from dagctl.clock import Clock
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.records import Cell, Run
-from dagctl.core.model.states import LIVE_RUNS, Actor, RunState, RunType, State
+from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, RunState, RunType, State
 from dagctl.core.model.structure import DEFAULT_POOL, DagSpec, Schedule
 from dagctl.core.model.watch import Watch
 from dagctl.core.schedules.timetables import Window
@@ -168,7 +168,7 @@ class ScratchScheduler:
             assert branch is not None
             for cell in list(branch.run.cells):
                 if cell.task_id in branch.skips and cell.state is State.NONE:
-                    ledger.end_without_running(cell, State.SKIPPED, None)
+                    ledger.end_without_running(cell, State.SKIPPED, Ending.RULE, None, None)
 
     def abandon_tries(self) -> None:
         """Closes every hand-off, as after Ctrl-C, and plans nothing more."""

@@ -166,13 +166,15 @@ class TaskInstance(CellAttributes):
                 key or RETURN_KEY,
                 map_index,
                 include_prior_dates,
+                newest_only=include_prior_dates and as_airflow_2 and one_task,
             )
             return current.require_link().pull_xcoms(request)
 
         dag = self.task.dag if current.context is None else current.context["dag"]
-        if dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET):
-            return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates)
+        as_airflow_2 = dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET)
         one_task = task_ids is None or isinstance(task_ids, str)
+        if as_airflow_2:
+            return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates)
         tasks = [task_ids or self.task_id] if task_ids is None or isinstance(task_ids, str) else task_ids
         values = []
         if map_indexes is UNSET:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
-from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, IllegalMove, State
+from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, Ending, IllegalMove, State
 from dagctl.store import state_stores, tries
 from dagctl.store.ledger.base import Change
 from dagctl.store.ledger.handoffs import HandoffMoves
@@ -59,10 +59,18 @@ class CellMoves(HandoffMoves):
         """Makes a scheduled or queued cell wait again."""
         self._move_cell(cell, Actor.SCHEDULER, reason, {"state": State.NONE, "queued_at": None})
 
-    def end_without_running(self, cell: Cell, state: State, note: str | None) -> None:
+    def end_without_running(
+        self, cell: Cell, state: State, ending: Ending, note: str | None, stale: int | None
+    ) -> None:
         """Gives a final state to a waiting cell that can never run."""
-        update: CellUpdate = {"state": state, "note": note, "returned": False, "length": None}
-        self._move_cell(cell, Actor.SCHEDULER, note, update | _NOTHING_PENDING)
+        update: CellUpdate = {
+            "state": state,
+            "ending": ending,
+            "note": note,
+            "returned": False,
+            "length": None,
+        }
+        self._move_cell(cell, Actor.SCHEDULER, note, update | _NOTHING_PENDING | self._staleness(stale))
         if cell.try_number and state is not State.REMOVED:
             # The cells below it must not be given a value from before it was cleared.
             tries.drop_xcoms(self.store, cell)
@@ -81,14 +89,14 @@ class CellMoves(HandoffMoves):
             "due_at": None,
             "returned": False,
             "length": None,
-            "stale": stale,
+            "accepted": None,
         }
         if cell.try_number:
             tries.drop_xcoms(self.store, cell)
             if cell.try_number == cell.retry_base:
                 # It was cleared, so it must do its work again, and not find the job that it ran before.
                 state_stores.clear(self.store, cell)
-        self._move_cell(cell, Actor.WORKER, None, update)
+        self._move_cell(cell, Actor.WORKER, None, update | self._staleness(stale))
         tries.open_try(self.store, cell, host, log)
 
     def resume_try(self, cell: Cell) -> None:
@@ -115,23 +123,16 @@ class CellMoves(HandoffMoves):
 
     def time_out(self, cell: Cell, note: str) -> None:
         """Skips an unfinished cell because its run has outlasted its dagrun_timeout."""
-        update: CellUpdate = {"state": State.SKIPPED, "note": note, "timed_out": True}
+        update: CellUpdate = {"state": State.SKIPPED, "note": note, "ending": Ending.TIMED_OUT}
         self._move_cell(cell, Actor.SCHEDULER, note, update | self._stop_try(cell, note))
 
-    def mark(self, cell: Cell, state: State, note: str | None, stale: int | None) -> None:
-        update: CellUpdate = {
-            "state": state,
-            "note": note,
-            "marked": True,
-            "timed_out": False,
-            "stale": stale,
-        }
-        self._move_cell(cell, Actor.PERSON, note, update | self._stop_try(cell, f"it was marked {state}"))
-
-    def end_with_backfill(self, cell: Cell, state: State, note: str, *, marked: bool) -> None:
-        """Ends an unfinished cell of a backfill that a person cancels, or records as done."""
-        update: CellUpdate = {"state": state, "note": note, "marked": marked}
-        self._move_cell(cell, Actor.PERSON, note, update | self._stop_try(cell, note))
+    def mark(
+        self, cell: Cell, state: State, ending: Ending, note: str | None, stale: int | None = None
+    ) -> None:
+        """Gives a cell a final state from outside."""
+        update: CellUpdate = {"state": state, "ending": ending, "note": note, "accepted": None}
+        stopped = self._stop_try(cell, f"it was marked {state}")
+        self._move_cell(cell, Actor.PERSON, note, update | self._staleness(stale) | stopped)
 
     def reset(self, cell: Cell, actor: Actor, clear_number: int, *, in_repair: bool = False) -> None:
         """Clears a cell, so that it runs again with all its retries."""
@@ -144,10 +145,11 @@ class CellMoves(HandoffMoves):
             "started_at": None,
             "ended_at": None,
             "skips": frozenset(),
-            "marked": False,
-            "timed_out": False,
+            "ending": None,
             "note": None,
             "stale": None,
+            "stale_since": None,
+            "accepted": None,
         }
         self._move_cell(cell, actor, None, self._stop_try(cell, "it was cleared") | update)
         if cell.try_number:
@@ -172,11 +174,16 @@ class CellMoves(HandoffMoves):
 
     def set_stale(self, cell: Cell, origin_id: int | None) -> None:
         """Records that the cell was built on the cell with this id, which has run again since."""
-        self._update_cell(cell, {"stale": origin_id})
+        self._update_cell(cell, self._staleness(origin_id))
         # A cleared sensor waits while a cell that it matched is stale.
         for link in self.view.links.from_cell(cell, LinkKind.SENSOR):
             if (sensor := self.view.source.cell(link.cell or 0)) and sensor.state in UNSTARTED:
                 self.woken_runs.append(link.run)
+
+    def accept(self, cell: Cell, settlement_id: int) -> None:
+        """An accepted cell is no longer stale, so that nothing built on it later is stale for its sake."""
+        self.set_stale(cell, None)
+        self._update_cell(cell, {"accepted": settlement_id})
 
     def set_watch(self, cell: Cell, watch: str) -> None:
         self._update_cell(cell, {"watch": watch})
@@ -184,6 +191,11 @@ class CellMoves(HandoffMoves):
     def drop_token(self, cell: Cell) -> None:
         """Lets a queued cell be handed off again, after its worker died without starting it."""
         self._update_cell(cell, {"token": None})
+
+    def _staleness(self, origin_id: int | None) -> CellUpdate:
+        if origin_id is None:
+            return {"stale": None, "stale_since": None}
+        return {"stale": origin_id, "stale_since": self.now, "accepted": None}
 
     def _stop_try(self, cell: Cell, reason: str) -> CellUpdate:
         """Closes the cell's try if it is still going on. Returns what the move must change for that."""

@@ -11,12 +11,13 @@ class CrossLinkMoves(LedgerBase):
         self.view.links.add(link)
         link.id = self.store.insert_row(
             """INSERT INTO cross_link (
-                kind, run, cell, source_run, source_task, source_index, tries, asset, stale, awaited
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                kind, run, cell, source_run, source_task, source_index, tries, asset, key, since,
+                stale, awaited
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 *(link.kind, link.run.id, link.cell),
                 *(link.source_run.id, link.source_task, link.source_index),
-                *(link.tries, link.asset, link.stale, link.awaited),
+                *(link.tries, link.asset, link.key, link.since, link.stale, link.awaited),
             ),
         )
         self.reader.cross_links[link.id] = link

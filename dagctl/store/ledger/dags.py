@@ -11,15 +11,29 @@ from dagctl.store.ledger.base import LedgerBase
 
 class DagMoves(LedgerBase):
     def set_paused(
-        self, dag: Dag, paused: bool, actor: Actor = Actor.PERSON, note: str | None = None
+        self,
+        dag: Dag,
+        paused: bool,
+        actor: Actor = Actor.PERSON,
+        note: str | None = None,
+        *,
+        itself: bool = False,
     ) -> None:
-        catalog.set_paused(self.store, dag.dag_id, paused, self.now, actor, note)
-        dag.paused, dag.pause_note, dag.late_from = paused, note, self.now
+        catalog.set_paused(self.store, dag.dag_id, paused, self.now, actor, note, itself=itself)
+        dag.paused, dag.pause_note, dag.paused_itself, dag.late_from = paused, note, itself, self.now
 
-    def set_last_window(self, dag: Dag, window: Window) -> None:
+    def retire(self, dag: Dag) -> None:
+        self.store.update("dag", dag.dag_id, {"retired": True})
+        dag.retired = True
+
+    def set_first_date(self, dag: Dag, date: datetime | None) -> None:
+        self.store.execute("UPDATE dag SET first_date = ? WHERE dag_id = ?", (date, dag.dag_id))
+        dag.first_date = date
+
+    def set_last_window(self, dag: Dag, window: Window | None) -> None:
+        start, end = window or (None, None)
         self.store.execute(
-            "UPDATE dag SET last_start = ?, last_end = ? WHERE dag_id = ?",
-            (window.start, window.end, dag.dag_id),
+            "UPDATE dag SET last_start = ?, last_end = ? WHERE dag_id = ?", (start, end, dag.dag_id)
         )
         dag.last_window = window
 

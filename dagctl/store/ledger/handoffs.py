@@ -36,11 +36,13 @@ class HandoffMoves(LedgerBase):
     ) -> Handoff:
         token = os.urandom(12).hex()
         self.store.execute(
-            """INSERT INTO handoff (token, dag_id, run, cell, notice, executor, owner, phase)
-            VALUES (?, ?, ?, ?, ?, ?, ?, 'sent')""",
-            (token, run.dag.dag_id, run.id, cell_id, callback_id, executor, owner),
+            """INSERT INTO handoff (token, dag_id, run, cell, callback_id, executor, owner, sent_at, phase)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'sent')""",
+            (token, run.dag.dag_id, run.id, cell_id, callback_id, executor, owner, self.now),
         )
-        handoff = Handoff(token, run.dag.dag_id, run.id, cell_id, callback_id, executor, owner)
+        handoff = Handoff(
+            token, run.dag.dag_id, run.id, cell_id, callback_id, executor, owner, sent_at=self.now
+        )
         self.view.handoffs[token] = handoff
         return handoff
 
@@ -61,7 +63,7 @@ class HandoffMoves(LedgerBase):
         for handoff in self.view.handoffs.values():
             if handoff.run == cell.run.id and handoff.phase in ("started", "reported"):
                 cell_id = handoff.cell or self.store.value(
-                    "SELECT cell FROM notice WHERE id = ?", handoff.callback_id
+                    "SELECT cell FROM owed_callback WHERE id = ?", handoff.callback_id
                 )
                 if cell_id == cell.id:
                     self.revoke_handoff(handoff)

@@ -1,9 +1,9 @@
 """The holes in a grid, and the commands that repair them."""
 
 import pytest
-
-from dagctl.core.explain.holes import holes_in
 from dagctl.core.explain.repair import repair
+
+from dagctl.core.lineage.holes import holes_in
 from tests.core.scene import NOW, chain, names, task
 
 PLAIN = [task("a"), task("b", "a")]

@@ -173,7 +173,7 @@ class TryRunner:
         if isinstance(message, comms.DeferTask):
             return self._deferral(message)
         if state == "skipped":
-            return Outcome("skipped")
+            return Outcome("skipped", watch=self._sensed())
         retried = isinstance(message, comms.RetryTask) or isinstance(error, exceptions.AirflowTaskTerminated)
         outcome = self._failure(
             "error" if retried else "failed", error or exceptions.AirflowException(log.last_error)
@@ -201,8 +201,11 @@ class TryRunner:
             length=self.supervisor.length if self.assignment.map_index < 0 else None,
             skips=tuple(sorted(skips)),
             assets=assets,
-            watch=self.supervisor.watch if _waits_for_other_runs(self.ti.task) else None,
+            watch=self._sensed(),
         )
+
+    def _sensed(self) -> Watch | None:
+        return self.supervisor.watch if _waits_for_other_runs(self.ti.task) else None
 
     def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:
         resume_state = msgspec.json.encode(
@@ -246,7 +249,7 @@ class TryRunner:
             ]
             return self._success(comms.SucceedTask(end_date=self.link.now(), task_outlets=outlets))
         if ending.state == "skipped":
-            return Outcome("skipped")
+            return Outcome("skipped", watch=self._sensed())
         return self._failure("error", exceptions.AirflowException("Its trigger reported a failure"))
 
     def _notify(self, state: str) -> None:

@@ -51,7 +51,10 @@ class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ig
 
         def pull(task_id: str) -> list[str]:
             supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
-            return supervisor.xcoms(PullXComs(*where, task_id, key, None, include_prior_dates), None)
+            newest_only = include_prior_dates and (task_ids is None or isinstance(task_ids, str))
+            return supervisor.xcoms(
+                PullXComs(*where, task_id, key, None, include_prior_dates, newest_only), None
+            )
 
         return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
 

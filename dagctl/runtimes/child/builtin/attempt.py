@@ -168,7 +168,7 @@ class TryRunner:
             )
         if isinstance(error, exceptions.AirflowSkipException):
             print(f"Skipped: {error}")
-            return Outcome("skipped", str(error))
+            return Outcome("skipped", str(error), watch=self.ti.built_on)
         self.context["exception"] = error
         if (
             isinstance(error, KeyError)

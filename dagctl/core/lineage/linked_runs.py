@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from dagctl.core.lineage.staleness import passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
@@ -11,7 +12,9 @@ from dagctl.core.rules.waits import Wait
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name
 
-REPAIR = Command("holes", options=("--repair",))
+
+def repair_of(cell: Cell) -> Command:
+    return Command("holes", (cell.run.dag.dag_id, cell.task_id), ("--repair",))
 
 
 def gets_replaced(run: Run, view: Snapshot, runs_again: Callable[[Cell], bool]) -> bool:
@@ -61,9 +64,9 @@ def source_objection(run: Run, view: Snapshot) -> Wait | None:
         if is_being_replaced(link.source_run, view):
             source = link.source_run
             return Wait(rule, f"its run waits for the run that replaces {source.dag.dag_id} {source.run_id}")
-        if is_trigger and (stale := next((cell for cell in wait.cells if _is_outdated(cell)), None)):
+        if is_trigger and (stale := next((cell for cell in wait.cells if _is_outdated(cell, view)), None)):
             message = f"its run is to be triggered again by {cell_name(stale)}, which is stale"
-            return Wait(rule, message, needs_person=True, fix=REPAIR, culprit=stale)
+            return Wait(rule, message, needs_person=True, fix=repair_of(stale), culprit=stale)
     return None
 
 
@@ -77,8 +80,8 @@ def _awaited(run: Run, view: Snapshot) -> list[CrossLink]:
     return [link for link in view.links.of_run(run) if link.awaited] if run.cleared else []
 
 
-def _is_outdated(cell: Cell) -> bool:
-    return cell.state is State.SUCCESS and bool(cell.stale) and not cell.marked
+def _is_outdated(cell: Cell, view: Snapshot) -> bool:
+    return bool(passed_on(cell, view)) and not cell.marked
 
 
 def _was_marked_success(cell: Cell) -> bool:

@@ -1,0 +1,1 @@
+"""What is built on what, what is owed, and the repair."""

@@ -1,0 +1,116 @@
+"""Stretches of a DAG's schedule that no run covers, and which parts of them are settled."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import NamedTuple
+
+from dagctl.core.model.records import Dag
+from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.rules.runs import next_window
+from dagctl.core.schedules.fire_times import INSTANT
+from dagctl.core.schedules.timetables import FIRST_DATE, LAST_DATE, Window
+from dagctl.core.text.commands import Command, date_range
+from dagctl.core.text.naming import count, settler, when
+
+_MOST_COUNTED = 2000
+
+
+class Gap(NamedTuple):
+    start: datetime
+    end: datetime
+    message: str
+    fill: Command
+
+
+class Stretch(NamedTuple):
+    """The logical dates from `start` up to `end`."""
+
+    start: datetime
+    end: datetime
+    settled_by: str | None = None
+
+
+def keeps_every_window(dag: Dag) -> bool:
+    return dag.spec.catchup or bool(dag.graph.chains)
+
+
+def gaps_in(dag: Dag, uncovered: Iterable[tuple[datetime, datetime]]) -> Iterator[Gap]:
+    timetable = dag.graph.timetable
+    for start, end in uncovered:
+        owed = list(islice(timetable.filling(start, end), _MOST_COUNTED))
+        if not owed:
+            continue
+        counted = len(owed) < _MOST_COUNTED
+        number = count(len(owed), "window") + ("" if counted else " or more")
+        reach = f"from {when(start, dag)} up to {when(end, dag)}"
+        message = f"{number} {'has' if len(owed) == 1 else 'have'} no run, {reach}"
+        anchor = dag.last_window.end if dag.last_window else None
+        whole: list[Window] = list(islice(timetable.between(start, owed[-1].start, anchor), _MOST_COUNTED))
+        dates = date_range(start, owed[-1].start if counted else end - INSTANT)
+        options = dates if counted and whole == owed else (*dates, "--gaps")
+        yield Gap(start, end, message, Command("backfill", (dag.dag_id,), options))
+
+
+def uncovered(dag: Dag, view: Snapshot) -> list[tuple[datetime, datetime]]:
+    return [*view.source.uncovered(dag), *_before_the_end(dag, view)]
+
+
+def passed_over(dag: Dag, view: Snapshot, now: datetime) -> list[Stretch]:
+    """Returns each stretch that has no run, and that the schedule will not come to. The oldest is first."""
+    stretches = [Stretch(*one) for one in uncovered(dag, view)]
+    if not stretches:
+        return []
+    coming = next_window(dag, now)
+    reached = coming.start if coming else LAST_DATE
+    stretches = [one._replace(end=min(one.end, reached)) for one in stretches if one.start < reached]
+    # What lies before a run that a wrong clock made is judged once the schedule has been set back.
+    stretches = [one for one in stretches if one.end <= now or not coming]
+    for settled in _settled(dag, view) if stretches else ():
+        stretches = [part for one in stretches for part in _divide(one, settled)]
+    return stretches
+
+
+def _before_the_end(dag: Dag, view: Snapshot) -> list[tuple[datetime, datetime]]:
+    """Without catchup, a schedule's last windows may pass with no later run to show the gap."""
+    if dag.next_due or dag.spec.catchup or not dag.last_window or not (end := _first_after_end_date(dag)):
+        return []
+    last = view.source.run_before(dag, LAST_DATE, on_schedule=True)
+    return [(last.covers_until, end)] if last and last.covers_until and last.covers_until < end else []
+
+
+def _settled(dag: Dag, view: Snapshot) -> Iterator[Stretch]:
+    earliest = dag.graph.timetable.earliest
+    if dag.spec.start_date_moves:
+        yield Stretch(FIRST_DATE, dag.first_date or LAST_DATE, "its start_date")
+    elif earliest:
+        yield Stretch(FIRST_DATE, _first_from(dag, earliest) or LAST_DATE, "its start_date")
+    if end := _first_after_end_date(dag):
+        yield Stretch(end, LAST_DATE, "its end_date")
+    if not keeps_every_window(dag):
+        yield Stretch(FIRST_DATE, dag.first_date or LAST_DATE, "catchup being off when its schedule began")
+    for one in view.source.settlements(dag):
+        if one.until:
+            yield Stretch(one.date, one.until, settler(one))
+
+
+def _first_after_end_date(dag: Dag) -> datetime | None:
+    latest = dag.graph.timetable.latest
+    return _first_from(dag, latest + INSTANT) if latest and latest < LAST_DATE else None
+
+
+def _first_from(dag: Dag, date: datetime) -> datetime | None:
+    anchor = dag.last_window.end if dag.last_window else None
+    return next((window.start for window in dag.graph.timetable.between(date, LAST_DATE, anchor)), None)
+
+
+def _divide(stretch: Stretch, settled: Stretch) -> list[Stretch]:
+    start, end = max(stretch.start, settled.start), min(stretch.end, settled.end)
+    if stretch.settled_by or start >= end:
+        return [stretch]
+    parts = [
+        Stretch(stretch.start, start),
+        Stretch(start, end, settled.settled_by),
+        Stretch(end, stretch.end),
+    ]
+    return [part for part in parts if part.start < part.end]

@@ -1,0 +1,246 @@
+"""The migration from format 2 to format 3. It runs with foreign keys off, since it makes `cell` anew."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from dagctl.store.library import Database
+
+_KEPT_CELL_COLUMNS = """id, run, dag_id, logical_date, task_id, map_index, state, try_number, retry_base,
+    token, due_at, queued_at, started_at, ended_at, first_poke_at, returned, length, skips, cleared, note,
+    stale, watch, in_repair"""
+# Formats 1 and 2 told most endings apart by the words of a note.
+_ENDING = """CASE
+    WHEN timed_out THEN 'timed_out'
+    WHEN marked AND note = 'its backfill was cancelled' THEN 'cancelled'
+    WHEN marked AND note GLOB 'set_state() was called by *' THEN 'set_by_task'
+    WHEN marked THEN 'marked'
+    WHEN state = 'success' AND note = 'recorded as done elsewhere' THEN 'done_elsewhere'
+    WHEN state = 'removed' AND note = 'its task is no longer in the DAG' THEN 'task_left'
+    WHEN state = 'skipped' AND note GLOB '* no longer triggers its run' THEN 'not_triggered'
+    WHEN state IN ('removed', 'upstream_failed') THEN 'rule'
+    WHEN state = 'skipped' AND (started_at IS NULL OR try_number = 0) THEN 'rule'
+    WHEN state = 'failed' AND note GLOB 'it would be mapped over *' THEN 'rule'
+END"""
+
+
+def migrate(db: Database) -> None:
+    _make_cells_anew(db)
+    _add_settlements(db)
+    db.executescript(
+        """
+        ALTER TABLE dag ADD COLUMN retired INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE dag ADD COLUMN paused_itself INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE dag ADD COLUMN first_date TEXT;
+        UPDATE dag SET paused_itself = 1 WHERE paused AND (
+            pause_note GLOB '*: max_consecutive_failed_dag_runs'
+            OR pause_note GLOB 'its history is still in *'
+        );
+        UPDATE dag SET first_date = (
+            SELECT min(logical_date) FROM run WHERE run.dag_id = dag.dag_id AND run_type = 'scheduled'
+            AND id NOT IN (SELECT run FROM imported_run)
+        );
+
+        ALTER TABLE cross_link ADD COLUMN key TEXT;
+        ALTER TABLE cross_link ADD COLUMN since TEXT;
+        CREATE INDEX cross_link_to_earlier_runs ON cross_link (source_task) WHERE since IS NOT NULL;
+
+        ALTER TABLE notice RENAME TO owed_callback;
+        ALTER TABLE handoff RENAME COLUMN notice TO callback_id;
+        ALTER TABLE handoff ADD COLUMN sent_at TEXT;
+
+        -- An event that reached a DAG while it was paused.
+        CREATE TABLE missed_update (
+            dag_id TEXT NOT NULL,
+            event INTEGER NOT NULL REFERENCES asset_event,
+            PRIMARY KEY (dag_id, event)
+        ) WITHOUT ROWID;
+        CREATE INDEX missed_update_by_event ON missed_update (event);
+
+        -- When a tick that was given this DAG last came. The empty id stands for the ticks of all DAGs.
+        CREATE TABLE served (dag_id TEXT PRIMARY KEY, time TEXT NOT NULL) WITHOUT ROWID;
+        INSERT INTO served SELECT '', value FROM meta WHERE key = 'last_tick';
+
+        -- The work that a problem has been about, as JSON. The problem is over once none of that is left.
+        ALTER TABLE told_problem ADD COLUMN work TEXT NOT NULL DEFAULT '{}';
+        UPDATE told_problem SET work = json_object('cells', json((
+            SELECT json_group_array(cell.id) FROM run JOIN cell ON cell.run = run.id
+            WHERE run.dag_id = json_extract(problem, '$.cell.dag_id')
+                AND run_id = json_extract(problem, '$.cell.run_id')
+                AND task_id = json_extract(problem, '$.cell.task_id')
+        ))) WHERE id GLOB 'task:*' OR id GLOB 'timeout:*';
+        -- Holes are now grouped by their cause, and are told of again in the first alert.
+        DELETE FROM told_problem WHERE id GLOB 'hole:*';
+        """
+    )
+    for dag_id, text in db.execute("SELECT dag_id, spec FROM dag_structure").fetchall():
+        spec = json.loads(text)
+        _flag_outdated_skips(db, dag_id, {task["task_id"]: task for task in spec.get("tasks", ())})
+        if not spec.get("catchup") and not any(task.get("depends_on_past") for task in spec.get("tasks", ())):
+            _settle_pauses(db, dag_id)
+        _settle_imported_failures(db, dag_id)
+
+
+def _make_cells_anew(db: Database) -> None:
+    """SQLite before 3.35 cannot drop a column."""
+    triggers = db.execute("SELECT sql FROM sqlite_master WHERE name GLOB 'revise_on_cell_*'").fetchall()
+    db.executescript(
+        f"""
+        -- The columns mean what the fields of `Cell` mean.
+        CREATE TABLE new_cell (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+            -- Copies of its run's, so that a chain can be followed through one index.
+            dag_id TEXT NOT NULL,
+            logical_date TEXT,
+            task_id TEXT NOT NULL,
+            map_index INTEGER NOT NULL,
+            state TEXT NOT NULL DEFAULT 'none',
+            try_number INTEGER NOT NULL DEFAULT 0,
+            retry_base INTEGER NOT NULL DEFAULT 0,
+            token TEXT,
+            due_at TEXT,
+            queued_at TEXT,
+            started_at TEXT,
+            ended_at TEXT,
+            first_poke_at TEXT,
+            returned INTEGER NOT NULL DEFAULT 0,
+            length INTEGER,
+            skips TEXT,
+            cleared INTEGER NOT NULL DEFAULT 0,
+            ending TEXT,
+            note TEXT,
+            stale INTEGER,
+            stale_since TEXT,
+            accepted INTEGER,
+            watch TEXT,
+            in_repair INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (run, task_id, map_index),
+            CONSTRAINT running_has_a_token CHECK (state != 'running' OR token IS NOT NULL),
+            CONSTRAINT token_is_in_use CHECK (token IS NULL OR state = 'queued' OR state = 'running')
+        );
+        INSERT INTO sqlite_sequence SELECT 'new_cell', seq FROM sqlite_sequence WHERE name = 'cell';
+        INSERT INTO new_cell ({_KEPT_CELL_COLUMNS}, ending, stale_since)
+        SELECT {_KEPT_CELL_COLUMNS}, {_ENDING},
+            (SELECT origin.started_at FROM cell AS origin WHERE origin.id = cell.stale) FROM cell;
+        DROP TABLE cell;
+        ALTER TABLE new_cell RENAME TO cell;
+
+        CREATE INDEX cell_holding_slots ON cell (run) WHERE state = 'queued' OR state = 'running';
+        CREATE INDEX cell_in_chain ON cell (dag_id, task_id, logical_date)
+            WHERE state = 'success' OR state = 'skipped' OR state = 'running';
+        CREATE INDEX cell_not_done ON cell (dag_id, accepted)
+            WHERE state = 'failed' OR state = 'upstream_failed' OR stale IS NOT NULL OR accepted IS NOT NULL
+                OR (ending != 'rule' AND ending != 'not_triggered' AND ending != 'done_elsewhere');
+        """
+    )
+    for (sql,) in triggers:
+        db.execute(sql)
+
+
+def _add_settlements(db: Database) -> None:
+    db.executescript(
+        """
+        -- The columns mean what the fields of `Settlement` mean.
+        CREATE TABLE settlement (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            dag_id TEXT NOT NULL REFERENCES dag,
+            settled_by TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            task_id TEXT,
+            date TEXT NOT NULL,
+            until TEXT,
+            run INTEGER,
+            time TEXT NOT NULL,
+            note TEXT
+        );
+        CREATE INDEX settlement_by_dag ON settlement (dag_id, until);
+        INSERT INTO settlement (id, dag_id, settled_by, kind, task_id, date, until, time, note)
+        SELECT id, dag_id, 'person', kind, task_id, date, until, time, note FROM accepted_hole;
+        """
+    )
+    for key, fingerprint in db.execute("SELECT id, fingerprint FROM accepted_hole").fetchall():
+        match fingerprint.split()[2:]:
+            case [cell, state, cleared, _]:
+                db.execute(
+                    """UPDATE cell SET accepted = ? WHERE id = ? AND cleared = ? AND stale IS NULL
+                    AND ? IN (state, 'removed')""",
+                    (key, int(cell), int(cleared), state),
+                )
+            case [run] if run.isdigit():
+                db.execute("UPDATE settlement SET run = ? WHERE id = ?", (int(run), key))
+    db.execute("DROP TABLE accepted_hole")
+
+
+def _flag_outdated_skips(db: Database, dag_id: str, tasks: dict[str, Any]) -> None:
+    """Format 2 never called a skip stale. This flags those that nothing in their run calls for any more."""
+    runs = """SELECT id FROM run WHERE dag_id = ? AND cleared AND replaced_by IS NULL
+        AND EXISTS (SELECT 1 FROM cell WHERE cell.run = run.id AND state IN ('skipped', 'removed'))"""
+    for (run,) in db.execute(runs, [dag_id]).fetchall():
+        cells = list(db.query("SELECT * FROM cell WHERE run = ?", [run]))
+        for cell, origin in _outdated_skips(cells, tasks):
+            db.execute(
+                "UPDATE cell SET stale = ?, stale_since = ? WHERE id = ?",
+                (origin["id"], origin["started_at"], cell["id"]),
+            )
+
+
+def _outdated_skips(cells: list[Any], tasks: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    ruled_out = {task_id for cell in cells for task_id in (cell["skips"] or "").split()}
+    for cell in cells:
+        task = tasks.get(cell["task_id"])
+        if not task or cell["state"] not in ("skipped", "removed") or cell["ending"] not in (None, "rule"):
+            continue
+        above = [one for one in cells if one["task_id"] in task.get("upstream", ())]
+        origin = next((one for one in above if one["cleared"] > cell["cleared"] and one["started_at"]), None)
+        has_item = "length" not in task or any(
+            (one["length"] or 0) > max(cell["map_index"], 0) for one in above
+        )
+        runs_on_success = task.get("trigger_rule") not in ("one_failed", "all_failed", "all_skipped")
+        could_run = has_item and runs_on_success and all(one["state"] == "success" for one in above)
+        if origin and could_run and cell["task_id"] not in ruled_out:
+            yield cell, origin
+
+
+def _settle_pauses(db: Database, dag_id: str) -> None:
+    """Settles each gap that a pause has spanned, from the close of its second window to that of its last."""
+    events = db.execute(
+        "SELECT time, paused FROM pause_event WHERE dag_id = ? ORDER BY id", [dag_id]
+    ).fetchall()
+    on_schedule = """SELECT logical_date, covers_until, run_after FROM run
+        WHERE dag_id = ? AND run_type IN ('scheduled', 'backfill') AND covers_until IS NOT NULL"""
+    for (began, paused), (ended, _) in pairwise(events):
+        last = db.execute(
+            f"{on_schedule} AND run_after <= ? ORDER BY logical_date DESC", (dag_id, began)
+        ).fetchone()
+        first = db.execute(
+            f"{on_schedule} AND run_after > ? ORDER BY logical_date", (dag_id, began)
+        ).fetchone()
+        if not (paused and last and first and last[1] < first[0] <= ended):
+            continue
+        start, end, due = map(datetime.fromisoformat, last)
+        if datetime.fromisoformat(began) <= due + 2 * (end - start):
+            db.execute(
+                """INSERT INTO settlement (dag_id, settled_by, kind, date, until, time)
+                VALUES (?, 'pause', 'missing', ?, ?, ?)""",
+                (dag_id, last[1], first[0], ended),
+            )
+
+
+def _settle_imported_failures(db: Database, dag_id: str) -> None:
+    """As an import does now, it settles Airflow's failures in the runs before a successful one."""
+    old = """dag_id = :dag AND state IN ('failed', 'upstream_failed') AND accepted IS NULL AND run IN (
+        SELECT id FROM run JOIN imported_run ON imported_run.run = run.id WHERE dag_id = :dag AND NOT cleared
+        AND coalesce(logical_date, run_after) < (
+            SELECT max(coalesce(logical_date, run_after)) FROM run WHERE dag_id = :dag AND state = 'success'
+        ))"""
+    added = db.execute(
+        f"""INSERT INTO settlement (dag_id, settled_by, kind, date, time)
+        SELECT :dag, 'import', 'failed', first_seen, first_seen FROM dag
+        WHERE dag_id = :dag AND EXISTS (SELECT 1 FROM cell WHERE {old})""",
+        {"dag": dag_id},
+    )
+    if added.rowcount:
+        db.execute(f"UPDATE cell SET accepted = :key WHERE {old}", {"dag": dag_id, "key": added.lastrowid})
