@@ -1,3 +1,3 @@
 """A DAG scheduler with no daemon. Only `dagctl.sdk` is public; every other module is private."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -29,6 +29,7 @@ END"""
 def migrate(db: Database) -> None:
     _make_cells_anew(db)
     _add_settlements(db)
+    _add_gap_marks(db)
     db.executescript(
         """
         ALTER TABLE dag ADD COLUMN retired INTEGER NOT NULL DEFAULT 0;
@@ -138,6 +139,30 @@ def _make_cells_anew(db: Database) -> None:
     )
     for (sql,) in triggers:
         db.execute(sql)
+
+
+def _add_gap_marks(db: Database) -> None:
+    """Triggers mark each run on schedule that the one before does not reach, so no writer can forget to."""
+    on_schedule = "run_type IN ('scheduled', 'backfill')"
+    marking = f"""UPDATE run SET may_follow_gap = {on_schedule} AND logical_date > ifnull((
+        SELECT covers_until FROM run AS other WHERE dag_id = run.dag_id AND logical_date < run.logical_date
+        AND {on_schedule} ORDER BY logical_date DESC LIMIT 1
+    ), '')"""
+    db.execute("ALTER TABLE run ADD COLUMN may_follow_gap INTEGER")
+    db.execute(marking)
+    db.execute("CREATE INDEX run_after_gap ON run (dag_id) WHERE may_follow_gap")
+    moved = "UPDATE OF dag_id, run_type, logical_date, covers_until"
+    for action, rows in (("INSERT", ["new"]), (moved, ["old", "new"]), ("DELETE", ["old"])):
+        steps = "".join(
+            f"""{marking} WHERE id IN ({row}.id, (
+                SELECT id FROM run WHERE dag_id = {row}.dag_id AND logical_date > {row}.logical_date
+                AND {on_schedule} ORDER BY logical_date LIMIT 1
+            ));"""
+            for row in rows
+        )
+        db.execute(
+            f"CREATE TRIGGER gap_on_{action.split()[0].lower()} AFTER {action} ON run BEGIN {steps} END"
+        )
 
 
 def _add_settlements(db: Database) -> None:

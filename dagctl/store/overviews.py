@@ -55,9 +55,11 @@ def links_of_latest_runs(store: Store) -> list[RecordedLink]:
     return store.select(
         RecordedLink,
         """FROM (
-            SELECT DISTINCT kind, source.dag_id AS source, target.dag_id AS target FROM cross_link
-            JOIN run source ON source.id = source_run JOIN run target ON target.id = run
+            SELECT DISTINCT replace(kind, 'earlier_xcoms', 'xcom') AS kind,
+                source.dag_id AS source, target.dag_id AS target
+            FROM cross_link JOIN run source ON source.id = source_run JOIN run target ON target.id = run
             WHERE run IN (SELECT max(run) FROM cross_link JOIN run ON run.id = run GROUP BY dag_id)
+            AND (key IS NULL OR source.dag_id != target.dag_id)
         )""",
     )
 

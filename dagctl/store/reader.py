@@ -139,6 +139,11 @@ class Reader:
     def uncovered(
         self, dag: Dag, since: datetime | None = None, until: datetime | None = None
     ) -> list[tuple[datetime, datetime]]:
+        starts = """SELECT logical_date FROM run INDEXED BY run_after_gap
+            WHERE dag_id = ? AND may_follow_gap LIMIT 2"""
+        # The first run has none before it. If it is alone in that, the rest of the history need not be read.
+        if len(dates := self.store.column(starts, dag.dag_id)) < 2:
+            until = min(filter(None, [until, *map(moment, dates)]), default=None)
         # Before the first run comes what the schedule had to begin with, unless a prune has taken that.
         first = """SELECT first_date FROM dag
             WHERE dag_id = :dag AND first_date >= max(:since, ifnull(pruned_before, ''))"""

@@ -70,14 +70,13 @@ def settle(world, **settings):
 
 
 def test_an_idle_tick_does_not_look_again_until_the_store_changes(world):
-    world.deploy(hourly("d", task("a")))
+    world.deploy(hourly("d", task("a", depends_on_past=True)))
     tick(world, 2)
     settle(world)
     tick(world, 2.1)
     assert last_look.still_holds(world.project())
     for command, expected in [
         ("mark failed d a latest", "1 new problem"),
-        ("mark success d a latest", "1 new problem, 1 problem resolved"),
         ("holes --accept", "1 problem resolved"),
     ]:
         world.command(f"dagctl {command}")

@@ -30,13 +30,13 @@ def test_a_task_that_fails_in_run_after_run_is_one_problem_whose_fix_redoes_them
     world.deploy(hourly("d", task("a", length=Length("literal", 2)), task("b", "a"), task("c")))
     tick(world, 1, fail={"a"})
     tick(world, 2)
-    assert kinds(world) == []
+    assert kinds(world) == ["failed"]
     tick(world, 5, fail={"a"})
     [problem] = problems(world)
-    assert "It failed in 3 runs" in problem["message"]
+    assert "It failed in 4 runs" in problem["message"]
     world.command(problem["fix"])
     tick(world)
-    assert [run["state"] for run in world.command("dagctl runs d")["runs"]] == ["failed", *["success"] * 4]
+    assert [run["state"] for run in world.command("dagctl runs d")["runs"]] == ["success"] * 5
 
 
 def test_a_pause_holds_and_a_vanished_dag_is_only_gone(world):
@@ -127,9 +127,9 @@ def test_filters_keep_the_problems_of_the_chosen_dags_and_refuse_a_typing_error(
         assert world.command(f"dagctl status {words}") is None
 
 
-def test_why_says_that_the_latest_runs_failed_and_lists_no_cell_for_them(world):
+def test_why_lists_each_failure_that_is_owed_with_its_fix(world):
     world.deploy(hourly("d", task("a")))
     tick(world, 3, fail={"a"})
     why = world.command("dagctl why d")
-    assert why["dags"][0]["message"].startswith("Its latest 3 finished runs failed")
-    assert why["cells"] == []
+    assert why["dags"][0]["message"].startswith("It has 1 problem (failed)")
+    assert [cell["root_causes"][0]["fix"].split()[1] for cell in why["cells"]] == ["clear"] * 3

@@ -23,6 +23,7 @@ from dagctl.store.reader import Reader
 START = datetime(2026, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
 NOW = START + 10 * HOUR
+RULED_OUT = ("skipped", "removed", "upstream_failed")
 
 
 def task(task_id, after="", **fields):
@@ -101,9 +102,10 @@ class Scene:
             state, (task_id, index) = word.rstrip("*~"), _task_and_index(name)
             if state != "-":
                 tried = state in ("running", "success", "failed", "up_for_retry", "up_for_reschedule")
+                ending = "marked" if "*" in word else "rule" if state in RULED_OUT else None
                 cell = {"run": run, "task_id": task_id, "map_index": index, "state": state}
                 flags = {
-                    "ending": "marked" if "*" in word else None,
+                    "ending": ending,
                     "stale": 1 if "~" in word else None,
                     "try_number": int(tried),
                 }

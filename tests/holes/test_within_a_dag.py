@@ -80,7 +80,7 @@ def test_a_chain_that_was_missing_stays_held_and_is_repaired_in_order(held, prin
     held.tick(1)
     held.file(EXTRACT, chain("total", "extract"))
     assert held.tick(1) == ["extract@4"]
-    assert held.holes() == ["dropped total@2", "dropped total@3"]
+    assert held.holes() == ["failed total@1", "dropped total@2", "dropped total@3"]
     for command in held.do("holes")["repair"] if printed else ["dagctl holes --repair"]:
         held.command(command)
     assert held.tick() == ["total@1", "total@2", "total@3", "total@4"]
@@ -156,12 +156,12 @@ def test_a_mapping_that_shrank_is_no_hole(story):
 
 def test_a_chain_that_leaves_with_work_undone_is_warned_of_once_and_can_be_accepted(held):
     held.file(EXTRACT)
-    assert held.holes() == ["overtaken total@1", "overtaken total@2"]
+    assert held.holes() == ["failed total@1", "overtaken total@2"]
     assert held.do("holes")["repair"] == []
-    held.do("holes d total --accept")
     held.tick()
     held.file(EXTRACT, task("other"))
     held.tick()
+    held.do("holes d total --accept")
     assert [fix.render() for _, fix in held.warnings] == ["dagctl rename d total NEW_TASK"]
     assert held.holes() == []
 
@@ -245,10 +245,9 @@ def rename(story, what, tasks_named):
 def test_an_accepted_hole_stays_accepted_after_a_rename(story, what):
     story.file(task("old"))
     story.tick(2, fail="old@0 old@1")
-    story.do("mark success d old --all-runs")
     story.do("holes d --to 2026-01-01T00:00 --accept")
     dag_id, task_id = rename(story, what, lambda name: [task(name)])
-    assert story.holes() == [f"marked {task_id}@1"]
+    assert story.holes() == [f"failed {task_id}@1"]
     assert [(one["dag_id"], one["task_id"]) for one in story.do("holes")["accepted"]] == [(dag_id, task_id)]
 
 

@@ -5,11 +5,14 @@ import random
 import shutil
 import sqlite3
 from contextlib import closing
+from operator import itemgetter
 
 import pytest
 
 from dagctl.store.database import Store
 from tests.project import ROOT
+
+place = itemgetter("dag_id", "task_id", "run_id", "map_index")
 
 
 def assert_contains(found, recorded):
@@ -30,7 +33,14 @@ def test_it_opens_whole_and_its_work_goes_on(project, fixture):
     shutil.copytree(fixture / "dags", project.folder / "dags", dirs_exist_ok=True)
     project.home.mkdir()
     shutil.copy(fixture / "dagctl.db", project.home)
-    for command, recorded in json.loads((fixture / "recorded.json").read_text()).items():
+    answers = json.loads((fixture / "recorded.json").read_text())
+    # Each hole is still known. Failures have joined them, and a mark outside a chain is now settled.
+    holes, then = project.json("holes", "--all"), answers.pop("holes")
+    marks = [hole for hole in holes["settled"] if hole["kind"] == "marked"]
+    known = [hole for hole in holes["holes"] + marks if hole["kind"] != "failed"]
+    assert sorted(map(place, known)) == sorted(map(place, then["holes"]))
+    assert_contains(holes["accepted"], then.get("accepted", []))
+    for command, recorded in answers.items():
         assert_contains(project.json(*command.split()), recorded)
     project.set("mended")
     project.shell(

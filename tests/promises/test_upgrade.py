@@ -11,7 +11,7 @@ from tests.promises.test_old_stores import assert_contains
 
 pytestmark = pytest.mark.integration
 
-RELEASE = "059df67"
+RELEASES = ["059df67", "e2ecedd"]
 FILE = """
     import pandas as pd
     from airflow.sdk import Asset
@@ -65,14 +65,14 @@ LOOKS = ("grid --all-runs", "events", "show ledger orders 2026-01-02", "show wai
 DAYS = [f"2026-01-0{day}" for day in range(1, 5)]
 
 
-@pytest.fixture
-def released(project):
+@pytest.fixture(params=RELEASES)
+def released(project, request):
     """The project runs the code in `installed`, and that is the release."""
     installed = project.folder / "installed"
     installed.mkdir()
-    project.shell(f"git -C '{ROOT}' archive {RELEASE} dagctl | tar -x -C installed")
+    project.shell(f"git -C '{ROOT}' archive {request.param} dagctl | tar -x -C installed")
     project.env["PYTHONPATH"] = str(installed)
-    assert "status" not in project.out("--help")
+    assert "retire" not in project.out("--help")
     project.dag(FILE)
     project.tick("2026-01-02", "--until", "2026-01-04 01:00")
     project.run("clear", "ledger", "orders", "2026-01-02", "--tick")
@@ -113,18 +113,17 @@ def test_a_busy_store_opens_whole_and_goes_on(released):
     finish_and_check(released)
 
 
-@pytest.mark.parametrize("old_tick", ["lives on", "is killed before", "is killed after"])
-def test_tries_that_are_running_end_once_and_are_recorded(released, old_tick):
+@pytest.mark.parametrize("old_tick", ["lives on", "is killed"])
+def test_the_migration_waits_for_the_old_release_and_its_tries_end_once(released, old_tick):
     released.set("gated")
     tick = released.start("tick", "--now", "2026-01-05", "ledger", stdout=subprocess.DEVNULL)
     eventually(lambda: len(list(released.folder.glob("waiting.*"))) == 2)
-    if old_tick == "is killed before":
+    if old_tick == "is killed":
         tick.kill()
     upgrade(released)
-    released.tick()
-    assert released.rows("ledger")["count"][-2:] == ["running"] * 2
-    if old_tick == "is killed after":
-        tick.kill()
+    refusal = released.tick(code=3).stderr
+    assert "a try (pid " in refusal
+    assert (f"a tick (pid {tick.pid})" in refusal) == (old_tick == "lives on")
     released.set("open")
     eventually(lambda: not released.processes())
     assert old_tick != "lives on" or tick.wait() == 0, tick.stderr.read()

@@ -22,7 +22,8 @@ def test_a_broken_file_keeps_its_runs_for_when_it_is_mended(held):
     held.dag("with DAG('other', schedule='@once', start_date=START): task(print)()", "other")
     assert "pipeline.py, line 11: SyntaxError" in held.tick("2026-01-04", "--check", code=1).stderr
     assert held.rows("other")["run"] == ["success"]
-    [cell] = held.json("why", "d", "--check", code=1)["cells"]
+    cell, failed = held.json("why", "d", "--check", code=1)["cells"]
+    assert failed["state"] == "failed"
     assert any("does not load" in cause["message"] for cause in cell["root_causes"])
     held.dag(HELD.format("@daily"))
     held.run("clear", "d", "--only-failed", "--tick")

@@ -15,6 +15,7 @@ def test_state_outlives_a_retry_but_not_a_clear_and_is_pruned_with_its_cell(proj
     both_runtimes.state_stores_and_variable_keys(project)
     assert stored_jobs(project) == 2
     assert '"2026-01-02", ["a_1", "a_2"], null, 0' in project.out("test", "d", "read")
+    project.run("holes", "--accept")
     project.run("db", "prune", "--before", "2026-01-03", "--yes", "--now", "2026-01-04")
     assert stored_jobs(project) == 1
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagctl.core.model.states import Actor, IllegalMove, State
+from dagctl.core.model.states import Actor, Ending, IllegalMove, State
 from dagctl.store import tries
 from dagctl.store.ledger import TryResult
 from tests.store.bench import NOW, ago, fields
@@ -11,14 +11,16 @@ SCHEDULER, WORKER, PERSON = Actor.SCHEDULER, Actor.WORKER, Actor.PERSON
 USED = {
     "try_number": 2, "retry_base": 1, "due_at": ago(1), "queued_at": ago(5), "started_at": ago(4),
     "ended_at": ago(2), "first_poke_at": ago(9), "returned": True, "length": 3, "skips": "b", "cleared": 4,
-    "marked": True, "timed_out": True, "note": "null", "stale": 2, "watch": "{}",
+    "ending": "set_by_task", "note": "null", "stale": 2, "stale_since": ago(6), "accepted": 5, "watch": "{}",
 }  # fmt: skip
 NOT_PENDING = {"due_at": None, "first_poke_at": None, "watch": None}
+SOUND = {"stale": None, "stale_since": None}
+STALE = {"stale": 1, "stale_since": NOW, "accepted": None}
 STOPPED = NOT_PENDING | {"ended_at": NOW, "token": None}
 ENDED = STOPPED | {"ended_at": ago(3), "length": None, "skips": frozenset()}
 CLEARED = NOT_PENDING | {
     "state": "none", "retry_base": 2, "cleared": 7, "queued_at": None, "started_at": None, "ended_at": None,
-    "skips": frozenset(), "marked": False, "timed_out": False, "note": None, "stale": None,
+    "skips": frozenset(), "ending": None, "note": None, "accepted": None, **SOUND,
 }  # fmt: skip
 POKE = TryResult(State.UP_FOR_RESCHEDULE, ago(3), due_at=ago(-5), watch="[]", resume="again")
 POKED = ENDED | {"state": "up_for_reschedule", "due_at": ago(-5), "watch": "[]"}
@@ -36,14 +38,15 @@ MOVES = {
         {"state": "none", "queued_at": None, "token": None}, (SCHEDULER, "held"), UNTOUCHED,
     ),
     "end without running": (
-        "none", {}, "end_without_running", (State.SKIPPED, "why"),
-        NOT_PENDING | {"state": "skipped", "note": "why", "returned": False, "length": None},
+        "none", {}, "end_without_running", (State.SKIPPED, Ending.RULE, "why", 1),
+        NOT_PENDING | STALE | {"state": "skipped", "ending": "rule", "note": "why", "returned": False,
+                               "length": None},
         (SCHEDULER, "why"), UNTOUCHED,
     ),
     "start": (
         "queued", {}, "start_try", ("host", "log", None),
         {"state": "running", "try_number": 3, "started_at": NOW, "ended_at": None, "due_at": None,
-         "returned": False, "length": None, "stale": None},
+         "returned": False, "length": None, "accepted": None, **SOUND},
         (WORKER, None), [*UNTOUCHED, (3, None, None, None, None)],
     ),
     "next poke": (
@@ -69,13 +72,13 @@ MOVES = {
         (WORKER, None), [(2, ago(3), "up_for_reschedule", None, "again")],
     ),
     "time out": (
-        "running", {"timed_out": False, "first_poke_at": None}, "time_out", ("late",),
-        STOPPED | {"state": "skipped", "note": "late", "timed_out": True},
+        "running", {"first_poke_at": None}, "time_out", ("late",),
+        STOPPED | {"state": "skipped", "note": "late", "ending": "timed_out"},
         (SCHEDULER, "late"), [(2, NOW, "stopped", "late", None)],
     ),
     "mark between pokes": (
-        "up_for_reschedule", {"marked": False}, "mark", (State.SUCCESS, "fine", 1),
-        STOPPED | {"state": "success", "note": "fine", "marked": True, "timed_out": False, "stale": 1},
+        "up_for_reschedule", {}, "mark", (State.SUCCESS, Ending.MARKED, "fine", 1),
+        STOPPED | STALE | {"state": "success", "note": "fine", "ending": "marked"},
         (PERSON, "fine"), [(2, NOW, "stopped", "it was marked success", None)],
     ),
     "clear a running cell": (
@@ -90,6 +93,8 @@ MOVES = {
     "returned": ("running", {}, "set_returned", (False,), {"returned": False}, None, UNTOUCHED),
     "skips": ("success", {}, "set_skips", (frozenset(),), {"skips": frozenset()}, None, UNTOUCHED),
     "watch": ("running", {}, "set_watch", ("[]",), {"watch": "[]"}, None, UNTOUCHED),
+    "stale": ("success", {}, "set_stale", (1,), STALE, None, UNTOUCHED),
+    "accept": ("failed", {}, "accept", (8,), SOUND | {"accepted": 8}, None, UNTOUCHED),
     "token": ("queued", {}, "drop_token", (), {"token": None}, None, UNTOUCHED),
 }  # fmt: skip
 
@@ -118,14 +123,6 @@ def test_a_move_changes_exactly_its_fields(bench, case):
 def test_a_row_is_read_as_it_was_stored(bench):
     found = fields(used_cell(bench, "failed"))
     assert found == found | USED | {"skips": {"b"}}
-
-
-def test_a_backfill_ends_a_waiting_cell(bench):
-    before = fields(used_cell(bench, "up_for_reschedule"))
-    bench.ledger.end_with_backfill(bench.cell, State.SUCCESS, "done", marked=False)
-    assert fields(bench.cell) == before | STOPPED | {"state": "success", "note": "done", "marked": False}
-    assert bench.events() == [("up_for_reschedule", "success", PERSON, "done")]
-    bench.assert_in_step()
 
 
 def test_a_cell_that_skips_nothing_stores_null(bench):
@@ -162,8 +159,8 @@ def test_new_cells_have_an_event_and_the_date_of_their_run(bench):
     [
         ("queued", "start_try", ("host", "log", None), False),
         ("queued", "resume_try", (), True),
-        ("none", "end_without_running", (State.SKIPPED, None), False),
-        ("none", "end_without_running", (State.REMOVED, None), True),
+        ("none", "end_without_running", (State.SKIPPED, Ending.RULE, None, None), False),
+        ("none", "end_without_running", (State.REMOVED, Ending.RULE, None, None), True),
         ("success", "reset", (PERSON, 1), True),
     ],
 )
@@ -178,15 +175,15 @@ ALLOWED_FROM = [
     ("schedule", (), WAITING),
     ("queue", (), {"scheduled"}),
     ("take_back", (None,), {"scheduled", "queued"}),
-    ("end_without_running", (State.UPSTREAM_FAILED, None), WAITING),
+    ("end_without_running", (State.UPSTREAM_FAILED, Ending.RULE, None, None), WAITING),
     ("start_try", ("host", "log", None), {"queued"}),
     ("resume_try", (), {"queued"}),
     ("end_try", (WORKER, TryResult(State.SUCCESS, NOW)), {"running"}),
     ("end_try", (SCHEDULER, TryResult(State.SUCCESS, NOW)), set()),
     ("end_try", (SCHEDULER, TryResult(State.UP_FOR_RETRY, NOW)), {"running"}),
     ("time_out", ("late",), WAITING | {"scheduled", "queued", "running"}),
-    ("mark", (State.FAILED, None, None), set(State)),
-    ("mark", (State.UPSTREAM_FAILED, None, None), set()),
+    ("mark", (State.FAILED, Ending.MARKED, None), set(State)),
+    ("mark", (State.UPSTREAM_FAILED, Ending.MARKED, None), set()),
     ("reset", (PERSON, 1), set(State)),
 ]
 

@@ -2,10 +2,11 @@
 
 import shutil
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
-from dagctl.core.lineage.holes import holes_in
+from dagctl.core.lineage.classifier import Classifier
 from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
@@ -22,26 +23,11 @@ def store(tmp_path):
 
 
 def timed_out(store):
-    return store.column("SELECT task_id FROM cell WHERE timed_out ORDER BY task_id")
+    return store.column("SELECT task_id FROM cell WHERE ending = 'timed_out' ORDER BY task_id")
 
 
 def test_a_cell_that_timed_out_in_format_1_is_still_a_hole(store):
     assert timed_out(store) == ["load"]
     view = Reader(store, Settings(home=str(store.home))).view
-    [hole] = holes_in(view.dags["slow"], view, [])
-    assert (hole.cell.task_id, hole.message) == ("load", f"{NOTE}, so its chain goes on without it")
-
-
-@pytest.mark.parametrize(
-    ("task_id", "state", "note", "marked", "expected"),
-    [
-        ("optional", "skipped", NOTE, False, ["load", "optional"]),
-        ("optional", "skipped", NOTE, True, ["load"]),
-        ("load", "none", None, False, []),
-    ],
-)
-def test_the_field_follows_a_tick_of_format_1_that_is_still_running(
-    store, task_id, state, note, marked, expected
-):
-    store.update_where("cell", {"state": state, "note": note, "marked": marked}, "task_id = ?", task_id)
-    assert timed_out(store) == expected
+    [hole] = Classifier(view, datetime.now(UTC)).holes(view.dags["slow"])
+    assert (hole.cell.task_id, hole.message(view)) == ("load", f"{NOTE}, so its chain goes on without it")

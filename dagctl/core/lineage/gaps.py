@@ -66,7 +66,7 @@ def passed_over(dag: Dag, view: Snapshot, now: datetime) -> list[Stretch]:
     stretches = [one._replace(end=min(one.end, reached)) for one in stretches if one.start < reached]
     # What lies before a run that a wrong clock made is judged once the schedule has been set back.
     stretches = [one for one in stretches if one.end <= now or not coming]
-    for settled in _settled(dag, view) if stretches else ():
+    for settled in _settled(dag, view, stretches) if stretches else ():
         stretches = [part for one in stretches for part in _divide(one, settled)]
     return stretches
 
@@ -79,12 +79,13 @@ def _before_the_end(dag: Dag, view: Snapshot) -> list[tuple[datetime, datetime]]
     return [(last.covers_until, end)] if last and last.covers_until and last.covers_until < end else []
 
 
-def _settled(dag: Dag, view: Snapshot) -> Iterator[Stretch]:
+def _settled(dag: Dag, view: Snapshot, stretches: list[Stretch]) -> Iterator[Stretch]:
     earliest = dag.graph.timetable.earliest
     if dag.spec.start_date_moves:
         yield Stretch(FIRST_DATE, dag.first_date or LAST_DATE, "its start_date")
-    elif earliest:
-        yield Stretch(FIRST_DATE, _first_from(dag, earliest) or LAST_DATE, "its start_date")
+    elif earliest and (early := [one.end for one in stretches if one.start < earliest]):
+        # A new schedule's first window may lie beyond gaps that the old one has left after its start_date.
+        yield Stretch(FIRST_DATE, min(_first_from(dag, earliest) or LAST_DATE, max(early)), "its start_date")
     if end := _first_after_end_date(dag):
         yield Stretch(end, LAST_DATE, "its end_date")
     if not keeps_every_window(dag):

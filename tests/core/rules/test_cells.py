@@ -2,9 +2,10 @@
 
 import pytest
 
+from dagctl.core.lineage import staleness
 from dagctl.core.model.states import BROKEN
 from dagctl.core.model.structure import Length
-from dagctl.core.rules import mapping, reach, retries, staleness
+from dagctl.core.rules import mapping, reach, retries
 from tests.core.scene import NOW, chain, names, over, task
 
 DAY = 24 * 3600

@@ -251,7 +251,7 @@ def test_a_queued_cell_waits_for_its_callback_its_queue_and_its_own_hand_off(sce
     [wait] = decide(scene.cell("b"), scene.view, NOW).waits
     assert (wait.rule, wait.needs_person, wait.fix.render()) == ("queue", True, "dagctl worker --queues gpu")
     owed = {"run": scene.run().id, "cell": scene.cell("b").id, "try_number": 1, "callback": "", "reason": ""}
-    scene.store.insert("notice", owed)
+    scene.store.insert("owed_callback", owed)
     assert decided(scene.read()) == "queue: stopping"
     assert decided(scene.change_cell("b", token="out")) == "queue: workers"
 

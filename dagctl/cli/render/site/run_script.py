@@ -29,6 +29,10 @@ _RELATIONS = {
     (LinkKind.TRIGGER, False): "Triggered",
     (LinkKind.ASSET, True): "Started by an asset of",
     (LinkKind.ASSET, False): "Started, by an asset,",
+    (LinkKind.XCOM, True): "Pulled an XCom of",
+    (LinkKind.XCOM, False): "Gave an XCom to",
+    (LinkKind.EARLIER_XCOMS, True): "Pulled the XComs from before",
+    (LinkKind.EARLIER_XCOMS, False): "Has its earlier XComs pulled by",
 }
 # This masks secrets and escapes control characters.
 Harmless = Callable[[str], str]
