@@ -71,11 +71,11 @@ def _store_news(project: Project) -> None:
 def _news(project: Project, reader: Reader) -> dict[Destination, _News]:
     findings = Findings(project, reader)
     found = {problem.id: problem for problem in findings.to_send()}
-    return {one: _news_for(one, found, findings, project) for one in destinations(project.settings)}
+    return {one: _news_for(one, found, findings, project, reader) for one in destinations(project.settings)}
 
 
 def _news_for(
-    destination: Destination, found: dict[str, Problem], findings: Findings, project: Project
+    destination: Destination, found: dict[str, Problem], findings: Findings, project: Project, reader: Reader
 ) -> _News:
     store, now = project.store, project.clock.now()
     told = {row.id: row for row in alerts.told(store, destination.key)}
@@ -98,7 +98,7 @@ def _news_for(
             news.told.append(msgspec.structs.replace(row, work=_json(work)))
     for key, row in told.items():
         if key not in current:
-            is_over = _WORK.decode(row.work).is_over(findings.classifier)
+            is_over = _WORK.decode(row.work).is_over(findings.classifier, reader)
             (news.alert.closed if is_over else news.alert.still_open).append(_PROBLEM.decode(row.problem))
     return news
 

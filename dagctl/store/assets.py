@@ -28,6 +28,13 @@ def missed_by(store: Store, dag: Dag) -> list[MissedUpdate]:
     return msgspec.convert(store.rows(sql, dag.dag_id), list[MissedUpdate])
 
 
+def takers(store: Store, dag: Dag, event: int) -> list[int | None]:
+    """Returns the id of the run that took an event, or None while it waits. An accepted miss has neither."""
+    sql = """SELECT run FROM asset_delivery WHERE dag_id = ? AND event = ?
+        UNION ALL SELECT NULL FROM missed_update WHERE dag_id = ? AND event = ?"""
+    return store.column(sql, dag.dag_id, event, dag.dag_id, event)
+
+
 def end_miss(store: Store, dag: Dag, update: MissedUpdate, *, deliver: bool) -> None:
     store.delete("missed_update", "dag_id = ? AND event = ?", dag.dag_id, update.event)
     if deliver:
