@@ -13,7 +13,7 @@ from dagctl.core.lineage.classifier import Classifier, Standing
 from dagctl.core.lineage.holes import Hole, problem_id_of
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, Ending
+from dagctl.core.model.states import FINAL, Ending, State
 from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection, window_objection
 from dagctl.core.text.commands import Command
@@ -100,8 +100,8 @@ def _of_holes(key: str, group: _Group, classifier: Classifier, selections: _Sele
     if all(choices) and (choice := choices[0]):
         lines.append(choice.message)
         fix, do = None, choice.do
-    elif len(failures) == 1 and first.cell and first.cell.ending is not Ending.TIMED_OUT:
-        fix = classifier.explainer.mended_by_clear("", first.cell).fix if first.kind == "failed" else fix
+    elif len(failures) == 1 and first.kind == "failed" and first.cell and _a_clear_mends(first.cell):
+        fix = classifier.explainer.mended_by_clear("", first.cell).fix
     return Problem(
         key,
         "failed" if failures else "hole",
@@ -117,6 +117,11 @@ def _of_holes(key: str, group: _Group, classifier: Classifier, selections: _Sele
         tuple(holes),
         tuple(held),
     )
+
+
+def _a_clear_mends(cell: Cell) -> bool:
+    """One that could not run needs the failure above it redone, and one that timed out needs its run."""
+    return cell.state is State.FAILED and cell.ending is not Ending.TIMED_OUT
 
 
 def _earliest(holes: list[Hole]) -> list[Hole]:
