@@ -255,12 +255,18 @@ def _settle_pauses(db: Database, dag_id: str) -> None:
 
 
 def _settle_imported_failures(db: Database, dag_id: str) -> None:
-    """As an import does now, it settles Airflow's failures in the runs before a successful one."""
+    """As an import does now, it settles Airflow's failures in the runs before a successful one.
+
+    A run that was imported unfinished may have failed since, and that failure is not Airflow's.
+    """
     old = """dag_id = :dag AND state IN ('failed', 'upstream_failed') AND accepted IS NULL AND run IN (
         SELECT id FROM run JOIN imported_run ON imported_run.run = run.id WHERE dag_id = :dag AND NOT cleared
         AND coalesce(logical_date, run_after) < (
             SELECT max(coalesce(logical_date, run_after)) FROM run WHERE dag_id = :dag AND state = 'success'
-        ))"""
+        )
+    ) AND 'imported from Airflow' = (
+        SELECT note FROM event WHERE event.run = cell.run AND event.cell = cell.id ORDER BY id DESC LIMIT 1
+    )"""
     added = db.execute(
         f"""INSERT INTO settlement (dag_id, settled_by, kind, date, time)
         SELECT :dag, 'import', 'failed', first_seen, first_seen FROM dag
