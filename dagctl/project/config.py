@@ -2,28 +2,54 @@
 
 import os
 import re
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from dagctl.errors import Refused, suggestion
-from dagctl.project.locating import FILE_NAME, project_around
+from dagctl.project.locating import FILE_NAME, is_marked, project_around
 from dagctl.settings import Settings
+from dagctl.store.database import FILE_NAME as STORE_NAME
+from dagctl.store.database import Store
 
 _MAY_HOLD_TOKENS = ("notify", "notify_command", "ping_url")
 
 
-def find_project(*given_paths: str | None) -> Path:
+def find_project(home: str | None, dags: str | None) -> Path:
     """From a folder that is in no project, as under cron, --home or --dags may lead to one."""
     try:
         here = Path.cwd()
     except FileNotFoundError:
         raise Refused("The current folder has been deleted. Change to the project's folder.") from None
-    if folder := project_around(here):
-        return folder
-    beside = (Path(os.path.abspath(os.path.expanduser(path))).parent for path in given_paths if path)
-    return next((folder for folder in beside if os.path.isfile(folder / FILE_NAME)), here)
+    around = project_around(here)
+    theirs = project_around(_absolute(dags).parent) if dags and not home else None
+    # A second store would run every window again.
+    if dags and theirs and is_marked(theirs) and not (around and around.samefile(theirs)):
+        if not (around and is_marked(around)):
+            return theirs
+        _require_own_dags(around, theirs, _absolute(dags))
+    beside = (_absolute(path).parent for path in (home, dags) if path)
+    return around or next((folder for folder in beside if os.path.isfile(folder / FILE_NAME)), here)
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _require_own_dags(project: Path, other: Path, dags: Path) -> None:
+    """The DAG folder of one project may lie in another only if its settings or its store say so."""
+    settings = read_settings(project, {})
+    own, home = Path(settings.dags or project / "dags"), Path(settings.home)
+    if not dags.is_relative_to(own) and (home / STORE_NAME).exists():
+        with closing(Store(home)) as store:
+            own = _absolute(str(home / (store.meta("dags") or own)))
+    if not dags.is_relative_to(own):
+        raise Refused(
+            f"{dags} belongs to the project in {other}, and this is the project in {project}. "
+            "Run dagctl there, or say with --home which store is meant."
+        )
 
 
 def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:

@@ -56,7 +56,7 @@ def open_project(
     on_message: OnMessage = _ignore,
 ) -> "Project":
     """Finds the project as a command does. The arguments mean what --home, --dags and --now mean."""
-    folder = find_project(home, dags, os.environ.get("DAGCTL_HOME"), os.environ.get("DAGCTL_DAGS"))
+    folder = find_project(home or os.environ.get("DAGCTL_HOME"), dags or os.environ.get("DAGCTL_DAGS"))
     settings = read_settings(folder, {"home": home, "dags": dags})
     dags_named = bool(settings.dags)
     if not dags_named:

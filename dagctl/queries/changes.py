@@ -4,10 +4,11 @@ from collections import Counter
 
 from msgspec import Struct
 
+from dagctl.core.lineage.onward import started_by_cells
 from dagctl.core.lineage.repair import Repair
 from dagctl.core.text.naming import cell_name, count, some, task_name
 from dagctl.queries.results import CellRef, RunInfo
-from dagctl.store.ledger import Change
+from dagctl.store.ledger import Change, Ledger
 
 
 class Move(Struct, frozen=True):
@@ -35,9 +36,18 @@ def moves_of(changes: list[Change]) -> list[Move]:
 
 def left_alone(plan: Repair) -> list[str]:
     """Returns sentences about what a repair does not clear."""
-    sentences = []
-    if plan.kept:
-        sentences.append(f"Not cleared, being once-only: {some([cell_name(cell) for cell in plan.kept], 3)}.")
+    sentences = not_cleared([cell_name(cell) for cell in plan.kept])
     for dag_id, number in Counter(run.dag.dag_id for run in plan.replaced).items():
         sentences.append(f"New asset events will replace {count(number, 'run')} of {dag_id}.")
     return sentences
+
+
+def not_cleared(names: list[str]) -> list[str]:
+    advice = "To run such a cell again, give `clear` the exact id of its task."
+    return [f"Not cleared, being once-only: {some(names, 3)}. {advice}"] if names else []
+
+
+def started_by(plan: Repair, ledger: Ledger) -> dict[str, int]:
+    """Returns how many runs each DAG may get from the cells that a repair has cleared or created."""
+    created = (change.cell for change in ledger.changes if change.cell and change.old is None)
+    return started_by_cells({*plan.cells, *created}, ledger.view)

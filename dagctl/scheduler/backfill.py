@@ -17,7 +17,7 @@ from dagctl.core.model.states import FINAL, LIVE_RUNS, Actor, Ending, RunState, 
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.runs import next_window
 from dagctl.core.schedules.timetables import Window
-from dagctl.core.text.naming import some, when
+from dagctl.core.text.naming import cell_name, some, when
 from dagctl.errors import Refused
 from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.clearing import Selection, clear, conclude
@@ -47,6 +47,8 @@ class Result(NamedTuple):
     repeated: list[Run]
     # How many windows were left alone, by the reason.
     left: Counter[str]
+    # The names of the once-only cells that it has not cleared.
+    spared: list[str]
 
 
 class _Progress(msgspec.Struct):
@@ -59,7 +61,7 @@ class _Progress(msgspec.Struct):
 
 
 def backfill(batches: Batches, request: Request) -> Result:
-    result, key = Result([], [], Counter()), _progress_key(request)
+    result, key = Result([], [], Counter(), []), _progress_key(request)
     with batches.planning() as ledger:
         request = request._replace(dag=ledger.view.dags[request.dag.dag_id])
         _check(ledger, request)
@@ -89,7 +91,7 @@ def fill_gaps(ledger: Ledger, dag: Dag, gaps: list[Gap]) -> None:
         for window in part
         if any(gap.start <= window.start < gap.end for gap in gaps)
     ]
-    _fill(ledger, request, windows, _Progress(request.first, len(windows)), Result([], [], Counter()))
+    _fill(ledger, request, windows, _Progress(request.first, len(windows)), Result([], [], Counter(), []))
 
 
 def cancel(
@@ -186,7 +188,7 @@ def _fill(
             )
             add_missing_cells(ledger, run, Actor.PERSON)
         else:
-            clear(ledger, Selection(dag, [run]))
+            result.spared.extend(map(cell_name, clear(ledger, Selection(dag, [run]))))
             # A run on schedule keeps the window that it ran for, which an earlier schedule may have given it.
             if not run.on_schedule:
                 ledger.put_on_schedule(run, window_dates(dag, window))

@@ -1,12 +1,12 @@
 """`clear` and `mark`: the changes that override the scheduler."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from dagctl.core.lineage.once_only import once_only
 from dagctl.core.lineage.staleness import inherited
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
-from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, State
+from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, OnceOnly, State
 from dagctl.core.rules import reach
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.runs import outcome, tasks_in
@@ -24,25 +24,38 @@ class Selection(NamedTuple):
     downstream: bool = False
     upstream: bool = False
     only_failed: bool = False
+    # The tasks that were given by their exact ids, and not by a wildcard.
+    by_name: Collection[str] = ()
 
 
-def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> None:
-    reset(ledger, cells_to_clear(ledger, selection, actor), actor)
+def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> list[Cell]:
+    """Returns the once-only cells that it has spared."""
+    asked_for, cells = tasks_asked_for(selection), cells_to_clear(ledger, selection, actor)
+    spared = {cell: None for cell in cells if cell.task_id not in asked_for and once_only(cell, ledger.view)}
+    cells = [cell for cell in cells if cell not in spared]
+    reset(ledger, [*cells, *_never_ran_below(cells)], actor)
+    return list(spared)
+
+
+def tasks_asked_for(selection: Selection) -> set[str]:
+    """Returns the tasks whose once-only cells a clear may run again."""
+    graph = selection.dag.graph
+    named = [task_id for task_id in selection.task_ids or () if task_id in graph.tasks]
+    below = graph.below(named) if selection.downstream else ()
+    return {*selection.by_name, *below, *(graph.above(named) if selection.upstream else ())}
 
 
 def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[Cell]:
     cells = _chosen(ledger, selection, actor, with_setups=True)
     # A dagrun_timeout stops a whole run, so the run is taken up again as a whole.
     for run in dict.fromkeys(cell.run for cell in cells if cell.ending is Ending.TIMED_OUT):
-        cells += [
-            cell
-            for cell in run.cells
-            if cell.ending is Ending.TIMED_OUT and cell.task and not once_only(cell, ledger.view)
-        ]
-    never_ran = reach.blocked_below(
-        (cell for cell in cells if cell.is_broken), lambda cell: cell.state is State.UPSTREAM_FAILED
-    )
-    return [*cells, *never_ran]
+        cells += [cell for cell in run.cells if cell.ending is Ending.TIMED_OUT and cell.task]
+    return cells
+
+
+def _never_ran_below(cells: list[Cell]) -> list[Cell]:
+    broken = (cell for cell in cells if cell.is_broken)
+    return reach.blocked_below(broken, lambda cell: cell.state is State.UPSTREAM_FAILED)
 
 
 def mark(
@@ -58,7 +71,7 @@ def mark(
         ledger.mark(cell, state, ending, note, stale)
     if state is not State.FAILED:
         marked = set(cells)
-        blocked = reach.blocked_below(cells, lambda cell: cell.is_broken)
+        blocked = reach.blocked_below(cells, lambda cell: cell.is_broken and not once_only(cell, ledger.view))
         reset(ledger, [cell for cell in blocked if cell not in marked], Actor.PERSON)
     for run in dict.fromkeys(cell.run for cell in cells):
         conclude(ledger, run)
@@ -73,7 +86,7 @@ def in_batches(
     batches: Batches,
     selection: Selection,
     parts: list[list[int]],
-    change: Callable[[Ledger, Selection], None],
+    change: Callable[[Ledger, Selection], object],
 ) -> list[Change]:
     changes = []
     with batches.holding(selection.dag, len(parts)):
@@ -146,6 +159,8 @@ def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: boo
     number = ledger.next_clear_number()
     changed: dict[Run, None] = {}
     for cell in unique:
+        if cell.once_only is OnceOnly.RAN_BEFORE:
+            ledger.set_once_only(cell, OnceOnly.ALLOWED)
         if cell.state is State.NONE and cell.try_number == cell.retry_base:
             ledger.set_clear_number(cell, number, in_repair=in_repair)
             continue

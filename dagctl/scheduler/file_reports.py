@@ -14,7 +14,7 @@ from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.runs import next_window
 from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName
-from dagctl.store import assets, catalog, imports
+from dagctl.store import assets, catalog, history, imports
 from dagctl.store.database import Store
 from dagctl.store.reader import read_dags
 
@@ -93,11 +93,12 @@ def record(
     events_after: int | None = None,
     *,
     new_dags_paused: bool = False,
+    unread: Collection[str] = (),
 ) -> dict[str, FileReport]:
     """Stores the fresh reports in place of the older ones, and returns the reports of all files.
 
     A DAG that now waits on an asset is given those of its events whose ids exceed `events_after`,
-    since other DAGs went on while its file was read.
+    since other DAGs went on while its file was read. `unread` are the edited files that are still loading.
     """
     stored = stored_reports(store)
     reports = with_clashes({path: one for path, one in stored.items() if path not in deleted} | fresh.reports)
@@ -107,6 +108,9 @@ def record(
             text = msgspec.json.encode(reports[path]).decode() if path in reports else None
             catalog.set_file_report(store, path, text)
     dags, files = {dag.dag_id: dag for dag in read_dags(store)}, _files_by_dag(reports)
+    leaving = [
+        dag for dag in dags.values() if not dag.retired and _may_have_left(dag, files, reports, unread)
+    ]
     for dag_id, paths in files.items():
         known = dags.get(dag_id)
         path = known.path if known and known.path in paths else paths[0]
@@ -115,7 +119,11 @@ def record(
         if known:
             paused = known.paused
         elif spec_json:
-            paused = _add_dag(store, dag_id, spec_json, now, new_dags_paused)
+            former = _former_dag(store, spec_json, path, leaving)
+            if former and former.dag_id in files:
+                # Whether that DAG has left is known once its file has been read.
+                continue
+            paused = _add_dag(store, dag_id, spec_json, now, new_dags_paused, former)
         else:
             continue
         problem = _clash(dag_id, paths) if len(paths) > 1 else None
@@ -132,7 +140,26 @@ def record(
     return reports
 
 
-def _add_dag(store: Store, dag_id: str, spec_json: str, now: datetime, new_dags_paused: bool) -> bool:
+def _may_have_left(
+    dag: Dag, files: Collection[str], reports: Mapping[str, FileReport], unread: Collection[str]
+) -> bool:
+    if dag.dag_id in files:
+        return dag.path in unread
+    return dag.path not in reports or not reports[dag.path].error
+
+
+def _former_dag(store: Store, spec_json: str, path: str, leaving: list[Dag]) -> Dag | None:
+    """Returns the DAG whose windows a new one would run again, if it is the same under another id."""
+    if not (with_history := [dag for dag in leaving if history.run_ids(store, dag, 1)]):
+        return None
+    from dagctl.core.lineage.lookalikes import lookalike
+
+    return lookalike(graph_of(spec_json).spec, path, with_history)
+
+
+def _add_dag(
+    store: Store, dag_id: str, spec_json: str, now: datetime, new_dags_paused: bool, former: Dag | None
+) -> bool:
     """Returns whether the DAG starts paused. What its file says overrides the setting."""
     in_file = graph_of(spec_json).spec.paused_at_first
     paused = new_dags_paused if in_file is None else in_file
@@ -140,7 +167,11 @@ def _add_dag(store: Store, dag_id: str, spec_json: str, now: datetime, new_dags_
     if awaits_history := imports.awaits_history(store, dag_id):
         # It would start again from its start_date, and repeat what Airflow has done.
         paused, because = True, "its history is still in Airflow: run `dagctl import airflow` again"
-    catalog.add_dag(store, dag_id, now, paused=paused, because=because, itself=awaits_history)
+    elif former:
+        paused, because = True, f"it looks like {former.dag_id}, which has left the files"
+    catalog.add_dag(store, dag_id, now, paused=paused, because=because, itself=awaits_history or bool(former))
+    if former and not awaits_history:
+        catalog.set_resembles(store, dag_id, former.dag_id)
     return paused
 
 

@@ -212,11 +212,12 @@ class Refresh:
             with self._store.write(durable=False):
                 self.reports = record(
                     self._store,
-                    fresh,
+                    Reading(fresh.reports, self.specs),
                     self._deleted,
                     now,
                     self._last_event,
                     new_dags_paused=self._settings.new_dags_paused,
+                    unread=left & self._changed,
                 )
         if self._store and self._settings.reread_after:
             with self._store.write(durable=False):

@@ -1,13 +1,11 @@
 """The store's end of the link. Each request is handled inside the caller's write transaction."""
 
-import zlib
 from datetime import timedelta
-from urllib.parse import quote
 
 import msgspec
 
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
-from dagctl.core.model.states import PASSED, Actor, Ending, RunType, State
+from dagctl.core.model.states import PASSED, Actor, Ending, OnceOnly, RunType, State
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
@@ -21,6 +19,7 @@ from dagctl.link.checks import problem_with
 from dagctl.scheduler import lineage
 from dagctl.scheduler.clearing import Selection, clear, mark
 from dagctl.scheduler.endings import owe_task_callback
+from dagctl.scheduler.logs import log_path, may_be_a_repeat, new_log
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, asset_name, granted, look_up, run_info
 from dagctl.scheduler.triggered_runs import trigger_for_task
 from dagctl.store import assets, callbacks, state_stores, tries, variables
@@ -138,6 +137,8 @@ class LinkServer:
 
     def _may_still_start(self, cell: Cell) -> bool:
         """A person may have acted since the hand-off. If not, the cell waits only for this worker."""
+        if may_be_a_repeat(self.ledger, cell):
+            self.ledger.set_once_only(cell, OnceOnly.RAN_BEFORE)
         decision = decide(cell, self.view, self.ledger.now)
         if not (isinstance(decision, Hold) and decision.keeps_place):
             reason = f"held by {decision.waits[0].rule}" if isinstance(decision, Hold) else None
@@ -150,19 +151,18 @@ class LinkServer:
                 self.ledger.set_watch(cell, _json(msgspec.structs.replace(watch, seen=seen)))
             self.ledger.resume_try(cell)
             return
-        log = log_path(cell.run, cell, cell.try_number + 1)
-        self.ledger.start_try(cell, host, log, lineage.prepare_try(self.ledger, cell))
+        self.ledger.start_try(cell, host, new_log(self.ledger, cell), lineage.prepare_try(self.ledger, cell))
 
     def _try_assignment(self, cell: Cell) -> m.Assignment:
         assignment = self._assignment(cell.run, cell, cell.try_number)
-        resumed = tries.tries_of(self.store, cell)[-1] if cell.first_poke_at else None
+        latest = tries.latest_try(self.store, cell)
         return msgspec.structs.replace(
             assignment,
             # A try keeps its log, even if its task or its DAG was renamed between two pokes.
-            log=resumed.log if resumed else assignment.log,
+            log=latest.log,
             execution_timeout=cell.task.spec.execution_timeout if cell.task else None,
             first_poke_at=cell.first_poke_at,
-            resume=resumed.resume if resumed else None,
+            resume=latest.resume if cell.first_poke_at else None,
         )
 
     def _callback_assignment(self, handoff: Handoff) -> m.Assignment | None:
@@ -198,7 +198,7 @@ class LinkServer:
                 if handoff.cell and handoff.phase == "reported"
                 else None
             )
-            return tries.tries_of(self.store, repeated)[-1].outcome if repeated else None
+            return tries.latest_try(self.store, repeated).outcome if repeated else None
         result = self._result_of(cell, outcome, seconds_ago)
         if result.state in PASSED:
             lineage.take_over_outdated_pulls(self.ledger, cell)
@@ -261,7 +261,7 @@ class LinkServer:
         indexes = [cell.map_index for run in runs for cell in run.cells.of(request.task_id)]
         if dag is None or request.map_index not in indexes:
             raise Refused(f"Run {request.run_id} of {request.dag_id} has no such cell of {request.task_id}.")
-        selection = Selection(dag, runs, [request.task_id], request.map_index)
+        selection = Selection(dag, runs, [request.task_id], request.map_index, by_name=[request.task_id])
         if request.state == State.NONE:
             clear(self.ledger, selection, WORKER)
             return
@@ -273,24 +273,6 @@ class LinkServer:
             f"set_state() was called by {who}",
             Ending.SET_BY_TASK,
         )
-
-
-def log_path(run: Run, cell: Cell | None, try_number: int) -> str:
-    if cell:
-        return try_log_path(run.dag.dag_id, run.run_id, cell.task_id, cell.map_index, try_number)
-    return f"logs/{_file_name(run.dag.dag_id)}/{_file_name(run.run_id)}/callbacks.log"
-
-
-def try_log_path(dag_id: str, run_id: str, task_id: str, map_index: int, try_number: int) -> str:
-    index = f"@{map_index}" if map_index >= 0 else ""
-    return f"logs/{_file_name(dag_id)}/{_file_name(run_id)}/{_file_name(task_id)}{index}.try{try_number}.log"
-
-
-def _file_name(text: str) -> str:
-    """Returns one safe file name for an id, whatever characters the id holds."""
-    name = quote(text, safe=":+")
-    name = f"%2E{name[1:]}" if name.startswith(".") else name
-    return name if len(name) <= 200 else f"{name[:190]}~{zlib.crc32(name.encode()):08x}"
 
 
 def _stored_watch(cell: Cell, watch: m.Watch) -> str:

@@ -325,6 +325,8 @@ class Planner:
     def _start_run(self, run: Run) -> None:
         self._match_structure(run)
         self.ledger.start_run(run)
+        if run.cleared and runs.outcome(run):
+            lineage.renew_asset_links(self.ledger, run)
         self._dags.update(self._may_deadlock)
 
 

@@ -7,6 +7,7 @@ window, the one in which nothing has run gives way.
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import Actor, Ending, RunType
 from dagctl.core.rules.runs import next_window
@@ -30,6 +31,7 @@ def rename_task(ledger: Ledger, dag: Dag, old: str, new: str) -> Renamed:
     store = ledger.store
     history = renames.runs_with_task(store, dag.dag_id, old)
     _require_renamed_task(dag, old, new, has_history=bool(history))
+    _require_protection(ledger, [(dag.dag_id, old, dag.dag_id, new)])
     _require_idle(ledger, [dag], {old, new})
     shared = ledger.reader.runs_with_ids(
         sorted(history.keys() & renames.runs_with_task(store, dag.dag_id, new).keys())
@@ -61,18 +63,21 @@ def rename_dag(ledger: Ledger, old: Dag, new: Dag) -> Renamed:
         raise Refused(f"{old.dag_id} is still in {old.path}. Change its id there first, and then rename it.")
     if new.gone:
         raise Refused(f"No file declares {new.dag_id}. Give the id that the DAG has in its file now.")
+    _require_protection(ledger, [(old.dag_id, task_id, new.dag_id, task_id) for task_id in old.graph.tasks])
     _require_idle(ledger, [old, new], None)
+    # A pause that only waited for this command ends with it.
+    stays_paused = new.paused and not new.resembles
     discarded = _runs_that_give_way(ledger, old, new)
     runs, cells = renames.size_of(store, old.dag_id)
     sizes = {run: ledger.reader.cell_count(run) for run in discarded}
     lost = [size for run, size in sizes.items() if run.dag is old]
     renames.delete_runs(store, discarded)
-    renames.rename_dag(store, old.dag_id, new.dag_id, keep_pause=new.paused)
+    renames.rename_dag(store, old.dag_id, new.dag_id, keep_pause=stays_paused)
     absences.record(store, old.spec, new.spec)
     new.first_seen, new.last_window = old.first_seen, old.last_window or new.last_window
     window = next_window(new, ledger.now)
     ledger.set_next_due(new, window and window.end)
-    return Renamed(runs - len(lost), cells - sum(lost), sum(sizes.values()), old.paused or new.paused)
+    return Renamed(runs - len(lost), cells - sum(lost), sum(sizes.values()), old.paused or stays_paused)
 
 
 def _runs_that_give_way(ledger: Ledger, old: Dag, new: Dag) -> list[Run]:
@@ -111,6 +116,17 @@ def _require_renamed_task(dag: Dag, old: str, new: str, *, has_history: bool) ->
         raise Refused(f"{dag.dag_id} has no task {new}.{hint}")
     if not has_history:
         raise Refused(f"No run of {dag.dag_id} has a task {old}, so there is nothing to carry over.")
+
+
+def _require_protection(ledger: Ledger, tasks: list[tuple[str, str, str, str]]) -> None:
+    """Each has the ids of a DAG and a task as they were, and as they are."""
+    patterns = ledger.settings.never_redo
+    for old_dag, old, new_dag, new in tasks:
+        if task_matches(old_dag, old, patterns) and not task_matches(new_dag, new, patterns):
+            raise Refused(
+                f"never_redo covers {old_dag}.{old}, but not {new_dag}.{new}, so a repair could repeat it. "
+                f'Add "{new_dag}.{new}" to never_redo in dagctl.toml, and try again.'
+            )
 
 
 def _require_idle(ledger: Ledger, dags: list[Dag], task_ids: set[str] | None) -> None:

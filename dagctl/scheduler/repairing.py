@@ -10,6 +10,7 @@ from dagctl.core.model.settlements import Settlement
 from dagctl.core.model.states import Actor, RunState, State
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.reach import blocked_below
+from dagctl.core.rules.runs import outcome
 from dagctl.scheduler import backfill, clearing, creation
 from dagctl.store import assets, settlements
 from dagctl.store.ledger import Ledger
@@ -36,9 +37,8 @@ def repair(ledger: Ledger, holes: list[Hole], reruns: list[Cell]) -> Repair:
 def clear_across_dags(ledger: Ledger, selections: list[clearing.Selection]) -> Repair:
     plan = Repair(ledger.view)
     for selection in selections:
-        named = None if selection.task_ids is None else set(selection.task_ids)
         for cell in clearing.cells_to_clear(ledger, selection, Actor.PERSON):
-            plan.add(cell, asked_for=named == {cell.task_id})
+            plan.add(cell, asked_for=cell.task_id in selection.by_name)
     _apply(ledger, plan.finish())
     return plan
 
@@ -90,3 +90,6 @@ def _apply(ledger: Ledger, plan: Repair) -> None:
         else:
             ledger.await_link(link)
             ledger.set_cleared(link.run)
+            # Though all its cells are once-only, it must take the new event, or that would start another run.
+            if link.kind is LinkKind.ASSET and outcome(link.run) and link.run.state is not RunState.QUEUED:
+                ledger.reopen_run(link.run, Actor.PERSON)

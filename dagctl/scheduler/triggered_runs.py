@@ -52,7 +52,13 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
         run = trigger(ledger, dag, date, request.run_id, request.conf, Actor.WORKER, request.run_after)
         _replace_earlier_runs(ledger, links, run)
     elif request.reset or (cell and _was_triggered_unrecorded(ledger, cell, existing)):
-        clear(ledger, Selection(dag, [run := existing]), Actor.WORKER)
+        # Only a trigger's first request is new work, for which its file has asked.
+        is_first = not (cell and (cell.cleared or ledger.view.links.triggered(cell, existing)))
+        clear(
+            ledger,
+            Selection(dag, [run := existing], by_name=dag.graph.tasks if is_first else ()),
+            Actor.WORKER,
+        )
         # Outside a repair, a reset keeps the run's conf, as in Airflow.
         if cell and cell.in_repair:
             _set_conf(ledger, run, request)

@@ -96,11 +96,17 @@ def set_paused(
     store: Store, dag_id: str, paused: bool, now: datetime, actor: Actor, note: str | None, *, itself: bool
 ) -> None:
     store.update(
-        "dag", dag_id, {"paused": paused, "pause_note": note, "paused_itself": itself, "late_from": now}
+        "dag",
+        dag_id,
+        {"paused": paused, "pause_note": note, "paused_itself": itself, "resembles": None, "late_from": now},
     )
     store.insert(
         "pause_event", {"dag_id": dag_id, "time": now, "paused": paused, "actor": actor, "note": note}
     )
+
+
+def set_resembles(store: Store, dag_id: str, former_id: str) -> None:
+    store.update("dag", dag_id, {"resembles": former_id})
 
 
 def paused_since(store: Store, dag: Dag) -> datetime | None:

@@ -34,6 +34,7 @@ def migrate(db: Database) -> None:
         """
         ALTER TABLE dag ADD COLUMN retired INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE dag ADD COLUMN paused_itself INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE dag ADD COLUMN resembles TEXT;
         ALTER TABLE dag ADD COLUMN first_date TEXT;
         UPDATE dag SET paused_itself = 1 WHERE paused AND (
             pause_note GLOB '*: max_consecutive_failed_dag_runs'
@@ -59,6 +60,22 @@ def migrate(db: Database) -> None:
             PRIMARY KEY (dag_id, event)
         ) WITHOUT ROWID;
         CREATE INDEX missed_update_by_event ON missed_update (event);
+
+        -- What each cell of a mapped task was given in a run.
+        CREATE TABLE mapped_items (
+            dag_id TEXT NOT NULL,
+            run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+            task_id TEXT NOT NULL,
+            items TEXT NOT NULL,
+            PRIMARY KEY (run, task_id)
+        );
+
+        -- A Variable, or a key of an asset's state, that a cell has read.
+        CREATE TABLE cell_read (
+            cell INTEGER NOT NULL REFERENCES cell ON DELETE CASCADE,
+            name TEXT NOT NULL,
+            PRIMARY KEY (cell, name)
+        ) WITHOUT ROWID;
 
         -- When a tick that was given this DAG last came. The empty id stands for the ticks of all DAGs.
         CREATE TABLE served (dag_id TEXT PRIMARY KEY, time TEXT NOT NULL) WITHOUT ROWID;
@@ -118,6 +135,7 @@ def _make_cells_anew(db: Database) -> None:
             accepted INTEGER,
             watch TEXT,
             in_repair INTEGER NOT NULL DEFAULT 0,
+            once_only TEXT,
             UNIQUE (run, task_id, map_index),
             CONSTRAINT running_has_a_token CHECK (state != 'running' OR token IS NOT NULL),
             CONSTRAINT token_is_in_use CHECK (token IS NULL OR state = 'queued' OR state = 'running')

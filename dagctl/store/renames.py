@@ -12,7 +12,7 @@ from dagctl.store.database import Store
 _OF_THE_FILE = frozenset(
     {"dag_id", "path", "runtime", "digest", "problem", "gone", "retired", "fault", "next_due"}
 )
-_PAUSE = frozenset({"paused", "pause_note", "paused_itself"})
+_PAUSE = frozenset({"paused", "pause_note", "paused_itself", "resembles"})
 
 
 def delete_cells(store: Store, cells: Iterable[Cell]) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.records import Cell, Dag, Handoff, Phase, Run
-from dagctl.core.model.states import Ending, RunState, RunType, State
+from dagctl.core.model.states import Ending, OnceOnly, RunState, RunType, State
 from dagctl.core.schedules.timetables import Window
 from dagctl.store.database import Row
 
@@ -19,6 +19,7 @@ class DagRow(Row):
     paused: bool
     pause_note: str | None
     paused_itself: bool
+    resembles: str | None
     problem: str | None
     fault: str | None
     gone: bool
@@ -39,7 +40,7 @@ class DagRow(Row):
         """Sets all that can change while the DAG's structure stays the same."""
         dag.path, dag.runtime, dag.first_seen = self.path, self.runtime, self.first_seen
         dag.paused, dag.pause_note, dag.paused_itself = self.paused, self.pause_note, self.paused_itself
-        dag.file_problem, dag.fault = self.problem, self.fault
+        dag.file_problem, dag.fault, dag.resembles = self.problem, self.fault, self.resembles
         dag.gone, dag.retired, dag.absent_since = self.gone, self.retired, self.absent_since
         dag.late_from, dag.first_date, dag.next_due = self.late_from, self.first_date, self.next_due
         start, end = self.last_start, self.last_end
@@ -100,6 +101,7 @@ class CellRow(Row):
     accepted: int | None
     watch: str | None
     in_repair: bool
+    once_only: OnceOnly | None
 
     def cell(self, run: Run) -> Cell:
         # This runs for every cell that is read, and keyword arguments would make it slower.
@@ -128,6 +130,7 @@ class CellRow(Row):
             self.accepted,
             self.watch,
             self.in_repair,
+            self.once_only,
         )
 
 

@@ -38,6 +38,10 @@ def tries_of(store: Store, cell: Cell) -> list[Try]:
     return store.select(Try, "FROM try WHERE cell = ? ORDER BY number", cell.id)
 
 
+def latest_try(store: Store, cell: Cell) -> Try:
+    return store.select(Try, "FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number)[0]
+
+
 def open_try(store: Store, cell: Cell, host: str, log: str) -> None:
     store.execute(
         "INSERT INTO try (cell, number, queued_at, started_at, host, log) VALUES (?, ?, ?, ?, ?, ?)",

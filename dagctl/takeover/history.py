@@ -9,7 +9,7 @@ from dagctl.core.model.records import Dag
 from dagctl.core.model.states import FINAL, RunState, RunType, State
 from dagctl.core.schedules.timetables import Window
 from dagctl.link.messages import RETURN_KEY
-from dagctl.scheduler.link_server import try_log_path
+from dagctl.scheduler.logs import try_log_path
 from dagctl.store.imports import ImportedCell, ImportedRun, ImportedTry
 from dagctl.takeover.source import UNDER_WAY, RunContents, SourceCell, SourceRun, SourceTry
 from dagctl.takeover.values import Unreadable, conf_json, length_of, xcom_json

@@ -254,7 +254,7 @@ class Project:
     def _select(self, ledger: Ledger, dag: str, task: str, run: Time) -> clearing.Selection:
         target = self._project.dag(ledger.reader, dag)
         runs = [selecting.find_run(ledger.reader, target, _text(run))]
-        return clearing.Selection(target, runs, selecting.find_tasks(target, task, runs))
+        return clearing.Selection(target, runs, selecting.find_tasks(target, task, runs), by_name=[task])
 
 
 class _Quiet:

@@ -1,21 +1,32 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from dagctl.cli import output
 from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
 from dagctl.cli.render import shapes
+from dagctl.cli.render.changes import starts_lines, starts_shape
 from dagctl.cli.session import Session
+from dagctl.core.lineage.onward import started_by_runs
 from dagctl.core.model.records import Run
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import count, run_name, when
 from dagctl.errors import Refused
 from dagctl.project.times import parse_range
 from dagctl.queries import selecting
+from dagctl.queries.changes import not_cleared
 from dagctl.queries.results import RunInfo
 from dagctl.scheduler import backfill as backfilling
 from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Ledger
 
 _MOST_LISTED = 12
+
+
+class _Done(NamedTuple):
+    # The runs by what was done to them, and the numbers of windows that were left alone by the reason.
+    changed: dict[str, list[Run]]
+    left: dict[str, int]
+    leaves: list[str]
+    starts: dict[str, int]
 
 
 def backfill(
@@ -56,13 +67,13 @@ def backfill(
     """
     values = selecting.parse_conf(conf)
 
-    def create(batches: Batches) -> tuple[dict[str, list[Run]], dict[str, int]]:
+    def create(batches: Batches) -> _Done:
         with batches.planning() as ledger:
             target = session.project.dag(ledger.reader, dag)
         start, end = parse_range(first, final, target.graph.zone, session.project.clock.now())
         if cancel:
             deleted, failed = backfilling.cancel(batches, target, start, end)
-            return {"deleted": deleted, "failed": failed}, {}
+            return _Done({"deleted": deleted, "failed": failed}, {}, [], {})
         if start is None or end is None:
             raise Refused("A backfill needs both --from and --to.")
         result = backfilling.backfill(
@@ -80,23 +91,31 @@ def backfill(
                 gaps,
             ),
         )
-        return {"created": result.created, "repeated": result.repeated}, result.left
+        with batches.planning() as ledger:
+            runs = 0 if mark_success else len(result.created) + len(result.repeated)
+            starts = started_by_runs(ledger.view.dags[dag], runs, ledger.view) if runs else {}
+        changed = {"created": result.created, "repeated": result.repeated}
+        return _Done(changed, result.left, not_cleared(result.spared), starts)
 
-    def report(result: tuple[dict[str, list[Run]], dict[str, int]], made: bool) -> None:
-        changed, left = result
+    def report(result: _Done, made: bool) -> None:
+        changed, left, leaves, starts = result
         if session.flags.json:
             runs = [
                 shapes.run(RunInfo.of(run)) | {"action": action}
                 for action, group in changed.items()
                 for run in group
             ]
-            output.document({"dry_run": not made, "dag_id": dag, "runs": runs, "left_alone": left})
+            output.document(
+                {"dry_run": not made, "dag_id": dag, "runs": runs, "left_alone": left, "leaves": leaves}
+                | starts_shape(starts)
+            )
             return
         for action, group in changed.items():
             if group:
                 _list(action, group, made, " as done elsewhere" if mark_success and not cancel else "")
         for reason, number in left.items():
             output.say(f"Left alone: {count(number, 'window')} ({reason}).")
+        output.say_lines([*starts_lines(starts), *leaves])
         if not any(changed.values()):
             output.say(f"Nothing to do: {_why_nothing(cancel=cancel, left_alone=bool(left))}.")
         elif made and not cancel and any(runs[0].dag.paused for runs in changed.values() if runs):

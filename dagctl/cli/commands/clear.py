@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
@@ -31,7 +31,7 @@ from dagctl.core.text.naming import cell_name, count, some
 from dagctl.errors import Refused
 from dagctl.project.times import parse_range
 from dagctl.queries import selecting
-from dagctl.queries.changes import left_alone, moves_of
+from dagctl.queries.changes import left_alone, moves_of, not_cleared, started_by
 from dagctl.scheduler import clearing
 from dagctl.scheduler.batches import Batches
 from dagctl.store.ledger import Change, Ledger
@@ -51,6 +51,8 @@ class _Result(NamedTuple):
     # These are sentences about the holes and stale cells that the changes leave.
     leaves: list[str]
     leaves_holes: bool = True
+    # These are the most runs that it may start in each DAG.
+    starts: Mapping[str, int] = {}
 
 
 def clear(
@@ -77,7 +79,8 @@ def clear(
     """Make cells new again, so that they run again.
 
     Choose runs by RUN, --from and --to, --only-failed or --all-runs. A running try is stopped.
-    With --only-failed, DAG may be a wildcard, which --tag and --owner narrow.
+    With --only-failed, DAG may be a wildcard, which --tag and --owner narrow. A once-only cell is
+    cleared only by its task's exact id, or by --downstream or --upstream without --across-dags.
 
     Examples:
       dagctl clear inventory_rollup rollup "2026-11-10 01:00"
@@ -103,7 +106,7 @@ def clear(
 
         with batches.batch() as ledger:
             plan = clear_across_dags(ledger, select(ledger))
-            return _Result(ledger.changes, left_alone(plan), leaves_holes=bool(plan.kept))
+            return _Result(ledger.changes, left_alone(plan), bool(plan.kept), started_by(plan, ledger))
 
     session.change(action, lambda *done: _report(session, "clear", *done), dry_run=dry_run, yes=yes)
 
@@ -156,20 +159,19 @@ def mark(
 def _apply(
     batches: Batches,
     select: Callable[[Ledger], list[clearing.Selection]],
-    change: Callable[[Ledger, clearing.Selection], None],
+    change: Callable[[Ledger, clearing.Selection], list[Cell] | None],
     describe_leaves: Callable[[Ledger], list[str]],
 ) -> _Result:
     # The holes and stale cells depend on the whole change, so they are found before it is split.
     with batches.planning() as ledger:
         selections = select(ledger)
-        for selection in selections:
-            change(ledger, selection)
+        spared = [cell_name(cell) for selection in selections for cell in change(ledger, selection) or ()]
         leaves = describe_leaves(ledger)
         splits = [(selection, clearing.split_runs(ledger, selection)) for selection in selections]
     changes = []
     for selection, parts in splits:
         changes += clearing.in_batches(batches, selection, parts, change)
-    return _Result(changes, leaves)
+    return _Result(changes, [*not_cleared(spared), *leaves], bool(leaves))
 
 
 def _select_in_each(
@@ -214,7 +216,9 @@ def _select(
         raise Refused("Say which runs: give RUN (or --run), --from and --to, --only-failed or --all-runs.")
     runs = [run for run in runs if (start or run.date) <= run.date <= (end or run.date)]
     task_ids = None if task is None else selecting.find_tasks(dag, task, runs)
-    return clearing.Selection(dag, runs, task_ids, map_index, downstream, upstream, only_failed)
+    return clearing.Selection(
+        dag, runs, task_ids, map_index, downstream, upstream, only_failed, [task] if task else []
+    )
 
 
 def _moved(ledger: Ledger, states: set[State] | frozenset[State]) -> list[Cell]:
@@ -260,9 +264,11 @@ def _describe_holes(ledger: Ledger) -> list[str]:
 def _report(session: Session, verb: str, result: _Result, made: bool) -> None:
     moves = moves_of(result.changes)
     if session.flags.json:
-        output.document(render.document(moves, made=made) | {"leaves": result.leaves})
+        output.document(
+            render.document(moves, made=made) | {"leaves": result.leaves} | render.starts_shape(result.starts)
+        )
         return
     output.say_lines(render.lines(moves, verb, made=made))
-    output.say_lines(result.leaves)
+    output.say_lines([*render.starts_lines(result.starts), *result.leaves])
     if result.leaves and result.leaves_holes:
         output.say(f"`{session.project.shell(Command('holes'))}` lists it, with the repair.")

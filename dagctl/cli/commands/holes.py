@@ -21,7 +21,7 @@ from dagctl.cli.session import Session
 from dagctl.core.text.naming import count
 from dagctl.errors import Refused
 from dagctl.queries import holes as query
-from dagctl.queries.changes import Move, left_alone, moves_of
+from dagctl.queries.changes import Move, left_alone, moves_of, started_by
 from dagctl.scheduler.batches import Batches
 
 
@@ -81,6 +81,7 @@ class _Repaired(NamedTuple):
     # These are sentences about what else it does, or leaves.
     leaves: list[str]
     choices: list[query.ChoiceInfo]
+    starts: dict[str, int]
 
 
 def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: bool) -> None:
@@ -92,13 +93,16 @@ def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: b
         with batches.batch() as ledger:
             found = query.chosen_holes(project, ledger.reader, selector)
             described = [query.describe(hole, ledger.view) for hole in found]
+            # This makes a terminal ask first, as it does for several cells.
+            batches.cells_changed += sum(bool(hole.update) for hole in found)
             choices = query.choices(project, found, ledger.view)
             plan = repairing.repair(
                 ledger, found, query.reruns_to_follow(project, ledger.reader, selector, found)
             )
             missed = Counter(hole.dag.dag_id for hole in found if hole.update and not hole.dag.gone)
             given = [f"{dag_id} gets {count(number, 'missed update')}." for dag_id, number in missed.items()]
-            return _Repaired(described, moves_of(ledger.changes), [*given, *left_alone(plan)], choices)
+            leaves = [*given, *left_alone(plan)]
+            return _Repaired(described, moves_of(ledger.changes), leaves, choices, started_by(plan, ledger))
 
     def report(done: _Repaired, made: bool) -> None:
         if session.flags.json:
@@ -107,10 +111,16 @@ def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: b
                 "leaves": done.leaves,
                 "choices": to_builtins(done.choices),
             }
-            output.document(render_changes.document(done.moves, made=made) | more)
+            output.document(
+                render_changes.document(done.moves, made=made)
+                | more
+                | render_changes.starts_shape(done.starts)
+            )
         elif done.holes:
             output.say_lines(render_changes.lines(done.moves, "clear", made=made) if done.moves else [])
-            output.say_lines([*done.leaves, *render.choice_lines(done.choices)])
+            output.say_lines(
+                [*render_changes.starts_lines(done.starts), *done.leaves, *render.choice_lines(done.choices)]
+            )
         else:
             output.say("No holes, so there is nothing to repair.")
 

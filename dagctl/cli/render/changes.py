@@ -1,6 +1,6 @@
 """Draws what a `clear` or a `mark` changed, or would change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dagctl.cli import output
@@ -36,6 +36,15 @@ def lines(moves: list[Move], verb: str, *, made: bool) -> Iterator[str]:
         yield output.table(map(_row, listed), indent="  ")
         if len(listed) < len(own):
             yield f"  and {len(own) - len(listed):,} more; `dagctl events` lists all."
+
+
+def starts_shape(starts: Mapping[str, int]) -> dict[str, Any]:
+    return {"starts": [{"dag_id": dag_id, "runs": runs} for dag_id, runs in starts.items()]}
+
+
+def starts_lines(starts: Mapping[str, int]) -> list[str]:
+    runs = ", ".join(f"{count(runs, 'run')} of {dag_id}" for dag_id, runs in starts.items())
+    return [f"Through triggers and assets, this work starts up to {runs}."] if starts else []
 
 
 def _row(move: Move) -> list[str]:

@@ -235,7 +235,7 @@ class Explainer:
 
     def _shared_cause(self, wait: Wait, cell: Cell) -> Cause:
         message = self._sentence(wait, cell, wait.shared_message)
-        return Cause(message, wait.culprit, wait.needs_person, wait.fix)
+        return Cause(message, wait.culprit, wait.needs_person, wait.fix, wait.do)
 
     def _cause_in_state(self, cell: Cell) -> Cause:
         name = cell_name(cell)

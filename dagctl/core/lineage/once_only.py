@@ -4,20 +4,36 @@ from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import Ending
+from dagctl.core.model.states import PASSED, Ending, OnceOnly
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import command_on
+
+_SEEN = {
+    OnceOnly.MESSAGE: "it has sent a message",
+    OnceOnly.CURSOR: "it has moved a cursor that it would read again",
+    OnceOnly.RAN_BEFORE: "its log shows that it has run, which the store does not know",
+}
 
 
 def once_only(cell: Cell, view: Snapshot) -> str | None:
     """Returns why the cell must not be repeated, or None if it may be."""
     if cell.ending in (Ending.MARKED, Ending.DONE_ELSEWHERE) and not cell.is_in_chain:
         return "a person has marked it"
-    if not (cell.try_number or cell.marked):
+    # It has never started, or a person has asked for it again and it is still to start.
+    is_untried = cell.try_number == cell.retry_base and not cell.marked
+    if (
+        is_untried
+        and cell.once_only is not OnceOnly.RAN_BEFORE
+        and not (cell.try_number and cell.state in PASSED)
+    ):
         return None
+    return (cell.once_only and _SEEN.get(cell.once_only)) or by_its_task(cell, view)
+
+
+def by_its_task(cell: Cell, view: Snapshot) -> str | None:
     if task_matches(cell.run.dag.dag_id, cell.task_id, view.settings.never_redo):
         return "its task is in never_redo"
-    return None
+    return "its task sends a message" if cell.task and cell.task.spec.sends_message else None
 
 
 def what_to_check(reason: str) -> str:

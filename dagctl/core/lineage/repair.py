@@ -208,7 +208,7 @@ class Repair:
                         self.add(cell)
             if not (undecided := [run for run in self._consumers if run not in decided]):
                 break
-            replaced = [run for run in undecided if gets_replaced(run, self._view, self._runs_again)]
+            replaced = [run for run in undecided if self._gets_replaced(run)]
             for run in replaced:
                 self._replace(run)
             if not replaced:
@@ -223,6 +223,13 @@ class Repair:
 
     def _is_kept(self, cell: Cell) -> bool:
         return bool(once_only(cell, self._view)) and cell not in self._asked_for
+
+    def _gets_replaced(self, run: Run) -> bool:
+        """A new run would repeat the once-only cells of the old one, so such a run is redone in place."""
+        view = self._view
+        return gets_replaced(run, view, self._runs_again) and not any(
+            once_only(cell, view) for cell in run.cells
+        )
 
     def _runs_again(self, cell: Cell) -> bool:
         if cell in self.cells or cell.state not in FINAL:

@@ -9,7 +9,7 @@ from typing import Literal, TypedDict
 from msgspec import Struct
 
 from dagctl.core.model.graph import Graph, Task, graph_of
-from dagctl.core.model.states import BROKEN, ON_SCHEDULE, Ending, RunState, RunType, State
+from dagctl.core.model.states import BROKEN, ON_SCHEDULE, Ending, OnceOnly, RunState, RunType, State
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.schedules.timetables import Window
 
@@ -32,6 +32,8 @@ class Dag(Struct, eq=False, dict=True):
     pause_note: str | None = None
     # Neither a person nor its file asked for the pause.
     paused_itself: bool = False
+    # It paused itself because it may be the DAG with this id, which had just left the files.
+    resembles: str | None = None
     # This is set if its file does not load or is gone. The last good structure is kept.
     file_problem: str | None = None
     # An unexpected error kept it from being planned.
@@ -184,6 +186,7 @@ class Cell(Struct, eq=False):
     watch: str | None = None
     # Its last clear was part of a repair, so a trigger redoes the run that it made before.
     in_repair: bool = False
+    once_only: OnceOnly | None = None
 
     @property
     def task(self) -> Task | None:
@@ -232,6 +235,7 @@ class CellUpdate(TypedDict, total=False):
     skips: frozenset[str]
     cleared: int
     in_repair: bool
+    once_only: OnceOnly | None
     ending: Ending | None
     note: str | None
     stale: int | None

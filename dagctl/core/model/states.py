@@ -56,6 +56,18 @@ class Ending(StrEnum):
     DONE_ELSEWHERE = "done_elsewhere"
 
 
+class OnceOnly(StrEnum):
+    """What has been seen of a cell that bears on running it again."""
+
+    MESSAGE = "message"
+    # It changed a Variable or an asset's state that had been read.
+    CURSOR = "cursor"
+    # It has a log that the store does not know of, as after a restore, so it waits for a person.
+    RAN_BEFORE = "ran_before"
+    # A person has since said that it may run.
+    ALLOWED = "allowed"
+
+
 BROKEN = frozenset({State.FAILED, State.UPSTREAM_FAILED})
 PASSED = frozenset({State.SUCCESS, State.SKIPPED, State.REMOVED})
 FINAL = BROKEN | PASSED

@@ -128,6 +128,8 @@ class TaskSpec(Spec, frozen=True):
     outlets: tuple[tuple[str, str], ...] = ()
     # Whether a failure or retry callback, an email or a listener must be told if its worker dies.
     notifies: bool = False
+    # Its operator sends a message to people, such as an email.
+    sends_message: bool = False
     # The ids of the DAG that it waits for and of the one that it triggers, unless they are templates.
     senses: str = ""
     triggers: str = ""

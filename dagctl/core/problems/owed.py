@@ -33,17 +33,26 @@ def owed_problems(classifier: Classifier, holes: list[Hole], holds: Holds) -> It
     groups: dict[str, _Group] = defaultdict(_Group)
     for hole in holes:
         groups[hole.problem_id].holes.append(hole)
-    gone = {dag.problem: dag for dag in classifier.view.dags.values() if dag.gone and not dag.retired}
+    gone_dags = [dag for dag in classifier.view.dags.values() if dag.gone and not dag.retired]
+    gone = {dag.problem: dag for dag in gone_dags}
     for cause, held in holds:
         dag = gone.get(cause.message)
         group = groups[f"gone:{dag.dag_id}" if dag else _id_of(cause, held[0].run.dag, classifier.view)]
         group.causes.append(cause)
         group.held |= dict.fromkeys(held)
+    gone_ids = {dag.dag_id for dag in gone_dags}
+    successors = {
+        dag.resembles: dag for dag in classifier.view.dags.values() if dag.resembles and not dag.gone
+    }
     for dag in classifier.view.dags.values():
         if dag.gone and not dag.retired:
             group = groups.pop(f"gone:{dag.dag_id}", _Group())
-            if dag.next_due or dag.spec.assets or group.holes or any(classifier.view.live(dag)):
+            if successor := successors.get(dag.dag_id):
+                yield _renamed(dag, successor, group)
+            elif dag.next_due or dag.spec.assets or group.holes or any(classifier.view.live(dag)):
                 yield _gone(dag, group)
+        elif dag.resembles in gone_ids and successors.get(dag.resembles) is dag:
+            continue
         elif not dag.file_problem and (problem := _schedule_stopped(dag, classifier, groups)):
             yield problem
     selections = _Selections(holes)
@@ -197,6 +206,24 @@ def _gone(dag: Dag, group: _Group) -> Problem:
         dag,
         also_stops=frozenset(cell.run.dag for cell in held),
         accept=Command("retire", (dag.dag_id,)),
+        holes=tuple(group.holes),
+    )
+
+
+def _renamed(former: Dag, dag: Dag, group: _Group) -> Problem:
+    message = (
+        f"{dag.dag_id} is new, and looks like {former.dag_id}, which has left the files. It is paused, "
+        f"so that it does not run those windows again\n"
+        f"If it is another DAG, retire {former.dag_id} and unpause it"
+    )
+    return Problem(
+        f"gone:{former.dag_id}",
+        "gone",
+        dag.first_seen,
+        message,
+        dag,
+        fix=Command("rename", (former.dag_id,), ("--to", dag.dag_id)),
+        also_stops=frozenset({former, *(cell.run.dag for cell in group.held)}),
         holes=tuple(group.holes),
     )
 

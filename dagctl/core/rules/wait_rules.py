@@ -14,13 +14,13 @@ from dagctl.core.model.cross_links import PULLS, LinkKind
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PASSED
+from dagctl.core.model.states import FINAL, PASSED, OnceOnly
 from dagctl.core.rules.forced_states import split_by_group, upstream_states
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
 from dagctl.core.rules.watching import pokes_early, watch_of
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, run_name
+from dagctl.core.text.naming import cell_name, command_on, run_name
 
 Rule = Callable[[Cell, Task, Snapshot, datetime], Wait | None]
 
@@ -97,6 +97,21 @@ def behind_once_only(cell: Cell, task: Task, view: Snapshot, now: datetime) -> W
     return Wait("upstream", "it is redone after", cells=unfinished) if unfinished else None
 
 
+def has_run_before(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
+    if cell.once_only is not OnceOnly.RAN_BEFORE:
+        return None
+    message = "it is once-only, and has a log that the store does not know of, as after a restore"
+    advice = "Read that log. If its work was done, mark it success. Only if it must run again, run"
+    return Wait(
+        "once_only",
+        message,
+        needs_person=True,
+        culprit=cell,
+        do=command_on("clear", cell),
+        shared_message=f"{cell_name(cell)}: {message}\n{advice}",
+    )
+
+
 def sensed_cells(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
     """A cleared sensor waits, without a worker, until what it matched before has been redone."""
     for link in view.links.of_cell(cell, LinkKind.SENSOR) if cell.cleared else ():
@@ -128,6 +143,7 @@ WAIT_RULES: list[Rule] = [
     setups_and_scope,
     map_inputs,
     behind_once_only,
+    has_run_before,
     *LINK_RULES,
     *PAST_RULES,
 ]

@@ -34,6 +34,8 @@ class Wait(Struct, frozen=True):
     needs_person: bool = False
     fix: Command | None = None
     culprit: Cell | None = None
+    # In place of a fix: a command that completes the message, since a person must look before running it.
+    do: Command | None = None
 
     # The reason in words that name no run, so that `why` can give one cause for many cells.
     shared_message: str | None = None

@@ -24,7 +24,7 @@ from dagctl.link import messages as m
 from dagctl.scheduler import creation, endings
 from dagctl.scheduler.clearing import reset
 from dagctl.scheduler.file_reports import digest_of
-from dagctl.scheduler.link_server import log_path
+from dagctl.scheduler.logs import log_path
 from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.scheduler.test_runs.stubs import stub_success

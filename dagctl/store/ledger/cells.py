@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
-from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, Ending, IllegalMove, State
+from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, Ending, IllegalMove, OnceOnly, State
 from dagctl.store import state_stores, tries
 from dagctl.store.ledger.base import Change
 from dagctl.store.ledger.handoffs import HandoffMoves
@@ -184,6 +184,9 @@ class CellMoves(HandoffMoves):
         """An accepted cell is no longer stale, so that nothing built on it later is stale for its sake."""
         self.set_stale(cell, None)
         self._update_cell(cell, {"accepted": settlement_id})
+
+    def set_once_only(self, cell: Cell, reason: OnceOnly) -> None:
+        self._update_cell(cell, {"once_only": reason})
 
     def set_watch(self, cell: Cell, watch: str) -> None:
         self._update_cell(cell, {"watch": watch})
