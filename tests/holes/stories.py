@@ -62,7 +62,7 @@ def a_sensor_carries_staleness_and_the_repair_redoes_each_cell_once_in_order(pro
     assert project.runs("down")[1]["cells"][0]["stale"]
     project.run("clear", "down", "wait", "2026-01-02", "--tick")
     [cause] = project.json("why", "down", "wait", "2026-01-02")["cells"][0]["root_causes"]
-    assert (cause["cell"]["task_id"], cause["fix"]) == ("total", "dagctl holes --repair")
+    assert (cause["cell"]["task_id"], cause["fix"]) == ("total", "dagctl holes up total --repair")
     assert project.json("holes", "down")["repair"] == ["dagctl holes down --repair"]
     assert sorted(redone(project, "holes", "--repair")) == [
         "report 1 5",

@@ -1,0 +1,138 @@
+"""Which commands may run a once-only cell again, and what a preview says of the runs that it starts."""
+
+import pytest
+
+from dagctl.core.model.structure import AssetCondition, DagSpec
+from dagctl.link.messages import Outcome
+from tests.alerts.playing import hourly, problems, tick
+from tests.core.scene import task
+from tests.lineage.person import UPDATE, at, configure, holes, play, states
+
+WELL, BADLY = Outcome("success"), Outcome("failed")
+
+
+def tries(world, task_id):
+    return world.store.value("SELECT sum(try_number) FROM cell WHERE task_id = ?", task_id)
+
+
+@pytest.fixture(params=["never_redo", "operator"])
+def billing(world, request):
+    if request.param == "never_redo":
+        configure(world, never_redo=("d.pay",))
+    pay = task("pay", "total", sends_message=request.param == "operator")
+    world.deploy(hourly("d", task("total"), pay, task("file", "pay")))
+    return world
+
+
+@pytest.mark.parametrize(
+    ("words", "times"),
+    [
+        ("clear d pay latest", 2),
+        ("clear d pay latest --across-dags", 2),
+        ("clear d total latest --downstream", 2),
+        ("clear d file latest --upstream", 2),
+        ("clear d total latest --downstream --across-dags", 1),
+        ("clear d total latest --across-dags", 1),
+        ("clear d 'p*' latest", 1),
+        ("clear d --run latest", 1),
+        ("clear d --all-runs", 1),
+        (f"backfill d --from {at(0)} --to {at(0)} --reprocess completed", 1),
+    ],
+)
+def test_only_a_clear_that_asks_for_it_runs_it_again(billing, words, times):
+    tick(billing, 1)
+    said = billing.command(f"dagctl {words}")
+    tick(billing)
+    assert tries(billing, "pay") == times
+    assert any("once-only" in sentence for sentence in said["leaves"]) == (times == 1)
+
+
+def test_what_a_repair_leaves_stays_owed_with_its_two_commands(billing):
+    tick(billing, 2)
+    billing.command("dagctl clear d total --all-runs")
+    tick(billing)
+    for _ in range(2):
+        billing.command("dagctl holes --repair")
+        tick(billing)
+    assert (tries(billing, "pay"), tries(billing, "file")) == (2, 4)
+    found = billing.command("dagctl holes")
+    assert ([hole["repairable"] for hole in found["holes"]], found["repair"]) == ([False, False], [])
+    [problem], (first, second) = problems(billing), found["choices"]
+    assert problem["fix"] is None and problem["message"].endswith(first["do"])
+    billing.command(first["do"])
+    billing.command(second["accept"])
+    tick(billing)
+    assert (tries(billing, "pay"), holes(billing)) == (3, ["stale file@00"])
+
+
+def test_its_failure_has_no_fix_and_no_other_change_takes_it_along(billing):
+    play(billing, 1, pay=BADLY)
+    [cause] = billing.command("dagctl why d pay latest")["cells"][0]["root_causes"]
+    assert cause["fix"] is None and "Check what it has done" in cause["message"]
+    assert [problem["fix"] for problem in problems(billing)] == [None]
+    for words in ("clear d --only-failed", "holes --repair", "mark skipped d total latest"):
+        billing.command(f"dagctl {words}")
+        tick(billing)
+    assert tries(billing, "pay") == 1
+    billing.command(cause["message"].splitlines()[-1])
+    assert states(billing, "d", "pay") == ["none"]
+
+
+def test_a_repair_runs_one_that_has_never_started(billing):
+    play(billing, 1, total=BADLY)
+    billing.command("dagctl holes --repair")
+    tick(billing)
+    assert (tries(billing, "pay"), problems(billing)) == (1, [])
+
+
+def test_the_fix_of_a_failure_spares_its_setup(world):
+    world.deploy(hourly("d", task("open", is_setup=True, sends_message=True), task("work", "open")))
+    play(world, 1, work=BADLY)
+    world.command(problems(world)[0]["fix"])
+    tick(world)
+    assert (tries(world, "open"), states(world, "d", "work")) == (1, ["success"])
+
+
+@pytest.mark.parametrize("others", [(), (task("draw"),)])
+def test_a_repair_starts_no_second_asset_run_that_would_send_again(world, others):
+    world.deploy(hourly("maker", task("read"), task("make", "read", outlets=(("rows", "rows"),))))
+    world.deploy(
+        DagSpec("user", (*others, task("mail", sends_message=True)), assets=AssetCondition("asset", "rows"))
+    )
+    play(world, 1, make=UPDATE)
+    world.command("dagctl clear maker read latest")
+    tick(world)
+    assert world.command("dagctl holes --repair")["starts"] == []
+    play(world, make=UPDATE)
+    assert (tries(world, "mail"), states(world, "user", "mail")) == (1, ["success"])
+    assert [(hole["kind"], hole["task_id"]) for hole in world.command("dagctl holes")["holes"]] == [
+        ("stale", "mail")
+    ]
+    play(world, 2, make=UPDATE)
+    assert tries(world, "mail") == 2
+
+
+def test_a_preview_counts_the_runs_that_it_starts_in_other_dags(world):
+    world.deploy(hourly("maker", task("make", outlets=(("rows", "rows"),))))
+    rows, rates = AssetCondition("asset", "rows"), AssetCondition("asset", "rates")
+    world.deploy(DagSpec("user", (task("use", triggers="last"),), assets=rows))
+    world.deploy(DagSpec("both", (task("use"),), assets=AssetCondition("all", of=(rows, rates))))
+    world.deploy(DagSpec("last", (task("end"),)))
+    play(world, 1, make=UPDATE)
+
+    def starts(words):
+        return {one["dag_id"]: one["runs"] for one in world.command(f"dagctl {words} --dry-run")["starts"]}
+
+    assert starts(f"backfill maker --from {at(-5)} --to {at(-1)}") == {"user": 5, "last": 5}
+    assert starts(f"backfill maker --from {at(-5)} --to {at(-1)} --mark-success") == {}
+    assert starts("clear maker make latest --across-dags") == {"user": 1, "last": 1}
+
+
+def test_rename_refuses_until_never_redo_covers_the_new_id(world):
+    configure(world, never_redo=("d.pay",))
+    world.deploy(hourly("d", task("pay")))
+    tick(world, 1)
+    world.deploy(hourly("d", task("charge")))
+    assert world.command("dagctl rename d pay charge") is None
+    configure(world, never_redo=("d.pay", "d.charge"))
+    assert world.command("dagctl rename d pay charge")["cells"] == 1
