@@ -11,11 +11,13 @@ from dagctl.core.explain.why import Cause
 from dagctl.core.lineage.choices import choice_for
 from dagctl.core.lineage.classifier import Classifier, Standing
 from dagctl.core.lineage.holes import Hole, problem_id_of
+from dagctl.core.lineage.repair import plan_repair
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, Ending, State
+from dagctl.core.model.states import FINAL, PASSED, Ending, State
 from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection, window_objection
+from dagctl.core.rules.watching import watch_of
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, run_name, some, task_name, when
 
@@ -33,14 +35,17 @@ def owed_problems(classifier: Classifier, holes: list[Hole], holds: Holds) -> It
     groups: dict[str, _Group] = defaultdict(_Group)
     for hole in holes:
         groups[hole.problem_id].holes.append(hole)
-    gone_dags = [dag for dag in classifier.view.dags.values() if dag.gone and not dag.retired]
-    gone = {dag.problem: dag for dag in gone_dags}
+    gone = {dag.dag_id: dag for dag in classifier.view.dags.values() if dag.gone and not dag.retired}
     for cause, held in holds:
-        dag = gone.get(cause.message)
-        group = groups[f"gone:{dag.dag_id}" if dag else _id_of(cause, held[0].run.dag, classifier.view)]
-        group.causes.append(cause)
-        group.held |= dict.fromkeys(held)
-    gone_ids = {dag.dag_id for dag in gone_dags}
+        blamed = _gone_behind(cause, held, gone) if gone else []
+        for cell in held:
+            own = [cell.run.dag] if cell.run.dag in blamed else blamed
+            for dag in own:
+                groups[f"gone:{dag.dag_id}"].held[cell] = None
+        if not blamed:
+            group = groups[_id_of(cause, held[0].run.dag, classifier.view)]
+            group.causes.append(cause)
+            group.held |= dict.fromkeys(held)
     successors = {
         dag.resembles: dag for dag in classifier.view.dags.values() if dag.resembles and not dag.gone
     }
@@ -49,9 +54,11 @@ def owed_problems(classifier: Classifier, holes: list[Hole], holds: Holds) -> It
             group = groups.pop(f"gone:{dag.dag_id}", _Group())
             if successor := successors.get(dag.dag_id):
                 yield _renamed(dag, successor, group)
-            elif dag.next_due or dag.spec.assets or group.holes or any(classifier.view.live(dag)):
+            elif (
+                dag.next_due or dag.spec.assets or group.holes or group.held or any(classifier.view.live(dag))
+            ):
                 yield _gone(dag, group)
-        elif dag.resembles in gone_ids and successors.get(dag.resembles) is dag:
+        elif dag.resembles in gone and successors.get(dag.resembles) is dag:
             continue
         elif not dag.file_problem and (problem := _schedule_stopped(dag, classifier, groups)):
             yield problem
@@ -62,6 +69,14 @@ def owed_problems(classifier: Classifier, holes: list[Hole], holds: Holds) -> It
             if group.holes
             else _of_waits(key, group, classifier)
         )
+
+
+def _gone_behind(cause: Cause, held: list[Cell], gone: dict[str, Dag]) -> list[Dag]:
+    """Returns the gone DAGs that a cause is about. Those of one file are gone in the same words."""
+    ids = {cell.run.dag.dag_id for cell in held}
+    ids |= {watch.dag_id for cell in held if (watch := watch_of(cell)) and watch.dag_id}
+    dags = (gone[dag_id] for dag_id in sorted(ids & gone.keys()))
+    return [dag for dag in dags if dag.problem and cause.message.endswith(dag.problem)]
 
 
 def _id_of(cause: Cause, dag: Dag, view: Snapshot) -> str:
@@ -109,7 +124,7 @@ def _of_holes(key: str, group: _Group, classifier: Classifier, selections: _Sele
     if all(choices) and (choice := choices[0]):
         lines.append(choice.message)
         fix, do = None, choice.do
-    elif len(failures) == 1 and first.kind == "failed" and first.cell and _a_clear_mends(first.cell):
+    elif len(failures) == 1 and first.cell and _a_clear_mends(first, classifier):
         fix = classifier.explainer.mended_by_clear("", first.cell).fix
     return Problem(
         key,
@@ -128,9 +143,17 @@ def _of_holes(key: str, group: _Group, classifier: Classifier, selections: _Sele
     )
 
 
-def _a_clear_mends(cell: Cell) -> bool:
-    """One that could not run needs the failure above it redone, and one that timed out needs its run."""
-    return cell.state is State.FAILED and cell.ending is not Ending.TIMED_OUT
+def _a_clear_mends(hole: Hole, classifier: Classifier) -> bool:
+    """It does not if the cell needs more than itself redone, or if other work has gone on without it."""
+    cell = hole.cell
+    if not (cell and hole.kind == "failed" and cell.state is State.FAILED) or cell.ending is Ending.TIMED_OUT:
+        return False
+    plan = plan_repair([hole], [], classifier)
+    # A clear takes setups and teardowns along.
+    return not plan.replaced and not any(
+        one.state in PASSED and one.task and not (one.task.spec.is_setup or one.task.spec.is_teardown)
+        for one in plan.cells
+    )
 
 
 def _earliest(holes: list[Hole]) -> list[Hole]:
