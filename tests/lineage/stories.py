@@ -81,9 +81,6 @@ def a_sensor_that_failed_softly_is_owed_once_its_target_has_run(project):
     [problem] = project.json("status")["problems"]
     project.shell(problem["fix"])
     project.tick(None, "--until", "2026-01-02 00:20")
-    for problem in project.json("status")["problems"]:
-        project.shell(problem["fix"])
-        project.tick(None, "--until", "2026-01-02 00:30")
     assert project.notes() == ["used"]
     project.run("status", "--check")
 

@@ -104,3 +104,19 @@ def test_a_tick_on_a_simulated_clock_that_it_was_not_given_fetches_no_ping_url(p
         project.tick()
         assert server.pings == 1
         server.shutdown()
+
+
+def test_a_sensor_on_a_dag_that_is_gone_is_part_of_that_problem_and_outlasts_its_retirement(project):
+    project.dag("""
+        from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
+        with DAG("down", schedule="@daily", start_date=START, catchup=True):
+            ExternalTaskSensor(task_id="wait", external_dag_id="up", mode="reschedule", poke_interval=3600)
+    """)
+    text = 'with DAG("up", schedule="@daily", start_date=START): task(lambda: 0, task_id="t")()'
+    up = project.dag(text, "up")
+    project.tick("2026-01-01 01:00")
+    up.unlink()
+    project.tick("2026-01-02 01:00")
+    assert [one["id"] for one in problems(project)] == ["gone:up"]
+    project.run("retire", "up")
+    assert [one["dag_id"] for one in problems(project)] == ["down"]
