@@ -1,0 +1,666 @@
+"""Decides from its source whether a DAG file is plain, which means that its top level only declares.
+
+Values are not followed. Instead, whatever the running code mentions counts as called, and a name stands for
+all that is ever bound to it. So an alias hides nothing: the line that makes it is a mention.
+"""
+
+import ast
+import builtins
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import EXTENSION_SUFFIXES
+from typing import NamedTuple
+
+from dagctl.runtimes.child import plain_names as names
+from dagctl.runtimes.child.plain.places import is_installed
+from dagctl.runtimes.files import stamp
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Reading(NamedTuple):
+    not_plain_because: str | None
+    # These are the stamps of the file and its local modules, taken before they were read.
+    sources: dict[str, str]
+    # These well-known modules may be imported, in this order, before a fork.
+    libraries: tuple[str, ...]
+
+
+def read_source(folder: str, path: str) -> Reading:
+    """Reads the file at `path`, which is relative to the DAG folder. It runs no code and never raises."""
+    reader = _Reader(os.path.abspath(folder), path)
+    try:
+        reader.load("", reader.main)
+        reader.check_attributes()
+    except (RecursionError, MemoryError):
+        reader.reason = reader.reason or f"{path}: it is nested too deeply to be read"
+    return Reading(reader.reason, reader.sources, tuple(reader.libraries))
+
+
+class _Scope:
+    """Holds all that a module, a class or a function binds, in whatever order."""
+
+    def __init__(self, node: ast.AST, path: str, package: str, parent: "_Scope | None" = None) -> None:
+        self.node, self.path, self.package = node, path, package
+        # What a class binds is not seen from inside its methods.
+        self.parent: _Scope | None = parent.parent if parent and parent.is_class else parent
+        self.is_class = isinstance(node, ast.ClassDef)
+        self.imports: dict[str, set[str]] = {}
+        self.definitions: dict[str, list[Function | ast.ClassDef]] = {}
+        self.variables: set[str] = set()
+        self.yields = False
+        if isinstance(node, Function | ast.Lambda):
+            self.variables.update(each.arg for each in _parameters(node))
+        body = getattr(node, "body", [])
+        pending = list(body) if isinstance(body, list) else [body]
+        while pending:
+            pending.extend(self._bind(pending.pop()))
+
+    def _bind(self, node: ast.AST) -> list[ast.AST]:
+        """Notes what the node binds, and returns those of its parts that may bind more."""
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                self.definitions.setdefault(node.name, []).append(node)
+                return []
+            case ast.Lambda():
+                return []
+            case ast.comprehension():
+                return [node.iter, *node.ifs]
+            case ast.Import():
+                for alias in node.names:
+                    target = alias.name if alias.asname else alias.name.partition(".")[0]
+                    self.imports.setdefault(alias.asname or target, set()).add(target)
+            case ast.ImportFrom():
+                for alias in node.names:
+                    target = f"{self.origin(node)}.{alias.name}"
+                    self.imports.setdefault(alias.asname or alias.name, set()).add(target)
+            case ast.Name(id=name, ctx=ast.Store()) | ast.MatchAs(name=str(name)):
+                self.variables.add(name)
+            case ast.Yield() | ast.YieldFrom() | ast.Await():
+                self.yields = True
+        return list(ast.iter_child_nodes(node))
+
+    def origin(self, node: ast.ImportFrom) -> str:
+        if not node.level:
+            return node.module or ""
+        base = self.package.rsplit(".", node.level - 1)[0]
+        return f"{base}.{node.module}" if node.module else base
+
+
+class _Meaning(NamedTuple):
+    """This is a library's full name if there is no scope. Else it is a local name, with its attributes."""
+
+    name: str
+    scope: _Scope | None = None
+    attributes: tuple[str, ...] = ()
+
+
+class _Reader:
+    def __init__(self, folder: str, path: str) -> None:
+        self.folder, self.main = folder, os.path.abspath(os.path.join(folder, path))
+        self.reason: str | None = None
+        self.sources: dict[str, str] = {}
+        self.libraries: dict[str, None] = {}
+        self.may_preload = True
+        self.scope = _Scope(ast.Module([], []), self.main, "")
+        self.line = self.main_line = 1
+        self.modules: dict[str, _Scope] = {}
+        self.places: dict[str, tuple[str | None, list[str]]] = {}
+        self.resolved: dict[tuple[_Scope | None, tuple[str, ...]], set[_Meaning]] = {}
+        self.mentioned: set[tuple[_Scope, str]] = set()
+        self.entered: set[ast.AST] = set()
+        # A method waits here until an attribute of its name is used.
+        self.methods: dict[str, list[tuple[Function, _Scope]]] = {}
+        self.used_attributes: dict[str, str] = {}
+        self.own_attributes: set[str] = set()
+        # A callback that local code can reach waits here until something unknown is called.
+        self.callbacks: list[tuple[ast.expr, _Scope]] = []
+        self.calls_unknown = False
+
+    def where(self) -> str:
+        place = f"{os.path.relpath(self.main, self.folder)}, line {self.main_line}"
+        if self.scope.path == self.main:
+            return place
+        return f"{place} (in {os.path.relpath(self.scope.path, self.folder)}, line {self.line})"
+
+    def refuse(self, why: str, *, harmless: bool = False) -> None:
+        """Notes the first reason. The reading goes on, to find the other sources and libraries."""
+        self.reason = self.reason or f"{self.where()}: {why}"
+        self.may_preload &= harmless
+
+    @contextmanager
+    def inside(self, scope: _Scope) -> Iterator[None]:
+        before = self.scope, self.line, self.main_line
+        self.scope = scope
+        yield
+        self.scope, self.line, self.main_line = before
+
+    def nested(self, node: ast.AST, parent: _Scope) -> _Scope:
+        return _Scope(node, parent.path, parent.package, parent)
+
+    # Modules
+
+    def load(self, module: str, path: str) -> None:
+        self.sources.setdefault(path, stamp(path))
+        try:
+            with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(file.read())
+        except (OSError, SyntaxError, ValueError) as error:
+            self.refuse(f"{os.path.relpath(path, self.folder)} cannot be read: {error}")
+            tree = ast.Module([], [])
+        package = module if path.endswith("/__init__.py") else module.rpartition(".")[0]
+        self.modules[module] = _Scope(tree, path, package)
+        with self.inside(self.modules[module]):
+            self.visit(*tree.body)
+
+    def find(self, module: str) -> tuple[str | None, list[str]]:
+        """Returns the module's file, if it has one, and the folders of its submodules."""
+        if module not in self.places:
+            parent, _, last = module.rpartition(".")
+            self.places[module] = _search(last, self.find(parent)[1] if parent else sys.path)
+        return self.places[module]
+
+    def is_local(self, module: str) -> bool:
+        package = module.partition(".")[0]
+        file, folders = self.find(package)
+        if file:
+            return not is_installed(file)
+        return package not in names.LIBRARIES and bool(folders) and not any(map(is_installed, folders))
+
+    def import_module(self, module: str) -> None:
+        package = module.partition(".")[0]
+        if self.is_local(module):
+            if package in names.LIBRARIES or package in sys.stdlib_module_names:
+                self.refuse(f"it imports {package}, a local module with a library's name")
+            self.import_local(module)
+        elif not any(self.find(package)) and package not in ("airflow", "dagctl", *sys.builtin_module_names):
+            self.refuse(f"it imports {module}, which was not found")
+        elif not names.is_well_known(module):
+            self.refuse(f"it imports {module}, an installed package")
+        elif self.may_preload:
+            self.libraries[module] = None
+
+    def import_local(self, module: str) -> None:
+        if "." in module:
+            self.import_local(module.rpartition(".")[0])
+        file, folders = self.find(module)
+        if file and file.endswith(".py"):
+            if module not in self.modules:
+                self.load(module, file)
+        elif file or not folders:
+            self.refuse(f"it imports {module}, whose source was not found")
+
+    # Names
+
+    def meanings(self, node: ast.expr) -> set[_Meaning]:
+        """Returns all that a dotted name may stand for, or nothing for any other expression."""
+        root, attributes = _split(node)
+        if not isinstance(root, ast.Name):
+            return set()
+        found: set[_Meaning] = set()
+        scope: _Scope | None = self.scope
+        while scope:
+            found |= self.bound_in(scope, (root.id, *attributes))
+            # Only in a function does a binding hide the outer one from the first line on.
+            if found and isinstance(scope.node, Function | ast.Lambda):
+                return found
+            scope = scope.parent
+        is_builtin = hasattr(builtins, root.id) and root.id not in ("__name__", "__doc__")
+        if is_builtin and not (found and root.id in names.OFTEN_REBOUND):
+            found.add(_Meaning(".".join(("builtins", root.id, *attributes))))
+        return found or {_Meaning(root.id, self.scope, attributes)}
+
+    def bound_in(self, scope: _Scope, parts: tuple[str, ...]) -> set[_Meaning]:
+        if (scope, parts) not in self.resolved:
+            # The entry is made first, since modules may import a name from each other.
+            found = self.resolved[scope, parts] = set()
+            name, attributes = parts[0], parts[1:]
+            if name in scope.variables or name in scope.definitions:
+                found.add(_Meaning(name, scope, attributes))
+            for target in scope.imports.get(name, ()):
+                found |= self.imported((*target.split("."), *attributes))
+                if len(found) > 8:
+                    self.refuse(f"it gives {name} too many meanings")
+                    break
+        return self.resolved[scope, parts]
+
+    def imported(self, parts: tuple[str, ...]) -> set[_Meaning]:
+        found: set[_Meaning] = set()
+        if self.is_local(parts[0]):
+            for length in range(1, len(parts) + 1):
+                module = ".".join(parts[:length])
+                if not any(self.find(module)):
+                    break
+                self.import_local(module)
+                if length == len(parts):
+                    found.add(_Meaning(module))
+                elif module in self.modules:
+                    found |= self.bound_in(self.modules[module], parts[length:])
+        return found or {_Meaning(".".join(parts))}
+
+    def is_one_of(self, node: ast.expr, *wanted: str) -> bool:
+        found = self.meanings(node)
+        return bool(found) and all(not each.scope and each.name in wanted for each in found)
+
+    def is_library(self, node: ast.expr, wanted: frozenset[str]) -> bool:
+        """Returns whether this is surely a library's name, or a call of one, that ends in a wanted word."""
+        found = self.meanings(node.func if isinstance(node, ast.Call) else node)
+        return bool(found) and all(
+            not each.scope and wanted.intersection(each.name.split(".")[-2:]) for each in found
+        )
+
+    def mention(self, node: ast.expr, verb: str = "uses") -> None:
+        root, attributes = _split(node)
+        if not isinstance(root, ast.Name):
+            self.visit(root)
+            self.use_attributes(*attributes)
+        for meaning in sorted(self.meanings(node), key=lambda each: each.name):
+            if meaning.scope:
+                self.use_local(meaning.scope, meaning.name)
+                self.use_attributes(*meaning.attributes)
+            else:
+                self.use_library(meaning.name, verb)
+
+    def use_local(self, scope: _Scope, name: str) -> None:
+        if (scope, name) not in self.mentioned:
+            self.mentioned.add((scope, name))
+            for definition in scope.definitions.get(name, ()):
+                if isinstance(definition, Function) and not self.is_task(definition, scope):
+                    self.enter(definition, scope)
+
+    def use_library(self, name: str, verb: str) -> None:
+        parts = name.split(".")
+        for length in range(min(len(parts), 12), 1, -1):
+            rest = parts[length:]
+            if names.only_declares(".".join(parts[:length])) and all(map(_is_known, rest)):
+                if parts[-1] in names.CALLERS and verb != "is decorated by":
+                    self.call_unknown()
+                self.use_attributes(*rest)
+                return
+        shown = name.removeprefix("builtins.")
+        self.refuse(f"it {verb} {shown}", harmless=bool(names.HARMLESS.fullmatch(name)))
+
+    def use_attributes(self, *attributes: str) -> None:
+        for name in attributes:
+            # Path.replace renames a file. The calls that cannot be that one do not come here.
+            if names.UNSAFE_ATTRIBUTE.fullmatch(name) or name in ("replace", "copy"):
+                self.refuse(f"it uses .{name}", harmless=not name.startswith("_"))
+            if name in names.CALLERS:
+                self.call_unknown()
+            if name not in self.used_attributes:
+                self.used_attributes[name] = self.where()
+            for method, scope in self.methods.pop(name, ()):
+                self.enter(method, scope)
+
+    def check_attributes(self) -> None:
+        """This comes last, since a class may be defined below the function that uses it."""
+        for name, place in self.used_attributes.items():
+            if not _is_known(name) and name not in self.own_attributes:
+                self.reason = self.reason or f"{place}: it uses .{name}"
+
+    # Functions and classes
+
+    def is_task(self, node: Function, scope: _Scope) -> bool:
+        with self.inside(scope):
+            return any(self.is_library(each, names.TASK_MAKERS) for each in node.decorator_list[-1:])
+
+    def enter(self, node: Function | ast.Lambda, parent: _Scope) -> None:
+        if node not in self.entered:
+            self.entered.add(node)
+            with self.inside(self.nested(node, parent)):
+                self.visit(*(node.body if isinstance(node.body, list) else [node.body]))
+
+    def define(self, node: Function | ast.Lambda) -> None:
+        """Reads the parts of a function that run when it is defined."""
+        self.visit(*node.args.defaults, *node.args.kw_defaults)
+        for parameter in _parameters(node):
+            self.annotate(parameter.annotation)
+        if isinstance(node, Function):
+            self.annotate(node.returns)
+            self.decorate(node)
+            patient = all(self.is_library(each, names.PATIENT_DECORATORS) for each in node.decorator_list)
+            # Python itself calls a function with a name like __init__ or __getattr__.
+            if not self.is_task(node, self.scope) and (not patient or node.name.endswith("__")):
+                self.enter(node, self.scope)
+
+    def decorate(self, node: Function | ast.ClassDef) -> None:
+        for decorator in node.decorator_list:
+            if isinstance(decorator, ast.Call):
+                self.mention(decorator.func, "is decorated by")
+                self.arguments(decorator)
+            else:
+                self.mention(decorator, "is decorated by")
+
+    def define_class(self, node: ast.ClassDef) -> None:
+        self.decorate(node)
+        self.visit(*node.bases, *node.keywords)
+        # An operator is known to leave its own methods alone until it runs. Other libraries' classes are not.
+        is_driven = any(
+            not each.scope and not each.name.endswith(("Operator", "Sensor", "Notifier", ".ABC", ".object"))
+            for base in node.bases
+            for each in self.meanings(base)
+        )
+        scope = self.nested(node, self.scope)
+        self.own_attributes.update(scope.variables, scope.definitions)
+        with self.inside(scope):
+            self.visit(*node.body)
+            for name in scope.imports:
+                self.mention(ast.Name(name))
+        for name, definitions in scope.definitions.items():
+            is_called = name in self.used_attributes or name in names.ATTRIBUTES
+            for method in definitions:
+                if not isinstance(method, Function) or self.is_task(method, scope):
+                    continue
+                if is_called or (is_driven and name not in names.LATER_METHODS):
+                    self.enter(method, scope)
+                else:
+                    self.methods.setdefault(name, []).append((method, scope))
+
+    def annotate(self, node: ast.expr | None) -> None:
+        """A type that is only named is not called."""
+        match node:
+            case ast.Subscript():
+                self.annotate(node.value)
+                self.annotate(node.slice)
+            case ast.BinOp(left=left, right=right):
+                self.annotate(left)
+                self.annotate(right)
+            case ast.Tuple(elts=items) | ast.List(elts=items):
+                for item in items:
+                    self.annotate(item)
+            case ast.expr():
+                self.keep(node, reachable=False)
+
+    def keep(self, node: ast.expr, *, reachable: bool) -> None:
+        """Reads a value that is kept for later, such as a callback."""
+        match node:
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                for item in items:
+                    self.keep(item, reachable=reachable)
+                return
+            case ast.Dict():
+                self.visit(*node.keys)
+                self.keep(ast.List(node.values), reachable=reachable)
+                return
+            case ast.Call(args=[function, *rest]) if self.is_one_of(node.func, "functools.partial"):
+                self.keep(function, reachable=reachable)
+                self.visit(*rest, *node.keywords)
+                return
+        found = self.meanings(node)
+        # A library's function is only named here, but an attribute of a value may be a property.
+        is_named = bool(found) and not any(each.attributes for each in found)
+        if not (is_named or isinstance(node, ast.Lambda)) or (reachable and self.calls_unknown):
+            self.visit(node)
+            return
+        if isinstance(node, ast.Lambda):
+            self.define(node)
+        if reachable:
+            self.callbacks.append((node, self.scope))
+
+    def call_unknown(self) -> None:
+        self.calls_unknown = True
+        while self.callbacks:
+            node, scope = self.callbacks.pop()
+            with self.inside(scope):
+                self.visit(node)
+
+    # Calls
+
+    def call(self, node: ast.Call, *, closes: bool = False) -> None:
+        """`closes` says that a file which the call opens is closed straight after it is read."""
+        function, given = node.func, node.args
+        method = function.attr if isinstance(function, ast.Attribute) else None
+        is_value = all(each.scope for each in self.meanings(function))
+        if self.is_one_of(function, "builtins.open", "io.open"):
+            self.open_file(node, given[1:], closes)
+        elif isinstance(function, ast.Attribute) and is_value and method == "open":
+            self.visit(function.value)
+            self.open_file(node, given, closes)
+        elif isinstance(function, ast.Attribute) and is_value and _is_pure_method(function.attr, node):
+            self.use_method(function)
+        elif isinstance(function, ast.Attribute) and method in ("read", "readlines") and _is_call(function):
+            assert isinstance(function.value, ast.Call)
+            self.call(function.value, closes=True)
+            self.use_attributes(function.attr)
+        elif self.is_one_of(function, "json.load", "yaml.safe_load") and given:
+            self.visit_closed(given[0])
+            self.visit(*given[1:], *node.keywords)
+            return
+        elif not (self.is_own_path(node) or self.is_steady(node)):
+            self.mention(function, "calls")
+            if not self.is_known_callee(function):
+                self.call_unknown()
+        self.arguments(node)
+
+    def use_method(self, function: ast.Attribute) -> None:
+        """Reads a call that is pure unless local code has a method of that name."""
+        self.visit(function.value)
+        self.used_attributes.setdefault(function.attr, "")
+        for method, scope in self.methods.pop(function.attr, ()):
+            self.enter(method, scope)
+
+    def is_known_callee(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Call):
+            is_override = isinstance(node.func, ast.Attribute) and node.func.attr == "override"
+            return is_override or self.is_library(node, names.TASK_MAKERS)
+        found = self.meanings(node)
+        if isinstance(node, ast.Attribute) and node.attr in names.ATTRIBUTES:
+            return True
+        return bool(found) and not any(
+            each.scope and (each.attributes or each.name not in each.scope.definitions) for each in found
+        )
+
+    def arguments(self, node: ast.Call) -> None:
+        found = self.meanings(node.func)
+        is_sdk = bool(found) and all(not each.scope and names.is_sdk(each.name) for each in found)
+        if is_sdk and self.is_library(node.func, names.TASK_MAKERS):
+            self.keep(ast.List(node.args), reachable=False)
+        else:
+            self.visit(*node.args)
+        if self.is_one_of(node.func, "types.SimpleNamespace"):
+            self.own_attributes.update(each.arg or "" for each in node.keywords)
+        for keyword in node.keywords:
+            if keyword.arg and names.LATER_ARGUMENT.fullmatch(keyword.arg):
+                self.keep(keyword.value, reachable=not is_sdk)
+            else:
+                self.visit(keyword)
+
+    def visit_closed(self, node: ast.expr) -> None:
+        if isinstance(node, ast.Call):
+            self.call(node, closes=True)
+        else:
+            self.visit(node)
+
+    def open_file(self, node: ast.Call, after_path: list[ast.expr], closes: bool) -> None:
+        modes = after_path[:1] + [each.value for each in node.keywords if each.arg in ("mode", None)]
+        if _is_spread(node) or not all(_text(mode) in ("r", "rt", "rb") for mode in modes):
+            self.refuse("it may open a file for writing", harmless=True)
+        elif not closes:
+            self.refuse("it may leave a file open", harmless=True)
+
+    def is_own_path(self, node: ast.expr) -> bool:
+        """Returns whether this is the file's path or a folder above it, which no join has led elsewhere."""
+        match node:
+            case ast.Name(id="__file__"):
+                return True
+            case (
+                ast.Attribute(value=inner, attr="parent")
+                | ast.Subscript(value=ast.Attribute(value=inner, attr="parents"), slice=ast.Constant())
+                | ast.Call(func=ast.Attribute(value=inner, attr="resolve" | "absolute"), args=[])
+            ):
+                return self.is_own_path(inner)
+            case ast.Call(args=[inner], keywords=[]):
+                steps = ("pathlib.Path", "os.path.dirname", "os.path.abspath", "os.path.realpath")
+                return self.is_one_of(node.func, *steps) and self.is_own_path(inner)
+        return False
+
+    def is_steady(self, node: ast.Call) -> bool:
+        """Returns whether the arguments make safe a function that is not safe with all of them."""
+        if self.is_one_of(node.func, "pendulum.parse"):
+            # The clock fills in whatever the text leaves out.
+            return any(re.match(r"\d{4}-\d\d-\d\d", _text(each)) for each in node.args[:1])
+        if self.is_one_of(node.func, "yaml.load"):
+            loaders = node.args[1:] + [each.value for each in node.keywords]
+            return any(self.is_one_of(each, "yaml.SafeLoader", "yaml.CSafeLoader") for each in loaders)
+        return False
+
+    # Statements and expressions
+
+    def visit(self, *nodes: ast.AST | None) -> None:
+        for node in filter(None, nodes):
+            self.line = getattr(node, "lineno", self.line)
+            if self.scope.path == self.main:
+                self.main_line = self.line
+            if isinstance(node, ast.expr):
+                self.expression(node)
+            else:
+                self.statement(node)
+
+    def statement(self, node: ast.AST) -> None:
+        match node:
+            case ast.Import():
+                for alias in node.names:
+                    self.import_module(alias.name)
+            case ast.ImportFrom():
+                origin = self.scope.origin(node)
+                self.import_module(origin)
+                for alias in node.names:
+                    module = f"{origin}.{alias.name}"
+                    if alias.name == "*":
+                        self.refuse(f"it imports * from {origin}")
+                    elif origin == "airflow.providers" or (self.is_local(origin) and any(self.find(module))):
+                        self.import_module(module)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.define(node)
+            case ast.ClassDef():
+                self.define_class(node)
+            case ast.If() if self.is_never_true(node.test):
+                self.visit(*node.orelse)
+            case ast.AnnAssign():
+                self.annotate(node.annotation)
+                self.visit(node.value, node.target)
+            # A generator may stop in the middle of its block, with the file still open.
+            case ast.withitem() if not self.scope.yields:
+                self.visit_closed(node.context_expr)
+                self.visit(node.optional_vars)
+            case ast.Global() | ast.Nonlocal():
+                self.refuse(f"it rebinds {node.names[0]} from inside a function")
+            case _:
+                if isinstance(node, ast.MatchClass):
+                    self.use_attributes(*node.kwd_attrs)
+                if isinstance(node, ast.keyword) and node.arg in ("key", "default", "object_hook"):
+                    self.call_unknown_unless_literal(node.value)
+                if isinstance(node, ast.AugAssign):
+                    self.mention_target(node.target)
+                self.visit(*ast.iter_child_nodes(node))
+
+    def call_unknown_unless_literal(self, node: ast.expr) -> None:
+        if not isinstance(node, ast.Constant | ast.Lambda):
+            self.call_unknown()
+
+    def mention_target(self, node: ast.expr) -> None:
+        """The target of `+=` is read as well as set."""
+        if isinstance(node, ast.Name | ast.Attribute):
+            self.mention(node)
+
+    def is_never_true(self, test: ast.expr) -> bool:
+        match test:
+            case ast.Compare(ast.Name(id="__name__"), [ast.Eq()], [ast.Constant(value="__main__")]):
+                return True
+        return self.is_one_of(test, "typing.TYPE_CHECKING")
+
+    def expression(self, node: ast.expr) -> None:
+        match node:
+            case ast.Name(id="__file__" | "__name__" | "__path__" | "__builtins__", ctx=ast.Store()):
+                self.refuse(f"it sets {node.id}")
+            case ast.Name(id="__builtins__"):
+                self.refuse("it uses __builtins__")
+            case ast.Name(ctx=ast.Load()) | ast.Attribute(ctx=ast.Load()):
+                self.mention(node)
+            case ast.Attribute():
+                if any(not each.scope for each in self.meanings(node.value)):
+                    self.refuse(f"it sets {ast.unparse(node)}")
+                self.own_attributes.add(node.attr)
+                self.visit(node.value)
+            case ast.Subscript(ctx=ast.Load()) if self.is_one_of(node.value, "os.environ"):
+                self.visit(node.slice)
+            case ast.Compare(left, [ast.In() | ast.NotIn()], [right]) if self.is_one_of(right, "os.environ"):
+                self.visit(left)
+            case ast.Subscript(ast.Call(func, []), key, ast.Store()) if self.is_one_of(
+                func, "builtins.globals"
+            ):
+                if _text(key) in self.scope.imports:
+                    self.refuse(f"it rebinds {_text(key)}")
+                self.visit(key)
+            case ast.Call():
+                self.call(node)
+            case ast.Lambda():
+                self.define(node)
+                self.enter(node, self.scope)
+            case ast.Dict():
+                for name, value in zip(node.keys, node.values, strict=True):
+                    if names.LATER_ARGUMENT.fullmatch(_text(name)):
+                        self.keep(value, reachable=True)
+                    else:
+                        self.visit(name, value)
+            case ast.Constant(value=str(text)) if re.match(r"/(dev/(?!null)|proc/|sys/)", text):
+                self.refuse(f"it may read {text}, which is not an ordinary file", harmless=True)
+            case _:
+                self.visit(*ast.iter_child_nodes(node))
+
+
+def _search(name: str, folders: list[str]) -> tuple[str | None, list[str]]:
+    portions = []
+    for folder in folders if name else ():
+        base = os.path.join(os.path.abspath(folder), name)
+        for stem, inner in ((os.path.join(base, "__init__"), [base]), (base, [])):
+            for suffix in (*EXTENSION_SUFFIXES, ".py", ".pyc"):
+                if os.path.isfile(stem + suffix):
+                    return stem + suffix, inner
+        # A folder with no __init__.py is a package only if nothing else has its name.
+        if os.path.isdir(base):
+            portions.append(base)
+    return None, portions
+
+
+def _split(node: ast.expr) -> tuple[ast.expr, tuple[str, ...]]:
+    attributes = []
+    while isinstance(node, ast.Attribute):
+        attributes.append(node.attr)
+        node = node.value
+    return node, tuple(reversed(attributes))
+
+
+def _parameters(node: Function | ast.Lambda) -> list[ast.arg]:
+    return [each for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
+
+
+def _text(node: ast.expr | None) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _is_known(attribute: str) -> bool:
+    """A name in capitals is a constant or a member of an enum."""
+    return attribute in names.ATTRIBUTES or attribute.isupper()
+
+
+def _is_call(node: ast.Attribute) -> bool:
+    return isinstance(node.value, ast.Call)
+
+
+def _is_spread(node: ast.Call) -> bool:
+    return any(isinstance(each, ast.Starred) for each in node.args) or any(
+        each.arg is None for each in node.keywords
+    )
+
+
+def _is_pure_method(name: str, node: ast.Call) -> bool:
+    """A path's `replace` and `copy` write to the disk. They take one target, unlike their pure namesakes."""
+    has_target = (
+        len(node.args) == 1 or _is_spread(node) or any(each.arg == "target" for each in node.keywords)
+    )
+    return name in ("replace", "copy") and not has_target
