@@ -1,6 +1,11 @@
 """Stories that must go alike in both runtimes. Each takes a project whose runtime has been chosen."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 from tests.project import PATIENCE, eventually
+from tests.servers import free_port
 
 
 def state_stores_and_variable_keys(project):
@@ -119,3 +124,92 @@ def why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(project):
     project.set("go")
     assert tick.wait(PATIENCE) == 0
     assert project.rows("d")["call"] == ["success"]
+
+
+def _edit_lists(project, lists):
+    project.write("lists.json", json.dumps(lists))
+
+
+def mapped_cells_keep_their_items(project):
+    project.dag("""
+        import json
+        from airflow.sdk import task_group
+        def given(name): return json.loads(Path("lists.json").read_text())[name]
+        class Table:
+            def __init__(self, name): self.name, self.seen = name, datetime.now()
+            def __str__(self): return self.name
+        def work(ti, x, y=""):
+            assert flag("up") or (x[0] if isinstance(x, tuple | list) else str(x)) != "b"
+            note(ti.task_id, "".join(x) if isinstance(x, tuple | list) else x, y)
+        def load(name): return task(lambda ti, x, y="": work(ti, x, y), task_id=name)
+        with DAG("d", schedule="@once", start_date=START, default_args={"retries": 2}):
+            load("product").expand(x=given("moved"), y=[1])
+            load("kwargs").expand_kwargs([{"x": one} for one in given("moved")])
+            load("dict").expand(x=dict.fromkeys(given("moved"), ""))
+            load("objects").expand(x=[Table(one) for one in given("moved")])
+            load("returned").expand(x=task(lambda: given("moved"), task_id="list")().map(str))
+            load("grown").expand(x=given("grown"))
+            load("edited").expand(x=given("edited"))
+            @task_group
+            def group(x): load("first")(x=x) >> load("second")(x=x)
+            group.expand(x=given("moved"))
+    """)
+    _edit_lists(project, {"moved": ["a", "b"], "grown": ["a", "b"], "edited": ["a", "b"]})
+    project.tick("2026-01-01 00:00")
+    _edit_lists(project, {"moved": ["b", "a"], "grown": ["c", "a", "b"], "edited": ["a", "c"]})
+    project.set("up")
+    project.run("clear", "d", "list", "latest", "--now", "2026-01-01 00:01")
+    project.tick("2026-01-01 01:00")
+    loaded = {}
+    for task_id, item, *_ in sorted(map(str.split, project.notes())):
+        loaded[task_id] = loaded.get(task_id, "") + item
+    alike = ["product", "kwargs", "dict", "objects", "returned", "group.first", "group.second"]
+    assert loaded == dict.fromkeys(alike, "ab") | {"grown": "abc", "edited": "a"}
+    cell = project.json("show", "d", "edited", "latest", "--map-index", "1")
+    message = cell["tries"][-1]["error"]
+    assert (cell["state"], cell["try_number"]) == ("failed", 2) and "has no item for index 1" in message
+    project.shell(f"{message.partition('with: ')[2]} --tick --now '2026-01-01 02:00'")
+    assert sorted(note.strip() for note in project.notes()[-2:]) == ["edited a", "edited c"]
+
+
+def messages_and_cursors_make_cells_once_only(project):
+    project.dag("""
+        from airflow.operators.email import EmailOperator
+        from airflow.sdk import Asset, BaseHook, Variable
+        from airflow.utils.email import send_email
+        Variable.get("top", None)
+        def run(name, code, **more): return task(code, task_id=name, **more)()
+        def slack(context=None): BaseHook.get_connection("chat")
+        def mail(): send_email("a@example.org", "Invoice", "Pay")
+        def moves(asset_state_store): asset_state_store.set("at", asset_state_store.get("at", 0) + 1)
+        class Invoice(EmailOperator): pass
+        with DAG("d", schedule="@once", start_date=START):
+            run("hook", lambda: slack())
+            run("mail", mail)
+            run("dry", lambda: send_email("a@example.org", "Invoice", "Pay", dryrun=True))
+            run("callbacks", lambda: 0, on_execute_callback=slack, on_success_callback=slack)
+            run("own", lambda: Variable.set("own", Variable.get("own", "") + "x"))
+            run("top", lambda: Variable.delete("top"))
+            run("asset", moves, outlets=[Asset("orders")])
+            read = task(lambda at: 0, task_id="read")("{{ var.value.get('at', 0) }}")
+            read >> run("load", lambda: 0) >> run("save", lambda: Variable.set("at", "1"))
+            run("sets", lambda: Variable.set("x", "1")) >> run("gets", lambda: Variable.get("x"))
+        with DAG("operators", schedule=None):
+            Invoice(task_id="one", to="a@example.org", subject="", html_content="")
+            Invoice.partial(task_id="many", subject="", html_content="").expand(to=["a@example.org"])
+    """)
+    port = free_port()
+    project.env |= {
+        "AIRFLOW_CONN_CHAT": "slackwebhook://",
+        "AIRFLOW_CONN_SMTP_DEFAULT": f"smtp://127.0.0.1:{port}?retry_limit=0",
+        "AIRFLOW__SMTP__SMTP_HOST": "127.0.0.1",
+        "AIRFLOW__SMTP__SMTP_PORT": str(port),
+    }
+    project.tick("2026-01-01")
+    with closing(sqlite3.connect(project.home / "dagctl.db")) as db:
+        found = dict(db.execute("SELECT task_id, once_only FROM cell WHERE once_only IS NOT NULL"))
+        [spec] = db.execute("SELECT spec FROM dag_structure WHERE dag_id = 'operators'").fetchone()
+    cursors = dict.fromkeys(["own", "top", "asset", "read", "save"], "cursor")
+    assert found == cursors | {"hook": "message", "mail": "message"}
+    assert [task["sends_message"] for task in json.loads(spec)["tasks"]] == [True, True]
+    assert [name for name, row in project.rows("d").items() if row != ["success"]] == ["run", "mail"]

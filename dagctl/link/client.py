@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
@@ -12,7 +13,7 @@ from dagctl.clock import Clock
 from dagctl.core.model.connections import ConnectionInfo, parse_connection
 from dagctl.core.model.states import State
 from dagctl.core.text import masking
-from dagctl.link import checks
+from dagctl.link import checks, messaging
 from dagctl.link import messages as m
 from dagctl.settings import Settings
 
@@ -45,6 +46,9 @@ class Link:
         # The cell whose code is running, and the end that this code has chosen for it.
         self._running: tuple[str, str, str, int] | None = None
         self._chosen_end: m.Outcome | None = None
+        # Where the running cell's item stands in today's list, if that had to be looked for.
+        self.item_place: int | None = None
+        self._aside = self._has_sent = False
         # The last ending in another DAG that cut a sleep short.
         self._seen: str | None = None
         # The worker sets these hooks, to filter its log and to switch its time limits.
@@ -70,6 +74,36 @@ class Link:
                 return
             time.sleep(min(left, _GLANCE_SECONDS))
         time.sleep(max((until - self.now()).total_seconds(), 0))
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Surrounds what is not a task's own code, so that it does not make the cell once-only."""
+        before, self._aside = self._aside, True
+        try:
+            yield
+        finally:
+            self._aside = before
+
+    def note_message(self) -> None:
+        """Is called before a message leaves. It raises in a try that has been stopped."""
+        if not self._aside and not self._has_sent:
+            answer = self._exchange(m.Sending())
+            if self._running:
+                _granted(answer, None)
+                self._has_sent = True
+
+    def note_connection(self, conn_type: str | None, host: str | None) -> None:
+        if messaging.is_messaging_connection(conn_type, host):
+            self.note_message()
+
+    def kept_item(self) -> str | None:
+        item: str | None = self._ask(m.GetItem(), str | None)
+        return item
+
+    def keep_items(self, items: list[str]) -> list[str]:
+        """Returns the items that the run keeps. `dagctl test` keeps none, and so takes those offered."""
+        kept = self._ask(m.KeepItems("".join(items)), str | None) or "".join(items)
+        return [kept[start : start + m.ITEM_WIDTH] for start in range(0, len(kept), m.ITEM_WIDTH)]
 
     def hide(self, secrets: Iterable[str]) -> None:
         """Masks these values in the log, the error and the rendered fields from now on."""
@@ -99,7 +133,7 @@ class Link:
     def finish(self, outcome: m.Outcome) -> State | None:
         """Returns the state that was recorded, or None if the cell was cleared or marked meanwhile,
         in which case no callback may be called."""
-        self._running = None
+        self._running, self.item_place, self._has_sent = None, None, False
         if self._chosen_end and self._chosen_end.kind != outcome.kind:
             outcome = self._chosen_end
         if problem := self._too_much(outcome):
@@ -147,7 +181,7 @@ class Link:
 
     def set_variable(self, key: str, value: str | None) -> None:
         self.hide(masking.variable_secrets(_name(key, "Variable"), value or ""))
-        self._ask(m.SetVariable(key, value), None)
+        self._ask(m.SetVariable(key, value, self._aside), None)
 
     def variable_keys(self, prefix: str) -> list[str]:
         """Returns the keys of the stored Variables that begin with the prefix, in order."""
@@ -161,10 +195,10 @@ class Link:
     def set_state(self, key: str, value: str | None, asset: m.AssetRef | None) -> None:
         if problem := self._oversized(value, "A state store's value"):
             raise LinkRefused(problem)
-        self._ask(m.SetState(key, value, asset), None)
+        self._ask(m.SetState(key, value, asset, self._aside), None)
 
     def clear_state(self, asset: m.AssetRef | None) -> None:
-        self._ask(m.ClearState(asset), None)
+        self._ask(m.ClearState(asset, self._aside), None)
 
     def connection(self, conn_id: str) -> ConnectionInfo | None:
         name = f"AIRFLOW_CONN_{_name(conn_id, 'Connection').upper()}"
@@ -178,6 +212,7 @@ class Link:
             raise LinkRefused(f"{name} cannot be read: {error}") from None
         if found:
             self.hide(masking.connection_secrets(found))
+            self.note_connection(found.conn_type, found.host)
         return found
 
     def dag(self, dag_id: str) -> m.DagInfo | None:

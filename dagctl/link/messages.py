@@ -12,6 +12,8 @@ from msgspec import DecodeError, Meta, Raw, Struct, json
 from dagctl.core.model.watch import Watch as Watch
 
 RETURN_KEY = "return_value"
+# The number of characters that stand for one item of a mapped task.
+ITEM_WIDTH = 40
 Callback = Literal[
     "dag_success", "dag_failure", "task_failure", "task_retry", "task_success", "sla_miss", "deadline"
 ]
@@ -201,6 +203,8 @@ class SetVariable(Request, frozen=True):
     key: str
     # None deletes it.
     value: str | None
+    # It comes from a callback or the top of a file, and not from the task's own code.
+    aside: bool = False
 
 
 class ListVariables(Request, frozen=True):
@@ -219,10 +223,26 @@ class SetState(Request, frozen=True):
     # JSON text. None deletes the key.
     value: str | None
     asset: AssetRef | None = None
+    aside: bool = False
 
 
 class ClearState(Request, frozen=True):
     asset: AssetRef | None = None
+    aside: bool = False
+
+
+class Sending(Request, frozen=True):
+    """Records that the task's own code is about to send a message."""
+
+
+class GetItem(Request, frozen=True):
+    """Asks for the digest of the item that the run has kept for this mapped cell."""
+
+
+class KeepItems(Request, frozen=True):
+    """Offers the digests of all the items. The answer is those that the run keeps, which only ever grow."""
+
+    items: str
 
 
 class GetConnection(Request, frozen=True):
@@ -301,7 +321,7 @@ AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
     | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
     | MarkCell | GetNews | CallbackFailed
-    | ListVariables | GetState | SetState | ClearState
+    | ListVariables | GetState | SetState | ClearState | Sending | GetItem | KeepItems
 )  # fmt: skip
 REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)
 # What a decoder raises for bad bytes.

@@ -22,12 +22,12 @@ from dagctl.scheduler.endings import owe_task_callback
 from dagctl.scheduler.logs import log_path, may_be_a_repeat, new_log
 from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, asset_name, granted, look_up, run_info
 from dagctl.scheduler.triggered_runs import trigger_for_task
-from dagctl.store import assets, callbacks, state_stores, tries, variables
+from dagctl.store import assets, callbacks, cell_reads, mapped_items, state_stores, tries, variables
 from dagctl.store.ledger import Ledger, TryResult
 
 WORKER = Actor.WORKER
 # The requests whose effect must be on disk before they are answered. So must a Finish's: see `Loop`.
-DURABLE = (m.Start, m.MarkCell, m.SetVariable, m.SetState, m.ClearState, m.TriggerRun)
+DURABLE = (m.Start, m.MarkCell, m.SetVariable, m.SetState, m.ClearState, m.TriggerRun, m.Sending, m.KeepItems)
 
 
 def state_of(outcome: m.Outcome) -> State:
@@ -62,6 +62,8 @@ class LinkServer:
             pulled = tries.pull_xcoms(self.store, request)
             lineage.link_pull(self.ledger, cell, request, pulled.dates)
             return granted(pulled.values, pulled.secrets)
+        if (cell := self.ledger.cell_of(handoff)) and cell.state is State.RUNNING:
+            self._note_once_only(cell, request)
         if isinstance(request, LOOKUPS):
             return look_up(self.ledger.reader, request)
         try:
@@ -81,6 +83,12 @@ class LinkServer:
                 state_stores.put(self.store, self._state_owner(handoff, asset), key, value)
             case m.ClearState(asset):
                 state_stores.clear(self.store, self._state_owner(handoff, asset))
+            case m.Sending():
+                pass
+            case m.GetItem() if cell:
+                return mapped_items.item_of(self.store, cell)
+            case m.KeepItems(items) if cell:
+                return mapped_items.keep(self.store, cell, items)
             case m.TriggerRun():
                 return trigger_for_task(self.ledger, handoff, request)
             case m.CallbackFailed(message):
@@ -99,6 +107,32 @@ class LinkServer:
             case _:
                 raise Refused("Only a task can do this, not a callback that runs apart from it.")
         return None
+
+    def _note_once_only(self, cell: Cell, request: m.AnyRequest) -> None:
+        named = getattr(request, "asset", None)
+        asset = asset_name(self.ledger.reader, named) if isinstance(named, m.AssetRef) else None
+        match request:
+            case m.Sending():
+                self.ledger.set_once_only(cell, OnceOnly.MESSAGE)
+            case m.GetVariable(key) | m.GetState(key, m.AssetRef()):
+                cell_reads.record(self.store, cell, asset, key)
+            case m.SetVariable(key, aside=False) | m.SetState(key, asset=m.AssetRef(), aside=False):
+                self._note_cursor(cell, asset, key)
+            case m.ClearState(m.AssetRef(), aside=False):
+                self._note_cursor(cell, asset, None)
+
+    def _note_cursor(self, writer: Cell, asset: str | None, key: str | None) -> None:
+        """A cell that read the value, be it the writer or one above it, would now read another."""
+        readers = cell_reads.readers(self.store, writer, asset, key)
+        above = writer.run.dag.graph.above([writer.task_id]) if readers and writer.task else set()
+        earlier = {
+            writer,
+            *(cell for task_id in above for cell in writer.run.cells.paired_with(writer, task_id)),
+        }
+        if behind := earlier.intersection(readers):
+            for cell in behind | {writer}:
+                if cell.once_only not in (OnceOnly.MESSAGE, OnceOnly.CURSOR):
+                    self.ledger.set_once_only(cell, OnceOnly.CURSOR)
 
     def _push(self, cell: Cell, key: str, value: str | None, secrets: tuple[str, ...]) -> None:
         tries.set_xcom(self.store, cell, key, value, secrets)
@@ -151,6 +185,10 @@ class LinkServer:
                 self.ledger.set_watch(cell, _json(msgspec.structs.replace(watch, seen=seen)))
             self.ledger.resume_try(cell)
             return
+        if cell.try_number:
+            cell_reads.forget(self.store, cell)
+        if cell.map_index >= 0:
+            mapped_items.forget_if_unused(self.store, cell)
         self.ledger.start_try(cell, host, new_log(self.ledger, cell), lineage.prepare_try(self.ledger, cell))
 
     def _try_assignment(self, cell: Cell) -> m.Assignment:

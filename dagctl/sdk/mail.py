@@ -18,7 +18,10 @@ Addresses = str | Iterable[str] | None
 
 def smtp_connection(conn_id: str | None) -> Connection:
     """Returns `conn_id`, or else the Connection that the setting smtp_connection names."""
-    return Connection.get(conn_id or current.require_link().settings.smtp_connection)
+    link = current.require_link()
+    # A dry run needs the Connection too, so only a delivery counts as a message.
+    with link.aside():
+        return Connection.get(conn_id or link.settings.smtp_connection)
 
 
 def send_email(
@@ -64,6 +67,7 @@ def _sender(connection: Connection) -> str:
 
 
 def _deliver(message: EmailMessage, connection: Connection) -> None:
+    current.require_link().note_message()
     with open_session(connection) as server:
         refused = server.send_message(message)
     if refused:

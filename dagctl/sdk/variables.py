@@ -41,7 +41,9 @@ class Variable:
 
     @classmethod
     def update(cls, key: str, value: Any, serialize_json: bool = False) -> None:
-        cls.get(key)
+        # Reading the value would make the task once-only, as if the Variable were its cursor.
+        if key not in cls.keys(key):
+            cls.get(key)
         cls.set(key, value, serialize_json=serialize_json)
 
     @classmethod

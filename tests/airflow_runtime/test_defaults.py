@@ -196,3 +196,11 @@ def test_why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(forced):
 
 def test_secrets_are_masked_for_people_and_whole_for_tasks(forced):
     secrets.check_that_secrets_are_masked_for_people_and_whole_for_tasks(forced)
+
+
+def test_mapped_cells_keep_their_items(forced):
+    both_runtimes.mapped_cells_keep_their_items(forced)
+
+
+def test_messages_and_cursors_make_cells_once_only(forced):
+    both_runtimes.messages_and_cursors_make_cells_once_only(forced)

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -170,3 +172,24 @@ def test_a_worker_told_to_stop_finishes_its_try_and_leaves_nothing(project, clus
     assert project.rows("d")["work"] == ["success"]
     eventually(lambda: not worker.processes())
     assert not list(worker.folder.glob("dagctl-worker-*"))
+
+
+def test_a_retry_keeps_its_item_and_a_cursor_is_seen(project, cluster):
+    project.dag(f"""
+        from airflow.sdk import Variable
+        {ONCE}
+            @task(retries=1)
+            def load(item, ti):
+                assert item == "a" or ti.try_number == 2
+                note(item)
+            load.expand(item=list(Variable.get("order", "ab")))
+        with DAG("cursor", schedule="@once", start_date=START):
+            task(lambda: Variable.set("at", Variable.get("at", "") + "x"), task_id="move")()
+    """)
+    worker = cluster.add_worker()
+    project.tick("2026-01-01 00:00")
+    project.run("variables", "set", "order", "ba")
+    project.tick("2026-01-01 01:00", "--check")
+    assert worker.notes() == ["a", "b"]
+    with closing(sqlite3.connect(project.home / "dagctl.db")) as db:
+        assert db.execute("SELECT once_only FROM cell WHERE task_id = 'move'").fetchone() == ("cursor",)

@@ -100,3 +100,11 @@ def test_waits_on_other_dags_end_with_what_they_wait_for(project):
 
 def test_why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(project):
     both_runtimes.why_follows_a_waiting_trigger_which_wakes_on_a_running_clock(project)
+
+
+def test_mapped_cells_keep_their_items(project):
+    both_runtimes.mapped_cells_keep_their_items(project)
+
+
+def test_messages_and_cursors_make_cells_once_only(project):
+    both_runtimes.messages_and_cursors_make_cells_once_only(project)

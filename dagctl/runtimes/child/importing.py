@@ -84,10 +84,11 @@ class Importer:
         self._module_count = len(sys.modules)
         watch = None if warm else Watch(self._folder, path)
         try:
-            if watch:
-                specs, warnings = self._read_watched(path, runtime, link, watch)
-            else:
-                specs, warnings = runtime.read(partial(self._execute, path), link)
+            with link.aside():
+                if watch:
+                    specs, warnings = self._read_watched(path, runtime, link, watch)
+                else:
+                    specs, warnings = runtime.read(partial(self._execute, path), link)
             dags = {spec.dag_id: self._checked(spec) for spec in specs}
             if warm:
                 runtime.warm_up()

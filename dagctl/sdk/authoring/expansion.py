@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dagctl.core.model.structure import Length
+from dagctl.sdk import current
 from dagctl.sdk.authoring.placeholders import Placeholder, producers_in
 from dagctl.sdk.authoring.xcom_arg import Mappable, Output, Values
 
@@ -74,7 +75,7 @@ class EachCombination(Expansion):
 
     def arguments(self, context: Values) -> tuple[dict[str, Any], set[str]]:
         # The last argument changes fastest, as in nested loops.
-        rest, indexes = context["ti"].map_index, []
+        rest, indexes = _place(context), []
         for source in reversed(self.sources[1:]):
             rest, index = divmod(rest, source.count(context))
             indexes.append(index)
@@ -99,7 +100,7 @@ class EachMapping(Expansion):
 
     def arguments(self, context: Values) -> tuple[dict[str, Any], set[str]]:
         [source] = self.sources
-        given = source.item(context, context["ti"].map_index)
+        given = source.item(context, _place(context))
         from_task = isinstance(source, Output) or isinstance(given, Output)
         if isinstance(given, Output):
             given = given.resolve(context)
@@ -126,6 +127,12 @@ class GroupArgument(Placeholder):
         if value is Parameter.empty:
             raise TypeError(f"This item of expand_kwargs() has no {self.name!r}, which the group needs")
         return value.resolve(context) if isinstance(value, Placeholder) else value
+
+
+def _place(context: Values) -> int:
+    """Returns where the cell's item stands, which is at its index unless the list has changed."""
+    place = current.link.item_place if current.link else None
+    return context["ti"].map_index if place is None else place
 
 
 def _mappable(value: Any, where: str) -> Mappable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -48,6 +49,11 @@ class ListItems:
         item = self._items[index]
         return xcom_json.loads(bytes(item)) if isinstance(item, msgspec.Raw) else item
 
+    def plain(self, index: int) -> Any:
+        """Returns an item as it is stored, without building the objects in it."""
+        item = self._items[index]
+        return json.loads(bytes(item)) if isinstance(item, msgspec.Raw) else item
+
 
 class CellValues:
     """What the cells of a mapped task returned, leaving out those that returned nothing."""
@@ -66,6 +72,9 @@ class CellValues:
         if index >= len(self._texts):
             raise IndexError(_no_such_item(self._request.task_id, index))
         return xcom_json.loads(self._texts[index])
+
+    def plain(self, index: int) -> Any:
+        return json.loads(self._texts[index])
 
 
 def pull_as_airflow_2(

@@ -18,13 +18,14 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.watch import state_names
 from dagctl.link.client import Link
 from dagctl.link.messages import CALLBACK_STATES, AssetUpdate, Assignment, GetCells, Outcome, Watch
-from dagctl.runtimes.child.airflow import listeners, records
+from dagctl.runtimes.child.airflow import listeners, mapping, records
 from dagctl.runtimes.child.airflow.context import complete_context
 from dagctl.runtimes.child.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.child.airflow.describe import deadlines_of
 from dagctl.runtimes.child.airflow.supervisor import Supervisor
 from dagctl.runtimes.child.airflow.task_instance import TaskInstance, end_on_sigterm
 from dagctl.runtimes.child.common import streams
+from dagctl.runtimes.child.common.kept_items import ListChanged, find_item
 from dagctl.runtimes.child.common.late_callbacks import notify_of_lateness
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
@@ -161,8 +162,13 @@ class TryRunner:
             return self._failure("error", self.context_error)
         log = _RunnerLog()
         try:
+            if self.assignment.map_index >= 0:
+                literals = mapping.literals_of(self.ti.task)
+                find_item(self.assignment, self.spec, literals, self.dag.fileloc, self.link)
             with streams.restoring():
                 state, message, error = task_runner.run(self.ti, self.context, log)
+        except ListChanged as changed:
+            return self._failure("failed", changed)
         except Exception as refusal:
             # The runner triggers a run outside its own handling of errors.
             return self._failure("error", refusal)

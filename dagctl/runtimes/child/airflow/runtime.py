@@ -12,7 +12,16 @@ from airflow.sdk.execution_time import task_runner
 from dagctl.core.model.structure import DagSpec
 from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
-from dagctl.runtimes.child.airflow import attempt, dialects, import_check, listeners, patches, sessions
+from dagctl.runtimes.child.airflow import (
+    attempt,
+    dialects,
+    import_check,
+    listeners,
+    mapping,
+    messaging,
+    patches,
+    sessions,
+)
 from dagctl.runtimes.child.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.child.airflow.legacy import finder as legacy
 from dagctl.runtimes.child.airflow.legacy import postgres_driver
@@ -39,6 +48,8 @@ class AirflowRuntime:
     def __init__(self, settings: Settings) -> None:
         self._dags: dict[str, tuple[Any, DagSpec]] = {}
         patches.install(attempt.sleep)
+        mapping.install()
+        messaging.install()
         dialects.install()
         legacy.install()
         sessions.install()

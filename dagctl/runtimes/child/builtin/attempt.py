@@ -11,6 +11,7 @@ from dagctl.link.client import Link
 from dagctl.link.messages import CALLBACK_STATES, RETURN_KEY, AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.child.builtin.interrupts import Interrupts
 from dagctl.runtimes.child.common import streams
+from dagctl.runtimes.child.common.kept_items import find_item
 from dagctl.runtimes.child.common.notify import call_back, notify_of_task
 from dagctl.runtimes.child.common.tracebacks import one_line, print_traceback
 from dagctl.sdk import current, dates, exceptions
@@ -58,6 +59,7 @@ def _notify_of_run(assignment: Assignment, dag: DAG, spec: DagSpec) -> None:
 class TryRunner:
     def __init__(self, assignment: Assignment, dag: DAG, spec: DagSpec, link: Link) -> None:
         self.assignment = assignment
+        self.spec = spec
         self.link = link
         self.declared = dag.get_task(assignment.task_id)
         self.ti = RunningTask(assignment, self.declared)
@@ -98,6 +100,9 @@ class TryRunner:
         _export_context(self.assignment, task)
         if self.assignment.map_index < 0 and (task.is_mapped or task.mapped_group):
             raise exceptions.AirflowFailException("The task is mapped. Choose a cell with --map-index.")
+        if mapped := task if isinstance(task, MappedOperator) else task.mapped_group:
+            literals = mapped.expansion.literals() if mapped.expansion else []
+            find_item(self.assignment, self.spec, literals, context["dag"].fileloc, self.link)
         if isinstance(task, MappedOperator):
             task = self.ti.task = context["task"] = task.unmap(context)
         if task.params:

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
 from dagctl.link.messages import Assignment
+from dagctl.link.messaging import is_messaging_operator
 from dagctl.runtimes.child.common.moving_start import start_date_moves
 from dagctl.runtimes.child.common.other_dags import senses, sensor_target, triggers, waits_for_triggered_run
 from dagctl.runtimes.child.interface import InvalidDag, NotInFile
@@ -212,11 +213,17 @@ def _task(
             or task.on_retry_callback
             or (task.email and (task.email_on_failure or task.email_on_retry))
         ),
+        sends_message=is_messaging_operator(_operator_class(task)),
         senses=senses(task),
         triggers=triggers(task),
         sensor_target=sensor_target(task),
         waits_for_triggered_run=waits_for_triggered_run(task),
     )
+
+
+def _operator_class(task: Any) -> type:
+    kind: type = task.operator_class if task.is_mapped else type(task)
+    return kind
 
 
 def _moment(value: object, what: str) -> datetime | None:

@@ -43,7 +43,7 @@ def notify_of_task(state: str, context: Context) -> None:
 
 def guarded(action: Callable[[], object], what: str) -> None:
     try:
-        with streams.restoring():
+        with streams.restoring(), current.require_link().aside():
             action()
     except (Exception, SystemExit) as error:
         print(f"{what} failed:", flush=True)

@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from dagctl.runtimes.child.airflow import messaging
 from dagctl.runtimes.child.airflow.legacy import names, options
 
 _Patch = Callable[[ModuleType], None]
@@ -74,12 +75,13 @@ class _Restoring:
 
 
 def _patches_for(module: str) -> list[_Patch]:
+    found = [messaging.PATCHES[module]] if module in messaging.PATCHES else []
     for provider, patcher in _PATCHED_BY.items():
         if module.startswith(provider):
             patches: dict[str, _Patch] = import_module(f"{__package__}.{patcher}").PATCHES
             name = module.removeprefix("airflow.providers.")
-            return [patch for pattern, patch in patches.items() if fnmatchcase(name, pattern)]
-    return []
+            return found + [patch for pattern, patch in patches.items() if fnmatchcase(name, pattern)]
+    return found
 
 
 def _restore(module: ModuleType) -> None:
