@@ -21,7 +21,7 @@ LIBRARIES = _words("""
     hashlib heapq hmac html http importlib inspect io itertools json logging math operator os pathlib pickle
     platform pprint random re secrets shlex shutil signal smtplib socket sqlite3 statistics string struct
     subprocess sys tarfile tempfile textwrap threading time tomllib traceback types typing unicodedata urllib
-    uuid warnings xml zipfile zlib zoneinfo
+    uuid warnings xml zipfile zlib zoneinfo ipaddress
 """)
 # Anyone may publish a package under airflow.providers. These are Apache's own.
 PROVIDERS = _words("""
@@ -69,7 +69,7 @@ PURE = _qualified("""
     types MappingProxyType SimpleNamespace
     typing cast final overload
     urllib.parse quote quote_plus urlencode urljoin
-    warnings filterwarnings simplefilter warn
+    warnings catch_warnings filterwarnings simplefilter warn
     yaml CSafeLoader SafeLoader YAMLError dump safe_dump safe_load safe_load_all
     zoneinfo ZoneInfo
 """)
@@ -82,14 +82,16 @@ _SDK = _words("""
     DatasetAlias DatasetAll DatasetAny AssetOrTimeSchedule DatasetOrTimeSchedule TriggerRule WeightRule State
     DagRunState TaskInstanceState WeekDay DeadlineAlert DeadlineReference AsyncCallback SyncCallback
     RetryAction RetryRule RetryPolicy ExceptionRetryPolicy BaseOperatorLink AirflowPlugin LoggingMixin Secret
-    PriorityWeightStrategy apply_defaults datetime utc make_aware
+    PriorityWeightStrategy apply_defaults datetime utc make_aware ExternalTaskMarker AssetAccessControl
 """)
 _SDK_FAMILIES = re.compile(
     r"([A-Z]\w*)?(Operator|Sensor|SensorAsync|Notifier|Timetable|Trigger|Exception|Mapper|Window)"
     r"|send_\w+_notification|AIRFLOW_V_\w+"
 )
 # These constructors read the clock, draw a random token or ask the store, in some version.
-_UNSTEADY = re.compile(r"TimeSensor(Async)?|SubDagOperator|Emr(Serverless|Container)\w*Operator")
+_UNSTEADY = re.compile(
+    r"TimeSensor(Async)?|TimeDeltaTrigger|SubDagOperator|Emr(Serverless|Container|StartNotebook)\w*Operator"
+)
 
 # A function that is given to one of these, or decorated by it, is the body of a task.
 TASK_MAKERS = _words("task setup teardown asset")

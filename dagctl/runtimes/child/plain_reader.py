@@ -48,7 +48,7 @@ class _Scope:
         self.node, self.path, self.package = node, path, package
         # What a class binds is not seen from inside its methods.
         self.parent: _Scope | None = parent.parent if parent and parent.is_class else parent
-        self.is_class = isinstance(node, ast.ClassDef)
+        self.is_class: bool = isinstance(node, ast.ClassDef)
         self.imports: dict[str, set[str]] = {}
         self.definitions: dict[str, list[Function | ast.ClassDef]] = {}
         self.variables: set[str] = set()
@@ -179,6 +179,8 @@ class _Reader:
             self.import_local(module)
         elif not any(self.find(package)) and package not in ("airflow", "dagctl", *sys.builtin_module_names):
             self.refuse(f"it imports {module}, which was not found")
+        elif package in sys.stdlib_module_names and package not in names.LIBRARIES:
+            self.refuse(f"it imports {module}, which may keep something of a try's own")
         elif not names.is_well_known(module):
             self.refuse(f"it imports {module}, an installed package")
         elif self.may_preload:
@@ -276,6 +278,9 @@ class _Reader:
         parts = name.split(".")
         for length in range(min(len(parts), 12), 1, -1):
             rest = parts[length:]
+            # A module of the SDK may share a declaration's name, and may have imported time.
+            if rest[:1] == ["time"] and names.is_sdk(name):
+                break
             if names.only_declares(".".join(parts[:length])) and all(map(_is_known, rest)):
                 if parts[-1] in names.CALLERS and verb != "is decorated by":
                     self.call_unknown()
@@ -334,6 +339,8 @@ class _Reader:
                 self.arguments(decorator)
             else:
                 self.mention(decorator, "is decorated by")
+            if not self.is_known_callee(decorator.func if isinstance(decorator, ast.Call) else decorator):
+                self.call_unknown()
 
     def define_class(self, node: ast.ClassDef) -> None:
         self.decorate(node)
@@ -346,6 +353,8 @@ class _Reader:
         )
         scope = self.nested(node, self.scope)
         self.own_attributes.update(scope.variables, scope.definitions)
+        if any(name.endswith("__") for name in scope.variables):
+            self.call_unknown()
         with self.inside(scope):
             self.visit(*node.body)
             for name in scope.imports:
@@ -422,15 +431,16 @@ class _Reader:
             self.open_file(node, given, closes)
         elif isinstance(function, ast.Attribute) and is_value and _is_pure_method(function.attr, node):
             self.use_method(function)
-        elif isinstance(function, ast.Attribute) and method in ("read", "readlines") and _is_call(function):
-            assert isinstance(function.value, ast.Call)
-            self.call(function.value, closes=True)
+        elif isinstance(function, ast.Attribute) and is_value and method in ("read", "readlines"):
+            self.visit_closed(function.value)
             self.use_attributes(function.attr)
         elif self.is_one_of(function, "json.load", "yaml.safe_load") and given:
             self.visit_closed(given[0])
             self.visit(*given[1:], *node.keywords)
             return
         elif not (self.is_own_path(node) or self.is_steady(node)):
+            if isinstance(function, ast.Name) and function.id in names.OFTEN_REBOUND:
+                self.refuse(f"it calls {function.id}")
             self.mention(function, "calls")
             if not self.is_known_callee(function):
                 self.call_unknown()
@@ -439,7 +449,7 @@ class _Reader:
     def use_method(self, function: ast.Attribute) -> None:
         """Reads a call that is pure unless local code has a method of that name."""
         self.visit(function.value)
-        self.used_attributes.setdefault(function.attr, "")
+        self.used_attributes.setdefault(function.attr, self.where())
         for method, scope in self.methods.pop(function.attr, ()):
             self.enter(method, scope)
 
@@ -449,9 +459,15 @@ class _Reader:
             return is_override or self.is_library(node, names.TASK_MAKERS)
         found = self.meanings(node)
         if isinstance(node, ast.Attribute) and node.attr in names.ATTRIBUTES:
-            return True
+            return node.attr not in self.own_attributes
         return bool(found) and not any(
-            each.scope and (each.attributes or each.name not in each.scope.definitions) for each in found
+            each.scope
+            and (
+                each.attributes
+                or each.name in each.scope.variables
+                or not each.scope.definitions.get(each.name)
+            )
+            for each in found
         )
 
     def arguments(self, node: ast.Call) -> None:
@@ -463,6 +479,10 @@ class _Reader:
             self.visit(*node.args)
         if self.is_one_of(node.func, "types.SimpleNamespace"):
             self.own_attributes.update(each.arg or "" for each in node.keywords)
+        elif self.is_one_of(node.func, "collections.namedtuple"):
+            for fields in node.args[1:]:
+                for field in getattr(fields, "elts", [fields]):
+                    self.own_attributes.update(re.findall(r"\w+", _text(field)))
         for keyword in node.keywords:
             if keyword.arg and names.LATER_ARGUMENT.fullmatch(keyword.arg):
                 self.keep(keyword.value, reachable=not is_sdk)
@@ -490,7 +510,7 @@ class _Reader:
             case (
                 ast.Attribute(value=inner, attr="parent")
                 | ast.Subscript(value=ast.Attribute(value=inner, attr="parents"), slice=ast.Constant())
-                | ast.Call(func=ast.Attribute(value=inner, attr="resolve" | "absolute"), args=[])
+                | ast.Call(func=ast.Attribute(value=inner, attr="resolve"), args=[], keywords=[])
             ):
                 return self.is_own_path(inner)
             case ast.Call(args=[inner], keywords=[]):
@@ -549,23 +569,17 @@ class _Reader:
                 self.visit(node.optional_vars)
             case ast.Global() | ast.Nonlocal():
                 self.refuse(f"it rebinds {node.names[0]} from inside a function")
+            case ast.keyword(arg="key" | "default" | "object_hook", value=value):
+                if not isinstance(value, ast.Constant | ast.Lambda):
+                    self.call_unknown()
+                self.visit(value)
+            case ast.AugAssign(target=ast.Name() | ast.Attribute() as target):
+                self.mention(target)
+                self.visit(target, node.value)
             case _:
                 if isinstance(node, ast.MatchClass):
                     self.use_attributes(*node.kwd_attrs)
-                if isinstance(node, ast.keyword) and node.arg in ("key", "default", "object_hook"):
-                    self.call_unknown_unless_literal(node.value)
-                if isinstance(node, ast.AugAssign):
-                    self.mention_target(node.target)
                 self.visit(*ast.iter_child_nodes(node))
-
-    def call_unknown_unless_literal(self, node: ast.expr) -> None:
-        if not isinstance(node, ast.Constant | ast.Lambda):
-            self.call_unknown()
-
-    def mention_target(self, node: ast.expr) -> None:
-        """The target of `+=` is read as well as set."""
-        if isinstance(node, ast.Name | ast.Attribute):
-            self.mention(node)
 
     def is_never_true(self, test: ast.expr) -> bool:
         match test:
@@ -609,6 +623,10 @@ class _Reader:
                         self.visit(name, value)
             case ast.Constant(value=str(text)) if re.match(r"/(dev/(?!null)|proc/|sys/)", text):
                 self.refuse(f"it may read {text}, which is not an ordinary file", harmless=True)
+            case ast.Constant(value=str(text)):
+                # The fields of str.format read attributes, and this property reads the clock.
+                if re.search(r"\.age[}:!]", text):
+                    self.use_attributes("age")
             case _:
                 self.visit(*ast.iter_child_nodes(node))
 
@@ -646,10 +664,6 @@ def _text(node: ast.expr | None) -> str:
 def _is_known(attribute: str) -> bool:
     """A name in capitals is a constant or a member of an enum."""
     return attribute in names.ATTRIBUTES or attribute.isupper()
-
-
-def _is_call(node: ast.Attribute) -> bool:
-    return isinstance(node.value, ast.Call)
 
 
 def _is_spread(node: ast.Call) -> bool:
