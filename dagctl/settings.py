@@ -26,8 +26,10 @@ class Settings(Struct, frozen=True):
     # The id of the Connection that failure and retry emails are sent through.
     smtp_connection: str = "smtp_default"
     import_timeout: Seconds = 30
-    # How long a tick may go without importing a file that is not plain, while that has nothing to do.
-    reread_after: Annotated[float, Meta(ge=0, le=1e9)] = 0
+    # How long ticks may go without importing a file, while that has nothing to do.
+    reread_after: Annotated[float, Meta(ge=0, le=1e9)] = 300
+    # Wildcards for the files whose tries may share one import, though they are not plain.
+    share_imports: tuple[str, ...] = ()
     # How long a try has between being asked to stop and being killed.
     stop_grace: Seconds = 5
     # How long a callback may take, or all that a try does after its result.

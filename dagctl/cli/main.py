@@ -77,13 +77,7 @@ def _command_named(arguments: Sequence[str]) -> str | None:
 def main() -> None:
     # Importing makes many objects and no garbage, so the collector would only waste time on them.
     gc.disable()
-    command = _command_named(sys.argv[1:])
-    # These nearly always need a fork server. `tick` starts one only on demand, since most ticks are idle.
-    if command in ("check", "test") or (command != "tick" and "--tick" in sys.argv):
-        from dagctl.runtimes.parent import head_start
-
-        head_start.begin()
-    app = build_app(command)
+    app = build_app(_command_named(sys.argv[1:]))
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dagctl.core.model.records import Handoff
 from dagctl.link.messages import Answer, AnyRequest
-from dagctl.runtimes.messages import ImportPlan, Loaded
+from dagctl.runtimes.messages import Loaded
 from dagctl.settings import RuntimeName
 
 
@@ -23,7 +23,6 @@ class Job(Struct, frozen=True):
     queue: str = ""
     # The file and the local modules that it imports, as absolute paths.
     files: tuple[str, ...] = ()
-    plan: ImportPlan = ImportPlan()
 
 
 class Call(NamedTuple):

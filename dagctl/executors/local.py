@@ -19,15 +19,13 @@ from dagctl.link.messages import Answer
 from dagctl.runtimes.messages import (
     Began,
     Exited,
-    ImportPlan,
     Kill,
     Loaded,
-    Outdated,
     Preload,
     WorkerSetup,
     reply,
 )
-from dagctl.runtimes.parent.fork_servers import ChildChannel, ForkServers, Parser, fork_from
+from dagctl.runtimes.parent.fork_servers import ChildChannel, ForkServer, ForkServers, Parser, fork_from
 
 _MOST_IDLE_PRELOADERS = 16
 _ORPHAN_POLL_SECONDS = 0.05
@@ -80,7 +78,7 @@ class LocalExecutor:
         self._foreground = foreground
         self._settings = fork_servers.settings
         self._selector = selectors.DefaultSelector()
-        self._preloaders: dict[tuple[str, str], _Preloader] = {}
+        self._preloaders: dict[tuple[str, str, ForkServer], _Preloader] = {}
         # The workers whose preloader has gone.
         self._orphans: list[_Worker] = []
         # The number of submitted jobs that have not yet ended.
@@ -93,8 +91,9 @@ class LocalExecutor:
 
     def submit(self, job: Job) -> None:
         self._open_jobs += 1
-        preloader = self._preloaders.pop((job.path, job.version), None) or self._start_preloader(job)
-        self._preloaders[job.path, job.version] = preloader
+        key = job.path, job.version, self._fork_servers.get(job.runtime)
+        preloader = self._preloaders.pop(key, None) or self._start_preloader(job, key[2])
+        self._preloaders[key] = preloader
         if preloader.ready:
             self._start_worker(preloader, job)
         else:
@@ -173,10 +172,10 @@ class LocalExecutor:
     def _listen(self, channel: ChildChannel, on_readable: Callable[[], None]) -> None:
         self._selector.register(channel, selectors.EVENT_READ, on_readable)
 
-    def _start_preloader(self, job: Job) -> _Preloader:
+    def _start_preloader(self, job: Job, fork_server: ForkServer) -> _Preloader:
         self._retire_idle_preloaders(keep=_MOST_IDLE_PRELOADERS)
-        preloader = _Preloader(Parser(self._fork_servers.get(job.runtime)), job)
-        preloader.parser.channel.send(Preload(job.path, self._clock.offset.total_seconds(), job.plan))
+        preloader = _Preloader(Parser(fork_server), job)
+        preloader.parser.channel.send(Preload(job.path, self._clock.offset.total_seconds()))
         self._listen(preloader.parser.channel, partial(self._read_from_preloader, preloader))
         return preloader
 
@@ -205,11 +204,6 @@ class LocalExecutor:
             preloader.ready = True
             while preloader.waiting:
                 self._start_worker(preloader, preloader.waiting.pop(0))
-        elif isinstance(message, Outdated):
-            self._retire(preloader)
-            for job in preloader.waiting:
-                self._open_jobs -= 1
-                self.submit(structs.replace(job, plan=ImportPlan(libraries=job.plan.libraries)))
         elif message is None or isinstance(message, Loaded):
             if not preloader.ready:
                 self._messages.append(
@@ -242,7 +236,7 @@ class LocalExecutor:
         if worker.channel is None:
             return
         request = worker.channel.receive()
-        if request is None or isinstance(request, Exited | Began | Loaded | Outdated):
+        if request is None or isinstance(request, Exited | Began | Loaded):
             self._hang_up(worker)
         else:
             self._messages.append(Call(worker.token, request, partial(_answer, worker.channel)))
@@ -272,7 +266,7 @@ class LocalExecutor:
             self._retire(preloader)
 
     def _retire(self, preloader: _Preloader) -> None:
-        del self._preloaders[preloader.job.path, preloader.job.version]
+        del self._preloaders[preloader.job.path, preloader.job.version, preloader.parser.fork_server]
         preloader.alive = False
         self._orphans += preloader.workers.values()
         if preloader.spare:

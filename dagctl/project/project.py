@@ -236,13 +236,19 @@ class Project:
                 "Run dagctl in a project's folder, or give --dags and --home."
             )
 
+    @property
+    def only_files(self) -> list[str] | None:
+        return [self.only_file] if self.only_file else None
+
     def plan_refresh(self, *, afresh: bool = False, dag_id: str | None = None) -> Refresh:
         """Finds the files to import again. `dag_id` is a DAG that the caller is about to look for."""
         store = self.store
         with store.read():
             # An unchanged file may make new DAGs from data that it reads.
             unknown = dag_id is not None and not catalog.has_dag(store, dag_id)
-            refresh = Refresh(store, self.settings, afresh=afresh or unknown, only=self.only_file)
+            refresh = Refresh(store, self.settings, only=self.only_files)
+        if afresh or unknown:
+            refresh.add(refresh.paths)
         self.reports = refresh.reports
         if not os.path.exists(self.settings.dags):
             self.on_message(

@@ -13,9 +13,9 @@ from dagctl.errors import StoreError
 from dagctl.ownership import require_owner
 from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
+from dagctl.scheduler.file_reader import FileReader
 from dagctl.scheduler.file_reports import stored_reports
 from dagctl.scheduler.tick import Observer, Options, Tick
-from dagctl.scheduler.watcher import FileWatcher
 from dagctl.store.ledger import Change
 
 _WAIT_FOR_FILES_SECONDS = 2
@@ -54,18 +54,18 @@ def run_tick(
     require_owner(project.home)
     store = project.writable_store()
     options = options._replace(simulated=project.simulated, only_file=project.only_file)
-    refresh = project.plan_refresh(afresh=True)
+    refresh = project.plan_refresh()
     with store.read():
-        refresh.narrow_for_tick(project.clock.now())
-    with closing(FileWatcher(refresh, project.fork_servers, project.clock, options.only_file)) as watcher:
-        _wait_for_files(project, options, watcher)
+        refresh.add_for_tick(project.clock.now(), options.chosen)
+    with closing(FileReader(refresh, project.fork_servers, project.clock, options.only_file)) as files:
+        _wait_for_files(project, options, files)
         project.leave_simulated_clock()
-        relay = _Relay(project, watcher, observer)
-        relay.report_files(ignored=watcher.unread)
+        relay = _Relay(project, files, observer)
+        relay.report_files(ignored=files.unread)
         with project.executor(clock_jumps=options.until is not None) as executor:
             if monitor:
                 relay.after_loop = lambda: monitor.after_loop(is_working=not executor.outage)
-            tick = Tick(store, project.settings, project.clock, executor, options, relay, watcher)
+            tick = Tick(store, project.settings, project.clock, executor, options, relay, files)
             run(tick)
     relay.report_files(ignored=frozenset())
     if monitor:
@@ -76,9 +76,9 @@ def run_tick(
     return TickEnd(relay.load_errors, tick.loop.planner.next_wake_up(), bool(tick.loop.faults), stopped_by)
 
 
-def _wait_for_files(project: Project, options: Options, watcher: FileWatcher) -> None:
+def _wait_for_files(project: Project, options: Options, files: FileReader) -> None:
     """Waits a little for the files that may compete for the queue, so that priorities hold across DAGs."""
-    watcher.wait(_WAIT_FOR_FILES_SECONDS if options.loops is None else None)
+    files.wait(_WAIT_FOR_FILES_SECONDS if options.loops is None else None)
     if not (chosen := options.chosen):
         return
     with project.read() as reader:
@@ -86,7 +86,7 @@ def _wait_for_files(project: Project, options: Options, watcher: FileWatcher) ->
         unknown = any(dag_id not in known for dag_id in chosen.exact_ids)
         none_match = not any(map(chosen.matches, known.values()))
     if unknown or none_match:
-        watcher.wait(None)
+        files.wait(None)
     if unknown or not chosen.is_exact:
         with project.read() as reader:
             project.update_reports(stored_reports(project.store))
@@ -96,11 +96,11 @@ def _wait_for_files(project: Project, options: Options, watcher: FileWatcher) ->
 class _Relay:
     """Passes on what the tick does, and adds the errors of the files that load while it runs."""
 
-    def __init__(self, project: Project, watcher: FileWatcher, observer: TickObserver) -> None:
-        self._project, self._watcher, self._observer = project, watcher, observer
+    def __init__(self, project: Project, files: FileReader, observer: TickObserver) -> None:
+        self._project, self._files, self._observer = project, files, observer
         # A file that has changed gives the tick a new snapshot.
         self._view: Snapshot | None = None
-        self._unread = watcher.unread
+        self._unread = files.unread
         self.load_errors: dict[str, str] = {}
         self.after_loop: Callable[[], None] = lambda: None
 
@@ -108,8 +108,8 @@ class _Relay:
         self._observer.warn(message, command)
 
     def changed(self, changes: list[Change], view: Snapshot) -> None:
-        unread = self._watcher.unread
-        if view is not self._view or unread != self._unread or self._watcher.error:
+        unread = self._files.unread
+        if view is not self._view or unread != self._unread or self._files.error:
             self._view, self._unread = view, unread
             # A file that is still loading may have been mended, so its old error is not reported yet.
             self.report_files(ignored=unread)
@@ -118,9 +118,9 @@ class _Relay:
 
     def report_files(self, ignored: frozenset[str]) -> None:
         project = self._project
-        if self._watcher.error:
-            self.warn(str(self._watcher.error), None)
-            self._watcher.error = None
+        if self._files.error:
+            self.warn(str(self._files.error), None)
+            self._files.error = None
         with project.store.read():
             reports = stored_reports(project.store)
         project.update_reports(reports, more_to_come=bool(ignored))

@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 
 from dagctl.errors import Refused
 
@@ -10,6 +12,7 @@ from dagctl.errors import Refused
 # ignore that, False to let it back in, and None if it does not match.
 Rule = Callable[[str], bool | None]
 _IMPORTS = re.compile(rb"^(?:from|import)\s+(\w+)", re.MULTILINE)
+_OWN_FOLDERS = (os.path.dirname(os.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
 
 def folder_of(dags: str) -> str:
@@ -30,7 +33,27 @@ def stamp(path: str) -> str:
         found = os.stat(path)
     except OSError:
         return ""
-    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def have_changed(stamps: Mapping[str, str]) -> bool:
+    return any(stamp(path) != seen for path, seen in stamps.items())
+
+
+def is_installed(path: str) -> bool:
+    """The standard library and dagctl count as installed code. An editable install is local."""
+    path = os.path.join(path, "")
+    return path.startswith(_OWN_FOLDERS) or "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_vouched_for(path: str, share_imports: Iterable[str]) -> bool:
+    """Takes a DAG file's path from the DAG folder."""
+    return any(fnmatchcase(path, pattern) for pattern in share_imports)
+
+
+def package_stamps() -> dict[str, str]:
+    """Returns the stamps of the folders of installed packages, which change with any install or removal."""
+    return {folder: stamp(folder) for folder in sys.path if is_installed(folder)}
 
 
 def python_files(dags: str, *, regexp_ignores: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
 """The messages between a command and its child processes.
 
 command -> fork server (one per runtime) -> parser (imports files), which may become a
-                                        preloader (has imported one) -> worker (one try)
+                                        preloader (of one file) -> worker (one try)
 """
 
 import signal
@@ -9,7 +9,6 @@ import signal
 from msgspec import Struct, json
 
 from dagctl.link.messages import Answer, AnyRequest
-from dagctl.runtimes.inputs import Inputs
 from dagctl.settings import RuntimeName, Settings
 from dagctl.shortages import COULD_NOT_FORK
 
@@ -59,16 +58,7 @@ class Read(ProcessMessage, frozen=True):
     # The path is relative to the DAG folder.
     path: str
     clock_offset: float
-
-
-class ImportPlan(Struct, frozen=True):
-    """How the tries of a file get their import."""
-
-    # Whether they share one, for as long as its `inputs` stay the same.
-    shared: bool = False
-    inputs: Inputs = Inputs()
-    # Otherwise they share only these installed modules.
-    libraries: tuple[str, ...] = ()
+    with_cost: bool = False
 
 
 class Preload(ProcessMessage, frozen=True):
@@ -76,15 +66,21 @@ class Preload(ProcessMessage, frozen=True):
 
     path: str
     clock_offset: float
-    plan: ImportPlan
 
 
 class Began(ProcessMessage, frozen=True):
     """The parser has begun on the file."""
 
+    pid: int
 
-class Outdated(ProcessMessage, frozen=True):
-    """The inputs of the file have changed since it was found to be plain, so the preloader has ended."""
+
+class Cost(Struct, frozen=True):
+    """What it would take for each try of a file to import it."""
+
+    # This is None for a plain file. Otherwise it names the first line that does more than declare DAGs.
+    not_plain_because: str | None
+    seconds: float
+    tasks: int
 
 
 class Loaded(ProcessMessage, frozen=True):
@@ -102,16 +98,10 @@ class Loaded(ProcessMessage, frozen=True):
     left_thread: bool = False
     # The stamp of each local file that was imported.
     stamps: dict[str, str] = {}
-    # This is None for a plain file. Otherwise it names the first line that does more than declare DAGs, and
-    # what that line does.
-    not_plain_because: str | None = "it was not examined"
-    inputs: Inputs = Inputs()
-    # The installed modules that may be imported ahead of the file, in this order, before a fork.
-    libraries: tuple[str, ...] = ()
-
-    @property
-    def import_plan(self) -> ImportPlan:
-        return ImportPlan(self.not_plain_because is None, self.inputs, self.libraries)
+    # The stamp of each other file that it opened, and of each folder that it listed.
+    hints: dict[str, str] = {}
+    # This is set only if it was asked for.
+    cost: Cost | None = None
 
 
 class WorkerSetup(ProcessMessage, frozen=True):
@@ -136,7 +126,7 @@ class Reply(Answer, frozen=True, tag=True):
 
 
 ToChild = ServerSetup | Fork | Kill | Read | Preload | WorkerSetup | Reply
-FromChild = Exited | Began | Loaded | Outdated | AnyRequest
+FromChild = Exited | Began | Loaded | AnyRequest
 FROM_COMMAND: json.Decoder[ToChild] = json.Decoder(ToChild)
 FROM_CHILD: json.Decoder[FromChild] = json.Decoder(FromChild)
 

@@ -12,7 +12,7 @@ from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Dag
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.runs import next_window
-from dagctl.runtimes.inputs import Inputs
+from dagctl.runtimes.messages import Cost
 from dagctl.settings import RuntimeName
 from dagctl.store import assets, catalog, history, imports
 from dagctl.store.database import Store
@@ -37,10 +37,12 @@ class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()
     timed_out: bool = False
     failing_since: datetime | None = None
-    plain: bool = False
-    not_plain_because: str | None = None
-    inputs: Inputs = Inputs()
-    libraries: tuple[str, ...] = ()
+    # These make a change show sooner: the stamps of what it opened or listed, and the digest of each Variable
+    # and Connection that it asked for, by its kind and its name.
+    hints: dict[str, str] = {}
+    values: dict[str, str] = {}
+    # Only `check` asks for this.
+    cost: Cost | None = None
 
     @property
     def errors(self) -> list[str]:

@@ -12,14 +12,13 @@ from dagctl.core.model.states import LIVE_RUNS, State
 from dagctl.errors import StoreError
 from dagctl.executors.interface import Call, Ended, Executor, ExecutorMessage, Job, Unloadable
 from dagctl.link.messages import Answer, Finish, Start
-from dagctl.runtimes.messages import ImportPlan
 from dagctl.scheduler import endings, files
 from dagctl.scheduler.containment import Contained, blamed_on
 from dagctl.scheduler.creation import Warn
 from dagctl.scheduler.file_reports import stored_report
 from dagctl.scheduler.link_server import DURABLE, LinkServer
 from dagctl.scheduler.lookups import granted
-from dagctl.scheduler.planner import Planner
+from dagctl.scheduler.planner import IsRead, Planner
 from dagctl.settings import RuntimeName, Settings
 from dagctl.shortages import current_limits
 from dagctl.store import catalog, revisions
@@ -59,10 +58,11 @@ class Loop:
         executor: Executor,
         warn: Warn,
         is_wanted: Callable[[Dag], bool] = lambda dag: True,
+        is_read: IsRead = lambda dag, due: True,
     ) -> None:
         """It plans only the DAGs that are wanted. When more are, call `take_up`."""
         self._store, self._settings, self._executor = store, settings, executor
-        self._warn, self._is_wanted = warn, is_wanted
+        self._warn, self._is_wanted, self._is_read = warn, is_wanted, is_read
         # The DAGs that an unexpected error has stopped, by id.
         self.faults: dict[str, Fault] = {}
         # The store's revision at the end of the last loop. It is None if the snapshot must be made anew.
@@ -195,7 +195,7 @@ class Loop:
             self.ledger = Ledger(self._store, self._settings, now)
             self.ledger.view.workers = self._settings.workers
             self.planner = Planner(
-                self.ledger, self._warn, self._dags_to_plan(self.ledger.view.dags.values())
+                self.ledger, self._warn, self._dags_to_plan(self.ledger.view.dags.values()), self._is_read
             )
             self._server = LinkServer(self.ledger)
             self._jobs.clear()
@@ -291,5 +291,4 @@ class Loop:
     def _job_for(self, dag: Dag) -> Job:
         """Returns what the jobs of one file have in common."""
         version, report = stored_report(self._store, dag.path)
-        plan = ImportPlan(report.plain, report.inputs, report.libraries)
-        return Job("", dag.path, cast(RuntimeName, dag.runtime), version, "", tuple(report.stamps), plan)
+        return Job("", dag.path, cast(RuntimeName, dag.runtime), version, "", tuple(report.stamps))

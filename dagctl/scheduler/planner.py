@@ -4,13 +4,14 @@ It looks at a cell when its run starts, and again only when something that the c
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import FINAL, LIVE_RUNS, RELEASED, UNSTARTED, WAITING, Actor, RunState, State
 from dagctl.core.rules import deadlock, lateness, runs
 from dagctl.core.rules.decision import Expand, Hold, Start, decide
+from dagctl.core.rules.due import new_work_since
 from dagctl.core.rules.forced_states import End
 from dagctl.scheduler import creation, departures, endings, lineage
 from dagctl.scheduler.containment import blamed_on, contain
@@ -20,6 +21,9 @@ from dagctl.scheduler.wakeups import Subscriptions, Timers
 from dagctl.store import assets
 from dagctl.store.ledger import Change, Ledger
 
+# Tells whether a DAG's file has been imported for work that arose at a time. If not, the caller has
+# that done, and then has the DAG taken up again.
+IsRead = Callable[[Dag, datetime], bool]
 SCHEDULER = Actor.SCHEDULER
 # When a file changes, this many queued runs of a lane get its new tasks at once, and the rest as they start.
 _MATCHED_AHEAD = 100
@@ -28,8 +32,14 @@ _MATCHED_AHEAD = 100
 class Planner:
     """Lives as long as its ledger. It leaves alone all DAGs but those given."""
 
-    def __init__(self, ledger: Ledger, warn: creation.Warn, dags: Iterable[Dag]) -> None:
-        self.ledger, self.view, self._warn = ledger, ledger.view, warn
+    def __init__(
+        self,
+        ledger: Ledger,
+        warn: creation.Warn,
+        dags: Iterable[Dag],
+        is_read: IsRead = lambda dag, due: True,
+    ) -> None:
+        self.ledger, self.view, self._warn, self._is_read = ledger, ledger.view, warn, is_read
         self.dags: dict[Dag, None] = {}
         self.queue = Queue(ledger)
         # What is still to be looked at, in this order: cells, then runs, then DAGs.
@@ -296,6 +306,8 @@ class Planner:
         if not self._starting or runs.dag_objection(dag):
             return
         ledger, now = self.ledger, self.ledger.now
+        if (arose := new_work_since(dag, self.view, now)) and not self._is_read(dag, arose):
+            return
         # The windows that the schedule is about to pass over are late too, so this comes first.
         earlier = lateness.dues(dag, self.view, now) if self._may_be_late(dag) else []
         if dag not in self._schedule_checked or (dag.next_due and dag.next_due <= now):

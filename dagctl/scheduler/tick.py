@@ -59,6 +59,12 @@ class Files(Protocol):
     def hanging(self) -> frozenset[str]:
         """The files that did not finish loading last time, and have not changed."""
 
+    def is_read(self, path: str, due: datetime) -> bool:
+        """Whether this tick has imported the file for work that arose at that time."""
+
+    def read(self, paths: Collection[str]) -> None:
+        """Begins to import these files, which are `unread` until that is done."""
+
 
 class Observer(Protocol):
     def changed(self, changes: list[Change], view: Snapshot) -> None:
@@ -79,10 +85,12 @@ class Tick:
         files: Files,
     ) -> None:
         self._files, self._unread = files, files.unread
+        # The files that the present loop has found to have work, and that must be imported first.
+        self._to_read: set[str] = set()
         # Requests about a DAG that may be in a file that is still loading.
         self._early_calls: list[Call] = []
         self._clock, self._executor, self._options, self._observer = clock, executor, options, observer
-        self.loop = Loop(store, settings, executor, observer.warn, self._is_wanted)
+        self.loop = Loop(store, settings, executor, observer.warn, self._is_wanted, self._is_read)
         self.loop.keeps_clock = options.simulated
         self._stopper = Stopper(executor, settings.stop_grace)
         self._loops = 0
@@ -118,6 +126,11 @@ class Tick:
 
     def _is_wanted(self, dag: Dag) -> bool:
         return self._options.includes(dag) and dag.path not in self._unread
+
+    def _is_read(self, dag: Dag, due: datetime) -> bool:
+        if dag.path not in self._unread and not self._files.is_read(dag.path, due):
+            self._to_read.add(dag.path)
+        return dag.path not in self._to_read and dag.path not in self._unread
 
     def _follow_files(self, messages: list[ExecutorMessage]) -> list[ExecutorMessage]:
         """Takes up the DAGs of the files that have loaded. Returns the messages that need not wait."""
@@ -165,8 +178,13 @@ class Tick:
         self._signals_seen = len(signals)
         abort = f"Stopped: its tick was sent {signals[-1].name} twice." if len(signals) > 1 else None
         changes = self.loop.run(messages, now, Mode(self._starting and not closing, not signals, abort))
+        if self._to_read:
+            self._files.read(self._to_read)
+            self._unread, self._to_read = self._unread | self._to_read, set()
         # Answering a worker counts for --loops only if the scheduler then moved something.
-        if not self._loops or any(change.actor is Actor.SCHEDULER for change in changes):
+        if (not self._loops and not self._unread) or any(
+            change.actor is Actor.SCHEDULER for change in changes
+        ):
             self._loops += 1
         self._collect_garbage()
         return changes

@@ -1,5 +1,6 @@
 """What is known of the DAG files, and of the DAGs in them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import msgspec
@@ -23,8 +24,22 @@ def file_report(store: Store, path: str) -> str | None:
 def set_file_report(store: Store, path: str, report: str | None) -> None:
     if report is None:
         store.delete("dag_file", "path = ?", path)
+        store.delete("file_read", "path = ?", path)
     else:
         store.replace("dag_file", {"path": path, "report": report})
+
+
+def set_files_read(store: Store, paths: Iterable[str], now: datetime, context: str) -> None:
+    for path in paths:
+        store.execute("INSERT OR REPLACE INTO file_read VALUES (?, ?, ?)", (path, now, context))
+
+
+def files_read_since(store: Store, after: datetime, now: datetime, context: str) -> set[str]:
+    return set(
+        store.column(
+            "SELECT path FROM file_read WHERE time > ? AND time <= ? AND context = ?", after, now, context
+        )
+    )
 
 
 def has_dag(store: Store, dag_id: str) -> bool:
@@ -66,26 +81,16 @@ def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_d
     store.update("dag", dag_id, {"digest": digest, "next_due": next_due})
 
 
-def structure(store: Store, dag_id: str) -> str:
-    spec_json: str = store.value("SELECT spec FROM dag_structure WHERE dag_id = ?", dag_id)
-    return spec_json
-
-
-def dags_with_work(store: Store, now: datetime) -> dict[str, str]:
-    """Returns the file of each DAG with a window that is due, an unfinished run, a new asset event or a
-    callback that is owed.
-    """
-    rows = store.rows(
-        """SELECT dag_id, path FROM dag
-        WHERE dag_id IN (SELECT dag_id FROM owed_callback JOIN run ON run.id = run)
-        OR NOT paused AND (
+def dags_that_may_have_work(store: Store, now: datetime) -> list[str]:
+    """Returns the id of each DAG with a window that is due, an unfinished run or a new asset event."""
+    return store.column(
+        """SELECT dag_id FROM dag WHERE NOT paused AND (
             next_due <= ?
             OR dag_id IN (SELECT dag_id FROM run INDEXED BY run_live WHERE state IN ('queued', 'running'))
             OR dag_id IN (SELECT dag_id FROM asset_delivery WHERE run IS NULL)
         )""",
         now,
     )
-    return dict(rows)
 
 
 def set_late_from(store: Store, dag_id: str, now: datetime) -> None:

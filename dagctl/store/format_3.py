@@ -77,6 +77,10 @@ def migrate(db: Database) -> None:
             PRIMARY KEY (cell, name)
         ) WITHOUT ROWID;
 
+        -- When a DAG file was last imported, and a digest of what else a tick must import it again for.
+        CREATE TABLE file_read (path TEXT PRIMARY KEY, time TEXT NOT NULL, context TEXT NOT NULL);
+        DELETE FROM meta WHERE key GLOB 'read_at:*';
+
         -- When a tick that was given this DAG last came. The empty id stands for the ticks of all DAGs.
         CREATE TABLE served (dag_id TEXT PRIMARY KEY, time TEXT NOT NULL) WITHOUT ROWID;
         INSERT INTO served SELECT '', value FROM meta WHERE key = 'last_tick';

@@ -56,3 +56,10 @@ def secrets_of_run(store: Store, run: Run) -> set[str]:
         "SELECT secret FROM cell JOIN xcom_secret ON xcom_secret.cell = cell.id WHERE run = ?", run.id
     )
     return masking.spellings([*masking.json_secrets(run.conf), *in_xcoms])
+
+
+def by_full_name(store: Store, name: str) -> str | None:
+    """Takes the kind, a colon and the name."""
+    kind, _, key = name.partition(":")
+    value: str | None = get(store, "connection" if kind == "connection" else "variable", key)
+    return value

@@ -99,7 +99,7 @@ def _read_files(project: Project, values: NamedValues) -> Reading:
                 return granted(None)
         return answer_while_loading(None, request)
 
-    return Refresh(None, project.settings, afresh=True).run(project.fork_servers, project.clock, answer)
+    return Refresh(None, project.settings).run(project.fork_servers, project.clock, answer)
 
 
 @contextmanager

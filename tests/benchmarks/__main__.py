@@ -14,6 +14,7 @@ PARTS = {
     "celery": throughput.on_celery,
     "project": real_project.forty_files,
     "not-plain": real_project.tries_that_import,
+    "generated": real_project.generated_dags,
     "two-ticks": real_project.two_ticks,
     "writer": real_project.beside_a_writer,
     "commands": commands.beside_a_bare_command,
@@ -38,7 +39,7 @@ parser.add_argument("--airflow", type=Path, help="a virtual environment with Air
 parser.add_argument(
     "--airflow-runtime",
     type=Path,
-    help="a virtual environment with dagctl[airflow], pandas and the postgres provider",
+    help="a virtual environment with dagctl[airflow], pandas, astronomer-cosmos and the postgres provider",
 )
 options = parser.parse_args()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -1,11 +1,13 @@
 """A project as people have it: many files, pandas, a provider, a shared package, and a tick each minute."""
 
+import json
 import os
 import tempfile
 import time
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from msgspec.structs import replace
 
@@ -30,14 +32,15 @@ FILE = """
     from pathlib import Path
 
     import pandas as pd
+    import yaml
     from airflow import DAG
     from airflow.decorators import task
-    from airflow.models import Variable
     from airflow.operators.bash import BashOperator
     from common.defaults import DEFAULTS
     {provider}
 
-    REGION = Variable.get("region", default_var="eu")
+    REGION = yaml.safe_load((Path(__file__).parent / "common/regions.yaml").read_text())["default"]
+    TODAY = datetime.now()
 
     with DAG("report_{number}", schedule="@daily", start_date=datetime(2026, 1, 1), default_args=DEFAULTS):
 
@@ -58,6 +61,32 @@ LIGHT = """
     from airflow.sdk import DAG, task
     with DAG("light"): task(lambda: Path("started").write_text(str(time.time())), task_id="t")()
 """
+GENERATED = """
+    import json
+    from pathlib import Path
+    from airflow.sdk import DAG, task
+    with DAG("d", schedule="@once"):
+        for table in json.loads((Path(__file__).parent / "tables.json").read_text()):
+            task(lambda: None, task_id=table)()
+"""
+# `true` stands in for dbt, which would take all the time.
+COSMOS = """
+    from pathlib import Path
+    from cosmos import DbtDag, ExecutionConfig, ProfileConfig, ProjectConfig, RenderConfig
+    from cosmos.constants import InvocationMode, LoadMode
+    # This is a DAG of Airflow.
+    SHOP = Path(__file__).parent / "shop"
+    dag = DbtDag(
+        dag_id="d",
+        schedule="@once",
+        project_config=ProjectConfig(SHOP, manifest_path=SHOP / "manifest.json"),
+        profile_config=ProfileConfig("shop", "dev", profiles_yml_filepath=SHOP / "profiles.yml"),
+        render_config=RenderConfig(load_method=LoadMode.DBT_MANIFEST, emit_datasets=False),
+        execution_config=ExecutionConfig(
+            dbt_executable_path="true", invocation_mode=InvocationMode.SUBPROCESS
+        ),
+    )
+"""
 PROVIDER = "from airflow.providers.postgres.hooks.postgres import PostgresHook"
 LINE = """
     from datetime import datetime
@@ -77,8 +106,7 @@ def build(project, environment):
         source = FILE.format(number=number, provider="" if number % 4 else PROVIDER)
         project.write(f"dags/report_{number}.py", source)
     project.write("dags/light.py", LIGHT)
-    project.run("variables", "set", "region", "us")
-    assert all(file["plain"] for file in project.json("check")["files"])
+    project.write("dags/common/regions.yaml", "default: eu")
     project.tick("2026-01-01 06:00", "--check")
 
 
@@ -94,14 +122,21 @@ def forty_files(options):
 
     with new_project() as project:
         build(project, options.airflow_runtime)
+        minutes = [
+            (
+                seconds(project, ["dagctl", "tick", "--now", f"2026-01-01 06:{minute:02}"]),
+                seconds(project, BARE),
+            )
+            for minute in range(1, 31)
+        ]
+        idle, bare = map(mean, zip(*minutes, strict=True))
+        yield "40 files: the mean idle minute of 30", idle, "state --help", bare
         measures = {
             "bare": partial(seconds, project, BARE),
-            "idle": partial(seconds, project, ["dagctl", "tick"]),
             "light": partial(time_to_start, "light"),
             "heavy": partial(time_to_start, "report_1"),
         }
         took = medians(measures, 3 * options.rounds)
-    yield "40 files: an idle tick", took["idle"], "state --help", took["bare"]
     yield "40 files: until a due task starts", took["light"], "state --help", took["bare"]
     yield "the same if its file imports pandas", took["heavy"], "state --help", took["bare"]
 
@@ -123,6 +158,43 @@ def tries_that_import(options):
         took = medians({"few": partial(tick, 10), "many": partial(tick, 110), "fresh": fresh}, options.rounds)
     each = (took["many"] - took["few"]) / 100
     yield "a try in a file that is not plain", each, "import pandas", took["fresh"]
+
+
+def generated_dags(options):
+    def tick(write, tasks):
+        with new_project() as project:
+            write(project, tasks)
+            took = seconds(project, ["dagctl", "tick", "--workers", 4, "--check"])
+            assert [len(states) for states in project.rows("d").values()] == [1] * (tasks + 1)
+            return took
+
+    def from_json(project, tasks):
+        project.write("dags/tables.json", json.dumps([f"t{number}" for number in range(tasks)]))
+        project.write("dags/d.py", GENERATED)
+
+    def by_cosmos(project, tasks):
+        project.env["PATH"] = f"{options.airflow_runtime / 'bin'}:{os.environ['PATH']}"
+        model = {
+            "resource_type": "model",
+            "package_name": "shop",
+            "config": {},
+            "tags": [],
+            "depends_on": {"nodes": []},
+        }
+        nodes = {f"model.shop.m{n}": model | {"original_file_path": f"models/m{n}.sql"} for n in range(tasks)}
+        project.write("dags/shop/manifest.json", json.dumps({"nodes": nodes}))
+        project.write("dags/shop/dbt_project.yml", "name: shop")
+        project.write("dags/shop/models/m0.sql", "select 1")
+        project.write("dags/shop/profiles.yml", "shop: {outputs: {dev: {type: duckdb}}}")
+        project.write("dags/d.py", COSMOS)
+        project.write("dagctl.toml", 'share_imports = ["d.py"]')
+
+    kinds = {"from a JSON file": from_json} | (
+        {"by cosmos, shared": by_cosmos} if options.airflow_runtime else {}
+    )
+    for name, write in kinds.items():
+        took = medians({tasks: partial(tick, write, tasks) for tasks in (1000, 100)}, options.rounds)
+        yield f"1,000 tasks generated {name}", took[1000], "100 tasks", took[100]
 
 
 def two_ticks(options):

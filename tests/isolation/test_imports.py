@@ -42,7 +42,37 @@ def test_a_plain_file_is_imported_once_for_all_its_tries_and_check_says_so(proje
     assert (pipeline["plain"], pipeline["not_plain_because"]) == (True, None)
     assert not other["plain"]
     assert "line 12" in other["not_plain_because"]
-    assert other["not_plain_because"] in project.out("check")
+    assert "plain" not in project.out("check")
+
+
+def test_check_names_share_imports_for_a_large_file_whose_tries_then_share_one_import(project):
+    project.dag("""
+        print("importing", time.time())
+        with DAG("d", schedule="@once"): task(print, task_id="t")()
+        with DAG("large", schedule=None): [task(print, task_id=f"t{n}")() for n in range(200)]
+    """)
+    assert '"pipeline.py" to the setting share_imports' in project.out("check")
+    project.write("dagctl.toml", 'share_imports = ["pipe*"]')
+    assert "plain" not in project.out("check")
+    project.tick(None, "--check")
+    assert "importing" not in project.out("logs", "d", "t", "latest")
+
+
+def test_each_try_imports_an_installed_package_for_itself_and_gets_one_version_of_a_library(project):
+    project.env["PYTHONPATH"] = f"{project.folder}/site-packages:{project.env.get('PYTHONPATH', '')}"
+    project.write("site-packages/company.py", "import os; BATCH = os.getpid()")
+    project.write("site-packages/requests/__init__.py", "VERSION = 'old'")
+    project.dag("""
+        import company, requests
+        def upgrade():
+            Path("site-packages/requests/__init__.py").write_text("VERSION = 'newer'")
+            Path("site-packages/requests-2.dist-info").mkdir()
+        def look(): note(company.BATCH, requests.VERSION)
+        with DAG("d", schedule="@once"): task(look)() >> task(upgrade)() >> task(look, task_id="again")()
+    """)
+    project.tick(None, "--check")
+    batches, versions = zip(*map(str.split, project.notes()), strict=True)
+    assert (len(set(batches)), versions) == (2, ("old", "newer"))
 
 
 @pytest.mark.parametrize(
@@ -50,12 +80,14 @@ def test_a_plain_file_is_imported_once_for_all_its_tries_and_check_says_so(proje
     [
         ('Variable.get("batch", "old")', 'Variable.set("batch", "new")'),
         ("settings.BATCH", """Path("dags/settings.py").write_text("BATCH = 'new'")"""),
+        ('Path("link").resolve().name', 'os.unlink("link"); os.symlink("new", "link")'),
         ('Path("batch").read_text()', 'Path("batch").write_text("new")'),
     ],
 )
 def test_what_a_task_changes_reaches_the_top_level_code_of_the_next(project, read, change):
     project.write("dags/settings.py", "BATCH = 'old'")
     project.write("batch", "old")
+    (project.folder / "link").symlink_to("old")
     project.dag(f"""
         import settings
         from airflow.sdk import Variable
@@ -66,16 +98,6 @@ def test_what_a_task_changes_reaches_the_top_level_code_of_the_next(project, rea
     """)
     project.tick(None, "--check")
     assert project.notes() == ["old", "new"]
-
-
-def test_a_tick_reads_a_plain_file_again_when_a_variable_of_its_environment_changes(project):
-    project.dag("""
-        with DAG("d", schedule=None):
-            task(print, task_id=os.environ.get("TABLE", "orders"))()
-    """)
-    project.tick()
-    project.tick(env={"TABLE": "refunds"})
-    assert [task["task_id"] for task in project.json("grid")["dags"][0]["tasks"]] == ["refunds"]
 
 
 def test_a_busy_tick_runs_new_work_on_a_new_import(project):
@@ -160,11 +182,3 @@ def test_dags_in_a_slow_new_file_miss_neither_a_trigger_nor_an_asset_update(proj
     )
     project.tick(None, "--check")
     assert project.rows("consumer")["run"] == project.rows("called")["run"] == ["success"]
-
-
-def test_the_thread_of_one_file_does_not_make_the_next_files_not_plain(project):
-    busy = "import threading; threading.Thread(target=lambda: [os.listdir() for _ in iter(int, 1)]).start()"
-    project.dag(busy, "a_busy")
-    for number in range(20):
-        project.dag(f"DAG('d{number}')", f"quiet{number}")
-    assert [file["plain"] for file in project.json("check")["files"]] == [False] + [True] * 20

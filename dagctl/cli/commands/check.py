@@ -1,9 +1,14 @@
 from dagctl.cli import output
 from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
-from dagctl.scheduler.file_reports import Reading
+from dagctl.runtimes.files import is_vouched_for
+from dagctl.scheduler.file_reports import FileReport, Reading
 from dagctl.scheduler.files import Refresh
 from dagctl.scheduler.test_runs.one_task import TaskTest
+
+# Below these, the import that each try makes costs about as little as starting the try does.
+_MANY_TASKS = 200
+_SLOW_SECONDS = 0.5
 
 
 def check(session: Session) -> int:
@@ -14,7 +19,7 @@ def check(session: Session) -> int:
     Example:
       dagctl check --dags sample_dags
     """
-    reports = read_files(session)[1].reports
+    reports = read_files(session, with_cost=True)[1].reports
     verdicts = [
         render.Verdict(
             path,
@@ -23,8 +28,9 @@ def check(session: Session) -> int:
             warnings=list(report.warnings),
             runtime=report.runtime,
             loads=not report.error,
-            not_plain_because=report.not_plain_because,
-            plain=report.plain,
+            not_plain_because=report.cost.not_plain_because if report.cost else "it does not load",
+            imports_matter=_imports_matter(report)
+            and not is_vouched_for(path, session.project.settings.share_imports),
             packages=report.packages,
         )
         for path, report in sorted(reports.items())
@@ -38,13 +44,16 @@ def check(session: Session) -> int:
     return int(any(file.errors for file in verdicts))
 
 
-def read_files(session: Session) -> tuple[TaskTest, Reading]:
+def _imports_matter(report: FileReport) -> bool:
+    return bool(report.cost and (report.cost.tasks >= _MANY_TASKS or report.cost.seconds >= _SLOW_SECONDS))
+
+
+def read_files(session: Session, *, with_cost: bool = False) -> tuple[TaskTest, Reading]:
     """If there is a store, it supplies the DAG folder, the Variables and the Connections."""
     store = session.project.existing_store()
     session.project.require_dag_files()
     if store:
         session.project.follow_clock(store)
     task_test = TaskTest(store, session.project.settings, session.project.clock)
-    return task_test, Refresh(
-        None, session.project.settings, afresh=True, only=session.project.only_file
-    ).run(session.project.fork_servers, session.project.clock, task_test.read)
+    refresh = Refresh(None, session.project.settings, only=session.project.only_files, with_cost=with_cost)
+    return task_test, refresh.run(session.project.fork_servers, session.project.clock, task_test.read)

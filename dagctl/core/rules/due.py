@@ -15,9 +15,7 @@ from dagctl.core.rules.decision import Hold, decide
 def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool) -> bool:
     if runs.dag_objection(dag):
         return False
-    if dag.next_due and dag.next_due <= now and not runs.window_objection(dag, view, now):
-        return True
-    if asset_run_is_due(dag, view, now):
+    if _window_is_due(dag, view, now) or asset_run_is_due(dag, view, now):
         return True
     if not has_live_runs:
         return False
@@ -30,6 +28,20 @@ def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool)
         return True
     cells = (cell for run in running for cell in run.cells if cell.state in UNSTARTED)
     return any(not isinstance(decide(cell, view, now), Hold) for cell in cells)
+
+
+def new_work_since(dag: Dag, view: Snapshot, now: datetime) -> datetime | None:
+    """Returns when the newest of the runs fell due that could now be created or started, if any could."""
+    times = [dag.next_due] if _window_is_due(dag, view, now) else []
+    if dag.spec.assets and asset_run_is_due(dag, view, now):
+        times.append(view.source.last_update(dag))
+    if run := runs.next_to_start(dag, view, now):
+        times.append(run.run_after)
+    return max(filter(None, times), default=None)
+
+
+def _window_is_due(dag: Dag, view: Snapshot, now: datetime) -> bool:
+    return bool(dag.next_due and dag.next_due <= now) and not runs.window_objection(dag, view, now)
 
 
 def asset_run_is_due(dag: Dag, view: Snapshot, now: datetime) -> bool:

@@ -20,7 +20,6 @@ from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
 from dagctl.link import liveness
 from dagctl.link.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.runtimes.messages import ImportPlan
 from dagctl.settings import Settings
 
 if TYPE_CHECKING:
@@ -235,7 +234,6 @@ class CeleryExecutor:
             job.runtime,
             # Each tick has the file imported afresh, as it would be on its own machine.
             f"{self.owner} {job.version}",
-            plan=ImportPlan(job.plan.shared, libraries=job.plan.libraries),
             sources=self._sources[job.path, job.version],
             settings=msgspec.structs.replace(self._settings, **_NOT_FOR_WORKERS),
             clock_offset=self._clock.offset.total_seconds(),

@@ -13,8 +13,7 @@ from dagctl.settings import Settings
 class RemoteJob(Job, frozen=True, kw_only=True):
     """A Job as it is sent to another machine, with what that machine cannot know of the tick.
 
-    Its `version` begins with the tick's name and a space. The worker examines a plain file again
-    before it follows the `plan`, since the file's inputs may differ there.
+    Its `version` begins with the tick's name and a space.
     """
 
     # The fingerprint of the file and of each local module that it imports, by path from the DAG folder.

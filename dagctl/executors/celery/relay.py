@@ -20,9 +20,7 @@ from dagctl.executors.local import LocalExecutor
 from dagctl.link.killing import kill_try
 from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.runtimes.messages import ImportPlan
 from dagctl.runtimes.parent.fork_servers import ForkServers
-from dagctl.runtimes.parent.loader import FileLoader
 from dagctl.settings import Settings
 
 _CUT_OFF = Answer(refusal="This try has been stopped, or its worker has lost the broker.")
@@ -42,8 +40,6 @@ class Relay:
         self._settings: Settings | None = None
         # The tick that sent the last job.
         self._tick = ""
-        # For each plain file: the tick's version of it, and how its tries import it on this machine.
-        self._plans: dict[str, tuple[str, ImportPlan]] = {}
         self._broker: Broker
         self._fork_servers: ForkServers
         self._executor: LocalExecutor
@@ -59,7 +55,7 @@ class Relay:
             if problem := self._difference(job):
                 claimed.fail_unstarted(problem)
             else:
-                claimed.run(self._executor, self._plan_for(job, lease))
+                claimed.run(self._executor)
         except BaseException:
             # This happens when the worker is made to quit. The try must be gone before it is reported as
             # over.
@@ -88,23 +84,6 @@ class Relay:
             self._fence = Fence()
         self._clock.offset = timedelta(seconds=job.clock_offset)
         self._executor.clock_jumps = job.clock_jumps
-
-    def _plan_for(self, job: RemoteJob, lease: Lease) -> ImportPlan:
-        if not job.plan.shared:
-            return job.plan
-        version = job.version.partition(" ")[2]
-        known, plan = self._plans.get(job.path, (None, job.plan))
-        if known != version or plan.inputs.files_changed():
-            patience = job.settings.worker_lease
-            loader = FileLoader(
-                self._fork_servers,
-                self._clock,
-                lambda request: lease.ask(request, while_loading=True, patience=patience) or _CUT_OFF,
-            )
-            [result] = [one for results in loader.load({job.path: job.runtime}) for one in results]
-            plan = result.loaded.import_plan
-            self._plans[job.path] = version, plan
-        return plan
 
     def _close_executor(self) -> None:
         if self._settings:
@@ -135,9 +114,9 @@ class _ClaimedJob:
         # How the job ended. It is None until a tick has answered the Start.
         self._how: str | None = None
 
-    def run(self, executor: LocalExecutor, plan: ImportPlan) -> None:
+    def run(self, executor: LocalExecutor) -> None:
         job, how = self._job, None
-        executor.submit(msgspec.structs.replace(job, plan=plan))
+        executor.submit(job)
         while executor.watching():
             for item in executor.wait(1):
                 if isinstance(item, Call):

@@ -5,9 +5,10 @@ import io
 import os
 import socket
 import sys
+import time
 from datetime import timedelta
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from msgspec import structs
@@ -17,13 +18,19 @@ from dagctl.link import client, marker
 from dagctl.link.channel import Channel
 from dagctl.link.spawn import parent_socket
 from dagctl.link.transport import SocketTransport
-from dagctl.runtimes.child import spawning, worker
+from dagctl.runtimes.child import hints, spawning, worker
 from dagctl.runtimes.child.forker import serve_forks
 from dagctl.runtimes.child.importing import Importer
 from dagctl.runtimes.child.interface import Runtime, create_runtime
+from dagctl.runtimes.child.plain_reader import read_source
 from dagctl.runtimes.child.preloader import PreloadedFile
-from dagctl.runtimes.messages import FROM_COMMAND, Began, Loaded, Preload, Read, ServerSetup
+from dagctl.runtimes.files import folder_of, package_stamps
+from dagctl.runtimes.messages import FROM_COMMAND, Began, Cost, Loaded, Preload, Read, ServerSetup
 from dagctl.settings import Settings
+
+# Every command looks at each hint, so a file that walks a large tree keeps only its first.
+_MOST_HINTS = 2000
+_PACKAGES = package_stamps()
 
 
 def main() -> None:
@@ -83,13 +90,33 @@ def serve_reads(
         # This watchdog runs in C, so it works even if the interpreter is stuck or the command has died.
         faulthandler.dump_traceback_later(settings.import_timeout, exit=True, file=dump)
         if isinstance(message, Preload):
-            _preload(PreloadedFile(message, importer, runtime, link), runtime, link, channel, dump)
+            _preload(PreloadedFile(message.path, importer, runtime, link), runtime, link, channel, dump)
             return
-        channel.send(Began())
-        loaded = importer.load(message.path, runtime, link, warm=False)
+        channel.send(Began(os.getpid()))
+        loaded = _read(message, importer, runtime, link)
         faulthandler.cancel_dump_traceback_later()
         channel.send(structs.replace(loaded, left_thread=len(sys._current_frames()) > 1))
         importer.forget()
+
+
+def _read(message: Read, importer: Importer, runtime: Runtime, link: client.Link) -> Loaded:
+    reading = read_source(folder_of(link.settings.dags), message.path) if message.with_cost else None
+    if reading:
+        # A try would not pay for these.
+        runtime.preload()
+        importer.preload(reading.libraries)
+    began = time.monotonic()
+    with hints.noting() as seen:
+        loaded = importer.load(message.path, runtime, link, warm=False)
+    lasting = (path for path in seen if path not in loaded.stamps and not path.startswith(hints.VOLATILE))
+    loaded = structs.replace(
+        loaded, hints=_PACKAGES | {path: seen[path] for path in islice(lasting, _MOST_HINTS)}
+    )
+    if reading is None or loaded.error:
+        return loaded
+    reason = reading.not_plain_because and link.mask(reading.not_plain_because)
+    tasks = sum(len(dag.task_dict) for dag in runtime.dags())
+    return structs.replace(loaded, cost=Cost(reason, time.monotonic() - began, tasks))
 
 
 def _preload(
@@ -98,7 +125,7 @@ def _preload(
     prepared = file.prepare()
     faulthandler.cancel_dump_traceback_later()
     channel.send(prepared)
-    if isinstance(prepared, Loaded) and not prepared.error:
+    if not prepared.error:
         client.warm_up()
         faulthandler.enable(2)
         os.close(dump)

@@ -19,19 +19,14 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
 from dagctl.link.client import Link
 from dagctl.runtimes.child.interface import Failure, InvalidDag, NeedsAirflow, Runtime
-from dagctl.runtimes.child.plain.places import is_installed
-from dagctl.runtimes.child.plain.watch import Watch
 from dagctl.runtimes.child.scan.locating import airflow_is_installed
 from dagctl.runtimes.child.scan.skimming import is_suspect
-from dagctl.runtimes.files import folder_of, import_folders, stamp
+from dagctl.runtimes.files import folder_of, import_folders, is_installed, stamp
 from dagctl.runtimes.messages import Loaded
 from dagctl.settings import Settings
 
 _stamps: dict[str, str] = {}
 _compiled: dict[tuple[str, str], CodeType] = {}
-# This is set while a file is imported only to be described. Preloaders and tries run the code as it was
-# written.
-_watch: Watch | None = None
 
 
 class _FreshLoader(SourceFileLoader):
@@ -39,8 +34,6 @@ class _FreshLoader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         _stamps[self.path] = stamp(self.path)
-        if _watch:
-            return _watch.compile(fullname, self.path, partial(self.get_data, self.path), _stamps[self.path])
         key = self.path, _stamps[self.path]
         if key not in _compiled:
             _compiled[key] = compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
@@ -70,25 +63,19 @@ class Importer:
         sys.path += folders
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _LocalFinder())
         self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
-        self._raw_environment = _raw_environment()
         self._module_count = len(sys.modules)
         self._airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()
 
     def load(self, path: str, runtime: Runtime, link: Link, *, warm: bool) -> Loaded:
         """Imports the file and returns its DAGs or its error.
 
-        With `warm` it also prepares for the file's tries. Without `warm` the import is watched, and the
-        process must never run a task.
+        With `warm` it prepares for the file's tries. Without it, it looks for all else that will not work.
         """
         _stamps.clear()
         self._module_count = len(sys.modules)
-        watch = None if warm else Watch(self._folder, path)
         try:
             with link.aside():
-                if watch:
-                    specs, warnings = self._read_watched(path, runtime, link, watch)
-                else:
-                    specs, warnings = runtime.read(partial(self._execute, path), link)
+                specs, warnings = runtime.read(partial(self._execute, path), link)
             dags = {spec.dag_id: self._checked(spec) for spec in specs}
             if warm:
                 runtime.warm_up()
@@ -98,24 +85,21 @@ class Importer:
             failed = Loaded(
                 error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=dict(_stamps)
             )
-            return self._scanned(path, failed, runtime, failure) if watch else failed
+            return failed if warm else self._scanned(path, failed, runtime, failure)
         loaded = Loaded(dags, warnings=tuple(map(link.mask, warnings)), stamps=dict(_stamps))
-        if not watch:
-            return loaded
-        reason = watch.findings.reason
-        loaded = msgspec.structs.replace(
-            loaded,
-            not_plain_because=reason and link.mask(reason),
-            inputs=watch.inputs(_stamps),
-            libraries=tuple(watch.findings.libraries),
-        )
-        return self._scanned(path, loaded, runtime, None)
+        return loaded if warm else self._scanned(path, loaded, runtime, None)
 
     def preload(self, libraries: Iterable[str]) -> None:
         """Imports the libraries. One that fails here fails again in the try, which reports it."""
         for name in libraries:
             with suppress(BaseException):
                 import_module(name)
+
+    def compile_ahead(self, sources: Iterable[str]) -> None:
+        """Spares each try the compiling of these files. One that fails here fails again in the try."""
+        for path in sources:
+            with suppress(Exception):
+                _FreshLoader("", path).get_code("")
 
     def forget(self) -> None:
         """Undoes the last import.
@@ -134,20 +118,9 @@ class Importer:
         sys.path[:] = self._path
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         os.chdir(self._directory)
-        if _raw_environment() != self._raw_environment:
+        if os.environ != self._environment:
             os.environ.clear()
             os.environ.update(self._environment)
-
-    def _read_watched(
-        self, path: str, runtime: Runtime, link: Link, watch: Watch
-    ) -> tuple[list[DagSpec], list[str]]:
-        global _watch
-        _watch = watch
-        try:
-            with watch.watching(link):
-                return runtime.read(partial(watch.execute, partial(self._execute, path)), link)
-        finally:
-            _watch = None
 
     def _scanned(self, path: str, loaded: Loaded, runtime: Runtime, failure: Failure | None) -> Loaded:
         """Adds all else that will not work, unless the file is to be read again by Airflow's own SDK."""
@@ -225,8 +198,3 @@ def _cause(error: BaseException) -> str:
 
 
 _SPECS = msgspec.json.Decoder(DagSpec)
-
-
-def _raw_environment() -> dict[bytes, bytes]:
-    """Returns the environment as bytes, which is much cheaper to compare than the decoded one."""
-    return dict(vars(os.environ)["_data"])

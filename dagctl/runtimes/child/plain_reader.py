@@ -16,8 +16,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from typing import NamedTuple
 
 from dagctl.runtimes.child import plain_names as names
-from dagctl.runtimes.child.plain.places import is_installed
-from dagctl.runtimes.files import stamp
+from dagctl.runtimes.files import is_installed, stamp
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -1,45 +1,56 @@
 """The process from which the tries of one DAG file are forked.
 
-It imports a plain file once for all of them. For any other file it imports only installed libraries,
-and each try imports the file itself.
+It imports only the well-known libraries that the file uses, and each try imports the file itself. If the file
+is plain, or a user has vouched for it, the preloader imports it once for all of them.
 """
 
 import atexit
+import sys
 
 from dagctl.link.client import Link
-from dagctl.runtimes.child import time_limit
+from dagctl.runtimes.child import hints, time_limit
 from dagctl.runtimes.child.importing import Importer
 from dagctl.runtimes.child.interface import InvalidDag, Runtime
-from dagctl.runtimes.inputs import STARTING_ENVIRONMENT
-from dagctl.runtimes.messages import Loaded, Outdated, Preload
+from dagctl.runtimes.child.plain_reader import read_source
+from dagctl.runtimes.files import folder_of, have_changed, is_vouched_for
+from dagctl.runtimes.messages import Loaded
 
 
 class PreloadedFile:
-    def __init__(self, message: Preload, importer: Importer, runtime: Runtime, link: Link) -> None:
-        self.path, self._plan = message.path, message.plan
-        self._importer, self._runtime, self._link = importer, runtime, link
-        self._loaded: Loaded | None = None
-
-    def prepare(self) -> Loaded | Outdated:
-        """Does, in the preloader, all that its tries can share."""
+    def __init__(self, path: str, importer: Importer, runtime: Runtime, link: Link) -> None:
+        self.path, self._importer, self._runtime, self._link = path, importer, runtime, link
+        self._is_imported = False
+        # The stamps of all that the import has read. This is None if tries may not share it.
+        self._inputs: dict[str, str] | None = None
         # A try runs the exit handlers of what its file imports, but not those of the runtime.
         atexit._clear()
-        if not self._plan.shared:
+
+    def prepare(self) -> Loaded:
+        """Does, in the preloader, all that its tries can share."""
+        settings = self._link.settings
+        reading = read_source(folder_of(settings.dags), self.path)
+        is_vouched = is_vouched_for(self.path, settings.share_imports)
+        self._importer.preload(reading.libraries)
+        if reading.not_plain_because and not is_vouched:
             self._runtime.preload()
-            self._importer.preload(self._plan.libraries)
+            self._importer.compile_ahead(reading.sources)
             return Loaded()
-        environment_changed = self._plan.inputs.environment_changed(STARTING_ENVIRONMENT)
-        self._loaded = self._importer.load(self.path, self._runtime, self._link, warm=True)
-        # The file is known to be plain only for the inputs that it was examined with.
-        if not self._loaded.error and (environment_changed or self._inputs_changed()):
-            return Outdated()
-        return Loaded(error=self._loaded.error, stamps=self._loaded.stamps)
+        with hints.noting() as seen:
+            loaded = self._importer.load(self.path, self._runtime, self._link, warm=True)
+        self._is_imported = True
+        # The file is known to be plain only as it was read.
+        was_read = loaded.stamps.items() <= reading.sources.items()
+        if is_vouched or (was_read and not any(path.startswith(hints.VOLATILE) for path in seen)):
+            # Python lists the folders that it imports from, where tasks may well write.
+            lasting = (path for path in seen if path not in sys.path and not path.startswith(hints.VOLATILE))
+            self._inputs = {path: seen[path] for path in lasting} | loaded.stamps
+        return Loaded(error=loaded.error, stamps=loaded.stamps)
 
     def load_for_try(self) -> str | None:
         """Leaves the runtime with the file as it is now. Returns the error if it does not load."""
-        if self._loaded and not self._inputs_changed():
+        if self._inputs is not None and not have_changed(self._inputs):
             return None
-        if self._loaded:
+        if self._is_imported:
             self._importer.forget()
         settings = self._link.settings
         time_limit.start(settings.import_timeout, settings.stop_grace, self._give_up)
@@ -47,10 +58,6 @@ class PreloadedFile:
             return self._importer.load(self.path, self._runtime, self._link, warm=True).error
         finally:
             time_limit.cancel()
-
-    def _inputs_changed(self) -> bool:
-        inputs = self._plan.inputs
-        return inputs.files_changed() or inputs.variables_changed(self._link.variable)
 
     def _give_up(self) -> None:
         raise InvalidDag(

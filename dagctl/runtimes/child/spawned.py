@@ -13,7 +13,7 @@ from dagctl.runtimes.child.fork_server import prepare_interpreter, serve_reads, 
 from dagctl.runtimes.child.forker import serve_forks
 from dagctl.runtimes.child.importing import Importer
 from dagctl.runtimes.child.preloader import PreloadedFile
-from dagctl.runtimes.messages import FROM_COMMAND, ImportPlan, Loaded, Preload, ServerSetup
+from dagctl.runtimes.messages import FROM_COMMAND, Loaded, Preload, ServerSetup
 
 
 def main() -> None:
@@ -43,6 +43,5 @@ def _work(server: ServerSetup, path: str, descriptors: list[int]) -> None:
     if isinstance(runtime, str):
         raise SystemExit(runtime)
     link = Link(SocketTransport(None), server.settings, Clock())
-    file = PreloadedFile(Preload(path, 0, ImportPlan()), Importer(server.settings), runtime, link)
-    file.prepare()
+    file = PreloadedFile(path, Importer(server.settings), runtime, link)
     worker.prepare(file, runtime, link)(descriptors)

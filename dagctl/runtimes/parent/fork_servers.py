@@ -12,10 +12,12 @@ from contextlib import suppress
 from functools import partial
 
 from dagctl.errors import StoreError
+from dagctl.link import marker
 from dagctl.link.channel import Channel
+from dagctl.link.spawn import spawn
 from dagctl.ownership import give_to_folders_owner
+from dagctl.runtimes.files import have_changed, package_stamps
 from dagctl.runtimes.messages import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, ServerSetup
-from dagctl.runtimes.parent import head_start
 from dagctl.settings import RuntimeName, Settings
 from dagctl.shortages import COULD_NOT_FORK, out_of_processes
 
@@ -36,10 +38,9 @@ class ForkServer:
     def __init__(
         self, runtime: RuntimeName, settings: Settings, folder: str | None, environment: Mapping[str, str]
     ) -> None:
-        early = head_start.take() if runtime == "builtin" else None
-        self.process, end = early or head_start.spawn_fork_server(
-            "dagctl.runtimes.child.fork_server", environment
-        )
+        self.packages = package_stamps()
+        environment = {**environment, marker.VARIABLE: marker.BLANK}
+        self.process, end = spawn("dagctl.runtimes.child.fork_server", environment, stderr=subprocess.PIPE)
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
         self.channel.send(ServerSetup(runtime, settings, folder))
         self._home = settings.home
@@ -99,14 +100,14 @@ class Parser:
     """A child that imports DAG files. If it dies, it leaves its last traceback in a pipe."""
 
     def __init__(self, fork_server: ForkServer) -> None:
-        self._fork_server = fork_server
+        self.fork_server = fork_server
         self._dump, writing_end = os.pipe()
         os.set_blocking(self._dump, False)
         self._key, self.channel = fork_server.fork(writing_end)
         os.close(writing_end)
 
     def kill(self) -> None:
-        self._fork_server.kill(self._key)
+        self.fork_server.kill(self._key)
 
     def close(self) -> None:
         self.channel.close()
@@ -117,10 +118,10 @@ class Parser:
         import re
 
         self.kill()
-        exited, dump = self._fork_server.exit_of(self._key), ""
+        exited, dump = self.fork_server.exit_of(self._key), ""
         if exited and exited.code == COULD_NOT_FORK:
             raise StoreError(out_of_processes())
-        if exited is None and (crash := self._fork_server.crash(patience=1)):
+        if exited is None and (crash := self.fork_server.crash(patience=1)):
             return Loaded(error=f"{path} was not read, because {crash}")
         with suppress(BlockingIOError):
             dump = os.read(self._dump, 65536).decode(errors="replace")
@@ -147,20 +148,27 @@ class ForkServers:
         self.settings = settings
         self._folder, self._environment = folder, environment
         self._started: dict[RuntimeName, ForkServer] = {}
+        # These may still have children at work.
+        self._replaced: list[ForkServer] = []
         self._lock = threading.Lock()
 
     def get(self, runtime: RuntimeName) -> ForkServer:
+        """Replaces one that has died, or that holds libraries from before a change of the packages."""
         with self._lock:
             known = self._started.get(runtime)
+            if known and have_changed(known.packages):
+                self._replaced.append(known)
+                known = None
             if known is None or known.crash() or known.process.poll() is not None:
                 self._started[runtime] = ForkServer(runtime, self.settings, self._folder, self._environment)
             return self._started[runtime]
 
     def close(self, patience: float = 2) -> None:
         """Asks each fork server to end once its children have. Running tries are left to finish."""
-        for fork_server in self._started.values():
+        fork_servers, self._replaced = [*self._started.values(), *self._replaced], []
+        for fork_server in fork_servers:
             fork_server.channel.socket.shutdown(socket.SHUT_WR)
-        for fork_server in self._started.values():
+        for fork_server in fork_servers:
             fork_server.channel.socket.settimeout(patience)
             with suppress(OSError, subprocess.TimeoutExpired):
                 while fork_server.channel.socket.recv(65536):

@@ -9,21 +9,25 @@ import selectors
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Mapping
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from dagctl.clock import Clock
 from dagctl.link import secrets_backend
-from dagctl.link.messages import Answer, AnyRequest
-from dagctl.runtimes.messages import Began, Exited, Loaded, Outdated, Read, reply
+from dagctl.link.messages import Answer, AnyRequest, GetConnection, GetVariable
+from dagctl.runtimes.messages import Began, Exited, Loaded, Read, reply
 from dagctl.runtimes.parent.fork_servers import ForkServers, Parser
 from dagctl.settings import RuntimeName
 
 Answerer = Callable[[AnyRequest], Answer]
-# After this long with one file, a parser is no longer waited for before the next file is begun.
+# After this long with one file, a parser is no longer waited for if a core is free for another.
 _SLOW_SECONDS = 1
+# A parser that has computed for this long may be in an endless loop, so one more than the cores may run.
+_STUCK_SECONDS = 5
+_WAITING_SECONDS = 0.25
 # A parser ends itself at the time limit, and is killed this much later.
 _SLACK_SECONDS = 3
 # How long a runtime may take to start. That is not counted against its first file.
@@ -37,6 +41,8 @@ class Result(NamedTuple):
     path: str
     runtime: RuntimeName
     loaded: Loaded
+    # The kind and the name of each Variable and Connection that it asked for.
+    asked_for: Collection[str] = ()
 
 
 class _Reading(Struct):
@@ -46,15 +52,36 @@ class _Reading(Struct):
     runtime: RuntimeName
     # When the file was sent to the parser, or when the parser began on it.
     since: float
-    began: bool = False
+    # The parser's process id is known once it has begun.
+    pid: int | None = None
     # The parser has imported other files, which may be the cause of an error.
     in_used_parser: bool = False
+    asked_for: set[str] = field(default_factory=set)
+    # When the parser was last seen to compute, or to be ready to.
+    active_at: float = 0
+
+    def has_taken(self, seconds: float) -> bool:
+        return self.pid is not None and time.monotonic() - self.since > seconds
+
+    def is_waiting(self) -> bool:
+        """Returns whether it has left its core to others for a while, as a file that hangs does."""
+        if not self.has_taken(_WAITING_SECONDS):
+            return False
+        import psutil
+
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if any(
+                one.status() == psutil.STATUS_RUNNING for one in (process, *process.children(recursive=True))
+            ):
+                self.active_at = time.monotonic()
+        return time.monotonic() - max(self.active_at, self.since + _WAITING_SECONDS) > _WAITING_SECONDS
 
 
 class FileLoader:
-    def __init__(self, fork_servers: ForkServers, clock: Clock, answer: Answerer) -> None:
+    def __init__(self, fork_servers: ForkServers, clock: Clock, answer: Answerer, with_cost: bool) -> None:
         self._fork_servers, self._clock, self._answer = fork_servers, clock, answer
-        self._settings = fork_servers.settings
+        self._settings, self._with_cost, self._cores = fork_servers.settings, with_cost, _usable_cores()
         self._to_do: dict[RuntimeName, deque[str]] = {"builtin": deque(), "airflow": deque()}
         self._readings: dict[Parser, _Reading] = {}
         self._results: list[Result] = []
@@ -62,28 +89,28 @@ class FileLoader:
         self._warning = secrets_backend.unused_warning()
 
     def load(
-        self, paths: Mapping[str, RuntimeName | None], hanging: Collection[str] = ()
+        self, paths: Mapping[str, RuntimeName | None], urgent: Collection[str], hanging: Collection[str]
     ) -> Generator[list[Result], None, None]:
         """Yields the new results, or none, several times a second. Closing it stops the parsers.
 
-        `paths` gives the runtime that each file needs, where that is known. The files that are
-        known to be `hanging` are read last.
+        `paths` gives the runtime that each file needs, where that is known. The `urgent` files are read
+        first, and those that are known to be `hanging` last.
         """
         chosen = self._settings.runtime
         if chosen == "auto" and secrets_backend.configured_by() and _airflow_is_installed():
             # Only Airflow can read from a secrets backend, and any task may want a Variable or a Connection.
             chosen = "airflow"
-        for path in sorted(paths, key=lambda path: path in hanging):
+        for path in sorted(paths, key=lambda path: (path in hanging, path not in urgent)):
             if chosen == "builtin" or (chosen == "auto" and paths[path] != "airflow"):
                 self._to_do["builtin"].append(path)
             else:
                 self._pass_to_airflow(path, Loaded(error=f"{path}: it is set to use Airflow's own SDK"))
-        width = min(os.cpu_count() or 1, 4, 1 + len(paths) // _FILES_WORTH_A_PARSER)
+        width = min(4, 1 + len(paths) // _FILES_WORTH_A_PARSER)
         try:
             while self._readings or self._results or any(self._to_do.values()):
                 self._end_overdue_parsers()
-                for runtime in self._to_do:
-                    self._add_parsers(runtime, width)
+                if any(self._to_do.values()):
+                    self._add_parsers(width)
                 for key, _ in self._selector.select(0.1) if self._readings else ():
                     self._receive(key.data)
                 results, self._results = self._results, []
@@ -96,31 +123,37 @@ class FileLoader:
 
     def _end_overdue_parsers(self) -> None:
         for parser, reading in list(self._readings.items()):
-            limit = self._settings.import_timeout + _SLACK_SECONDS if reading.began else _START_SECONDS
+            limit = self._settings.import_timeout + _SLACK_SECONDS if reading.pid else _START_SECONDS
             if time.monotonic() - reading.since > limit:
                 loaded = parser.kill_and_explain(reading.path, self._settings, overdue=True)
                 self._results.append(Result(reading.path, reading.runtime, loaded))
                 self._dismiss(parser)
 
-    def _add_parsers(self, runtime: RuntimeName, width: int) -> None:
-        """Starts parsers, with two more for each slow one, so that many hanging files cost little time."""
-        readings, to_do = (
-            [reading for reading in self._readings.values() if reading.runtime == runtime],
-            self._to_do[runtime],
-        )
-        wanted = min(width + 2 * sum(map(_is_slow, readings)), _MOST_PARSERS)
-        for _ in range(min(len(to_do), wanted - len(readings))):
-            self._give(self._new_parser(runtime), to_do.popleft(), runtime)
+    def _add_parsers(self, width: int) -> None:
+        """Parsers that compute are bounded by the cores, or they would starve one another."""
+        readings = list(self._readings.values())
+        busy = [reading for reading in readings if not reading.is_waiting()]
+        room = self._cores + any(reading.has_taken(_STUCK_SECONDS) for reading in busy) - len(busy)
+        room = min(room, _MOST_PARSERS - len(readings))
+        for runtime, to_do in self._to_do.items():
+            quick = sum(one.runtime == runtime and not one.has_taken(_SLOW_SECONDS) for one in busy)
+            for _ in range(min(len(to_do), width - quick, room)):
+                self._give(self._new_parser(runtime), to_do.popleft(), runtime)
+                room -= 1
 
     def _receive(self, parser: Parser) -> None:
         reading, message = self._readings[parser], parser.channel.receive()
         if isinstance(message, Began):
-            reading.began, reading.since = True, time.monotonic()
+            reading.pid, reading.since = message.pid, time.monotonic()
         elif isinstance(message, Loaded):
             self._take(parser, message, reusable=not message.left_thread)
-        elif message is None or isinstance(message, Exited | Outdated):
+        elif message is None or isinstance(message, Exited):
             self._take(parser, parser.kill_and_explain(reading.path, self._settings), reusable=False)
         else:
+            if isinstance(message, GetVariable):
+                reading.asked_for.add(f"variable:{message.key}")
+            elif isinstance(message, GetConnection):
+                reading.asked_for.add(f"connection:{message.conn_id}")
             parser.channel.send(reply(self._answer(message)))
 
     def _take(self, parser: Parser, loaded: Loaded, *, reusable: bool) -> None:
@@ -134,7 +167,7 @@ class FileLoader:
         else:
             if self._warning and loaded.dags:
                 loaded = structs.replace(loaded, warnings=(*loaded.warnings, self._warning))
-            self._results.append(Result(reading.path, reading.runtime, loaded))
+            self._results.append(Result(reading.path, reading.runtime, loaded, reading.asked_for))
         if reusable and self._to_do[reading.runtime]:
             self._give(parser, self._to_do[reading.runtime].popleft(), reading.runtime)
         else:
@@ -164,7 +197,7 @@ class FileLoader:
         self._readings[parser] = _Reading(
             path, runtime, time.monotonic(), in_used_parser=parser in self._readings
         )
-        parser.channel.send(Read(path, self._clock.offset.total_seconds()))
+        parser.channel.send(Read(path, self._clock.offset.total_seconds(), self._with_cost))
 
     def _dismiss(self, parser: Parser) -> None:
         del self._readings[parser]
@@ -172,8 +205,8 @@ class FileLoader:
         parser.close()
 
 
-def _is_slow(reading: _Reading) -> bool:
-    return reading.began and time.monotonic() - reading.since > _SLOW_SECONDS
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _airflow_is_installed() -> bool:

@@ -13,7 +13,6 @@ from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec
 from dagctl.executors.local import LocalExecutor
 from dagctl.link import messages as m
-from dagctl.runtimes.messages import ImportPlan
 from dagctl.scheduler.file_reports import Reading
 from dagctl.scheduler.lookups import granted, look_up
 from dagctl.scheduler.test_runs.foreground import perform
@@ -51,10 +50,9 @@ class DagTest:
         self._deploy(dag_id)
         window = window_at(graph_of(self._reading.specs[report.dags[dag_id]]), date)
         self._run = scratch.create_run(dag_id, f"test__{date.isoformat()}", date, window, conf)
-        plan = ImportPlan(report.plain, report.inputs, report.libraries)
         with closing(scratch.jobs(self._run, is_stubbed)) as jobs:
             for job in jobs:
-                scratch.end(job.token, perform(executor, replace(job, plan=plan), self._answer))
+                scratch.end(job.token, perform(executor, job, self._answer))
         with scratch.store.read():
             return scratch.ledger().reader.run(self._run.id)
 

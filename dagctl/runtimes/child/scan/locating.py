@@ -4,7 +4,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from pkgutil import get_importer
 
-from dagctl.runtimes.child.plain.places import is_installed
+from dagctl.runtimes.files import is_installed
 
 
 def locate(module: str) -> ModuleSpec | None:

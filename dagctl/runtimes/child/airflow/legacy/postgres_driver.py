@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dagctl.runtimes.child.plain.places import is_installed
+from dagctl.runtimes.files import is_installed
 from dagctl.sdk import current
 from dagctl.sdk.authoring.origin import find_origin
 
