@@ -149,21 +149,26 @@ def mapped_cells_keep_their_items(project):
             load("objects").expand(x=[Table(one) for one in given("moved")])
             load("returned").expand(x=task(lambda: given("moved"), task_id="list")().map(str))
             load("grown").expand(x=given("grown"))
+            load("shrunk").expand(x=given("shrunk"))
             load("edited").expand(x=given("edited"))
             @task_group
             def group(x): load("first")(x=x) >> load("second")(x=x)
             group.expand(x=given("moved"))
     """)
-    _edit_lists(project, {"moved": ["a", "b"], "grown": ["a", "b"], "edited": ["a", "b"]})
+    _edit_lists(
+        project, {"moved": ["a", "b"], "grown": ["a", "b"], "shrunk": ["a", "b"], "edited": ["a", "b"]}
+    )
     project.tick("2026-01-01 00:00")
-    _edit_lists(project, {"moved": ["b", "a"], "grown": ["c", "a", "b"], "edited": ["a", "c"]})
+    _edit_lists(
+        project, {"moved": ["b", "a"], "grown": ["c", "a", "b"], "shrunk": ["b"], "edited": ["a", "c"]}
+    )
     project.set("up")
     project.run("clear", "d", "list", "latest", "--now", "2026-01-01 00:01")
     project.tick("2026-01-01 01:00")
     loaded = {}
     for task_id, item, *_ in sorted(map(str.split, project.notes())):
         loaded[task_id] = loaded.get(task_id, "") + item
-    alike = ["product", "kwargs", "dict", "objects", "returned", "group.first", "group.second"]
+    alike = ["product", "kwargs", "dict", "objects", "returned", "shrunk", "group.first", "group.second"]
     assert loaded == dict.fromkeys(alike, "ab") | {"grown": "abc", "edited": "a"}
     cell = project.json("show", "d", "edited", "latest", "--map-index", "1")
     message = cell["tries"][-1]["error"]

@@ -14,7 +14,7 @@ from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import RunState
 from dagctl.settings import Settings
-from dagctl.store import assets, settlements
+from dagctl.store import assets, mapped_items, settlements
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name
 from dagctl.store.rows import BackfillRow, CellRow, CrossLinkRow, DagRow, HandoffRow, RunRow
@@ -86,6 +86,9 @@ class Reader:
         ):
             return self.run(run).cells.get(task_id, index)
         return None
+
+    def keeps_item(self, cell: Cell) -> bool:
+        return mapped_items.item_of(self.store, cell) is not None and mapped_items.in_use(cell)
 
     def live_runs(self, dag: Dag) -> list[Run]:
         return self.select(f"INDEXED BY run_live WHERE dag_id = ? AND {LIVE}", dag.dag_id)

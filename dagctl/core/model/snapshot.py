@@ -23,6 +23,9 @@ class Source(Protocol):
 
     def cell(self, key: int) -> Cell | None: ...
 
+    def keeps_item(self, cell: Cell) -> bool:
+        """Returns whether the run still holds a mapped cell to an item of an earlier list."""
+
     def live_runs(self, dag: Dag) -> list[Run]: ...
 
     def run_before(self, dag: Dag, date: datetime, *, on_schedule: bool = False) -> Run | None: ...

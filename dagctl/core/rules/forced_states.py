@@ -25,7 +25,7 @@ class End(Struct, frozen=True):
 
 def forced_state(cell: Cell, task: Task, view: Snapshot) -> End | None:
     return (
-        _beyond_length(cell, task)
+        _beyond_length(cell, task, view)
         or _skipped_by_branch(cell)
         or _by_upstream(cell, task)
         or _unmappable(cell, task, view)
@@ -52,11 +52,12 @@ def split_by_group(
     return task_ids.difference(inside), twins
 
 
-def _beyond_length(cell: Cell, task: Task) -> End | None:
+def _beyond_length(cell: Cell, task: Task, view: Snapshot) -> End | None:
     if cell.map_index == UNMAPPED:
         return None
     length = length_in(cell.run, task) if task.spec.length else 0
-    if length is not None and cell.map_index >= length:
+    # The item of such a cell may have moved up the list, and would be left out if the cell were removed.
+    if length is not None and cell.map_index >= length and not (length and view.source.keeps_item(cell)):
         return End(State.REMOVED, "its task now has fewer items to map over")
     return None
 
