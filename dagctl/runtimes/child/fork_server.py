@@ -103,11 +103,11 @@ def _read(message: Read, importer: Importer, runtime: Runtime, link: client.Link
     reading = read_source(folder_of(link.settings.dags), message.path) if message.with_cost else None
     if reading:
         # A try would not pay for these.
-        runtime.preload()
+        runtime.warm_up()
         importer.preload(reading.libraries)
     began = time.monotonic()
     with hints.noting() as seen:
-        loaded = importer.load(message.path, runtime, link, warm=False)
+        loaded = importer.load(message.path, runtime, link, for_tries=False)
     lasting = (path for path in seen if path not in loaded.stamps and not path.startswith(hints.VOLATILE))
     loaded = structs.replace(
         loaded, hints=_PACKAGES | {path: seen[path] for path in islice(lasting, _MOST_HINTS)}

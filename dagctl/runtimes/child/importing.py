@@ -63,31 +63,29 @@ class Importer:
         sys.path += folders
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _LocalFinder())
         self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
-        self._module_count = len(sys.modules)
+        self._modules = set(sys.modules)
         self._airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()
 
-    def load(self, path: str, runtime: Runtime, link: Link, *, warm: bool) -> Loaded:
+    def load(self, path: str, runtime: Runtime, link: Link, *, for_tries: bool) -> Loaded:
         """Imports the file and returns its DAGs or its error.
 
-        With `warm` it prepares for the file's tries. Without it, it looks for all else that will not work.
+        Unless it is `for_tries`, it also looks for all else that will not work.
         """
         _stamps.clear()
-        self._module_count = len(sys.modules)
+        self._modules = set(sys.modules)
         try:
             with link.aside():
                 specs, warnings = runtime.read(partial(self._execute, path), link)
             dags = {spec.dag_id: self._checked(spec) for spec in specs}
-            if warm:
-                runtime.warm_up()
         except BaseException as error:
             failure = self._failure(path, error)
             problem = link.mask(f"{failure.where}: {_cause(error)}")[:2000]
             failed = Loaded(
                 error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=dict(_stamps)
             )
-            return failed if warm else self._scanned(path, failed, runtime, failure)
+            return failed if for_tries else self._scanned(path, failed, runtime, failure)
         loaded = Loaded(dags, warnings=tuple(map(link.mask, warnings)), stamps=dict(_stamps))
-        return loaded if warm else self._scanned(path, loaded, runtime, None)
+        return loaded if for_tries else self._scanned(path, loaded, runtime, None)
 
     def preload(self, libraries: Iterable[str]) -> None:
         """Imports the libraries. One that fails here fails again in the try, which reports it."""
@@ -106,7 +104,7 @@ class Importer:
 
         Local modules are dropped too, since a file may change what it imports, such as shared default_args.
         """
-        for name in list(sys.modules)[self._module_count :]:
+        for name in sys.modules.keys() - self._modules:
             spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")
             namespace = (
                 spec and spec.origin is None and getattr(spec.submodule_search_locations, "_path", None)

@@ -64,11 +64,8 @@ class Runtime(Protocol):
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         """Tells why `from module import name` would fail, for a module of `airflow`. It imports nothing."""
 
-    def preload(self) -> None:
-        """Imports once what the tries of a file would each pay for, if each is to import the file."""
-
     def warm_up(self) -> None:
-        """Imports and computes once what the tries of the file last read would each pay for."""
+        """Imports and computes once what each try would otherwise pay for."""
 
     def run(self, assignment: Assignment, link: Link) -> None:
         """Does one assignment in a process of its own, whose stdout and stderr are the log.

@@ -102,5 +102,5 @@ class _DagFileFinder:
 
     def exec_module(self, module: ModuleType) -> None:
         # This puts the real module into sys.modules, from where the import takes it.
-        if error := self._importer.load(self._path, self._runtime, self._link, warm=True).error:
+        if error := self._importer.load(self._path, self._runtime, self._link, for_tries=True).error:
             raise ImportError(error)

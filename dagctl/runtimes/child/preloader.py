@@ -31,12 +31,12 @@ class PreloadedFile:
         reading = read_source(folder_of(settings.dags), self.path)
         is_vouched = is_vouched_for(self.path, settings.share_imports)
         self._importer.preload(reading.libraries)
+        self._runtime.warm_up()
         if reading.not_plain_because and not is_vouched:
-            self._runtime.preload()
             self._importer.compile_ahead(reading.sources)
             return Loaded()
         with hints.noting() as seen:
-            loaded = self._importer.load(self.path, self._runtime, self._link, warm=True)
+            loaded = self._importer.load(self.path, self._runtime, self._link, for_tries=True)
         self._is_imported = True
         # The file is known to be plain only as it was read.
         was_read = loaded.stamps.items() <= reading.sources.items()
@@ -55,7 +55,7 @@ class PreloadedFile:
         settings = self._link.settings
         time_limit.start(settings.import_timeout, settings.stop_grace, self._give_up)
         try:
-            return self._importer.load(self.path, self._runtime, self._link, warm=True).error
+            return self._importer.load(self.path, self._runtime, self._link, for_tries=True).error
         finally:
             time_limit.cancel()
 

@@ -83,17 +83,14 @@ class AirflowRuntime:
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         return import_check.import_problem(module, name)
 
-    def preload(self) -> None:
+    def warm_up(self) -> None:
         log_to_stderr()
         for module in _WARM:
             import_module(module)
         import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
         import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
-
-    def warm_up(self) -> None:
-        self.preload()
-        for dag, _ in self._dags.values():
-            dag.get_template_env().from_string("{{ ds }}")
+        # Compiling anything builds Jinja's lexer.
+        import_module("airflow.sdk").DAG("warm_up").get_template_env().from_string("{{ ds }}")
 
     def run(self, assignment: Assignment, link: Link) -> None:
         attempt.TryRunner(assignment, *assigned_dag(self._dags, assignment), link).run()

@@ -1,6 +1,7 @@
 """Reads a DAG file with dagctl's own SDK, and keeps its DAGs for the tries that follow."""
 
 from collections.abc import Callable
+from importlib import import_module
 from types import ModuleType
 
 from dagctl.core.model.structure import DagSpec
@@ -8,6 +9,7 @@ from dagctl.link.client import Link
 from dagctl.link.messages import Assignment
 from dagctl.runtimes.child.builtin import import_hook, review
 from dagctl.runtimes.child.common.describe import DagFields, TaskFields, assigned_dag, describe_all
+from dagctl.runtimes.child.common.task_log import log_to_stderr
 from dagctl.runtimes.child.interface import Problem
 from dagctl.runtimes.child.scan.locating import airflow_is_installed
 from dagctl.sdk import current
@@ -17,6 +19,16 @@ from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.missing import NotProvided
 from dagctl.settings import RuntimeName, Settings
+
+_WARM = (
+    "pendulum",
+    "croniter",
+    "dagctl.core.schedules.timetables",
+    "dagctl.sdk.authoring.decorators",
+    "dagctl.sdk.operators.bash",
+    "dagctl.sdk.operators.process",
+    "dagctl.sdk.variables",
+)
 
 
 class BuiltinRuntime:
@@ -60,17 +72,14 @@ class BuiltinRuntime:
         should_install = self._settings.runtime == "auto" and not import_hook.airflow_may_be_used
         return removal(module, name) or without_airflow(module, name, should_install=should_install)
 
-    def preload(self) -> None:
-        from dagctl.runtimes.child.builtin.warming import preload
-
-        self.warm_up()
-        preload()
-
     def warm_up(self) -> None:
         from dagctl.runtimes.child.builtin.attempt import do_assignment
-        from dagctl.runtimes.child.builtin.warming import warm_up
 
-        warm_up([dag for dag, _ in self._dags.values()])
+        log_to_stderr()
+        for module in _WARM:
+            import_module(module)
+        # Compiling anything builds Jinja's lexer.
+        DAG("warm_up").get_template_env().from_string("{{ ds }}")
         self._do = do_assignment
 
     def run(self, assignment: Assignment, link: Link) -> None:
