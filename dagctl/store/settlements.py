@@ -31,7 +31,13 @@ def of_dag(store: Store, dag: Dag) -> list[Settlement]:
 def pass_over(store: Store, dag: Dag, start: datetime, end: datetime, by: SettledBy, now: datetime) -> None:
     """Settles the windows that a DAG without catchup could not run in their time."""
     adjoining = f"{_BY_THE_SCHEDULE} AND settled_by = ? AND until BETWEEN ? AND ?"
-    if not store.update_where("settlement", {"until": end}, adjoining, dag.dag_id, by, start, end):
+    known = store.rows(
+        f"SELECT id, until = ? FROM settlement WHERE {adjoining}", end, dag.dag_id, by, start, end
+    )
+    for key, reaches_end in known:
+        if not reaches_end:
+            store.update("settlement", key, {"until": end})
+    if not known:
         add(store, dag, Settlement(0, by, "missing", None, start, end, None, now, None))
 
 
