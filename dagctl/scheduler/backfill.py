@@ -23,7 +23,6 @@ from dagctl.scheduler.batches import Batches, split
 from dagctl.scheduler.clearing import Selection, clear, conclude
 from dagctl.scheduler.creation import add_missing_cells, unused_run_id, window_dates
 from dagctl.scheduler.trigger import require_runnable
-from dagctl.store import history
 from dagctl.store.ledger import Ledger
 
 _REPEATED = {"none": set(), "failed": {RunState.FAILED}, "completed": {RunState.FAILED, RunState.SUCCESS}}
@@ -232,7 +231,7 @@ def _check(ledger: Ledger, request: Request) -> None:
         raise Refused(
             f"--backwards is refused, since {some(sorted(dag.graph.chains))} must run oldest first."
         )
-    pruned = history.pruned_before(ledger.store, dag)
+    pruned = ledger.reader.pruned_before(dag)
     if pruned and request.first < pruned and request.reprocess != "completed" and not request.gaps:
         raise Refused(
             f"The runs before {when(pruned, dag)} were pruned, so their windows have probably run. "

@@ -128,10 +128,6 @@ def backfill_size(store: Store, key: int) -> int:
     return int(store.value("SELECT size FROM backfill WHERE id = ?", key))
 
 
-def pruned_before(store: Store, dag: Dag) -> datetime | None:
-    return moment(store.value("SELECT pruned_before FROM dag WHERE dag_id = ?", dag.dag_id))
-
-
 def relapse(store: Store, cells: list[Cell]) -> datetime | None:
     """Returns when these cells of one task first failed after its last success, if it had one."""
     newest = max(cells, key=lambda cell: cell.ended_at or cell.run.date)

@@ -167,6 +167,9 @@ class Reader:
     def missed_updates(self, dag: Dag) -> list[MissedUpdate]:
         return assets.missed_by(self.store, dag)
 
+    def pruned_before(self, dag: Dag) -> datetime | None:
+        return moment(self.store.value("SELECT pruned_before FROM dag WHERE dag_id = ?", dag.dag_id))
+
     def last_served(self, dag: Dag) -> datetime | None:
         return moment(self.store.value("SELECT max(time) FROM served WHERE dag_id IN ('', ?)", dag.dag_id))
 

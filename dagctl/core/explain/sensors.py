@@ -30,7 +30,7 @@ def _waits_in_other_dag(cell: Cell, watch: Watch, view: Snapshot, now: datetime)
     runs = view.source.runs_named(dag, watch.run_ids, watch.logical_dates)
     absent = set(watch.logical_dates) - {run.logical_date for run in runs}
     on_runs = filter(None, (_wait_on_run(cell, watch, run) for run in runs))
-    return [*on_runs, *(_wait_for_absent_run(cell, dag, date, now) for date in sorted(absent))]
+    return [*on_runs, *(_wait_for_absent_run(cell, dag, date, view, now) for date in sorted(absent))]
 
 
 def _wait_on_run(cell: Cell, watch: Watch, run: Run) -> Wait | None:
@@ -46,8 +46,11 @@ def _wait_on_run(cell: Cell, watch: Watch, run: Run) -> Wait | None:
     return wait if blockers else None
 
 
-def _wait_for_absent_run(cell: Cell, dag: Dag, date: datetime, now: datetime) -> Wait:
+def _wait_for_absent_run(cell: Cell, dag: Dag, date: datetime, view: Snapshot, now: datetime) -> Wait:
     wanted = f"a run of {dag.dag_id} for {when(date, dag)}"
+    if (pruned := view.source.pruned_before(dag)) and date < pruned:
+        # Its window has probably run, and to run it again could repeat what must not be repeated.
+        return _in_vain(cell, f"{wanted}, which has been pruned. If its data is still there, mark the sensor")
     if (blocked := dag_objection(dag)) and blocked.needs_person:
         return _in_vain(cell, f"{wanted}, and {blocked.message}", blocked.fix)
     coming = next_window(dag, now)
@@ -64,6 +67,9 @@ def _wait_for_absent_run(cell: Cell, dag: Dag, date: datetime, now: datetime) ->
         fix = Command("backfill", (dag.dag_id,), date_range(date, date))
         return _in_vain(cell, f"{wanted}, which the schedule has passed over", fix)
     fix = Command("trigger", (dag.dag_id,), ("--logical-date", date.isoformat()))
+    if dag.spec.schedule.kind == "none":
+        # A task that triggered the DAG for that date later on would fail on a run that was made by hand.
+        return _in_vain(cell, f"{wanted}, which only a trigger makes. If no task will, run `{fix.render()}`")
     return _in_vain(cell, f"{wanted}, a date that no schedule gives it (is execution_delta right?)", fix)
 
 

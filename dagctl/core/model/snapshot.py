@@ -52,6 +52,9 @@ class Source(Protocol):
 
     def missed_updates(self, dag: Dag) -> list[MissedUpdate]: ...
 
+    def pruned_before(self, dag: Dag) -> datetime | None:
+        """Returns the logical date before which the DAG's runs have been deleted."""
+
     def last_served(self, dag: Dag) -> datetime | None:
         """Returns when a tick last came that was free to work on the DAG."""
 
