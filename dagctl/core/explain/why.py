@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagctl.core.explain.sensors import sensor_waits
 from dagctl.core.lineage.holes import overtaken_by
-from dagctl.core.lineage.once_only import once_only, redo_command, what_to_check
+from dagctl.core.lineage.once_only import once_only, once_only_obstacle, redo_command, what_to_check
 from dagctl.core.model.records import Cell, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, FINAL, PASSED, UNSTARTED, Ending, State
@@ -245,6 +245,8 @@ class Explainer:
             return self.mended_by_clear(f"{name} was skipped: {cell.note}", cell)
         if cell.state is State.UPSTREAM_FAILED:
             again = forced_state(cell, cell.task, self._view) if cell.task else None
+            if once_only_obstacle(cell, self._view):
+                return self.mended_by_clear(f"{name} could not run", cell)
             if again is None or again.state is not State.UPSTREAM_FAILED:
                 return self.mended_by_clear(f"{name} could not run, and now could", cell)
             why_not = again.note or "its trigger rule cannot be met"
@@ -266,6 +268,10 @@ class Explainer:
         if cell.task is None:
             return Cause(f"{message}\nIts task has left the file", cell, True)
         command = redo_command(cell, self._view)
+        if (kept := once_only_obstacle(cell, self._view)) and kept is not cell:
+            return self.mended_by_clear(
+                f"{message}\nIt needs {cell_name(kept)}, which {state_phrase(kept)}", kept
+            )
         if reason := once_only(cell, self._view):
             return Cause(f"{message}\n{what_to_check(reason)}", cell, True, do=command)
         return Cause(message, cell, True, command)

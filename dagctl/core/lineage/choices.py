@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dagctl.core.lineage.gaps import keeps_every_window
 from dagctl.core.lineage.holes import Hole
-from dagctl.core.lineage.once_only import once_only, redo_command, what_to_check
+from dagctl.core.lineage.once_only import once_only, once_only_obstacle, redo_command, what_to_check
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import cell_name
@@ -38,7 +38,7 @@ def choice_for(hole: Hole, view: Snapshot) -> Choice | None:
             f"No repair makes runs of {dag.dag_id}, as its catchup is off. If they are still wanted, run"
         )
         return Choice(message, hole.gap.fill, _accept(hole))
-    for one in (cell, hole.cause if cell and cell.is_broken else None):
+    for one in (cell, once_only_obstacle(cell, view) if cell and cell.is_broken else None):
         if one and (reason := once_only(one, view)):
             return Choice(
                 f"No repair runs {cell_name(one)}. {what_to_check(reason)}",

@@ -4,7 +4,8 @@ from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import PASSED, Ending, OnceOnly
+from dagctl.core.model.states import PASSED, Ending, OnceOnly, State
+from dagctl.core.rules.reach import broken_above
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import command_on
 
@@ -34,6 +35,35 @@ def by_its_task(cell: Cell, view: Snapshot) -> str | None:
     if task_matches(cell.run.dag.dag_id, cell.task_id, view.settings.never_redo):
         return "its task is in never_redo"
     return "its task sends a message" if cell.task and cell.task.spec.sends_message else None
+
+
+def once_only_obstacle(cell: Cell, view: Snapshot) -> Cell | None:
+    """Returns a once-only cell because of which a broken cell would only break again. It may be itself."""
+    frontier, seen = [cell], {cell}
+    while frontier:
+        if once_only(one := frontier.pop(), view) and one.state is not State.UPSTREAM_FAILED:
+            return one
+        behind = (
+            _kept_from_running_by(one)
+            if one.state is State.UPSTREAM_FAILED
+            else failures_awaited_by(one, view)
+        )
+        frontier += [other for other in behind if other not in seen]
+        seen.update(behind)
+    return None
+
+
+def _kept_from_running_by(cell: Cell) -> list[Cell]:
+    """Returns the failures above it, or else the cells that left it nothing to map over."""
+    inputs = sorted(cell.task.map_inputs) if cell.task else []
+    producers = (one for task_id in inputs for one in cell.run.cells.of(task_id))
+    return broken_above(cell) or [one for one in producers if one.length is None]
+
+
+def failures_awaited_by(cell: Cell, view: Snapshot) -> list[Cell]:
+    """A trigger that waits has failed with its run."""
+    links = view.links.from_cell(cell, LinkKind.TRIGGER) if cell.state is State.FAILED else []
+    return [one for link in links for one in link.run.cells if one.is_broken]
 
 
 def what_to_check(reason: str) -> str:

@@ -8,7 +8,7 @@ from dagctl.core.lineage import relation
 from dagctl.core.lineage.classifier import Classifier, Standing
 from dagctl.core.lineage.holes import Hole
 from dagctl.core.lineage.linked_runs import gets_replaced, is_being_replaced
-from dagctl.core.lineage.once_only import once_only
+from dagctl.core.lineage.once_only import failures_awaited_by, once_only
 from dagctl.core.lineage.staleness import built_on, passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
@@ -108,9 +108,7 @@ def _failures_before(cell: Cell, classifier: Classifier) -> list[Cell]:
     if end is None or end.state is not State.UPSTREAM_FAILED:
         failures = [one for one in failures if classifier.standing(one) is not Standing.SETTLED]
     if cell.state is State.FAILED:
-        # A trigger that waits has failed with its run.
-        triggered = (link.run for link in view.links.from_cell(cell, LinkKind.TRIGGER))
-        failures += [one for run in triggered for one in run.cells if one.is_broken]
+        failures += failures_awaited_by(cell, view)
     elif cell.state not in FINAL:
         causes = classifier.explainer.causes(cell)
         failures += [one.cell for one in causes if one.cell and one.cell.state is State.FAILED]

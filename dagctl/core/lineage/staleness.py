@@ -84,6 +84,9 @@ class _Walk:
                 reader = view.source.cell(built.cell)
                 if reader is None or not (built.kind in PULLS or reader.state in PASSED):
                     continue
+                # It has been ruled out since, so its link is that of an earlier try.
+                if reader.ending is Ending.RULE:
+                    continue
                 # A trigger that waited for its own run is stale with it, but does not outdate all of it.
                 if view.links.triggered(reader, built.source_run) and reader.state in PASSED:
                     built = reader
