@@ -1,4 +1,4 @@
-"""Plays many random histories, of one kind or of both."""
+"""Plays many random histories, of one kind or of all."""
 
 import argparse
 import sys
@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from tests.simulation.history import History
-from tests.simulation.linked.history import LinkedHistory
+from tests.simulation.linked.history import LinkedHistory, PlainHistory
 
-KINDS = {"rules": History, "linked": LinkedHistory}
+KINDS = {"rules": History, "linked": LinkedHistory, "plain": PlainHistory}
 
 
 def failure(kind, seed):

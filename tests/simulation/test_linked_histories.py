@@ -1,15 +1,17 @@
 """A few random histories of linked DAGs, and proof that their checks can fail."""
 
 import pytest
-from dagctl.core.rules.redo import Redo
 
-from dagctl.core.rules import redo
-from dagctl.scheduler import lineage, triggered_runs, wakeups
-from dagctl.store import reader
-from tests.simulation.linked.history import LinkedHistory
+from dagctl.core.lineage import classifier, repair, staleness
+from dagctl.core.lineage.classifier import Classifier
+from dagctl.core.lineage.needed import Needed
+from dagctl.core.lineage.repair import Repair
+from dagctl.scheduler import lineage, repairing, triggered_runs, wakeups
+from dagctl.store import assets, reader, retention, settlements
+from tests.simulation.linked.history import LinkedHistory, PlainHistory
 
 # Each of these once found a fault. A change to the random DAGs or moves gives a seed another history.
-REGRESSIONS = {
+PLAIN_REGRESSIONS = {
     "the printed repair of a trigger of any class takes up its run": 58,
     "a waiting trigger gives its slot to the run that its own run needs": 2,
     "a sensor that keeps its worker gives up its run's slot": 146,
@@ -29,6 +31,16 @@ REGRESSIONS = {
     "the printed repair keeps an outdated event from starting a run": 391,
     "a queued sensor is taken back when what it matched goes stale": 599,
 }
+REGRESSIONS = {
+    "a window that is passed over again writes nothing": 29,
+    "no backfill is printed for a sensor on a pruned run": 1,
+    "no run is triggered by hand that a task will trigger": 447,
+    "a trigger whose run has a marked failure is not cleared again and again": 95,
+    "a mapping over a marked cell is not repaired again and again": 541,
+    "a waiting trigger that was ruled out does not go stale with its former run": 135,
+}
+HISTORIES = [(PlainHistory, *one) for one in PLAIN_REGRESSIONS.items()]
+HISTORIES += [(LinkedHistory, *one) for one in REGRESSIONS.items()]
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -36,9 +48,9 @@ def test_history(seed, tmp_path):
     LinkedHistory(seed, tmp_path).play()
 
 
-@pytest.mark.parametrize("rule", REGRESSIONS)
-def test_a_fault_that_was_found_stays_mended(rule, tmp_path):
-    LinkedHistory(REGRESSIONS[rule], tmp_path).play()
+@pytest.mark.parametrize(("kind", "rule", "seed"), HISTORIES, ids=[rule for _, rule, _ in HISTORIES])
+def test_a_fault_that_was_found_stays_mended(kind, rule, seed, tmp_path):
+    kind(seed, tmp_path).play()
 
 
 def replaced(owner, name, result=None):
@@ -46,16 +58,34 @@ def replaced(owner, name, result=None):
 
 
 def with_repairs_that_clear_whole_runs(patch):
-    patch.setattr(redo, "with_setups", lambda graph, task_ids: set(graph.tasks))
+    patch.setattr(repair, "with_setups", lambda graph, task_ids: set(graph.tasks))
+
+
+def with_failures_that_are_no_holes(patch):
+    holes = Classifier.holes
+    patch.setattr(
+        Classifier,
+        "holes",
+        lambda *args, **more: [one for one in holes(*args, **more) if one.kind != "failed"],
+    )
+
+
+def with_skips_that_never_go_stale(patch):
+    patch.setattr(staleness, "is_built", lambda cell: cell.state != "skipped" and staleness.has_read(cell))
+
+
+def with_prunes_that_ignore_what_is_owed(patch):
+    keep = retention.what_to_keep
+    patch.setattr(retention, "what_to_keep", lambda store, cutoffs, _: keep(store, cutoffs, Needed({}, [])))
 
 
 # Each fault, the complaint that it must draw, and the seed at which the search for that begins.
-SABOTAGE = {
-    "sensor links": (replaced(lineage, "link_sensor", []), "these are wrong", 0),
-    "asset links": (replaced(lineage, "link_asset_run"), "these are wrong", 0),
+PLAIN_SABOTAGE = {
+    "sensor links": (replaced(lineage, "link_sensor", []), "wrong value", 0),
+    "asset links": (replaced(lineage, "link_asset_run"), "wrong value", 0),
     "new conf": (replaced(triggered_runs, "_set_conf"), "left holes", 0),
     "taking up a run": (replaced(triggered_runs, "_link_to_redo"), "doubled a run", 0),
-    "chains in a repair": (replaced(Redo, "add_chain"), "left holes", 10),
+    "chains in a repair": (replaced(Repair, "add_later"), "left holes", 10),
     "linked DAGs read again": (
         lambda patch: patch.setattr(reader, "with_linked", lambda dags, _: dags),
         "has work",
@@ -64,12 +94,24 @@ SABOTAGE = {
     "woken by another tick": (replaced(wakeups.Subscriptions, "woken_by_dags", []), "has work", 5),
     "too wide a repair": (with_repairs_that_clear_whole_runs, "needlessly", 5),
 }
+SABOTAGE = {
+    "failures": (with_failures_that_are_no_holes, "is failed, and not", 0),
+    "stale skips": (with_skips_that_never_go_stale, "is skipped, and not success", 0),
+    "pulls": (replaced(lineage, "link_pull"), "wrong value", 0),
+    "windows": (replaced(classifier, "passed_over", []), "has no run for", 0),
+    "missed updates": (replaced(assets, "missed_by", []), "no run for the updates", 0),
+    "prunes": (with_prunes_that_ignore_what_is_owed, "a prune has deleted", 0),
+    "accepting": (replaced(repairing, "accept_cell"), "settled, yet are holes", 0),
+    "windows that were passed over": (replaced(settlements, "pass_over"), "settled, yet are holes", 0),
+    "a repair that does nothing": (replaced(repairing, "_apply"), "do not get to quiet", 0),
+}
 
 
-@pytest.mark.parametrize("fault", SABOTAGE)
+@pytest.mark.parametrize("fault", [*PLAIN_SABOTAGE, *SABOTAGE])
 def test_a_broken_rule_is_caught(fault, monkeypatch, tmp_path):
-    sabotage, complaint, first_seed = SABOTAGE[fault]
+    kind = PlainHistory if fault in PLAIN_SABOTAGE else LinkedHistory
+    sabotage, complaint, first_seed = (PLAIN_SABOTAGE | SABOTAGE)[fault]
     sabotage(monkeypatch)
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(first_seed, first_seed + 100):
-            LinkedHistory(seed, tmp_path / str(seed)).play()
+            kind(seed, tmp_path / str(seed)).play()

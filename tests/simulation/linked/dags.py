@@ -1,13 +1,13 @@
 """Random DAGs that are linked by sensors, triggers and assets."""
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from dagctl.core.model.structure import AssetCondition, DagSpec, Schedule, Span, TaskSpec
+from dagctl.core.model.structure import AssetCondition, DagSpec, Length, Schedule, Span, TaskSpec
 from tests.simulation.world import START
 
 HOUR = timedelta(hours=1)
-DATES = [START - 2 * HOUR, START - HOUR, START]
+FIRST_DATE = START - 2 * HOUR
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Sensor:
 
     def dates(self, own):
         """The first run has no earlier one to wait for."""
-        return tuple(date for date in [own - self.delta] if date in DATES)
+        return tuple(date for date in [own - self.delta] if date >= FIRST_DATE)
 
 
 @dataclass
@@ -36,6 +36,14 @@ class Trigger:
 
 
 @dataclass
+class Pull:
+    dag_id: str
+    task_id: str
+    delta: timedelta
+    include_prior_dates: bool
+
+
+@dataclass
 class Task:
     task_id: str
     upstream: tuple[str, ...]
@@ -43,38 +51,61 @@ class Task:
     retries: int
     link: Sensor | Trigger | None = None
     asset: str | None = None
+    pull: Pull | None = None
+    all_done: bool = False
+    # The task above it whose result it is mapped over.
+    mapped_over: str | None = None
+    # These say what its code may do, depending on the data that it reads.
+    may_skip: bool = False
+    branches: bool = False
 
 
 @dataclass
 class Dag:
     dag_id: str
     max_active_runs: int
-    # Whether it has one run for each of DATES.
+    # Whether it has runs with the dates of the schedule.
     dated: bool = True
     scheduled: bool = False
     condition: AssetCondition | None = None
     tasks: dict[str, Task] = field(default_factory=dict)
+    catchup: bool = True
+    last_date: datetime = START
 
-    def spec(self):
+    @property
+    def has_chain(self):
+        return any(task.chain for task in self.tasks.values())
+
+    def windows(self):
+        count = (self.last_date - FIRST_DATE) // HOUR + 1 if self.scheduled else 0
+        return [FIRST_DATE + number * HOUR for number in range(count)]
+
+    def spec(self, names):
+        def name(task_id):
+            return names.task(self.dag_id, task_id)
+
         tasks = tuple(
             TaskSpec(
-                task.task_id,
-                task.upstream,
+                name(task.task_id),
+                tuple(map(name, task.upstream)),
+                trigger_rule="all_done" if task.all_done else "all_success",
                 depends_on_past=task.chain,
                 retries=task.retries,
                 outlets=((task.asset, f"file://{task.asset}"),) if task.asset else (),
+                length=Length("task", task=name(task.mapped_over)) if task.mapped_over else None,
             )
             for task in self.tasks.values()
         )
+        dag_id = names.dag(self.dag_id)
         if not self.scheduled:
-            return DagSpec(self.dag_id, tasks, assets=self.condition, max_active_runs=self.max_active_runs)
+            return DagSpec(dag_id, tasks, assets=self.condition, max_active_runs=self.max_active_runs)
         return DagSpec(
-            self.dag_id,
+            dag_id,
             tasks,
             Schedule("delta_windows", delta=Span(3600)),
-            start_date=DATES[0],
-            end_date=DATES[-1],
-            catchup=True,
+            start_date=FIRST_DATE,
+            end_date=self.last_date,
+            catchup=self.catchup,
             max_active_runs=self.max_active_runs,
         )
 

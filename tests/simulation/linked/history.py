@@ -1,19 +1,27 @@
 """One random history of linked DAGs, whose cells have values. The same seed always gives the same one."""
 
-import json
 import random
-from collections import Counter
-from datetime import timedelta
 
 from dagctl.store.database import FILE_NAME
 from dagctl.store.ledger import Ledger
 from dagctl.store.upkeep import broken_invariants
 from tests.simulation.checks import Checks
 from tests.simulation.history import empty_store
-from tests.simulation.linked.dags import DATES, HOUR, Trigger, random_dags
+from tests.simulation.linked import advice
+from tests.simulation.linked.books import Books
+from tests.simulation.linked.dags import HOUR, Trigger, random_dags
+from tests.simulation.linked.economy import Economy
+from tests.simulation.linked.files import Files, Names
+from tests.simulation.linked.moves import Moves
+from tests.simulation.linked.oracle import TICK_GRACE, Oracle
+from tests.simulation.linked.person import Person
 from tests.simulation.linked.tries import POKE_INTERVAL, Tries
-from tests.simulation.linked.values import Key, Values
+from tests.simulation.linked.values import Values
+from tests.simulation.linked.variety import vary
 from tests.simulation.ticks import TicksOfDifferentDags, ticks_for
+
+WHOLE_REPAIR = "dagctl holes --repair"
+MOST_ROUNDS_OF_ADVICE = 15
 
 
 class LinkedHistory:
@@ -22,32 +30,43 @@ class LinkedHistory:
         (home / FILE_NAME).write_bytes(empty_store())
         self.dice = random.Random(seed)
         # There are workers enough that waiting sensors never take them all.
-        self.world = ticks_for(seed)(home, 64, self.check_that_no_tick_missed_a_change)
-        self.dags = random_dags(self.dice)
-        self.values = Values(self.dags)
-        self.tries = Tries(self.world, self.values)
+        self.world = ticks_for(seed)(home, 64, self.after_loop)
+        self.dags, self.names = self.make_dags(), Names()
+        self.books = Books(self.world.store, self.dags)
+        self.values = Values(self.books)
+        self.oracle = Oracle(self.books, self.values)
+        self.files = Files(self.world, self.books, self.names)
+        self.tries = Tries(self.world, self.books, self.values, self.names)
+        self.person = Person(self.world, self.books, self.oracle)
+        self.moves = Moves(self)
+
+    def make_dags(self):
+        dags = random_dags(self.dice)
+        vary(self.dice, dags)
+        return dags
+
+    def weights(self):
+        return self.moves.all_weights()
 
     def play(self):
         try:
-            for dag in self.dags.values():
-                self.world.deploy(dag.spec())
+            for dag_id in self.dags:
+                self.files.deploy(dag_id)
             self.world.loop()
             if self.dice.random() < 0.6:
                 self.drain()
             self.make_random_moves()
-            self.world.time = max(self.world.time, DATES[-1] + HOUR)
-            self.mend_failures()
-            if printed := self.world.command("dagctl holes")["repair"]:
-                self.repair(printed)
-            self.check_values()
+            self.finish()
+            assert broken_invariants(self.world.store) == []
         except BaseException as error:
             error.add_note("\n".join([*map(str, self.dags.values()), *self.world.story]))
             raise
         finally:
             self.world.close()
 
-    def check_that_no_tick_missed_a_change(self):
+    def after_loop(self):
         world = self.world
+        self.oracle.note_time(world.time, is_tick=True)
         if isinstance(world, TicksOfDifferentDags):
             with world.store.write():
                 ledger = Ledger(world.store, world.settings, world.time)
@@ -55,72 +74,45 @@ class LinkedHistory:
                 world.store.db.conn.rollback()
 
     def make_random_moves(self):
-        weights = {
-            self.start: 12,
-            self.advance: 14,
-            self.fail: 1,
-            self.wait: 1,
-            self.change_source: 3,
-            self.mark: self.dice.choice([0, 1]),
-            self.repair_in_flight: self.dice.choice([0, 1]),
-            self.world.new_tick: 0.5,
-            self.world.other_tick: self.dice.choice([0, 1]),
-        }
+        weights, moves = self.weights(), self.moves
         for move in self.dice.choices(
             list(weights), list(weights.values()), k=self.dice.choice([10, 25, 50])
         ):
             move()
-            if move not in (self.start, self.advance, self.fail):
+            if move not in (moves.start, moves.advance, moves.fail):
                 self.world.loop()
 
-    def start(self):
-        if sent := self.world.workers.sent:
-            self.tries.start(self.dice.choice(sent))
+    def finish(self):
+        books = self.books
+        for dag_id in sorted(books.paused):
+            self.person.run(f"dagctl unpause {self.names.dag(dag_id)}")
+        self.world.time = max(self.world.time, self.end_of_schedules() + TICK_GRACE)
+        self.recover()
+        # Whatever still waits must do so for a run that nobody owes.
+        for _ in range(MOST_ROUNDS_OF_ADVICE):
+            if not books.live_runs():
+                return
+            self.let_sensors_time_out()
+            self.recover()
+        raise AssertionError(f"status is quiet, yet runs never end: {books.live_runs()}")
 
-    def advance(self):
-        if running := list(self.world.workers.running):
-            self.tries.advance(self.dice.choice(running))
-
-    def fail(self):
-        if running := list(self.world.workers.running):
-            self.tries.fail(self.dice.choice(running), self.dice.choice(["error", "failed", "died"]))
-
-    def wait(self):
-        self.world.time += timedelta(minutes=self.dice.choice([6, 6, 60]))
-
-    def change_source(self):
-        key = self.dice.choice(self.cells("state != 'none'") or self.cells())
-        self.values.sources[key] += 1
-        self.act_on(key, "clear", self.dice.choice(["", "", "--downstream", "--across-dags"]))
-
-    def mark(self):
-        self.act_on(self.dice.choice(self.cells()), f"mark {self.dice.choice(['success', 'failed'])}")
-
-    def repair_in_flight(self):
-        self.command(f"dagctl holes {self.dice.choice(['', '', *self.dags])} --repair")
-
-    def act_on(self, key, verb, option=""):
-        self.values.touched[key] = self.values.moment()
-        self.command(f"dagctl {verb} {key.dag_id} {key.task_id} {key.run_id} {option}")
-
-    def command(self, line):
-        self.world.time += timedelta(seconds=1)
-        assert self.world.command(line) is not None, "a command was refused"
+    def end_of_schedules(self):
+        return max(dag.last_date for dag in self.dags.values()) + HOUR
 
     def drain(self):
-        """Goes on, with no more failures, until nothing but a person can move anything."""
+        """Goes on until nothing but a person, or the closing of a window, can move anything."""
         world, idle_rounds = self.world, 0
         world.loop()
         for _ in range(300):
             before = self.tries.progress
             while world.workers.sent:
-                self.start()
+                self.moves.start()
             running = list(world.workers.running)
             for token in self.dice.sample(running, len(running)):
                 self.tries.advance(token)
             if self.tries.progress != before or world.workers.sent:
                 idle_rounds = 0
-            elif idle_rounds or not self.live_runs():
+            elif idle_rounds or not self.books.live_runs():
                 return
             else:
                 idle_rounds += 1
@@ -128,69 +120,92 @@ class LinkedHistory:
                 world.loop()
         raise AssertionError("the work never ends")
 
+    def let_sensors_time_out(self):
+        self.tries.out_of_patience = True
+        self.drain()
+        self.tries.out_of_patience = False
+
+    def look(self):
+        self.drain()
+        return self.check()
+
+    def check(self):
+        """Compares `status` and `holes` with the books, and returns the problems."""
+        problems, live = self.person.problems(), self.books.live_runs()
+        if problems:
+            raised = self.oracle.wrongly_raised(self.person.holes()["holes"])
+            assert not raised, f"these are settled, yet are holes: {raised}"
+        elif not live:
+            owed = self.oracle.owed(self.world.time)
+            assert not owed, f"status is quiet, yet this is owed: {owed}"
+        return problems
+
+    def recover(self):
+        """Ends the outages, and then does only what dagctl prints, until `status` is quiet."""
+        self.tries.broken.clear()
+        reader = self.dice.choice(advice.READERS)
+        problems = self.look()
+        for _ in range(MOST_ROUNDS_OF_ADVICE):
+            if not problems:
+                return
+            self.follow(advice.next_commands(self.dice, reader, self.person, problems), problems)
+            problems = self.check()
+        raise AssertionError(f"the printed fixes do not get to quiet: {problems}")
+
+    def follow(self, commands, problems):
+        books = self.books
+        if books.absent and (not commands or self.dice.random() < 0.3):
+            self.files.deploy(min(books.absent))
+            return self.drain()
+        if not commands and any("waits for a run of" in problem["message"] for problem in problems):
+            return self.let_sensors_time_out()
+        assert commands, f"nothing is printed that would mend these: {problems}"
+        economy = Economy(self.world.store, books, self.values) if commands == [WHOLE_REPAIR] else None
+        for line in commands:
+            self.person.run(line)
+        self.drain()
+        return economy and economy.check()
+
+    def prune(self, before):
+        """Nothing that is owed may go, nor the XComs that its repair must pull."""
+        books = self.books
+        cells = books.cells()
+        wrong = {key: fault for key in cells if (fault := self.oracle.wrong_cells([key]))}
+        gone_before = set(books.pruned)
+        self.person.run(f"dagctl db prune --before {before.isoformat()}")
+        gone = books.pruned - gone_before
+        for key, fault in wrong.items():
+            needed = [key, *self.values.pulled(key, books.pulled_from.get(key))]
+            assert gone.isdisjoint(cell.run for cell in needed), (
+                f"a prune has deleted what is needed: {fault}"
+            )
+
+
+class PlainHistory(LinkedHistory):
+    """Has only sensors, triggers, assets and chains. Its person clears each failure, and repairs once."""
+
+    def make_dags(self):
+        return random_dags(self.dice)
+
+    def weights(self):
+        return self.moves.plain_weights()
+
+    def finish(self):
+        self.world.time = max(self.world.time, self.end_of_schedules())
+        self.mend_failures()
+        if printed := self.person.holes()["repair"]:
+            self.follow(self.dice.choice([printed, [WHOLE_REPAIR]]), [])
+        left = [hole for hole in self.person.holes()["holes"] if hole["repairable"]]
+        assert left == [], f"the repair left holes: {left}"
+        super().finish()
+
     def mend_failures(self):
-        """A failure is no hole. A trigger that has made its run can be mended only across DAGs."""
+        """A trigger that has made its run can be mended only across DAGs."""
         for _ in range(30):
             self.drain()
-            if not (failed := self.cells("state = 'failed'") or self.cells("state = 'upstream_failed'")):
+            if not (failed := self.books.cells("failed") or self.books.cells("upstream_failed")):
                 return
             for key in failed:
-                is_trigger = isinstance(self.values.task(key).link, Trigger)
-                self.act_on(key, "clear", "--across-dags" if is_trigger else "")
+                is_trigger = isinstance(self.books.task(key).link, Trigger)
+                self.moves.act_on(key, "clear", "--across-dags" if is_trigger else "")
         raise AssertionError(f"clearing does not mend {failed}")
-
-    def repair(self, printed):
-        values = self.values
-        sound = set(self.cells("state = 'success' AND NOT marked")) - set(self.triggers_with_outdated_runs())
-        tries_before = Counter({key: len(starts) for key, starts in values.began.items()})
-        runs_before = dict(values.trigger_of)
-        for line in self.dice.choice([printed, ["dagctl holes --repair"]]):
-            self.command(line)
-        self.drain()
-        holes = self.world.command("dagctl holes")["holes"]
-        assert holes == [], f"the repair left holes: {holes}"
-        for key, starts in list(values.began.items()):
-            reruns = len(starts) - tries_before[key]
-            assert reruns <= 1, f"the repair ran {key} {reruns} times"
-            if reruns and key in sound:
-                assert values.had_reason_to_rerun(key), f"the repair ran {key} needlessly"
-        for run in values.trigger_of.keys() - runs_before.keys():
-            assert values.trigger_of[run] not in runs_before.values(), f"the repair doubled a run: {run}"
-
-    def triggers_with_outdated_runs(self):
-        """A trigger fires once more for a run that kept an old conf, or that a replaced run started."""
-        store, values = self.world.store, self.values
-        for dag_id, run_id, conf in store.rows(
-            "SELECT dag_id, run_id, conf FROM run WHERE replaced_by IS NULL"
-        ):
-            if made_by := values.trigger_of.get((dag_id, run_id)):
-                key = made_by
-                while successor := self.tries.successor_of(key):
-                    key = key._replace(run_id=successor)
-                if key != made_by or json.loads(conf).get("value") not in (None, values.handed[key]):
-                    yield key
-
-    def check_values(self):
-        """Is called when there are no holes."""
-        assert not self.live_runs(), f"there are no holes, yet runs never end: {self.live_runs()}"
-        assert broken_invariants(self.world.store) == []
-        values, built = self.values, self.cells("state = 'success'")
-        assert not (wrong := values.wrong(built)), f"there are no holes, yet these are wrong: {wrong}"
-        # A run that its trigger no longer asks for is skipped.
-        asked_for = {
-            (values.task(key).link.dag_id, values.run_of[key]) for key in built if key in values.run_of
-        }
-        for key in self.cells("state != 'success'"):
-            assert key[:2] in values.trigger_of.keys() - asked_for, f"{key} was left undone"
-
-    def live_runs(self):
-        return self.world.store.rows("SELECT dag_id, run_id FROM run WHERE state IN ('queued', 'running')")
-
-    def cells(self, condition="1"):
-        """Leaves out the runs that have been replaced."""
-        rows = self.world.store.rows(
-            f"""SELECT run.dag_id, run_id, task_id FROM (SELECT * FROM cell WHERE {condition}) AS cell
-            JOIN run ON run.id = cell.run WHERE replaced_by IS NULL
-            ORDER BY cell.id"""
-        )
-        return [Key(*row) for row in rows]

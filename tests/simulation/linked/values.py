@@ -1,97 +1,95 @@
-"""The data that simulated tasks read and write, and what it should be. It uses none of dagctl's code."""
+"""What simulated tasks read, and what they make of it. It uses none of dagctl's code."""
 
-import itertools
 import zlib
-from collections import Counter, defaultdict, namedtuple
 
-from tests.simulation.linked.dags import HOUR, Sensor, Trigger
-
-Key = namedtuple("Key", "dag_id run_id task_id")
+from tests.simulation.linked.dags import Sensor, Trigger
 
 
 def digest(*parts):
     return zlib.crc32(repr(parts).encode())
 
 
+def is_empty(value):
+    return digest(value, "rows") % 3 == 0
+
+
+def length_of(value):
+    return digest(value, "items") % 4
+
+
+def rules_out(value, task_id):
+    return digest(value, task_id) % 3 == 0
+
+
 class Values:
-    def __init__(self, dags):
-        self._dags = dags
-        # Each cell's source datum, and what its last success wrote.
-        self.sources, self.written = Counter(), {}
-        # What each trigger last left for its run to read, and the id of the run that it last got.
-        self.handed, self.run_of = {}, {}
-        # By DAG id and run id: the logical date, the trigger, and the cells that made its asset events.
-        self.dates, self.trigger_of, self.producers = {}, {}, defaultdict(list)
-        # For each cell, the moments at which its tries began, and the last at which anything befell it.
-        self.began, self.touched = defaultdict(list), Counter()
-        # The moment at which a run was last found to have the events of other producers than before.
-        self.redelivered = Counter()
-        self._moments = itertools.count(1)
+    def __init__(self, books):
+        self._books = books
 
-    def moment(self):
-        return next(self._moments)
-
-    def task(self, key):
-        return self._dags[key.dag_id].tasks[key.task_id]
-
-    def cells_of(self, dag_id, run_id, task_ids=()):
-        return [Key(dag_id, run_id, task_id) for task_id in task_ids or self._dags[dag_id].tasks]
+    def above(self, key):
+        return self._books.cells_of(*key.run, self._books.task(key).upstream)
 
     def inputs(self, key):
-        """Returns the cells that it reads as it starts."""
-        task, run = self.task(key), key[:2]
-        above = [key._replace(task_id=task_id) for task_id in task.upstream]
-        before = self._at(key.dag_id, self.dates[run] - HOUR, [key.task_id]) if task.chain else []
-        return [*above, *before, *self.producers[run]]
+        """Returns the cells that it reads as it starts. In a chain, that includes all before it."""
+        books = self._books
+        earlier = books.runs_before(key.dag_id, books.dates[key.run]) if books.task(key).chain else []
+        before = [cell for run in earlier for cell in books.cells_of(*run, [key.task_id])]
+        return [*self.above(key), *before, *books.producers[key.run]]
 
     def awaited(self, key):
         """Returns the cells that it reads once its wait is over."""
-        link = self.task(key).link
+        books, link = self._books, self._books.task(key).link
         if isinstance(link, Sensor):
-            dates = link.dates(self.dates[key[:2]])
-            return [cell for date in dates for cell in self._at(link.dag_id, date, link.task_ids)]
-        if isinstance(link, Trigger) and link.waits and key in self.run_of:
-            return self.cells_of(link.dag_id, self.run_of[key])
+            runs = [
+                run for date in link.dates(books.dates[key.run]) for run in books.runs_at(link.dag_id, date)
+            ]
+            return [cell for run in runs for cell in books.cells_of(*run, link.task_ids or None)]
+        if isinstance(link, Trigger) and link.waits and key in books.run_of:
+            return books.cells_of(link.dag_id, books.run_of[key])
         return []
 
+    def pulled(self, key, run_id):
+        """Returns the cells whose XComs it gets by a pull from that run."""
+        books, pull = self._books, self._books.task(key).pull
+        if run_id is None:
+            return []
+        runs = [(pull.dag_id, run_id)]
+        runs += books.runs_before(pull.dag_id, books.dates[runs[0]]) if pull.include_prior_dates else []
+        return [
+            cell for run in runs for cell in books.cells_of(*run, [pull.task_id]) if not _is_own(cell, key)
+        ]
+
     def read_at_start(self, key, conf):
-        given = conf.get("value", self.handed.get(self.trigger_of.get(key[:2])))
-        return digest(key, self.sources[key], given, [self.written.get(cell) for cell in self.inputs(key)])
+        books = self._books
+        given = conf.get("value", books.handed.get(books.trigger_of.get(key.run)))
+        return digest(key, books.sources[key], given, self._data(self.inputs(key)))
 
     def read_at_end(self, key, at_start):
-        return digest(at_start, [self.written.get(cell) for cell in self.awaited(key)])
+        return digest(at_start, self._data(self.awaited(key)))
 
-    def wrong(self, keys):
-        """Returns the cells whose values differ from a fresh computation from the sources."""
-        known = {}
+    def with_pulled(self, key, value, run_id, found):
+        """What a prune has deleted is read from an archive."""
+        archived = [cell for cell in self.pulled(key, run_id) if cell.run in self._books.pruned]
+        others = [one for one in found if one[0] != key.run_id or not self._pulls_itself(key)]
+        return digest(value, sorted([*others, *self._xcoms(archived)]))
 
-        def at_start(key):
-            trigger = self.trigger_of.get(key[:2])
-            given = trigger and at_start(trigger)
-            return digest(key, self.sources[key], given, list(map(fresh, self.inputs(key))))
+    def fresh(self, key):
+        """Returns what it would write if it ran now."""
+        run_id = self._books.pulled_from.get(key)
+        value = self.read_at_end(key, self.read_at_start(key, {}))
+        return digest(value, sorted(self._xcoms(self.pulled(key, run_id))))
 
-        def fresh(key):
-            if key not in known:
-                known[key] = digest(at_start(key), list(map(fresh, self.awaited(key))))
-            return known[key]
+    def _pulls_itself(self, key):
+        pull = self._books.task(key).pull
+        return (pull.dag_id, pull.task_id) == (key.dag_id, key.task_id)
 
-        return [key for key in keys if self.written.get(key) != fresh(key)]
+    def _data(self, cells):
+        return sorted((cell, self._books.written[cell]) for cell in cells if cell in self._books.written)
 
-    def had_reason_to_rerun(self, key):
-        """Returns whether something that its last try but one was built on has changed since that began."""
-        before = self.began[key][-2]
-        if self.redelivered[key[:2]] > before:
-            return True
-        if any(self.touched[cell] > before for cell in (*self.inputs(key), *self.awaited(key))):
-            return True
-        if (trigger := self.trigger_of.get(key[:2])) and self.began[trigger][-1] > before:
-            return True
-        # A trigger fires once more for a run that an earlier try of it made.
-        runs = [run for run, trigger in self.trigger_of.items() if trigger == key]
-        return any(
-            start < before for run in runs for cell in self.cells_of(*run) for start in self.began[cell]
-        )
+    def _xcoms(self, cells):
+        pushed = self._books.pushed
+        return [[cell.run_id, cell.index, pushed[cell]] for cell in cells if cell in pushed]
 
-    def _at(self, dag_id, date, task_ids):
-        runs = [run for run, its_date in self.dates.items() if run[0] == dag_id and its_date == date]
-        return [cell for run in runs for cell in self.cells_of(*run, task_ids)]
+
+def _is_own(cell, key):
+    """A mapped task has no use for what its other cells in the run have pushed."""
+    return cell[:3] == key[:3]
