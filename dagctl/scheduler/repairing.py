@@ -7,7 +7,7 @@ from dagctl.core.lineage.repair import Repair, plan_repair
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell
 from dagctl.core.model.settlements import Settlement
-from dagctl.core.model.states import Actor, RunState, State
+from dagctl.core.model.states import FINAL, Actor, RunState, State
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.reach import blocked_below
 from dagctl.core.rules.runs import outcome
@@ -61,7 +61,9 @@ def accept_cell(ledger: Ledger, cell: Cell, settlement_id: int) -> None:
     for one in (cell, *blocked):
         ledger.accept(one, settlement_id)
     for link in ledger.view.links.of_run(cell.run):
-        ledger.set_link_stale(link, None)
+        # While its source is still being redone, whatever starts in the run is built on old data.
+        if all(source.state in FINAL for source in link.sources()):
+            ledger.set_link_stale(link, None)
 
 
 def _set_schedules_back(ledger: Ledger, holes: list[Hole]) -> None:
