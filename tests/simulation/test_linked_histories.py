@@ -38,6 +38,7 @@ REGRESSIONS = {
     "a trigger whose run has a marked failure is not cleared again and again": 95,
     "a mapping over a marked cell is not repaired again and again": 541,
     "a waiting trigger that was ruled out does not go stale with its former run": 135,
+    "an accepted run stays outdated while its producer is being redone": 1151,
 }
 HISTORIES = [(PlainHistory, *one) for one in PLAIN_REGRESSIONS.items()]
 HISTORIES += [(LinkedHistory, *one) for one in REGRESSIONS.items()]
@@ -85,24 +86,24 @@ PLAIN_SABOTAGE = {
     "asset links": (replaced(lineage, "link_asset_run"), "wrong value", 0),
     "new conf": (replaced(triggered_runs, "_set_conf"), "left holes", 0),
     "taking up a run": (replaced(triggered_runs, "_link_to_redo"), "doubled a run", 0),
-    "chains in a repair": (replaced(Repair, "add_later"), "left holes", 10),
+    "chains in a repair": (replaced(Repair, "add_later"), "left holes", 182),
     "linked DAGs read again": (
         lambda patch: patch.setattr(reader, "with_linked", lambda dags, _: dags),
         "has work",
         5,
     ),
     "woken by another tick": (replaced(wakeups.Subscriptions, "woken_by_dags", []), "has work", 5),
-    "too wide a repair": (with_repairs_that_clear_whole_runs, "needlessly", 5),
+    "too wide a repair": (with_repairs_that_clear_whole_runs, "needlessly", 8),
 }
 SABOTAGE = {
-    "failures": (with_failures_that_are_no_holes, "is failed, and not", 0),
-    "stale skips": (with_skips_that_never_go_stale, "is skipped, and not success", 0),
-    "pulls": (replaced(lineage, "link_pull"), "wrong value", 0),
-    "windows": (replaced(classifier, "passed_over", []), "has no run for", 0),
-    "missed updates": (replaced(assets, "missed_by", []), "no run for the updates", 0),
-    "prunes": (with_prunes_that_ignore_what_is_owed, "a prune has deleted", 0),
-    "accepting": (replaced(repairing, "accept_cell"), "settled, yet are holes", 0),
-    "windows that were passed over": (replaced(settlements, "pass_over"), "settled, yet are holes", 0),
+    "failures": (with_failures_that_are_no_holes, "is failed, and not", 9),
+    "stale skips": (with_skips_that_never_go_stale, "is skipped, and not success", 85),
+    "pulls": (replaced(lineage, "link_pull"), "wrong value", 7),
+    "windows": (replaced(classifier, "passed_over", []), "has no run for", 7),
+    "missed updates": (replaced(assets, "missed_by", []), "no run for the updates", 305),
+    "prunes": (with_prunes_that_ignore_what_is_owed, "a prune has deleted", 8),
+    "accepting": (replaced(repairing, "accept_cell"), "settled, yet are holes", 21),
+    "windows that were passed over": (replaced(settlements, "pass_over"), "settled, yet are holes", 99),
     "a repair that does nothing": (replaced(repairing, "_apply"), "do not get to quiet", 0),
 }
 
