@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from dagctl.scheduler import loop, queueing, tick
 from dagctl.store import catalog
 from tests.simulation.world import START, World

@@ -11,12 +11,12 @@ import msgspec
 
 from dagctl.alerts.alert import Alert
 from dagctl.alerts.delivery import deliver
-from dagctl.clock import Clock
 from dagctl.core.text.masking import mask
-from dagctl.link import liveness
 from dagctl.project.destinations import Destination
+from dagctl.protocol import liveness
 from dagctl.store import alerts, variables
 from dagctl.store.database import Store
+from dagctl.system.clock import Clock
 
 
 class Order(msgspec.Struct):

@@ -13,9 +13,9 @@ from dagctl import __version__
 from dagctl.cli import output
 from dagctl.cli.options import option
 from dagctl.cli.session import Flags, Session
-from dagctl.errors import DagctlError, Refused, StoreError
+from dagctl.core.errors import DagctlError, Refused, StoreError
 from dagctl.project.project import Level, Project, open_project
-from dagctl.shortages import shortage_behind
+from dagctl.system.shortages import shortage_behind
 
 
 class Invocation(msgspec.Struct):

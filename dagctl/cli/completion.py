@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import typer
 
+from dagctl.core.errors import DagctlError
 from dagctl.core.model.records import Dag
-from dagctl.errors import DagctlError
 from dagctl.project.project import open_project
 from dagctl.store.reader import read_dags
 

@@ -11,12 +11,12 @@ import typer
 from dagctl.cli import output
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.text.commands import Command
-from dagctl.ownership import require_owner
 from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.queries.due import tick_is_due
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes.batches import Batches
 from dagctl.store.reader import Reader
+from dagctl.system.ownership import require_owner
 
 Result = TypeVar("Result")
 

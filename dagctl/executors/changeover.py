@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.records import Handoff
-from dagctl.errors import Refused
+from dagctl.core.settings import Settings
 from dagctl.executors.interface import Ended, Executor, ExecutorMessage, Job
-from dagctl.settings import Settings
 
 _TURN_SECONDS = 0.1
 

@@ -2,12 +2,12 @@
 
 from importlib.util import find_spec
 
-from dagctl.clock import Clock
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
+from dagctl.core.settings import Settings
 from dagctl.executors.interface import Executor
 from dagctl.executors.local import LocalExecutor
-from dagctl.runtimes.parent.fork_servers import ForkServers
-from dagctl.settings import Settings
+from dagctl.system.clock import Clock
+from dagctl.workers.fork_servers import ForkServers
 
 
 def open_executor(

@@ -1,9 +1,9 @@
 """The executor of `tick --dry-run`, which starts and stops nothing."""
 
 from dagctl.core.model.records import Handoff
+from dagctl.core.settings import Settings
 from dagctl.executors.interface import Ended, ExecutorMessage, Job
-from dagctl.link import liveness
-from dagctl.settings import Settings
+from dagctl.protocol import liveness
 
 
 class DryRunExecutor:

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from dagctl.core.model.records import Handoff
-from dagctl.link.messages import Answer, AnyRequest
-from dagctl.runtimes.messages import Loaded
-from dagctl.settings import RuntimeName
+from dagctl.core.settings import RuntimeName
+from dagctl.protocol.messages import Answer, AnyRequest
+from dagctl.workers.messages import Loaded
 
 
 class Job(Struct, frozen=True):
@@ -26,7 +26,7 @@ class Job(Struct, frozen=True):
 
 
 class Call(NamedTuple):
-    """A request over the link. It is answered only once its effect is on disk."""
+    """A request over the gateway. It is answered only once its effect is on disk."""
 
     # The token is None for a request that is made while a file loads.
     token: str | None

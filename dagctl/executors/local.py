@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from dagctl.clock import Clock
 from dagctl.core.model.records import Handoff
 from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job, Unloadable
-from dagctl.link import liveness
-from dagctl.link.messages import Answer
-from dagctl.runtimes.messages import (
+from dagctl.protocol import liveness
+from dagctl.protocol.messages import Answer
+from dagctl.system.clock import Clock
+from dagctl.workers.fork_servers import ChildChannel, ForkServer, ForkServers, Parser, fork_from
+from dagctl.workers.messages import (
     Began,
     Exited,
     Kill,
@@ -25,7 +26,6 @@ from dagctl.runtimes.messages import (
     WorkerSetup,
     reply,
 )
-from dagctl.runtimes.parent.fork_servers import ChildChannel, ForkServer, ForkServers, Parser, fork_from
 
 _MOST_IDLE_PRELOADERS = 16
 _ORPHAN_POLL_SECONDS = 0.05
@@ -138,7 +138,7 @@ class LocalExecutor:
         group_was_killed = handoff.token in self._groups_killed
         self._groups_killed.discard(handoff.token)
         if handoff.pid and (thorough or not group_was_killed):
-            from dagctl.link.killing import kill_dead_try
+            from dagctl.protocol.killing import kill_dead_try
 
             kill_dead_try(handoff.token, handoff.pid, self._lock(handoff.token))
         liveness.remove(self._lock(handoff.token))

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from tabulate import tabulate
 
 from dagctl.in_process.session import Session
-from dagctl.runtimes.child.common.tracebacks import hidden_folders
-from dagctl.runtimes.child.interface import InvalidDag, NeedsAirflow
+from dagctl.runtimes.common.tracebacks import hidden_folders
 from dagctl.runtimes.files import folder_of, may_hold_dags
-from dagctl.scheduler.files import list_files
+from dagctl.runtimes.interface import InvalidDag, NeedsAirflow
+from dagctl.scheduler.dag_files.refresh import list_files
 from dagctl.sdk.logs import LoggingMixin
 
 PathLike = str | os.PathLike[str]

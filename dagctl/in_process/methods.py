@@ -8,14 +8,14 @@ from functools import wraps
 from typing import Any
 from unittest.mock import patch
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.json_values import json_object
 from dagctl.core.schedules.timetables import Window
-from dagctl.errors import Refused
 from dagctl.in_process.dagbag import DagBag
 from dagctl.in_process.session import Session
-from dagctl.link.messages import CellInfo, RunInfo
-from dagctl.scheduler.lookups import run_info
+from dagctl.protocol.messages import CellInfo, RunInfo
+from dagctl.scheduler.requests.lookups import run_info
 from dagctl.scheduler.test_runs.scratch import window_at
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.unset import UNSET
@@ -211,6 +211,6 @@ def _pushing_outside_tries(refuse: Callable[..., None]) -> Callable[..., None]:
         if session.token:
             refuse(ti, key, value)
         with session.pushing_as(ti):
-            session.link.push_xcom(key, xcom_json.dumps(value))
+            session.gateway.push_xcom(key, xcom_json.dumps(value))
 
     return xcom_push

@@ -1,4 +1,4 @@
-"""The link, the scratch store and the runtime that all the tests of one process share."""
+"""The gateway, the scratch store and the runtime that all the tests of one process share."""
 
 import os
 import signal
@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
-from dagctl.link import messages as m
-from dagctl.link.client import Link
-from dagctl.runtimes.child.interface import InvalidDag, Runtime
-from dagctl.scheduler.link_server import LinkServer
-from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.protocol import messages as m
+from dagctl.protocol.client import Gateway
+from dagctl.runtimes.interface import InvalidDag, Runtime
+from dagctl.scheduler.requests.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.scheduler.requests.server import RequestServer
 from dagctl.scheduler.test_runs.scratch import START, ScratchScheduler
 from dagctl.sdk import current
 from dagctl.store import tries
@@ -34,7 +34,7 @@ class Session:
         """`adapter` is the runtime's module `in_process`."""
         self.scheduler, self.adapter, self.runtime = scheduler, adapter, runtime
         self.settings = scheduler.settings
-        self.link = Link(self, self.settings, scheduler.clock)
+        self.gateway = Gateway(self, self.settings, scheduler.clock)
         # This is the token of the try that is running.
         self.token: str | None = None
         self.is_loading = False
@@ -55,7 +55,7 @@ class Session:
         self.is_loading = True
         try:
             with self._apart_from_open_blocks():
-                specs = self.runtime.read(execute, self.link)[0]
+                specs = self.runtime.read(execute, self.gateway)[0]
         finally:
             self.is_loading = False
         for spec in specs:
@@ -86,7 +86,7 @@ class Session:
             for job in jobs:
                 self._perform(job.token)
                 self.scheduler.end(job.token, "ended")
-        [ended] = self.link.runs(m.GetRuns(run.dag.dag_id, (run.run_id,)))
+        [ended] = self.gateway.runs(m.GetRuns(run.dag.dag_id, (run.run_id,)))
         self.failed_runs += ended.state != "success"
         return ended
 
@@ -105,7 +105,7 @@ class Session:
         cell = self._pushing_cell = self._cell(ti)
         assignment = m.Assignment(
             run_info(cell.run),
-            self.link.now(),
+            self.gateway.now(),
             "",
             cell.task_id,
             cell.map_index,
@@ -114,7 +114,7 @@ class Session:
             is_test_run=True,
         )
         try:
-            return self.adapter.context_for(assignment, ti.task.dag, spec, self.link)
+            return self.adapter.context_for(assignment, ti.task.dag, spec, self.gateway)
         finally:
             current.context = None
 
@@ -138,7 +138,7 @@ class Session:
                 tries.set_xcom(store, self._pushing_cell, key, value)
                 return granted(None)
             case m.MarkCell():
-                LinkServer(self.scheduler.ledger()).mark_cell(request, None)
+                RequestServer(self.scheduler.ledger()).mark_cell(request, None)
                 return granted(None)
             case m.Describe() | m.CallbackFailed():
                 return granted(None)
@@ -148,7 +148,7 @@ class Session:
 
     def _perform(self, token: str) -> TryEnd:
         """Does what a worker does, and then undoes what a worker would have taken with it as it ended."""
-        link, self.token = Link(self, self.settings, self.scheduler.clock), token
+        gateway, self.token = Gateway(self, self.settings, self.scheduler.clock), token
         ended = TryEnd()
 
         def before_finish() -> None:
@@ -159,16 +159,16 @@ class Session:
                 assert ended.error is not None
                 raise ended.error
 
-        link.before_finish = before_finish
+        gateway.before_finish = before_finish
         try:
-            if assignment := link.start(START):
+            if assignment := gateway.start(START):
                 task = current.tested_dags[assignment.run.dag_id].task_dict.get(assignment.task_id)
                 with self._apart_from_open_blocks(), _process_restored(), _attributes_restored(task):
-                    current.link = link
-                    self.runtime.run(assignment, link)
+                    current.gateway = gateway
+                    self.runtime.run(assignment, gateway)
         finally:
-            self.token, current.link, current.context = None, self.link, None
-            self.adapter.leave_try(self.link)
+            self.token, current.gateway, current.context = None, self.gateway, None
+            self.adapter.leave_try(self.gateway)
         return ended
 
     @contextmanager

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from dagctl.clock import Clock
+from dagctl.core.settings import RuntimeName
 from dagctl.in_process.activation import installed_airflow
 from dagctl.project.for_tests import settings_for_tests
-from dagctl.runtimes.child.interface import Runtime
 from dagctl.runtimes.files import import_folders
+from dagctl.runtimes.interface import Runtime
 from dagctl.scheduler.test_runs.scratch import ScratchScheduler
 from dagctl.scheduler.test_runs.whole_dag import copy_values
-from dagctl.settings import RuntimeName
 from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.scratch import ScratchStore
+from dagctl.system.clock import Clock
 
 if TYPE_CHECKING:
     from dagctl.in_process.session import Session
@@ -44,14 +44,14 @@ def start(folder: Path, *, as_script: bool) -> "Session":
     sys.path += [
         path for path in import_folders(settings.dags) if path not in sys.path and os.path.isdir(path)
     ]
-    runtime: Runtime = import_module(f"dagctl.runtimes.child.{name}").create(settings)
+    runtime: Runtime = import_module(f"dagctl.runtimes.{name}").create(settings)
     _prepare_logging(runtime, keep_handlers=not as_script)
 
     # These bind the SDK's exceptions, which Airflow's runtime has only now replaced.
     from dagctl.in_process import dagbag, methods
     from dagctl.in_process.session import Session
 
-    adapter = import_module(f"dagctl.runtimes.child.{name}.in_process")
+    adapter = import_module(f"dagctl.runtimes.{name}.in_process")
     session = Session(ScratchScheduler(store, settings, Clock(), "mark_success_pattern"), runtime, adapter)
     dagbag.DagBag.session = session
     adapter.install(dagbag.DagBag)

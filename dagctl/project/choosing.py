@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.dag_filter import DagFilter
-from dagctl.errors import Refused, suggestion
 from dagctl.project.project import Project
 from dagctl.store.reader import Reader
 

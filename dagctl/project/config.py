@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from dagctl.errors import Refused, suggestion
+from dagctl.core.errors import Refused, suggestion
+from dagctl.core.settings import Settings
 from dagctl.project.locating import FILE_NAME, is_marked, project_around
-from dagctl.settings import Settings
 from dagctl.store.database import FILE_NAME as STORE_NAME
 from dagctl.store.database import Store
 

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from dagctl.core.settings import Settings
 from dagctl.core.text.masking import mask, spellings
-from dagctl.settings import Settings
 
 # A host, or a channel that is named after a DAG, must stay readable in an error.
 _TOKEN = re.compile(r"(?=.*[\dA-Z])[\w-]{20,}")

@@ -2,15 +2,15 @@
 
 import msgspec
 
-from dagctl.clock import Clock
+from dagctl.core.settings import Settings
 from dagctl.executors.changeover import Changeover
 from dagctl.executors.choice import open_executor
 from dagctl.executors.interface import Executor
-from dagctl.runtimes.parent.fork_servers import ForkServers
-from dagctl.settings import Settings
 from dagctl.store.database import Store
+from dagctl.system.clock import Clock
+from dagctl.workers.fork_servers import ForkServers
 
-_STAND_IN = "dagctl.scheduler.stand_in"
+_STAND_IN = "dagctl.scheduler.requests.stand_in"
 
 
 def open_executors(

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dagctl.clock import Clock
+from dagctl.core.settings import Settings
 from dagctl.project.config import is_set, read_settings
 from dagctl.project.project import Project
-from dagctl.settings import Settings
+from dagctl.system.clock import Clock
 
 
 def settings_for_tests(folder: Path) -> Settings:

@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from dagctl.clock import Clock
+from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.settings import Settings
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, when
 from dagctl.core.text.warnings import warning_messages
-from dagctl.errors import Refused, suggestion
-from dagctl.link import liveness
 from dagctl.project.config import find_project, is_set, read_settings
 from dagctl.project.times import parse_time
+from dagctl.protocol import liveness
 from dagctl.runtimes.files import may_hold_dags
-from dagctl.scheduler.batches import Batches
-from dagctl.scheduler.file_reports import FileReport, load_errors
-from dagctl.scheduler.files import Refresh, list_files
-from dagctl.settings import Settings
+from dagctl.scheduler.changes.batches import Batches
+from dagctl.scheduler.dag_files.refresh import Refresh, list_files
+from dagctl.scheduler.dag_files.reports import FileReport, load_errors
 from dagctl.store import catalog
 from dagctl.store.database import FILE_NAME, Store, moment
 from dagctl.store.ledger import Ledger
 from dagctl.store.reader import Reader
+from dagctl.system.clock import Clock
 
 if TYPE_CHECKING:
     from dagctl.executors.interface import Executor
-    from dagctl.runtimes.parent.fork_servers import ForkServers
+    from dagctl.workers.fork_servers import ForkServers
 
 Level = Literal["note", "warning"]
 OnMessage = Callable[[Level, str], None]
@@ -289,7 +289,7 @@ class Project:
 
     @cached_property
     def fork_servers(self) -> "ForkServers":
-        from dagctl.runtimes.parent.fork_servers import ForkServers
+        from dagctl.workers.fork_servers import ForkServers
 
         return ForkServers(self.settings, str(self.folder))
 

@@ -7,16 +7,16 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from dagctl.core.errors import StoreError
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command
-from dagctl.errors import StoreError
-from dagctl.ownership import require_owner
 from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
-from dagctl.scheduler.file_reader import FileReader
-from dagctl.scheduler.file_reports import stored_reports
+from dagctl.scheduler.dag_files.reader import FileReader
+from dagctl.scheduler.dag_files.reports import stored_reports
 from dagctl.scheduler.tick import Observer, Options, Tick
 from dagctl.store.ledger import Change
+from dagctl.system.ownership import require_owner
 
 _WAIT_FOR_FILES_SECONDS = 2
 

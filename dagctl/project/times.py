@@ -3,9 +3,9 @@
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from dagctl.core.errors import Refused
 from dagctl.core.schedules.fire_times import INSTANT, readings
 from dagctl.core.schedules.timetables import FIRST_DATE
-from dagctl.errors import Refused
 
 _FORMS = "Write it as 2026-11-10, 2026-11-10 01:00 or 2026-11-10T01:00+01:00."
 _TIME = re.compile(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import State
-from dagctl.errors import Refused
 from dagctl.project.project import Project
 from dagctl.queries import selecting
 from dagctl.queries.results import CellRef, RunInfo, TryInfo

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.dag_filter import DagFilter as DagFilter
 from dagctl.core.model.dag_filter import is_wildcard
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.text.naming import count, some
-from dagctl.errors import Refused, suggestion
 from dagctl.project.choosing import check_choice
 from dagctl.project.project import Project
 from dagctl.project.times import is_bare_date, looks_like_time, parse_time

@@ -17,12 +17,12 @@ from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, command_on, count, run_name
-from dagctl.link import liveness
 from dagctl.project.destinations import destinations, secrets_in_settings
 from dagctl.project.project import Project
+from dagctl.protocol import liveness
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
 from dagctl.queries.selecting import DagFilter, choose_dags
-from dagctl.scheduler.file_reports import load_errors, stored_reports
+from dagctl.scheduler.dag_files.reports import load_errors, stored_reports
 from dagctl.store import alerts, callbacks, imports, variables
 from dagctl.store.callbacks import FailedCallback
 from dagctl.store.database import moment

@@ -1,1 +1,1 @@
-"""Private. How a DAG file is read and a try is run, always in a child process."""
+"""Private. The SDKs that read a DAG file and run its tries. They live only in child processes."""

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 
 # A rule is given a path from the DAG folder, which ends in a slash if it is a folder's. It returns True to
 # ignore that, False to let it back in, and None if it does not match.

@@ -8,8 +8,8 @@ from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.states import PASSED
 from dagctl.core.rules import lateness
 from dagctl.core.rules.lateness import Due
-from dagctl.link.messages import Callback, Miss, RunInfo
-from dagctl.scheduler.lookups import cell_info, run_info
+from dagctl.protocol.messages import Callback, Miss, RunInfo
+from dagctl.scheduler.requests.lookups import cell_info, run_info
 from dagctl.store import callbacks
 from dagctl.store.ledger import Ledger
 

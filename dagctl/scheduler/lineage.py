@@ -13,7 +13,7 @@ from dagctl.core.model.watch import Watch
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.forced_states import End
 from dagctl.core.schedules.timetables import FIRST_DATE
-from dagctl.link.messages import AssetEvent, PullXComs
+from dagctl.protocol.messages import AssetEvent, PullXComs
 from dagctl.store import assets
 from dagctl.store.ledger import Ledger
 

@@ -7,24 +7,25 @@ from typing import Literal, NamedTuple, cast
 
 from msgspec import structs
 
+from dagctl.core.errors import StoreError
 from dagctl.core.model.records import Dag, Handoff
 from dagctl.core.model.states import LIVE_RUNS, State
-from dagctl.errors import StoreError
+from dagctl.core.settings import RuntimeName, Settings
 from dagctl.executors.interface import Call, Ended, Executor, ExecutorMessage, Job, Unloadable
-from dagctl.link.messages import Answer, Finish, Start
-from dagctl.scheduler import endings, files
+from dagctl.protocol.messages import Answer, Finish, Start
+from dagctl.scheduler import endings
 from dagctl.scheduler.containment import Contained, blamed_on
 from dagctl.scheduler.creation import Warn
-from dagctl.scheduler.file_reports import stored_report
-from dagctl.scheduler.link_server import DURABLE, LinkServer
-from dagctl.scheduler.lookups import granted
+from dagctl.scheduler.dag_files import refresh
+from dagctl.scheduler.dag_files.reports import stored_report
 from dagctl.scheduler.planner import IsRead, Planner
-from dagctl.settings import RuntimeName, Settings
-from dagctl.shortages import current_limits
+from dagctl.scheduler.requests.lookups import granted
+from dagctl.scheduler.requests.server import DURABLE, RequestServer
 from dagctl.store import catalog, revisions
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change, Ledger
 from dagctl.store.locks import current_holds
+from dagctl.system.shortages import current_limits
 
 _MOST_FALSE_STARTS = 5
 # A snapshot keeps every run that it has seen, so it is made anew once the ended ones hold this many cells.
@@ -75,7 +76,7 @@ class Loop:
         self._jobs: dict[str, Job] = {}
         self.ledger: Ledger
         self.planner: Planner
-        self._server: LinkServer
+        self._server: RequestServer
         # Values for the store's meta table, written with the next loop.
         self.notes: dict[str, str | None] = {"workers": str(settings.workers)}
         self.keeps_clock = False
@@ -130,7 +131,7 @@ class Loop:
         with self._store.write(durable=durable):
             for item in messages:
                 if isinstance(item, Unloadable):
-                    files.record_failure(self._store, item.job.path, item.loaded, now)
+                    refresh.record_failure(self._store, item.job.path, item.loaded, now)
                     self.forget()
             self._prepare(now, queues)
             answers = [refusals.get(id(call)) or self._answer(call, mode) for call in calls]
@@ -197,7 +198,7 @@ class Loop:
             self.planner = Planner(
                 self.ledger, self._warn, self._dags_to_plan(self.ledger.view.dags.values()), self._is_read
             )
-            self._server = LinkServer(self.ledger)
+            self._server = RequestServer(self.ledger)
             self._jobs.clear()
             self._ended_cells = 0
         self.ledger.now = now

@@ -13,7 +13,7 @@ from dagctl.core.rules import deadlock, lateness, runs
 from dagctl.core.rules.decision import Expand, Hold, Start, decide
 from dagctl.core.rules.due import new_work_since
 from dagctl.core.rules.forced_states import End
-from dagctl.scheduler import creation, departures, endings, lineage
+from dagctl.scheduler import abandoned_chains, creation, endings, lineage
 from dagctl.scheduler.containment import blamed_on, contain
 from dagctl.scheduler.lateness import has_late_callbacks, owe_late_callbacks
 from dagctl.scheduler.queueing import Queue
@@ -71,7 +71,7 @@ class Planner:
         new = dict.fromkeys(dags)
         self.dags |= new
         self._dags |= new
-        departures.warn_of_abandoned_chains(self.ledger, new, self._warn)
+        abandoned_chains.warn_of_abandoned_chains(self.ledger, new, self._warn)
         for dag in new:
             with blamed_on(dag):
                 self._take_up(dag)

@@ -7,21 +7,21 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from dagctl.clock import Clock
 from dagctl.core.model.dag_filter import DagFilter
 from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import Actor
 from dagctl.core.rules.watching import news
+from dagctl.core.settings import Settings
 from dagctl.core.text.commands import Command
 from dagctl.executors.interface import Call, Executor, ExecutorMessage
-from dagctl.link.checks import problem_with
-from dagctl.link.messages import Sleep
+from dagctl.protocol.checks import problem_with
+from dagctl.protocol.messages import Sleep
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.scheduler.stopping import Stopper
-from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change
+from dagctl.system.clock import Clock
 
 _GLANCE_SECONDS = 1.0
 _SHORT_GLANCE_SECONDS = 0.02
@@ -276,6 +276,6 @@ class Tick:
         return awake
 
     def _end_of(self, sleep: Sleep, now: datetime) -> datetime:
-        # A request that the link would refuse must not reach the store.
+        # A request that the gateway would refuse must not reach the store.
         has_news = sleep.watch and not problem_with(sleep) and news(sleep.watch, self.loop.ledger.view)
         return now if has_news else sleep.until

@@ -117,9 +117,9 @@ def _variable(section: str, key: str) -> str:
 
 def _known_options() -> dict[tuple[str, str], str]:
     options = dict(_DEFAULTS)
-    if current.link:
-        options["core", "dags_folder"] = current.link.settings.dags
-        options["logging", "base_log_folder"] = os.path.join(current.link.settings.home, "logs")
+    if current.gateway:
+        options["core", "dags_folder"] = current.gateway.settings.dags
+        options["logging", "base_log_folder"] = os.path.join(current.gateway.settings.home, "logs")
     return options
 
 
@@ -145,7 +145,7 @@ class AirflowPlugin:
 
 def __getattr__(name: str) -> str:
     if name == "DAGS_FOLDER":
-        return current.require_link().settings.dags
+        return current.require_gateway().settings.dags
     if name == "AIRFLOW_HOME":
-        return os.environ.get("AIRFLOW_HOME") or os.path.dirname(current.require_link().settings.dags)
+        return os.environ.get("AIRFLOW_HOME") or os.path.dirname(current.require_gateway().settings.dags)
     raise AttributeError(name)

@@ -47,7 +47,7 @@ class Connection:
     @classmethod
     def get(cls, conn_id: str) -> Connection:
         name = f"AIRFLOW_CONN_{conn_id.upper()}"
-        if current.link is None and name in os.environ:
+        if current.gateway is None and name in os.environ:
             return cls(conn_id, uri=os.environ[name])
         source = current.secrets_source(f"Connection {conn_id!r}")
         found = source.connection(conn_id) if source else None

@@ -1,6 +1,6 @@
-"""Holds the current file, link and task context of this process.
+"""Holds the current file, gateway and task context of this process.
 
-The runtime sets these. Outside it, as when plain Python imports a DAG file, there is no link.
+The runtime sets these. Outside it, as when plain Python imports a DAG file, there is no gateway.
 """
 
 from __future__ import annotations
@@ -8,12 +8,12 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Protocol
 
-from dagctl.link import secrets_backend
+from dagctl.protocol import secrets_backend
 from dagctl.sdk.exceptions import AirflowException
 
 if TYPE_CHECKING:
     from dagctl.core.model.connections import ConnectionInfo
-    from dagctl.link.client import Link
+    from dagctl.protocol.client import Gateway
     from dagctl.sdk.authoring.callables import Parameters
     from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.authoring.operator import BaseOperator
@@ -46,30 +46,30 @@ class DagFile:
 
 
 file = DagFile()
-link: Link | None = None
+gateway: Gateway | None = None
 context: Context | None = None
-# In Airflow's runtime, this looks in the secrets backend before it asks the link.
+# In Airflow's runtime, this looks in the secrets backend before it asks the gateway.
 airflow_secrets: Secrets | None = None
 # In a test's own process, these are the DAGs that it has run, by id.
 tested_dags: dict[str, DAG] = {}
 
 
-def require_link() -> Link:
-    if link is None:
+def require_gateway() -> Gateway:
+    if gateway is None:
         raise AirflowException("This works only under dagctl. To run one task, use `dagctl test DAG TASK`.")
-    return link
+    return gateway
 
 
 def secrets_source(wanted: str) -> Secrets | None:
     """Returns what to ask for a Variable or a Connection. Raises if a secrets backend is out of reach."""
-    setting = link and secrets_backend.configured_by()
+    setting = gateway and secrets_backend.configured_by()
     if setting and airflow_secrets is None:
         raise AirflowException(
             f"{wanted} may be in the secrets backend that {setting} names, and only Airflow's own SDK can "
             f'read from that. Install dagctl with the airflow extra and set runtime = "auto", '
             f"or unset {setting}."
         )
-    return airflow_secrets if setting else link
+    return airflow_secrets if setting else gateway
 
 
 def loaded_dag(dag_id: str) -> DAG | None:
@@ -80,7 +80,7 @@ def loaded_dag(dag_id: str) -> DAG | None:
 
 
 def now() -> datetime:
-    return link.now() if link else datetime.now(UTC)
+    return gateway.now() if gateway else datetime.now(UTC)
 
 
 def warn(message: str) -> None:

@@ -26,7 +26,7 @@ def aware(moment: object, what: str) -> datetime:
 
 
 def plain_utc(moment: datetime) -> datetime:
-    """Returns the same instant as a standard `datetime` in UTC, the only kind that the link carries."""
+    """Returns the same instant as a standard `datetime` in UTC, the only kind that the gateway carries."""
     wall_clock = datetime(*moment.timetuple()[:6], moment.microsecond, tzinfo=UTC)
     return wall_clock - (moment.utcoffset() or timedelta(0))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from dagctl.link.messages import Watch
+    from dagctl.protocol.messages import Watch
 
 __all__ = [
     "AirflowBadRequest",

@@ -31,8 +31,8 @@ def mask_secret(secret: object, name: str | None = None) -> None:
         for key, value in secret.items():
             mask_secret(value, str(key))
     elif isinstance(secret, str | int | float):
-        if current.link and is_secret("secret" if name is None else name, secret):
-            current.link.hide([str(secret)])
+        if current.gateway and is_secret("secret" if name is None else name, secret):
+            current.gateway.hide([str(secret)])
     elif isinstance(secret, Iterable):
         for value in secret:
             mask_secret(value, name)

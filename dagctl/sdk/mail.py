@@ -18,10 +18,10 @@ Addresses = str | Iterable[str] | None
 
 def smtp_connection(conn_id: str | None) -> Connection:
     """Returns `conn_id`, or else the Connection that the setting smtp_connection names."""
-    link = current.require_link()
+    gateway = current.require_gateway()
     # A dry run needs the Connection too, so only a delivery counts as a message.
-    with link.aside():
-        return Connection.get(conn_id or link.settings.smtp_connection)
+    with gateway.aside():
+        return Connection.get(conn_id or gateway.settings.smtp_connection)
 
 
 def send_email(
@@ -67,11 +67,11 @@ def _sender(connection: Connection) -> str:
 
 
 def _deliver(message: EmailMessage, connection: Connection) -> None:
-    current.require_link().note_message()
+    current.require_gateway().note_message()
     with open_session(connection) as server:
         refused = server.send_message(message)
     if refused:
         reasons = (f"{to} ({code} {text.decode(errors='replace')})" for to, (code, text) in refused.items())
         problem = f"The mail server refused {', '.join(reasons)}. The other recipients got the email"
         print(f"{problem}.")
-        current.require_link().report_failed_callback(problem)
+        current.require_gateway().report_failed_callback(problem)

@@ -37,7 +37,7 @@ class Variable:
         if _environment_name(key) in os.environ:
             current.warn(f"Variable {key!r} was set, but {_environment_name(key)} hides the stored value.")
         text = json.dumps(value, indent=2) if serialize_json else str(value)
-        current.require_link().set_variable(key, text)
+        current.require_gateway().set_variable(key, text)
 
     @classmethod
     def update(cls, key: str, value: Any, serialize_json: bool = False) -> None:
@@ -59,11 +59,11 @@ class Variable:
     @classmethod
     def keys(cls, prefix: str | None = None) -> list[str]:
         """Returns the keys of the stored Variables. Those of the environment are not listed."""
-        return current.require_link().variable_keys(prefix or "")
+        return current.require_gateway().variable_keys(prefix or "")
 
     @classmethod
     def delete(cls, key: str) -> None:
-        current.require_link().set_variable(key, None)
+        current.require_gateway().set_variable(key, None)
 
 
 def _environment_name(key: str) -> str:

@@ -7,7 +7,7 @@ import msgspec
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.settlements import MissedUpdate
-from dagctl.link.messages import AssetEvent
+from dagctl.protocol.messages import AssetEvent
 from dagctl.store.database import Store
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.link.messages import Callback
+from dagctl.protocol.messages import Callback
 from dagctl.store.database import Row, Store
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from dagctl.errors import StoreError
+from dagctl.core.errors import StoreError
 from dagctl.store.library import Database
 from dagctl.store.locks import WriteLock, current_holds
 from dagctl.store.schema import migrations

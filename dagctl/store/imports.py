@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import Actor, Ending, RunState, RunType, State
-from dagctl.link.messages import AssetEvent
+from dagctl.protocol.messages import AssetEvent
 from dagctl.store import assets
 from dagctl.store.database import Store
 from dagctl.store.reader import DATE

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dagctl.ownership import give_to_folders_owner
+from dagctl.system.ownership import give_to_folders_owner
 
 _GIVE_WAY_SECONDS = 1.0
 

@@ -1,7 +1,7 @@
 """The digests of the items that a mapped task, or a mapped group, has in one run."""
 
 from dagctl.core.model.records import Cell
-from dagctl.link.messages import ITEM_WIDTH
+from dagctl.protocol.messages import ITEM_WIDTH
 from dagctl.store.database import Store
 
 

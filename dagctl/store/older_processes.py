@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from dagctl.errors import StoreError
-from dagctl.link import liveness
+from dagctl.core.errors import StoreError
+from dagctl.protocol import liveness
 
 _PATIENCE_SECONDS = 5
 

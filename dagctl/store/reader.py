@@ -13,7 +13,7 @@ from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import RunState
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 from dagctl.store import assets, mapped_items, settlements
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dagctl.core.model.records import Cell, Run
-from dagctl.link.messages import PullXComs
+from dagctl.protocol.messages import PullXComs
 from dagctl.store.database import Row, Store, moment
 
 # The outcome of a try that a clear, a mark or a dagrun_timeout ended.

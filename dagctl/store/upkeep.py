@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.records import Dag
-from dagctl.errors import Refused
 from dagctl.store.database import Store
 from dagctl.store.reader import DATE, LIVE
 from dagctl.store.retention import Kept, first_needed

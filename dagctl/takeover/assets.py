@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from dagctl.link.messages import AssetEvent, AssetUpdate, RunInfo
-from dagctl.scheduler.lookups import run_info
+from dagctl.protocol.messages import AssetEvent, AssetUpdate, RunInfo
+from dagctl.scheduler.requests.lookups import run_info
 from dagctl.store import imports
 from dagctl.store.reader import Reader
 from dagctl.takeover.database import AirflowDatabase, utc

@@ -11,8 +11,8 @@ from urllib.parse import quote
 import sqlalchemy as sql
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from dagctl.core.errors import Refused
 from dagctl.core.text.masking import mask
-from dagctl.errors import Refused
 
 _DRIVERS = {
     "postgres": "postgresql+psycopg2",

@@ -8,7 +8,7 @@ from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import FINAL, RunState, RunType, State
 from dagctl.core.schedules.timetables import Window
-from dagctl.link.messages import RETURN_KEY
+from dagctl.protocol.messages import RETURN_KEY
 from dagctl.scheduler.logs import try_log_path
 from dagctl.store.imports import ImportedCell, ImportedRun, ImportedTry
 from dagctl.takeover.source import UNDER_WAY, RunContents, SourceCell, SourceRun, SourceTry

@@ -6,8 +6,8 @@ from dagctl.core.model.records import Dag
 from dagctl.core.model.states import Actor
 from dagctl.core.model.structure import DEFAULT_POOL
 from dagctl.core.rules.runs import next_window
-from dagctl.scheduler.file_reports import digest_of
-from dagctl.scheduler.files import note_changed_values
+from dagctl.scheduler.dag_files.refresh import note_changed_values
+from dagctl.scheduler.dag_files.reports import digest_of
 from dagctl.store import catalog, imports, variables
 from dagctl.store.ledger import Ledger
 from dagctl.takeover import source

@@ -8,7 +8,7 @@ import msgspec
 from jinja2 import TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.store.imports import ImportedRun
 from dagctl.takeover.database import AirflowDatabase
 from dagctl.takeover.source import SourceRun

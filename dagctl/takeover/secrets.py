@@ -6,8 +6,8 @@ import os
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
-from dagctl.errors import Refused
 from dagctl.store.variables import Kind
 from dagctl.takeover.database import AirflowDatabase
 

@@ -2,7 +2,7 @@
 
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.model.settlements import Settlement
-from dagctl.scheduler.repairing import accept_cell
+from dagctl.scheduler.changes.repairing import accept_cell
 from dagctl.store import imports, settlements
 from dagctl.store.ledger import Ledger
 

@@ -9,16 +9,23 @@ from typing import NamedTuple
 
 import msgspec
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.naming import count, when
-from dagctl.errors import Refused
-from dagctl.link.messages import Answer, AnyRequest, GetConnection, GetVariable, ListVariables, SetVariable
 from dagctl.project.project import Project
-from dagctl.scheduler import file_reports
-from dagctl.scheduler.file_reports import Reading
-from dagctl.scheduler.files import Refresh
-from dagctl.scheduler.lookups import answer_while_loading, granted
+from dagctl.protocol.messages import (
+    Answer,
+    AnyRequest,
+    GetConnection,
+    GetVariable,
+    ListVariables,
+    SetVariable,
+)
+from dagctl.scheduler.dag_files import reports
+from dagctl.scheduler.dag_files.refresh import Refresh
+from dagctl.scheduler.dag_files.reports import Reading
+from dagctl.scheduler.requests.lookups import answer_while_loading, granted
 from dagctl.store import upkeep, variables
 from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.ledger import Ledger
@@ -67,11 +74,9 @@ def take_over(project: Project, options: Options) -> Report:
             now = project.clock.now()
             if not project.compat_named:
                 store.set_meta("compat", project.settings.compat)
-            gone = file_reports.stored_reports(store).keys() - reading.reports.keys()
-            report.load_errors = file_reports.load_errors(
-                file_reports.record(
-                    store, reading, gone, now, new_dags_paused=project.settings.new_dags_paused
-                )
+            gone = reports.stored_reports(store).keys() - reading.reports.keys()
+            report.load_errors = reports.load_errors(
+                reports.record(store, reading, gone, now, new_dags_paused=project.settings.new_dags_paused)
             )
             importer = Importer(database, Ledger(store, project.settings, now), report, logs)
             importer.import_values(values)

@@ -9,7 +9,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from dagctl.errors import DagctlError, Refused
+from dagctl.core.errors import DagctlError, Refused
 from dagctl.in_process.starting import start
 from dagctl.project.locating import project_around
 

@@ -11,30 +11,30 @@ from typing import Any, Literal, Self
 
 from msgspec.structs import replace
 
-from dagctl.clock import Clock
+from dagctl.core.errors import Refused
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import Actor, State
 from dagctl.core.text.commands import Command
-from dagctl.errors import Refused
-from dagctl.link.messages import RETURN_KEY, Assignment, Outcome
 from dagctl.project import project as projects
 from dagctl.project.config import checked_setting
 from dagctl.project.for_tests import settings_for_tests
 from dagctl.project.locating import project_around
 from dagctl.project.ticking import run_tick
 from dagctl.project.times import parse_time
+from dagctl.protocol.messages import RETURN_KEY, Assignment, Outcome
 from dagctl.queries import holes, selecting, status, why
 from dagctl.queries.results import CellRef
-from dagctl.scheduler import clearing, repairing
+from dagctl.scheduler.changes import clearing, repairing
+from dagctl.scheduler.changes.trigger import free_date_now, trigger
 from dagctl.scheduler.test_runs.stubs import stub_success
 from dagctl.scheduler.tick import Options
-from dagctl.scheduler.trigger import free_date_now, trigger
 from dagctl.store import tries
 from dagctl.store import variables as stored
 from dagctl.store.ledger import Change, Ledger
 from dagctl.store.scratch import ScratchStore
+from dagctl.system.clock import Clock
 from dagctl.testing.results import Cause, Cell, Hole, Problem
 from dagctl.testing.scripted import Script, ScriptedExecutor
 

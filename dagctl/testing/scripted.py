@@ -5,18 +5,18 @@ from functools import partial
 
 import msgspec
 
-from dagctl.clock import Clock
 from dagctl.executors.interface import Call, ExecutorMessage
 from dagctl.executors.local import LocalExecutor
-from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
-from dagctl.runtimes.parent.fork_servers import ForkServers
+from dagctl.protocol.messages import Answer, Assignment, Finish, Outcome, Start
+from dagctl.system.clock import Clock
+from dagctl.workers.fork_servers import ForkServers
 
 Script = Callable[[Assignment], Outcome | None]
 
 
 class ScriptedExecutor(LocalExecutor):
     def __init__(self, fork_servers: ForkServers, clock: Clock, script: Script) -> None:
-        super().__init__(fork_servers, clock, "dagctl.scheduler.stand_in")
+        super().__init__(fork_servers, clock, "dagctl.scheduler.requests.stand_in")
         self.clock_jumps = True
         self._script = script
         self._results: list[ExecutorMessage] = []

@@ -6,7 +6,7 @@ python -m dagctl.testing.type_stubs typings
 import sys
 from pathlib import Path
 
-from dagctl.runtimes.child.common.airflow_names import ELSEWHERE, MODULES, PACKAGES
+from dagctl.runtimes.common.airflow_names import ELSEWHERE, MODULES, PACKAGES
 
 
 def stub_of(module: str) -> str:

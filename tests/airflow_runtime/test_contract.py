@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dagctl.runtimes.child.common.airflow_names import MODULES
+from dagctl.runtimes.common.airflow_names import MODULES
 from dagctl.sdk.running.attributes import AIRFLOW_ONLY, INSTEAD
 from tests.airflow_runtime.airflow_attributes import ATTRIBUTES
 
@@ -174,7 +174,7 @@ CALLS = {
     "Client(None, None).trigger_dag(dag_id='target', run_id='c')['dag_run_id']": "c",
     "attempt(lambda: trigger_dag('target', 'a')).split(':')[0]": "DagRunAlreadyExists",
     "attempt(lambda: trigger_dag('nowhere')).split(':')[0]": "DagNotFound",
-    "attempt(lambda: dag_run.get_task_instance('first').set_state('queued')).split(':')[0]": "LinkRefused",
+    "attempt(lambda: dag_run.get_task_instance('first').set_state('queued')).split(':')[0]": "RequestRefused",
 }
 # These keys exist only in callbacks or emails, or only on the Airflow runtime.
 OCCASIONAL = {"asset_state_store", "exception", "reason", "task_state_store", "try_number"}
@@ -194,7 +194,7 @@ def run_project(project, runtime):
     assert states == dict.fromkeys(["run", "marks", "forgiven", "last"], "success") | dict.fromkeys(
         ["own", "other"], "skipped"
     )
-    assert sorted(project.notes()) == ["callback True 1 True", "own LinkRefused", "run True other own"]
+    assert sorted(project.notes()) == ["callback True 1 True", "own RequestRefused", "run True other own"]
     assert "set_state() was called by states.marks" in project.out("show", "states", "other", "latest")
     return json.loads((project.folder / "seen.json").read_text())
 

@@ -13,7 +13,7 @@ DOCKER = "operators.docker_operator.DockerOperator"
 WAIT = {"waiter_countdown": 600, "waiter_check_interval_seconds": 20}
 POLLS = {"waiter_delay": 20, "waiter_max_attempts": 30}
 # The databases whose providers are not installed here are reached by the class's own module.
-SQL = "dagctl.runtimes.child.airflow.legacy.sql_operators"
+SQL = "dagctl.runtimes.airflow.legacy.sql_operators"
 
 # Each case has a class, its arguments, the attributes expected, and the argument that is given an XCom.
 TRANSLATED = [

@@ -1,7 +1,7 @@
 """Plays hours of a schedule in one process."""
 
 from dagctl.core.model.structure import DagSpec, Schedule
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from tests.core.scene import HOUR
 from tests.simulation.world import START
 

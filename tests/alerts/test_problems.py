@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from dagctl.core.model.structure import Length
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from dagctl.store import catalog
 from tests.alerts.playing import hourly, kinds, problems, tick
 from tests.core.scene import HOUR, chain, task

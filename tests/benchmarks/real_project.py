@@ -12,7 +12,7 @@ from statistics import mean
 from msgspec.structs import replace
 
 from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from dagctl.store import catalog
 from tests.benchmarks.timing import BARE, cpu_used, medians, new_project, seconds
 from tests.simulation.world import START, World

@@ -13,7 +13,7 @@ from functools import partial
 
 import psutil
 
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from tests.benchmarks.timing import cpu_used, medians, new_project
 from tests.simulation.world import START, World
 

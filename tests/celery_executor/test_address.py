@@ -4,7 +4,7 @@ import ssl
 
 import pytest
 
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.executors.celery.address import parse_address
 
 

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.project.times import parse_range, parse_time
 
 PARIS = ZoneInfo("Europe/Paris")

@@ -17,7 +17,7 @@ import msgspec
 
 from dagctl.core.model.records import Handoff
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 from dagctl.store.reader import Reader
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

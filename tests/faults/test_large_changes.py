@@ -10,8 +10,8 @@ from datetime import timedelta
 import pytest
 
 from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
-from dagctl.link.messages import Outcome
-from dagctl.scheduler import batches
+from dagctl.protocol.messages import Outcome
+from dagctl.scheduler.changes import batches
 from dagctl.store import database, upkeep
 from tests.project import eventually
 from tests.simulation.world import START, World

@@ -6,7 +6,7 @@ import pytest
 
 from dagctl.core.model.structure import DagSpec, Length, Schedule
 from dagctl.core.model.watch import Watch
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from dagctl.scheduler.loop import Loop
 from dagctl.store import catalog
 from dagctl.store.upkeep import broken_invariants, damage

@@ -4,8 +4,9 @@ import pytest
 
 from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
 from dagctl.executors.interface import Call
-from dagctl.link.messages import Outcome, PushXCom
-from dagctl.scheduler import creation, endings, link_server, queueing
+from dagctl.protocol.messages import Outcome, PushXCom
+from dagctl.scheduler import creation, endings, queueing
+from dagctl.scheduler.requests import server
 from tests.simulation.world import START, World
 
 PRODUCER = """
@@ -52,7 +53,7 @@ def run_all(world):
     [
         (creation, "create_scheduled_runs"),
         (queueing.Queue, "add"),
-        (link_server.LinkServer, "_begin"),
+        (server.RequestServer, "_begin"),
         (endings, "fail_unreported"),
     ],
 )

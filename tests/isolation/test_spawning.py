@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from dagctl.runtimes.child import spawning
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
+from dagctl.workers import spawning
 from tests.project import eventually
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from dagctl.core.model.structure import AssetCondition, DagSpec
-from dagctl.link.messages import AssetUpdate, Outcome
+from dagctl.protocol.messages import AssetUpdate, Outcome
 from dagctl.store import catalog
 from tests.alerts.playing import hourly, problems, tick
 from tests.core.scene import HOUR, task

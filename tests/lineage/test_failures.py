@@ -3,7 +3,7 @@
 import pytest
 
 from dagctl.core.model.structure import DagSpec, Length
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from tests.alerts.playing import hourly, problems, tick
 from tests.core.scene import chain, over, task
 from tests.lineage.person import at, configure, follow, holes, ids, play, remove, settlers, states

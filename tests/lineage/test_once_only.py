@@ -3,7 +3,7 @@
 import pytest
 
 from dagctl.core.model.structure import AssetCondition, DagSpec
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from tests.alerts.playing import hourly, problems, tick
 from tests.core.scene import task
 from tests.lineage.person import UPDATE, at, configure, holes, play, states

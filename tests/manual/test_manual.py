@@ -6,7 +6,7 @@ import shutil
 import msgspec
 import pytest
 
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 from tests.manual import reference
 from tests.manual.shapes import json_shapes
 from tests.project import ROOT

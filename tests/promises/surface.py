@@ -11,10 +11,10 @@ import typer
 
 from dagctl import sdk, testing
 from dagctl.cli.main import build_app
-from dagctl.runtimes.child.builtin import import_hook
-from dagctl.runtimes.child.common.airflow_names import MODULES
+from dagctl.core.settings import Settings
+from dagctl.runtimes.builtin import import_hook
+from dagctl.runtimes.common.airflow_names import MODULES
 from dagctl.sdk import exceptions
-from dagctl.settings import Settings
 from tests.manual.shapes import json_shapes
 
 

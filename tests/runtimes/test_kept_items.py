@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dagctl.runtimes.child.common.kept_items import _entries, _Items, _places
+from dagctl.runtimes.common.kept_items import _entries, _Items, _places
 
 THEN, NOW = datetime(2026, 1, 1, 1, 2, 3, 4), datetime(2026, 1, 3, 5, 6, 7, 8)
 DAY = timedelta(days=1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagctl.runtimes.child.airflow.legacy import names
+from dagctl.runtimes.airflow.legacy import names
 from dagctl.sdk.configuration import conf
 from dagctl.sdk.exceptions import AirflowConfigException
 

@@ -4,8 +4,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from dagctl.runtimes.parent import loader
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
+from dagctl.workers import loader
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from dagctl.runtimes.child.plain_reader import read_source
 from dagctl.runtimes.files import stamp
+from dagctl.workers.plain.reader import read_source
 from tests.project import PRELUDE, ROOT
 
 HEAD = (

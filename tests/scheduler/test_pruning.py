@@ -4,10 +4,10 @@ from datetime import UTC, timedelta
 
 import pytest
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
-from dagctl.errors import Refused
-from dagctl.link.messages import Outcome, Watch
 from dagctl.project.times import parse_time_or_age
+from dagctl.protocol.messages import Outcome, Watch
 from tests.simulation.world import START, World
 
 DAY = timedelta(days=1)

@@ -12,7 +12,7 @@ from dagctl.core.model.structure import AssetCondition, DagSpec, Length, Schedul
 from dagctl.core.rules import wait_rules
 from dagctl.core.rules.waits import Wait
 from dagctl.executors.interface import Call
-from dagctl.link.messages import AssetUpdate, Outcome, TriggerRun, Watch
+from dagctl.protocol.messages import AssetUpdate, Outcome, TriggerRun, Watch
 from tests.core.scene import HOUR, chain, task
 from tests.simulation.ticks import TicksOfDifferentDags
 from tests.simulation.world import START, World

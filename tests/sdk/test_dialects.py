@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import dagctl.sdk
-from dagctl.runtimes.child.common.airflow_names import MODULES
+from dagctl.runtimes.common.airflow_names import MODULES
 from tests.project import ROOT
 
 ONCE = 'with DAG("d", schedule="@once", start_date=START):'

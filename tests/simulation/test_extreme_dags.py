@@ -9,7 +9,7 @@ import pytest
 
 from dagctl.core.model.structure import DagSpec, Schedule, Span, TaskSpec
 from dagctl.core.model.validation import validate
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from tests.simulation.world import START, World
 
 DATES = [

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
-from dagctl.link.messages import Outcome
+from dagctl.protocol.messages import Outcome
 from tests.simulation.world import START, World
 
 

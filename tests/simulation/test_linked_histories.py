@@ -6,7 +6,9 @@ from dagctl.core.lineage import classifier, repair, staleness
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.lineage.needed import Needed
 from dagctl.core.lineage.repair import Repair
-from dagctl.scheduler import lineage, repairing, triggered_runs, wakeups
+from dagctl.scheduler import lineage, wakeups
+from dagctl.scheduler.changes import repairing
+from dagctl.scheduler.requests import triggered_runs
 from dagctl.store import assets, reader, retention, settlements
 from tests.simulation.linked.history import LinkedHistory, PlainHistory
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from dagctl.link.messages import AssetUpdate, Outcome, Watch
+from dagctl.protocol.messages import AssetUpdate, Outcome, Watch
 from tests.simulation import dags, rules
 from tests.simulation.accounts import AssetUpdates, Callbacks, Lineage
 

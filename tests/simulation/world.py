@@ -12,11 +12,11 @@ import typer
 
 from dagctl.cli.app import Invocation
 from dagctl.cli.main import build_app
+from dagctl.core.settings import Settings
 from dagctl.executors.interface import Call, Ended
-from dagctl.link.messages import Assignment, Finish, Start
 from dagctl.project.project import Project
+from dagctl.protocol.messages import Assignment, Finish, Start
 from dagctl.scheduler.loop import Loop, Mode
-from dagctl.settings import Settings
 from dagctl.store import catalog
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from dagctl.core.model.states import Actor, RunType
 from dagctl.core.model.structure import DagSpec, TaskSpec
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 from dagctl.store import catalog
 from dagctl.store.database import Store
 from dagctl.store.ledger import Ledger, RunDates

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from dagctl.core.errors import StoreError
 from dagctl.core.model.states import Actor, RunType, State
-from dagctl.errors import StoreError
 from dagctl.store import variables
 from dagctl.store.database import Store
 from dagctl.store.ledger import RunDates

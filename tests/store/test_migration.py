@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dagctl.core.lineage.classifier import Classifier
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
 from tests.project import ROOT

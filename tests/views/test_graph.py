@@ -2,7 +2,7 @@
 
 import random
 
-from dagctl.cli.render.lanes import draw_lanes
+from dagctl.cli.render.tracks import draw_tracks
 
 DIAMOND = """
     with DAG("d", schedule="@once", start_date=START):
@@ -78,7 +78,7 @@ def edges_in(rows):
     return edges
 
 
-def test_the_lanes_of_random_graphs_show_exactly_their_edges():
+def test_the_tracks_of_random_graphs_show_exactly_their_edges():
     for seed in range(300):
         chance = random.Random(seed)
         names = [f"t{number}" for number in range(9)]
@@ -86,9 +86,9 @@ def test_the_lanes_of_random_graphs_show_exactly_their_edges():
             name: [one for one in names[:place] if chance.random() < 0.3] for place, name in enumerate(names)
         }
         wanted = {(above, name) for name in names for above in upstream[name]}
-        assert edges_in(draw_lanes(upstream, 20)) == wanted, seed
+        assert edges_in(draw_tracks(upstream, 20)) == wanted, seed
 
 
-def test_a_wide_fan_needs_three_lanes():
+def test_a_wide_fan_needs_three_tracks():
     middle = [f"t{number}" for number in range(200)]
-    assert draw_lanes({"start": [], **{name: ["start"] for name in middle}, "end": middle}, 3)
+    assert draw_tracks({"start": [], **{name: ["start"] for name in middle}, "end": middle}, 3)

@@ -10,7 +10,7 @@ from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import Last
 from dagctl.cli.render import alerts as render
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.project.destinations import Destination, destinations
 from dagctl.queries.results import ProblemInfo
 from dagctl.store import alerts as stored

@@ -5,17 +5,17 @@ from dagctl.cli.options import Conf, DagArgument, DryRun, From, To, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.render.changes import starts_lines, starts_shape
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.lineage.onward import started_by_runs
 from dagctl.core.model.records import Run
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import count, run_name, when
-from dagctl.errors import Refused
 from dagctl.project.times import parse_range
 from dagctl.queries import selecting
 from dagctl.queries.changes import not_cleared
 from dagctl.queries.results import RunInfo
-from dagctl.scheduler import backfill as backfilling
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes import backfill as backfilling
+from dagctl.scheduler.changes.batches import Batches
 from dagctl.store.ledger import Ledger
 
 _MOST_LISTED = 12

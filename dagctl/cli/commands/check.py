@@ -2,8 +2,8 @@ from dagctl.cli import output
 from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
 from dagctl.runtimes.files import is_vouched_for
-from dagctl.scheduler.file_reports import FileReport, Reading
-from dagctl.scheduler.files import Refresh
+from dagctl.scheduler.dag_files.refresh import Refresh
+from dagctl.scheduler.dag_files.reports import FileReport, Reading
 from dagctl.scheduler.test_runs.one_task import TaskTest
 
 # Below these, the import that each try makes costs about as little as starting the try does.

@@ -21,6 +21,7 @@ from dagctl.cli.options import (
 )
 from dagctl.cli.render import changes as render
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.lineage.linked_runs import is_being_replaced
 from dagctl.core.lineage.staleness import built_on
 from dagctl.core.model.dag_filter import DagChoice
@@ -28,12 +29,11 @@ from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.states import PASSED, State
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import cell_name, count, some
-from dagctl.errors import Refused
 from dagctl.project.times import parse_range
 from dagctl.queries import selecting
 from dagctl.queries.changes import left_alone, moves_of, not_cleared, started_by
-from dagctl.scheduler import clearing
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes import clearing
+from dagctl.scheduler.changes.batches import Batches
 from dagctl.store.ledger import Change, Ledger
 
 OnlyFailed = Annotated[
@@ -102,7 +102,7 @@ def clear(
     def action(batches: Batches) -> _Result:
         if not across_dags:
             return _apply(batches, select, clearing.clear, _describe_stale)
-        from dagctl.scheduler.repairing import clear_across_dags
+        from dagctl.scheduler.changes.repairing import clear_across_dags
 
         with batches.batch() as ledger:
             plan = clear_across_dags(ledger, select(ledger))

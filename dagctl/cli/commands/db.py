@@ -7,13 +7,13 @@ from dagctl.cli import output
 from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import DryRun, Yes, argument, option
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused, StoreError
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.lineage.needed import needed_history
 from dagctl.core.model.records import Dag
 from dagctl.core.text.naming import count
-from dagctl.errors import Refused, StoreError
 from dagctl.project.times import parse_time_or_age
-from dagctl.scheduler.batches import Batches, split
+from dagctl.scheduler.changes.batches import Batches, split
 from dagctl.store import retention, upkeep
 from dagctl.store.database import Store
 

@@ -2,7 +2,7 @@ from dagctl.cli import output
 from dagctl.cli.options import Last, MapIndex, MaybeDags, MaybeRun, MaybeTask, Owners, RunOption, Tags
 from dagctl.cli.render import events as render
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.queries import selecting
 from dagctl.queries.events import event_list
 

@@ -4,7 +4,7 @@ from dagctl.cli import output
 from dagctl.cli.options import MaybeDags, Owners, Tags, option
 from dagctl.cli.render import graph as render
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.queries import selecting
 from dagctl.queries.graph import DagGraph, TaskGraph, dag_graph, task_graph
 

@@ -6,9 +6,9 @@ from dagctl.cli import output
 from dagctl.cli.options import From, Last, MaybeDags, Owners, Tags, To, option
 from dagctl.cli.render import grid as render
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.text.commands import Command
-from dagctl.errors import Refused
 from dagctl.project.project import Project
 from dagctl.queries.grid import Grid, Part, grids
 from dagctl.store import variables

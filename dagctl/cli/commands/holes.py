@@ -18,11 +18,11 @@ from dagctl.cli.options import (
 from dagctl.cli.render import changes as render_changes
 from dagctl.cli.render import holes as render
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.text.naming import count
-from dagctl.errors import Refused
 from dagctl.queries import holes as query
 from dagctl.queries.changes import Move, left_alone, moves_of, started_by
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes.batches import Batches
 
 
 def holes(
@@ -85,7 +85,7 @@ class _Repaired(NamedTuple):
 
 
 def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: bool) -> None:
-    from dagctl.scheduler import repairing
+    from dagctl.scheduler.changes import repairing
 
     project = session.project
 
@@ -130,7 +130,7 @@ def _repair(session: Session, selector: query.Selector, *, dry_run: bool, yes: b
 def _accept(
     session: Session, selector: query.Selector, note: str | None, *, dry_run: bool, yes: bool
 ) -> None:
-    from dagctl.scheduler import repairing
+    from dagctl.scheduler.changes import repairing
 
     def action(batches: Batches) -> tuple[list[query.HoleInfo], list[str]]:
         with batches.batch() as ledger:

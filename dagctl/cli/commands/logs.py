@@ -7,11 +7,11 @@ from dagctl.cli import output
 from dagctl.cli.options import DagArgument, MapIndex, MaybeRun, RunOption, TaskArgument, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.model.records import Cell
 from dagctl.core.model.states import FINAL
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, state_phrase
-from dagctl.errors import Refused
 from dagctl.project.project import Project
 from dagctl.queries import selecting
 from dagctl.queries.results import CellRef

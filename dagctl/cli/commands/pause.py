@@ -1,10 +1,10 @@
 from dagctl.cli import output
 from dagctl.cli.options import DagPatterns, DryRun, Owners, Tags, Yes
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.model.dag_filter import DagChoice
-from dagctl.errors import Refused
 from dagctl.scheduler import creation
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes.batches import Batches
 
 
 def pause(

@@ -3,11 +3,11 @@ from typing import Annotated
 from dagctl.cli import output
 from dagctl.cli.options import DagArgument, DryRun, Yes, argument, option
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count
-from dagctl.errors import Refused
-from dagctl.scheduler import renaming
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes import renaming
+from dagctl.scheduler.changes.batches import Batches
 
 
 def rename(

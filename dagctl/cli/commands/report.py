@@ -4,9 +4,9 @@ from typing import Annotated
 from dagctl.cli import output
 from dagctl.cli.options import DagPatterns, Owners, Tags, argument, option
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.model.dag_filter import DagFilter
 from dagctl.core.text.naming import count
-from dagctl.errors import Refused
 
 
 def report(

@@ -4,7 +4,7 @@ from dagctl.cli import output
 from dagctl.cli.options import MaybeDags, Owners, Tags, option
 from dagctl.cli.render import stats as render
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.queries import selecting
 from dagctl.queries import stats as query
 from dagctl.queries.timeline import timed_tries, timeline

@@ -5,7 +5,7 @@ from dagctl.cli.options import DagPatterns, Owners, Tags, option
 from dagctl.cli.render import status as render
 from dagctl.cli.render.prometheus import metrics
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.queries import status as query
 from dagctl.queries.selecting import DagFilter
 

@@ -6,9 +6,9 @@ from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import option
 from dagctl.cli.render import takeover as render
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
-from dagctl.ownership import require_owner
+from dagctl.core.errors import Refused
 from dagctl.project.times import parse_time_or_age
+from dagctl.system.ownership import require_owner
 
 
 def _describe() -> None:

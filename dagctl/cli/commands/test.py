@@ -13,21 +13,21 @@ from dagctl.cli.options import Conf, DagArgument, MapIndex, MaybeTask, argument,
 from dagctl.cli.render import shapes
 from dagctl.cli.render.tick import ended_line
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.params import conf_problems
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import RunState, State
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import some, task_name, when
-from dagctl.errors import Refused, suggestion
 from dagctl.executors.interface import Job
 from dagctl.executors.local import Foreground, LocalExecutor
-from dagctl.link.messages import Callback
 from dagctl.project.times import looks_like_time, parse_time
+from dagctl.protocol.messages import Callback
 from dagctl.queries import selecting
 from dagctl.queries.results import CellRef
 from dagctl.queries.tick import TickRecorder
-from dagctl.scheduler.file_reports import Reading
-from dagctl.scheduler.link_server import state_of
+from dagctl.scheduler.dag_files.reports import Reading
+from dagctl.scheduler.requests.server import state_of
 from dagctl.scheduler.test_runs.one_task import TaskTest
 from dagctl.scheduler.test_runs.scratch import ScratchScheduler
 from dagctl.scheduler.test_runs.whole_dag import DagTest

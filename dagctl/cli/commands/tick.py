@@ -7,8 +7,8 @@ from dagctl.cli import output
 from dagctl.cli.options import DagPatterns, Owners, Tags, option
 from dagctl.cli.session import Session
 from dagctl.cli.ticking import tick_and_report
+from dagctl.core.errors import Refused
 from dagctl.core.text.naming import when
-from dagctl.errors import Refused
 from dagctl.project.project import Project
 from dagctl.project.times import parse_time
 from dagctl.scheduler.tick import Options

@@ -4,15 +4,15 @@ from dagctl.cli import output
 from dagctl.cli.options import Conf, DagArgument, DryRun, Yes, option
 from dagctl.cli.render import shapes
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.model.records import Run
 from dagctl.core.model.states import Actor
 from dagctl.core.text.commands import Command
-from dagctl.errors import Refused
 from dagctl.project.times import parse_time
 from dagctl.queries import selecting
 from dagctl.queries.results import RunInfo
-from dagctl.scheduler import trigger as triggering
-from dagctl.scheduler.batches import Batches
+from dagctl.scheduler.changes import trigger as triggering
+from dagctl.scheduler.changes.batches import Batches
 
 
 def trigger(

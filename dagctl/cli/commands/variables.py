@@ -12,13 +12,13 @@ from dagctl.cli import output
 from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import DryRun, argument, option
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.connections import ConnectionInfo, connection_from_fields, parse_connection
 from dagctl.core.model.limits import Limit
 from dagctl.core.model.structure import DEFAULT_POOL
 from dagctl.core.text import masking
 from dagctl.core.text.naming import count, some
-from dagctl.errors import Refused, suggestion
-from dagctl.scheduler.files import note_changed_values
+from dagctl.scheduler.dag_files.refresh import note_changed_values
 from dagctl.store import variables as stored_values
 from dagctl.store.reader import Reader
 

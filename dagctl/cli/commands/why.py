@@ -13,7 +13,7 @@ from dagctl.cli.options import (
 )
 from dagctl.cli.render import why as render
 from dagctl.cli.session import Session
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 from dagctl.queries import selecting
 from dagctl.queries import why as query
 

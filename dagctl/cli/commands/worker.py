@@ -4,8 +4,8 @@ from typing import Annotated
 from dagctl.cli import output
 from dagctl.cli.options import option
 from dagctl.cli.session import Session
+from dagctl.core.errors import Refused
 from dagctl.core.model.structure import DEFAULT_QUEUE
-from dagctl.errors import Refused
 from dagctl.executors.choice import require_broker
 
 

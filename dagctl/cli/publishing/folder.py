@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 
 _LIST, _DRAFT = ".dagctl-report.json", ".dagctl-report.draft"
 _SUBFOLDERS = ("assets", "dag", "run")

@@ -11,11 +11,11 @@ from dagctl import __version__
 from dagctl.cli.publishing.folder import SiteFolder
 from dagctl.cli.render.site.pages import ASSETS, FOLDER, Pages, SiteInfo
 from dagctl.cli.render.site.run_script import run_script
-from dagctl.clock import Clock
 from dagctl.core.text.addresses import page_of
 from dagctl.core.text.commands import Command
 from dagctl.project.project import Project
 from dagctl.queries.site import ShownDag, ShownRun, SiteContent
+from dagctl.system.clock import Clock
 
 _ENCODER = msgspec.msgpack.Encoder()
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from dagctl.cli import output
 from dagctl.cli.output import Line
-from dagctl.cli.render.lanes import draw_lanes
+from dagctl.cli.render.tracks import draw_tracks
 from dagctl.core.text.naming import count, some
 from dagctl.queries.graph import DagGraph, DagLink, TaskGraph, TaskNode
 
@@ -73,7 +73,7 @@ def _tasks_as_text(graph: TaskGraph) -> Iterator[Line]:
     yield (output.style(f"{graph.dag.dag_id}: {count(len(graph.tasks), 'task')}{in_run}", "bold"),)
     upstream = {task.task_id: task.upstream for task in graph.tasks}
     by_id = {task.task_id: task for task in graph.tasks}
-    if rows := draw_lanes(upstream, most_lanes=output.width() // 5):
+    if rows := draw_tracks(upstream, most_tracks=output.width() // 5):
         room = max(len(drawing) for drawing, _ in rows)
         for drawing, task_id in rows:
             yield (f"{drawing:<{room}}  ", *_label(by_id[task_id])) if task_id else (drawing,)

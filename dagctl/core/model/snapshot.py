@@ -13,7 +13,7 @@ from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
 from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.states import RunState, RunType, State
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 
 
 class Source(Protocol):

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
-from dagctl.errors import Refused
+from dagctl.core.errors import Refused
 
 _SOCKET_SCHEMES = ("redis+socket", "socket", "unix")
 _TLS_FILES = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")

@@ -4,9 +4,9 @@ from typing import Any
 
 from celery import Celery
 
+from dagctl.core.settings import Settings
 from dagctl.executors.celery.address import parse_address
 from dagctl.executors.celery.sender import transport_options
-from dagctl.settings import Settings
 
 
 def celery_app(settings: Settings) -> Any:

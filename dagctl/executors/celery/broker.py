@@ -23,10 +23,10 @@ from redis import RedisError as RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from dagctl.core.settings import Settings
 from dagctl.executors.celery.address import parse_address
 from dagctl.executors.celery.messages import Post, decode_post
-from dagctl.link.messages import Answer
-from dagctl.settings import Settings
+from dagctl.protocol.messages import Answer
 
 # A result waits this long for a tick to collect it.
 _KEPT_SECONDS = 30 * 24 * 3600

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from dagctl.clock import Clock
+from dagctl.core.errors import StoreError
 from dagctl.core.model.records import Handoff
-from dagctl.errors import StoreError
+from dagctl.core.settings import Settings
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.messages import Ask, Output, Over, Post, RemoteJob, fingerprint
 from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
-from dagctl.link import liveness
-from dagctl.link.messages import Answer, Finish, Start
+from dagctl.protocol import liveness
+from dagctl.protocol.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.settings import Settings
+from dagctl.system.clock import Clock
 
 if TYPE_CHECKING:
     from dagctl.executors.celery.sender import Sender

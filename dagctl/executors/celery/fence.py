@@ -8,9 +8,9 @@ import time
 
 import msgspec
 
-from dagctl.link.channel import Channel
-from dagctl.link.killing import kill_try
-from dagctl.link.spawn import parent_socket, spawn
+from dagctl.protocol.channel import Channel
+from dagctl.protocol.killing import kill_try
+from dagctl.protocol.spawn import parent_socket, spawn
 
 
 class Guard(msgspec.Struct, frozen=True):

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dagctl.executors.celery.broker import Broker, RedisError, cause_of
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.messages import Ask, Output, Over
-from dagctl.link.killing import kill_try
-from dagctl.link.messages import Answer, AnyRequest, Finish
+from dagctl.protocol.killing import kill_try
+from dagctl.protocol.messages import Answer, AnyRequest, Finish
 
 _RENEW_SECONDS = 0.25
 # The try is killed after this share of a lease without a renewal, so it is gone before the lease is.

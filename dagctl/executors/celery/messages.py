@@ -5,9 +5,9 @@ import os
 
 from msgspec import Struct, json
 
+from dagctl.core.settings import Settings
 from dagctl.executors.interface import Job
-from dagctl.link.messages import UNDECODABLE, AnyRequest, Undecodable
-from dagctl.settings import Settings
+from dagctl.protocol.messages import UNDECODABLE, AnyRequest, Undecodable
 
 
 class RemoteJob(Job, frozen=True, kw_only=True):
@@ -25,7 +25,7 @@ class RemoteJob(Job, frozen=True, kw_only=True):
 
 
 class Ask(Struct, frozen=True, tag=True):
-    """A request over the link, posted for a tick to answer."""
+    """A request over the gateway, posted for a tick to answer."""
 
     # The id names the Redis list in which the worker waits for the answer.
     id: str

@@ -9,19 +9,19 @@ from datetime import timedelta
 
 import msgspec
 
-from dagctl.clock import Clock
 from dagctl.core.model.records import Handoff
+from dagctl.core.settings import Settings
 from dagctl.executors.celery.broker import Broker
 from dagctl.executors.celery.fence import Fence
 from dagctl.executors.celery.lease import Lease
 from dagctl.executors.celery.messages import RemoteJob, fingerprint
 from dagctl.executors.interface import Call, Ended, Unloadable
 from dagctl.executors.local import LocalExecutor
-from dagctl.link.killing import kill_try
-from dagctl.link.messages import Answer, Assignment, Finish, Outcome, Start
+from dagctl.protocol.killing import kill_try
+from dagctl.protocol.messages import Answer, Assignment, Finish, Outcome, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.runtimes.parent.fork_servers import ForkServers
-from dagctl.settings import Settings
+from dagctl.system.clock import Clock
+from dagctl.workers.fork_servers import ForkServers
 
 _CUT_OFF = Answer(refusal="This try has been stopped, or its worker has lost the broker.")
 _LOST = "was cut off from the broker for too long, and stopped the try"
@@ -75,7 +75,7 @@ class Relay:
             self._settings, self._broker = settings, Broker(settings)
             self._fork_servers = ForkServers(settings, self._folder, self._environment)
             self._executor = LocalExecutor(
-                self._fork_servers, self._clock, "dagctl.executors.celery.stand_in"
+                self._fork_servers, self._clock, "dagctl.executors.celery.forwarder"
             )
         if (tick := job.version.partition(" ")[0]) != self._tick:
             self._tick = tick

@@ -12,12 +12,12 @@ from functools import cache
 
 import msgspec
 
-from dagctl.errors import StoreError
+from dagctl.core.errors import StoreError
+from dagctl.core.settings import Settings
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.messages import RemoteJob
 from dagctl.executors.celery.relay import Relay
 from dagctl.executors.celery.sender import TASK_NAME
-from dagctl.settings import Settings
 
 _ANNOUNCE_SECONDS = 1
 

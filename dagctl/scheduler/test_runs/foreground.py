@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dagctl.executors.interface import Call, Ended, Job
 from dagctl.executors.local import LocalExecutor
-from dagctl.link.messages import Answer, AnyRequest
+from dagctl.protocol.messages import Answer, AnyRequest
 
 
 def perform(executor: LocalExecutor, job: Job, answer: Callable[[str | None, AnyRequest], Answer]) -> str:

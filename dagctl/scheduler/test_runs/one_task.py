@@ -5,20 +5,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dagctl.clock import Clock
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.records import Run
 from dagctl.core.model.states import PASSED, RunState, RunType
+from dagctl.core.settings import Settings
 from dagctl.executors.interface import Job
 from dagctl.executors.local import LocalExecutor
-from dagctl.link import messages as m
-from dagctl.runtimes.messages import Exited
-from dagctl.scheduler.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
+from dagctl.protocol import messages as m
+from dagctl.scheduler.requests.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
 from dagctl.scheduler.test_runs.foreground import perform
 from dagctl.scheduler.test_runs.scratch import window_at
-from dagctl.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
+from dagctl.system.clock import Clock
+from dagctl.workers.messages import Exited
 
 _SAMPLE_ERROR = "This is a test of the callback, by `dagctl test`. Nothing has failed."
 

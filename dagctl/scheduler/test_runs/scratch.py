@@ -10,29 +10,29 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from dagctl.clock import Clock
+from dagctl.core.errors import Refused
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, RunState, RunType, State
 from dagctl.core.model.structure import DEFAULT_POOL, DagSpec, Schedule
 from dagctl.core.model.watch import Watch
 from dagctl.core.schedules.timetables import Window
-from dagctl.errors import Refused
+from dagctl.core.settings import Settings
 from dagctl.executors.dry_run import DryRunExecutor
 from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
-from dagctl.link import messages as m
+from dagctl.protocol import messages as m
 from dagctl.scheduler import creation, endings
-from dagctl.scheduler.clearing import reset
-from dagctl.scheduler.file_reports import digest_of
+from dagctl.scheduler.changes.clearing import reset
+from dagctl.scheduler.changes.trigger import require_runnable
+from dagctl.scheduler.dag_files.reports import digest_of
 from dagctl.scheduler.logs import log_path
-from dagctl.scheduler.lookups import granted
 from dagctl.scheduler.loop import Loop, Mode
+from dagctl.scheduler.requests.lookups import granted
 from dagctl.scheduler.test_runs.stubs import stub_success
-from dagctl.scheduler.trigger import require_runnable
-from dagctl.settings import Settings
 from dagctl.store import catalog
 from dagctl.store.ledger import Change, Ledger, RunDates
 from dagctl.store.scratch import ScratchStore
+from dagctl.system.clock import Clock
 
 START = m.Start("test", os.getpid(), "")
 

@@ -1,7 +1,7 @@
 """The outcomes that a test reports in place of running a task's code."""
 
 from dagctl.core.model.structure import TaskSpec
-from dagctl.link.messages import AssetUpdate, Outcome
+from dagctl.protocol.messages import AssetUpdate, Outcome
 
 
 def stub_success(task: TaskSpec, result: str | None = None, length: int | None = None) -> Outcome:

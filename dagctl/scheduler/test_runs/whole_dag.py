@@ -12,9 +12,9 @@ from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec
 from dagctl.executors.local import LocalExecutor
-from dagctl.link import messages as m
-from dagctl.scheduler.file_reports import Reading
-from dagctl.scheduler.lookups import granted, look_up
+from dagctl.protocol import messages as m
+from dagctl.scheduler.dag_files.reports import Reading
+from dagctl.scheduler.requests.lookups import granted, look_up
 from dagctl.scheduler.test_runs.foreground import perform
 from dagctl.scheduler.test_runs.scratch import ScratchScheduler, window_at
 from dagctl.store import variables

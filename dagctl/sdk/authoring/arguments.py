@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
-from dagctl.errors import suggestion
+from dagctl.core.errors import suggestion
 from dagctl.sdk import current
 from dagctl.sdk.authoring.old_arguments import RENAMED
 

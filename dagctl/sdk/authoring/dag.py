@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, overload
 
-from dagctl.errors import suggestion
+from dagctl.core.errors import suggestion
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.arguments import (
     UNSUPPORTED_FOR_DAGS,
@@ -35,10 +35,10 @@ from dagctl.sdk.running.dag_queries import DagQueries
 if TYPE_CHECKING:
     import jinja2
 
+    from dagctl.core.settings import Compat
     from dagctl.sdk.authoring.deadlines import DeadlineAlert
     from dagctl.sdk.authoring.operator import BaseOperator
     from dagctl.sdk.running.dag_run import DagRun
-    from dagctl.settings import Compat
 
 P = ParamSpec("P")
 
@@ -103,7 +103,7 @@ class DAG(DagAttributes, DagQueries):
         self.origin = find_origin()
         self.schedule = schedules[0] if schedules else None
         self.schedule_given = bool(schedules)
-        self.compat: Compat = current.link.settings.compat if current.link else "none"
+        self.compat: Compat = current.gateway.settings.compat if current.gateway else "none"
         if schedule_interval is not UNSET:
             self.compat = "airflow2"
         self.catchup = self.compat == "airflow2" if catchup is None else bool(catchup)

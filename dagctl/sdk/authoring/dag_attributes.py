@@ -20,7 +20,7 @@ class Derived:
 
 
 def relative_fileloc(dag: Any) -> str:
-    folder = current.require_link().settings.dags
+    folder = current.require_gateway().settings.dags
     return os.path.relpath(dag.fileloc, folder if os.path.isdir(folder) else os.path.dirname(folder))
 
 

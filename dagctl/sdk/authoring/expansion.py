@@ -131,7 +131,7 @@ class GroupArgument(Placeholder):
 
 def _place(context: Values) -> int:
     """Returns where the cell's item stands, which is at its index unless the list has changed."""
-    place = current.link.item_place if current.link else None
+    place = current.gateway.item_place if current.gateway else None
     return context["ti"].map_index if place is None else place
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from dagctl.errors import suggestion
+from dagctl.core.errors import suggestion
 from dagctl.sdk.authoring.arguments import (
     HARMLESS_FOR_TASKS,
     UNSUPPORTED_FOR_TASKS,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from dagctl.core.model.structure import Length
-from dagctl.link.messages import RETURN_KEY
+from dagctl.protocol.messages import RETURN_KEY
 from dagctl.sdk import current
 from dagctl.sdk.authoring.edges import Nodes
 from dagctl.sdk.authoring.placeholders import Placeholder

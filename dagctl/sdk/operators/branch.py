@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime, time
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from dagctl.errors import suggestion
+from dagctl.core.errors import suggestion
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.graph import reachable
 from dagctl.sdk.authoring.operator import BaseOperator

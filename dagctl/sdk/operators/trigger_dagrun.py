@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.watch import state_names
-from dagctl.link.messages import GetRuns, TriggerRun, Watch
+from dagctl.protocol.messages import GetRuns, TriggerRun, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.unset import UNSET
@@ -94,13 +94,13 @@ class TriggerDagRunOperator(BaseOperator):
             context["ti"].built_on = Watch("its run", self.trigger_dag_id, run_ids=(run_id,))
 
     def _trigger(self) -> str:
-        link, dag_id = current.require_link(), self.trigger_dag_id
-        target = link.dag(dag_id)
+        gateway, dag_id = current.require_gateway(), self.trigger_dag_id
+        target = gateway.dag(dag_id)
         if target is None:
             raise DagNotFound(f"There is no DAG {dag_id!r} to trigger. `dagctl dags` lists them.")
         if target.paused and self.fail_when_dag_is_paused:
             raise AirflowException(f"DAG {dag_id!r} is paused. Run `dagctl unpause {dag_id}`.")
-        now = link.now()
+        now = gateway.now()
         run_after = dates.plain_utc(dates.aware(self.run_after, "run_after")) if self.run_after else None
         given = self.logical_date
         if given is UNSET:
@@ -111,7 +111,7 @@ class TriggerDagRunOperator(BaseOperator):
         wanted = str(
             self.trigger_run_id or f"manual__{(run_after or logical_date or now).isoformat()}{suffix}"
         )
-        run_id = link.trigger_run(
+        run_id = gateway.trigger_run(
             TriggerRun(dag_id, wanted, logical_date, self._conf(), self.reset_dag_run, run_after)
         )
         if run_id is None:
@@ -130,15 +130,15 @@ class TriggerDagRunOperator(BaseOperator):
         return json_object(conf, "conf")
 
     def _wait_for(self, run_id: str, deadline: Deadline) -> None:
-        link, dag_id = current.require_link(), self.trigger_dag_id
+        gateway, dag_id = current.require_gateway(), self.trigger_dag_id
         ends_on = state_names([*self.allowed_states, *self.failed_states])
         watch = Watch(f"run {run_id} of {dag_id} to end", dag_id, run_ids=(run_id,), ends_on=ends_on)
         if self.deferrable:
             deadline.check()
         else:
-            link.record_watch(watch)
+            gateway.record_watch(watch)
         while True:
-            runs = link.runs(GetRuns(dag_id, (run_id,)))
+            runs = gateway.runs(GetRuns(dag_id, (run_id,)))
             if not runs:
                 raise AirflowException(f"Run {run_id} of {dag_id} no longer exists")
             state = runs[0].state
@@ -147,9 +147,9 @@ class TriggerDagRunOperator(BaseOperator):
             if state in self.failed_states:
                 raise AirflowException(f"Run {run_id} of {dag_id} ended as {state}")
             if self.deferrable:
-                again_at = deadline.cap(link.now() + timedelta(seconds=self.poke_interval))
+                again_at = deadline.cap(gateway.now() + timedelta(seconds=self.poke_interval))
                 raise AirflowRescheduleException(again_at, watch=watch, resume=run_id)
-            link.sleep(self.poke_interval, watch)
+            gateway.sleep(self.poke_interval, watch)
 
 
 def _is_on(switch: object) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from dagctl.core.model.json_values import json_object
-from dagctl.link import messages
+from dagctl.protocol import messages
 from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset, AssetAlias, Metadata
 from dagctl.sdk.running.dag_run import DagRun
@@ -65,7 +65,7 @@ class InletEvents(_ByAsset):
     def __getitem__(self, key: Asset | str | int) -> list[AssetEvent]:
         asset = self._inlets[key] if isinstance(key, int) else key
         name = asset if isinstance(asset, str) else asset.name
-        return [AssetEvent(event) for event in current.require_link().asset_events(name)]
+        return [AssetEvent(event) for event in current.require_gateway().asset_events(name)]
 
 
 class OutletEvent:

@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import GetCells, GetPreviousRun, MarkCell
+from dagctl.protocol.messages import GetCells, GetPreviousRun, MarkCell
 from dagctl.sdk import current, dates
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.helpers import TaskInstanceKey
@@ -76,7 +76,7 @@ class CellAttributes:
     @property
     def log_url(self) -> str:
         """This is the cell's address in the site or, with no `base_url`, the command that shows the log."""
-        if current.link and (base_url := current.link.settings.base_url):
+        if current.gateway and (base_url := current.gateway.settings.base_url):
             from dagctl.core.text.addresses import address_of, url_of
 
             return url_of(base_url, address_of(self.dag_id, self.run_id, self.task_id, self.map_index))
@@ -113,7 +113,7 @@ class CellAttributes:
         """
         wanted = None if state is None else TaskInstanceState(getattr(state, "value", state))
         request = MarkCell(self.dag_id, self.run_id, self.task_id, self.map_index, str(wanted or "none"))
-        current.require_link().mark_cell(request)
+        current.require_gateway().mark_cell(request)
         changed, self.state = self.state != wanted, wanted
         return changed
 
@@ -130,8 +130,8 @@ class CellAttributes:
         """Returns this task's cell in the previous run, or in the latest where it has the given state."""
         before = logical_date or self.logical_date
         index = self.map_index if map_index is None else map_index
-        link = current.require_link()
-        while before and (run := link.previous_run(GetPreviousRun(self.dag_id, dates.plain_utc(before)))):
+        gateway = current.require_gateway()
+        while before and (run := gateway.previous_run(GetPreviousRun(self.dag_id, dates.plain_utc(before)))):
             previous = DagRun(run).get_task_instance(self.task_id, map_index=index)
             if state is None or (previous and previous.state == state):
                 return previous
@@ -148,7 +148,7 @@ class CellAttributes:
         from dagctl.sdk.running.task_instance import TaskInstance
 
         request = GetCells(self.dag_id, (self.run_id,), task_ids=(self.task_id,))
-        cells = current.require_link().cells(request)
+        cells = current.require_gateway().cells(request)
         return next((TaskInstance(cell) for cell in cells if cell.map_index == self.map_index), None)
 
     def _command(self, *words: str) -> str:

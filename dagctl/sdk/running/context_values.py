@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import Assignment, GetCells, GetPreviousRun, RunInfo
+from dagctl.protocol.messages import Assignment, GetCells, GetPreviousRun, RunInfo
 from dagctl.sdk import current, macros
 from dagctl.sdk.authoring.params import ParamsDict
 from dagctl.sdk.configuration import conf
@@ -145,14 +145,14 @@ class ContextValues:
         if self.assignment.map_index < 0:
             return None
         request = GetCells(self.dag.dag_id, run_ids=(self.run_id,), task_ids=(self.task.task_id,))
-        return sum(cell.state != "removed" for cell in current.require_link().cells(request))
+        return sum(cell.state != "removed" for cell in current.require_gateway().cells(request))
 
     @cached_property
     def _last_success(self) -> RunInfo | None:
         if self._logical_date is None:
             return None
         request = GetPreviousRun(self.dag.dag_id, self._logical_date, state="success")
-        return current.require_link().previous_run(request)
+        return current.require_gateway().previous_run(request)
 
     @property
     def _by_hand(self) -> bool:

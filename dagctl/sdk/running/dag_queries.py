@@ -80,10 +80,10 @@ class DagQueries:
         return [info.logical_date for info in infos]
 
     def get_is_active(self, session: object = None) -> bool:
-        return current.require_link().dag(self.dag_id) is not None
+        return current.require_gateway().dag(self.dag_id) is not None
 
     def get_is_paused(self, session: object = None) -> bool | None:
-        found = current.require_link().dag(self.dag_id)
+        found = current.require_gateway().dag(self.dag_id)
         return found.paused if found else None
 
     def get_last_dagrun(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import GetCells, GetPreviousRun, GetRuns, RunInfo
+from dagctl.protocol.messages import GetCells, GetPreviousRun, GetRuns, RunInfo
 from dagctl.sdk import current, dates
 from dagctl.sdk.enums import DagRunState, DagRunType
 from dagctl.sdk.exceptions import AirflowException
@@ -94,7 +94,7 @@ class DagRun(LoggingMixin):
         if self.info.logical_date is None:
             return None
         request = GetPreviousRun(self.dag_id, self.info.logical_date, getattr(state, "value", state))
-        previous = current.require_link().previous_run(request)
+        previous = current.require_gateway().previous_run(request)
         return DagRun(previous) if previous else None
 
     def get_previous_scheduled_dagrun(self, session: object = None) -> DagRun | None:
@@ -125,8 +125,8 @@ class DagRun(LoggingMixin):
             raise TypeError("DagRun.find needs a dag_id, or a list of them")
         run_ids, moments = _several(run_id), tuple(map(_utc, _several(logical_date or execution_date)))
         first, last = logical_start_date or execution_start_date, logical_end_date or execution_end_date
-        link = current.require_link()
-        found = [run for each in _several(dag_id) for run in link.runs(GetRuns(each, run_ids, moments))]
+        gateway = current.require_gateway()
+        found = [run for each in _several(dag_id) for run in gateway.runs(GetRuns(each, run_ids, moments))]
         found.sort(key=lambda run: run.logical_date or run.run_after)
         return [
             run
@@ -144,7 +144,7 @@ class DagRun(LoggingMixin):
     def _task_instances(self, task_ids: tuple[str, ...]) -> list[TaskInstance]:
         from dagctl.sdk.running.task_instance import TaskInstance
 
-        cells = current.require_link().cells(GetCells(self.dag_id, (self.run_id,), task_ids=task_ids))
+        cells = current.require_gateway().cells(GetCells(self.dag_id, (self.run_id,), task_ids=task_ids))
         return [TaskInstance(cell) for cell in cells]
 
 

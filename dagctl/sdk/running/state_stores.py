@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from dagctl.core.model.json_values import json_object
-from dagctl.link.messages import AssetRef
+from dagctl.protocol.messages import AssetRef
 from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset, AssetAlias
 
@@ -23,7 +23,7 @@ class StateStore:
         return f"<state store of {self._asset.name or self._asset.uri if self._asset else 'this task'}>"
 
     def get(self, key: str, default: Any = None) -> Any:
-        text = current.require_link().state(key, self._asset)
+        text = current.require_gateway().state(key, self._asset)
         return default if text is None else json.loads(text)
 
     def set(self, key: str, value: Any, *, retention: timedelta | None = None) -> None:
@@ -31,13 +31,13 @@ class StateStore:
         if value is None:
             raise ValueError(f"A state store cannot hold None. To remove {key!r}, call delete.")
         [checked] = json_object({key: value}, "state").values()
-        current.require_link().set_state(key, json.dumps(checked), self._asset)
+        current.require_gateway().set_state(key, json.dumps(checked), self._asset)
 
     def delete(self, key: str) -> None:
-        current.require_link().set_state(key, None, self._asset)
+        current.require_gateway().set_state(key, None, self._asset)
 
     def clear(self) -> None:
-        current.require_link().clear_state(self._asset)
+        current.require_gateway().clear_state(self._asset)
 
     async def aget(self, key: str, default: Any = None) -> Any:
         return self.get(key, default)
@@ -83,7 +83,7 @@ class AssetStateStores:
 
 
 def _assets_behind(alias: AssetAlias) -> list[Asset]:
-    events = current.require_link().asset_events(alias.name)
+    events = current.require_gateway().asset_events(alias.name)
     return [Asset(*event.asset.stands_for) for event in events if event.asset.stands_for]
 
 

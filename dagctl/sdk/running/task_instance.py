@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs, Watch
+from dagctl.protocol.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import TaskInstanceState
@@ -103,7 +103,7 @@ class TaskInstance(CellAttributes):
     ) -> int:
         request = GetRuns(dag_id, tuple(run_ids or ()), tuple(map(dates.plain_utc, logical_dates or ())))
         wanted = list(states or ())
-        return sum(not wanted or run.state in wanted for run in current.require_link().runs(request))
+        return sum(not wanted or run.state in wanted for run in current.require_gateway().runs(request))
 
     @staticmethod
     def get_ti_count(
@@ -121,7 +121,7 @@ class TaskInstance(CellAttributes):
 
     @staticmethod
     def get_dagrun_state(dag_id: str, run_id: str) -> str | None:
-        runs = current.require_link().runs(GetRuns(dag_id, (run_id,)))
+        runs = current.require_gateway().runs(GetRuns(dag_id, (run_id,)))
         return runs[0].state if runs else None
 
     @staticmethod
@@ -168,7 +168,7 @@ class TaskInstance(CellAttributes):
                 include_prior_dates,
                 newest_only=include_prior_dates and as_airflow_2 and one_task,
             )
-            return current.require_link().pull_xcoms(request)
+            return current.require_gateway().pull_xcoms(request)
 
         dag = self.task.dag if current.context is None else current.context["dag"]
         as_airflow_2 = dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET)
@@ -192,7 +192,7 @@ class TaskInstance(CellAttributes):
         return PullXComs(self.dag_id, self.run_id, task_id, key, map_index)
 
     def xcom_values(self, task_id: str, key: str, map_index: int | None = None) -> list[Any]:
-        texts = current.require_link().pull_xcoms(self.xcom_request(task_id, key, map_index))
+        texts = current.require_gateway().pull_xcoms(self.xcom_request(task_id, key, map_index))
         return [xcom_json.loads(text) for text in texts]
 
 
@@ -231,7 +231,7 @@ class RunningTask(TaskInstance):
 
     @property
     def log_filepath(self) -> str:
-        return os.path.join(current.require_link().settings.home, self.assignment.log)
+        return os.path.join(current.require_gateway().settings.home, self.assignment.log)
 
     def get_first_reschedule_date(self, context: Context) -> datetime | None:
         return self.assignment.first_poke_at
@@ -246,7 +246,7 @@ class RunningTask(TaskInstance):
     def xcom_push(self, key: str, value: Any) -> None:
         if not isinstance(key, str) or not key:
             raise TypeError(f"The key of an XCom must be text, not {key!r}")
-        current.require_link().push_xcom(key, xcom_json.dumps(value))
+        current.require_gateway().push_xcom(key, xcom_json.dumps(value))
 
 
 def _cell_of(task: BaseOperator, date: datetime | None, run_id: str | None, map_index: int) -> CellInfo:
@@ -267,12 +267,12 @@ def _cells(
     logical_dates: Iterable[datetime] | None,
     run_ids: Iterable[str] | None,
 ) -> list[CellInfo]:
-    link, wanted = current.require_link(), list(task_ids or ())
+    gateway, wanted = current.require_gateway(), list(task_ids or ())
     if group_id:
-        dag = link.dag(dag_id)
+        dag = gateway.dag(dag_id)
         wanted += [task_id for task_id, groups in (dag.tasks if dag else {}).items() if group_id in groups]
         if not wanted:
             return []
     moments = tuple(map(dates.plain_utc, logical_dates or ()))
-    cells = link.cells(GetCells(dag_id, tuple(run_ids or ()), moments, tuple(wanted)))
+    cells = gateway.cells(GetCells(dag_id, tuple(run_ids or ()), moments, tuple(wanted)))
     return [cell for cell in cells if map_index in (None, cell.map_index)]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from dagctl.core.model.json_values import json_object
-from dagctl.link.messages import TriggerRun
+from dagctl.protocol.messages import TriggerRun
 from dagctl.sdk import current, dates
 from dagctl.sdk.exceptions import DagNotFound, DagRunAlreadyExists
 from dagctl.sdk.running.dag_run import DagRun
@@ -29,15 +29,15 @@ def trigger_dag(
     logical_date: datetime | None = None,
     triggered_by: object = None,
 ) -> DagRun:
-    link = current.require_link()
-    if link.dag(dag_id) is None:
+    gateway = current.require_gateway()
+    if gateway.dag(dag_id) is None:
         raise DagNotFound(f"There is no DAG {dag_id!r} to trigger. `dagctl dags` lists them.")
-    date = dates.plain_utc(dates.aware(logical_date or execution_date or link.now(), "execution_date"))
+    date = dates.plain_utc(dates.aware(logical_date or execution_date or gateway.now(), "execution_date"))
     if replace_microseconds:
         date = date.replace(microsecond=0)
     run_id = run_id or f"manual__{date.isoformat()}"
     values = json_object(json.loads(conf) if isinstance(conf, str) else conf or {}, "conf")
-    if link.trigger_run(TriggerRun(dag_id, run_id, date, values)) is None:
+    if gateway.trigger_run(TriggerRun(dag_id, run_id, date, values)) is None:
         existing: Any = (DagRun.find(dag_id, run_id) or DagRun.find(dag_id, logical_date=date))[0]
         error = DagRunAlreadyExists(existing)
         error.add_note("Give another run_id and date, or replace_microseconds=False.")

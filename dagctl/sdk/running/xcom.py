@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from dagctl.link.messages import PullXComs
+from dagctl.protocol.messages import PullXComs
 from dagctl.sdk import current
 from dagctl.sdk.running import xcom_json
 
@@ -26,7 +26,7 @@ class ListItems:
     """The items of the list, or the pairs of the dict, that one cell returned."""
 
     def __init__(self, request: PullXComs) -> None:
-        texts = current.require_link().pull_xcoms(request)
+        texts = current.require_gateway().pull_xcoms(request)
         self._task_id = request.task_id
         self._items: list[Any]
         # msgspec refuses a lone surrogate, which occurs in a file name that is not UTF-8.
@@ -63,7 +63,7 @@ class CellValues:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return current.require_link().pull_xcoms(self._request)
+        return current.require_gateway().pull_xcoms(self._request)
 
     def count(self) -> int:
         return len(self._texts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import Watch
+from dagctl.protocol.messages import Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.exceptions import (
@@ -76,18 +76,18 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         return Watch(f"its {self.task_type} to find what it looks for")
 
     def execute(self, context: Context) -> Any:
-        link = current.require_link()
+        gateway = current.require_gateway()
         # A test may call this with no task running, and with any context.
         first_poke_at = context["ti"].assignment.first_poke_at if current.context is not None else None
-        began = first_poke_at or link.now()
+        began = first_poke_at or gateway.now()
         watch = None
         while not (found := self._look(context)):
-            waited = (link.now() - began).total_seconds()
+            waited = (gateway.now() - began).total_seconds()
             if watch is None:
                 watch = self.waits_for(context)
                 print(f"Waiting for {watch.what}", flush=True)
                 if not self.reschedule:
-                    link.record_watch(watch)
+                    gateway.record_watch(watch)
             if waited > self.timeout:
                 problem = (
                     f"Gave up after {waited:.0f} s (timeout {self.timeout:g} s) waiting for {watch.what}"
@@ -96,8 +96,8 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
                 raise AirflowSkipException(problem) if lenient else AirflowSensorTimeout(problem)
             pause = self._pause(context, waited)
             if self.reschedule:
-                raise AirflowRescheduleException(link.now() + timedelta(seconds=pause), watch=watch)
-            link.sleep(pause, watch)
+                raise AirflowRescheduleException(gateway.now() + timedelta(seconds=pause), watch=watch)
+            gateway.sleep(pause, watch)
         return found.xcom_value if isinstance(found, PokeReturnValue) else None
 
     def _look(self, context: Context) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import Watch
+from dagctl.protocol.messages import Watch
 from dagctl.sdk.exceptions import AirflowFailException
 from dagctl.sdk.operators.bash import run_bash
 from dagctl.sdk.sensors.base import DeferrableSensor

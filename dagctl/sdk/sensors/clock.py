@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import Watch
+from dagctl.protocol.messages import Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.enums import WeekDay
 from dagctl.sdk.sensors.base import ClockSensor, DeferrableSensor

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from dagctl.core.errors import suggestion
 from dagctl.core.model.watch import state_names
-from dagctl.errors import suggestion
-from dagctl.link.messages import GetCells, GetRuns, Watch
+from dagctl.protocol.messages import GetCells, GetRuns, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.enums import DagRunState, TaskInstanceState
@@ -76,7 +76,7 @@ class ExternalTaskSensor(DeferrableSensor):
             raise ValueError(f"{'A task' if targets else 'A run'} is never {' or '.join(unknown)}")
 
     def poke(self, context: Context) -> bool:
-        link, watch = current.require_link(), self.waits_for(context)
+        gateway, watch = current.require_gateway(), self.waits_for(context)
         context["ti"].built_on = watch
         if not watch.logical_dates:
             return True
@@ -85,7 +85,7 @@ class ExternalTaskSensor(DeferrableSensor):
             return False
         found: list[tuple[datetime | None, str | None, str | None]]
         if watch.task_ids:
-            cells = link.cells(GetCells(dag_id, logical_dates=moments, task_ids=watch.task_ids))
+            cells = gateway.cells(GetCells(dag_id, logical_dates=moments, task_ids=watch.task_ids))
             found = [
                 (cell.logical_date, cell.task_id, None if cell.state == "none" else cell.state)
                 for cell in cells
@@ -93,7 +93,9 @@ class ExternalTaskSensor(DeferrableSensor):
                 if cell.state != "removed" or cell.map_index < 0
             ]
         else:
-            found = [(run.logical_date, None, run.state) for run in link.runs(GetRuns(dag_id, (), moments))]
+            found = [
+                (run.logical_date, None, run.state) for run in gateway.runs(GetRuns(dag_id, (), moments))
+            ]
         for _, task_id, state in found:
             if state in self.failed_states:
                 problem = f"{f'Task {task_id}' if task_id else 'The run'} of {dag_id} is {state}"
@@ -123,7 +125,7 @@ class ExternalTaskSensor(DeferrableSensor):
         dag_id, group_id = self.external_dag_id, self.external_task_group_id
         if not group_id and not self.check_existence:
             return tuple(dict.fromkeys(named))
-        dag = current.require_link().dag(dag_id)
+        dag = current.require_gateway().dag(dag_id)
         tasks = dag.tasks if dag else {}
         in_group = [task_id for task_id, groups in tasks.items() if group_id in groups]
         if self.check_existence:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import Watch
+from dagctl.protocol.messages import Watch
 from dagctl.sdk.connections import BaseHook
 from dagctl.sdk.exceptions import AirflowNotFoundException
 from dagctl.sdk.sensors.base import DeferrableSensor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from dagctl.link.messages import Watch
+from dagctl.protocol.messages import Watch
 from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.sensors.base import DeferrableSensor
 

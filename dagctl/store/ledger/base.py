@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import Actor
-from dagctl.settings import Settings
+from dagctl.core.settings import Settings
 from dagctl.store.database import Store
 from dagctl.store.reader import Reader
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import msgspec
 
-from dagctl.link.messages import (
+from dagctl.protocol.messages import (
     RETURN_KEY,
     AssetUpdate,
     Describe,

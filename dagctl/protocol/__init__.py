@@ -1,0 +1,1 @@
+"""Private. The requests that a worker may make of the store, and how they travel."""

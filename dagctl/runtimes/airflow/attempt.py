@@ -1,0 +1,308 @@
+"""Runs one try with Airflow's task runner, or only the callbacks of a try or a run that has ended."""
+
+import os
+import signal
+import socket
+import sys
+import uuid
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from airflow.sdk import TaskInstanceState, exceptions
+from airflow.sdk.api.datamodels import _generated as api
+from airflow.sdk.execution_time import comms, task_runner
+from airflow.sdk.execution_time.context import set_current_context
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.model.watch import state_names
+from dagctl.protocol.client import Gateway
+from dagctl.protocol.messages import CALLBACK_STATES, AssetUpdate, Assignment, GetCells, Outcome, Watch
+from dagctl.runtimes.airflow import listeners, mapping, records
+from dagctl.runtimes.airflow.context import complete_context
+from dagctl.runtimes.airflow.deferral import Deferral, Ending, Resumption, run_trigger
+from dagctl.runtimes.airflow.describe import deadlines_of
+from dagctl.runtimes.airflow.supervisor import Supervisor
+from dagctl.runtimes.airflow.task_instance import TaskInstance, end_on_sigterm
+from dagctl.runtimes.common import streams
+from dagctl.runtimes.common.kept_items import ListChanged, find_item
+from dagctl.runtimes.common.late_callbacks import notify_of_lateness
+from dagctl.runtimes.common.notify import call_back, notify_of_task
+from dagctl.runtimes.common.tracebacks import one_line, print_traceback
+from dagctl.sdk.dates import plain_utc
+from dagctl.sdk.running.asset_events import with_json_extras
+
+
+class _ResumeState(msgspec.Struct, frozen=True):
+    """The state that a rescheduled try keeps between its pokes."""
+
+    reschedule_count: int = 0
+    deferral: Deferral | None = None
+    redone_runs: dict[str, str] = {}
+
+
+class _RunnerLog:
+    """Stands in for the runner's logger. It prints warnings and exceptions, and keeps the last error."""
+
+    last_error = "The task failed."
+
+    def error(self, event: str, **details: object) -> None:
+        self.last_error = " ".join([event, *(f"{name}={value}" for name, value in details.items())])
+
+    def warning(self, event: str, *values: object, **details: object) -> None:
+        print(f"Warning: {event % values if values else event}", file=streams.working_stderr())
+
+    def exception(self, event: str, *values: object, **details: object) -> None:
+        # The task's own exception is printed with its outcome.
+        if event != "Task failed with exception" and (error := sys.exception()):
+            kind = f" ({details['kind']})" if "kind" in details else ""
+            print(f"{event % values if values else event}{kind}:", flush=True)
+            print_traceback(error)
+
+    def __getattr__(self, level: str) -> Any:
+        return lambda *event, **details: None
+
+
+def sleep(seconds: float) -> None:
+    """Waits between the pokes of a sensor that keeps its worker."""
+    supervisor = task_runner.SUPERVISOR_COMMS
+    watch = supervisor.watch or supervisor.triggered or Watch("its sensor to find what it looks for")
+    supervisor.gateway.record_watch(watch)
+    supervisor.gateway.sleep(seconds, watch)
+
+
+class TryRunner:
+    def __init__(self, assignment: Assignment, dag: Any, spec: DagSpec, gateway: Gateway) -> None:
+        self.assignment, self.dag, self.spec, self.gateway = assignment, dag, spec, gateway
+        self.supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(gateway, assignment)
+        self.resume_state = msgspec.json.decode(assignment.resume or "{}", type=_ResumeState)
+        self.supervisor.redone_runs = self.resume_state.redone_runs
+        self.ti: Any = None
+        self.context: Any = None
+        self.context_error: Exception | None = None
+
+    def run(self) -> None:
+        assignment, pid = self.assignment, os.getpid()
+        if assignment.callback in ("dag_success", "dag_failure"):
+            self._notify_of_run()
+            return
+        if assignment.callback in ("sla_miss", "deadline"):
+            notify_of_lateness(assignment, self.dag, deadlines_of(self.dag))
+            return
+        self.begin(assignment.task_id, assignment.map_index)
+        listeners.worker_starts()
+        if assignment.callback:
+            if assignment.callback != "task_success":
+                self.context.update(
+                    exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
+                )
+            self._end(CALLBACK_STATES[assignment.callback])
+            return
+        try:
+            step = self.resume_state.deferral or self._execute()
+            while isinstance(step, Deferral):
+                step = self._resume(step)
+            outcome = msgspec.structs.replace(step, result=self.supervisor.result)
+        except exceptions.AirflowTaskTerminated as error:
+            outcome = self._failure("error", error)
+        if os.getpid() != pid:
+            # The task forked, and this copy returned as well. Only the original reports.
+            os._exit(0)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        self._end(self.gateway.finish(outcome))
+
+    def _end(self, state: str | None) -> None:
+        """Tells the callbacks and the listeners. There is no state if the cell was cleared or marked."""
+        if state:
+            self._notify(state)
+        listeners.try_ended(state, self.ti, self.context.get("exception"))
+        listeners.worker_stops()
+
+    def begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
+        assignment, run = self.assignment, self.assignment.run
+        self.ti = TaskInstance.model_construct(
+            # A listener knows a try by this id, so it is the same at each poke and after a deferral.
+            id=uuid.uuid5(uuid.NAMESPACE_URL, f"{self.gateway.settings.home}/{assignment.log}"),
+            dag_version_id=uuid.UUID(int=0),
+            dag_id=run.dag_id,
+            run_id=run.run_id,
+            task_id=task_id,
+            map_index=map_index,
+            try_number=assignment.try_number,
+            max_tries=assignment.last_try - 1,
+            hostname=socket.gethostname(),
+            task=self.dag.get_task(task_id),
+            start_date=assignment.first_poke_at or assignment.started_at,
+            state=TaskInstanceState.RUNNING,
+            _ti_context_from_server=api.TIRunContext(
+                dag_run=records.run_fields(run, assignment.triggering_events),
+                max_tries=assignment.last_try - 1,
+                task_reschedule_count=self.resume_state.reschedule_count,
+                next_method=resumption and resumption.method,
+                next_kwargs=resumption and resumption.arguments,
+                # The scheduler decides whether a try is left.
+                should_retry=True,
+            ),
+        )
+        lists = (
+            getattr(self.ti.task, f"{kind}_states", None) or () for kind in ("allowed", "skipped", "failed")
+        )
+        self.supervisor.ends_on = state_names(state for states in lists for state in states)
+        try:
+            self.context = self.ti.get_template_context()
+        except Exception as error:
+            # An invalid param causes this. It fails the try, whose callbacks still need a context.
+            self.context_error = error
+            names = {"ti": self.ti, "task_instance": self.ti, "task": self.ti.task, "dag": self.dag}
+            self.context = names | {"run_id": run.run_id, "dag_run": self.ti._ti_context_from_server.dag_run}
+        complete_context(self.context, assignment, self.dag, self.spec)
+
+    def _execute(self) -> Outcome | Deferral:
+        if self.context_error:
+            return self._failure("error", self.context_error)
+        log = _RunnerLog()
+        try:
+            if self.assignment.map_index >= 0:
+                literals = mapping.literals_of(self.ti.task)
+                find_item(self.assignment, self.spec, literals, self.dag.fileloc, self.gateway)
+            with streams.restoring():
+                state, message, error = task_runner.run(self.ti, self.context, log)
+        except ListChanged as changed:
+            return self._failure("failed", changed)
+        except Exception as refusal:
+            # The runner triggers a run outside its own handling of errors.
+            return self._failure("error", refusal)
+        if isinstance(message, comms.SucceedTask):
+            return self._success(message)
+        if isinstance(message, comms.RescheduleTask):
+            return self._reschedule(plain_utc(message.reschedule_date), None)
+        if isinstance(message, comms.DeferTask):
+            return self._deferral(message)
+        if state == "skipped":
+            return Outcome("skipped", watch=self._sensed())
+        retried = isinstance(message, comms.RetryTask) or isinstance(error, exceptions.AirflowTaskTerminated)
+        outcome = self._failure(
+            "error" if retried else "failed", error or exceptions.AirflowException(log.last_error)
+        )
+        if (delay := getattr(message, "retry_delay_seconds", None)) is not None:
+            return msgspec.structs.replace(outcome, again_at=self.gateway.now() + timedelta(seconds=delay))
+        return outcome
+
+    def _failure(self, kind: Any, error: BaseException) -> Outcome:
+        self.context["exception"] = error
+        print_traceback(error)
+        return Outcome(kind, one_line(error))
+
+    def _success(self, message: Any) -> Outcome:
+        decided = self.supervisor.branching
+        skips = set(decided.get("skipped", ()))
+        if "followed" in decided:
+            skips = self.ti.task.downstream_task_ids - set(decided["followed"])
+        try:
+            assets = with_json_extras(_asset_updates(message.task_outlets or [], message.outlet_events or []))
+        except ValueError as error:
+            return self._failure("error", error)
+        return Outcome(
+            "success",
+            length=self.supervisor.length if self.assignment.map_index < 0 else None,
+            skips=tuple(sorted(skips)),
+            assets=assets,
+            watch=self._sensed(),
+        )
+
+    def _sensed(self) -> Watch | None:
+        return self.supervisor.watch if _waits_for_other_runs(self.ti.task) else None
+
+    def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:
+        resume_state = msgspec.json.encode(
+            _ResumeState(self.resume_state.reschedule_count + 1, deferral, self.supervisor.redone_runs)
+        ).decode()
+        watch = self.supervisor.watch or Watch(f"its {self.ti.task.task_type} to find what it looks for")
+        return Outcome("reschedule", again_at=again_at, resume=resume_state, watch=watch)
+
+    def _deferral(self, message: Any) -> Deferral:
+        limit, ends = self.ti.task.execution_timeout, []
+        if message.trigger_timeout is not None:
+            ends.append(self.gateway.now() + message.trigger_timeout)
+        if limit is not None:
+            ends.append(self.ti.start_date + limit)
+        return Deferral(
+            message.classpath,
+            message.trigger_kwargs,
+            message.next_method,
+            message.next_kwargs,
+            min(ends, default=None),
+        )
+
+    def _resume(self, deferral: Deferral) -> Outcome | Deferral:
+        end_on_sigterm(self.ti)
+        self.gateway.record_watch(Watch(f"its {deferral.trigger.rpartition('.')[2]} to fire"))
+        fired = run_trigger(deferral, self.ti)
+        if isinstance(fired, datetime):
+            return self._reschedule(fired, deferral)
+        if isinstance(fired, Resumption):
+            self.begin(self.assignment.task_id, self.assignment.map_index, fired)
+            return self._execute()
+        return self._ended_by_trigger(fired)
+
+    def _ended_by_trigger(self, ending: Ending) -> Outcome:
+        for key, value in ending.xcoms.items():
+            self.ti.xcom_push(key, value)
+        if ending.state == "success":
+            outlets = [
+                api.AssetProfile(name=one.name, uri=getattr(one, "uri", None), type=type(one).__name__)
+                for one in self.ti.task.outlets
+            ]
+            return self._success(comms.SucceedTask(end_date=self.gateway.now(), task_outlets=outlets))
+        if ending.state == "skipped":
+            return Outcome("skipped", watch=self._sensed())
+        return self._failure("error", exceptions.AirflowException("Its trigger reported a failure"))
+
+    def _notify(self, state: str) -> None:
+        self.ti.state, self.ti.end_date = TaskInstanceState(state), self.gateway.now()
+        with set_current_context(self.context):
+            notify_of_task(state, self.context)
+
+    def _notify_of_run(self) -> None:
+        # The context describes the task that ended the run: the last to fail, or else the last to end.
+        run = self.assignment.run
+        cells = [
+            one
+            for one in self.gateway.cells(GetCells(run.dag_id, (run.run_id,)))
+            if one.task_id in self.dag.task_dict
+        ]
+        last = max(
+            cells, key=lambda one: (one.state == "failed", one.end_date or run.run_after), default=None
+        )
+        self.context = {"dag": self.dag, "run_id": run.run_id}
+        if last:
+            self.begin(last.task_id, last.map_index)
+            self.ti.refresh_from_db()
+            self.ti.max_tries = self.ti.task.retries or 0
+        self.context["reason"] = self.assignment.reason
+        succeeded = self.assignment.callback == "dag_success"
+        call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)
+
+
+def _waits_for_other_runs(task: Any) -> bool:
+    """Any other task that asks about a run is not thereby built on it."""
+    return hasattr(task, "external_dag_id") or hasattr(task, "trigger_dag_id")
+
+
+def _asset_updates(outlets: list[Any], events: list[dict[str, Any]]) -> tuple[AssetUpdate, ...]:
+    extras = {
+        key: event["extra"]
+        for event in events
+        if "source_alias_name" not in event
+        for key in event["dest_asset_key"].values()
+    }
+    updates = [
+        AssetUpdate(one.name or one.uri, one.uri or one.name, extras.get(one.name or one.uri, {}))
+        for one in outlets
+        if one.type != "AssetAlias"
+    ]
+    for event in events:
+        if alias := event.get("source_alias_name"):
+            name, uri, extra = event["dest_asset_key"]["name"], event["dest_asset_key"]["uri"], event["extra"]
+            updates += [AssetUpdate(name, uri, extra), AssetUpdate(alias, alias, extra, (name, uri))]
+    return tuple(updates)

@@ -1,0 +1,83 @@
+"""Patches Airflow to use dagctl's clock and log, and to keep its commands in the try's session."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import pendulum
+import structlog
+from airflow.sdk.execution_time.supervisor import block_orm_access
+
+from dagctl.runtimes.airflow.other_interpreter import with_a_supervisor
+from dagctl.runtimes.airflow.secrets import AirflowSecrets
+from dagctl.runtimes.common.task_log import hide_secrets_in
+from dagctl.sdk import current
+
+_HAVE_UTCNOW = (
+    "airflow._shared.timezones.timezone",
+    "airflow.sdk._shared.timezones.timezone",
+    "airflow.sdk.timezone",
+)
+_STANDARD = "airflow.providers.standard"
+
+
+class _Except:
+    """A copy of a module in which the given names are replaced."""
+
+    def __init__(self, module: ModuleType, **replaced: object) -> None:
+        vars(self).update(vars(module) | replaced)
+
+
+def install(sleep: Callable[[float], None]) -> None:
+    import_module("airflow.settings").configure_vars()
+    block_orm_access()
+    current.airflow_secrets = AirflowSecrets()
+    for module in _HAVE_UTCNOW:
+        _replace(module, utcnow=current.now)
+    clock = _Except(time, sleep=sleep, monotonic=lambda: current.now().timestamp())
+    _replace("airflow.sdk.bases.sensor", time=clock)
+    _replace("airflow.sdk.execution_time.task_runner", time=clock)
+    _replace(f"{_STANDARD}.sensors.time_delta", sleep=sleep)
+    _replace(
+        f"{_STANDARD}.operators.latest_only",
+        pendulum=_Except(pendulum, now=lambda zone: pendulum.instance(current.now()).in_timezone(zone)),
+    )
+    _replace(f"{_STANDARD}.hooks.subprocess", Popen=_in_this_session)
+    python = import_module(f"{_STANDARD}.operators.python")
+    _replace(python.__name__, _execute_in_subprocess=with_a_supervisor(python._execute_in_subprocess))
+    structlog.configure(
+        processors=[
+            structlog.stdlib.filter_by_level,
+            _hiding_secrets,
+            structlog.stdlib.PositionalArgumentsFormatter(),
+            _as_record,
+        ],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+
+
+def _replace(module: str, **names: object) -> None:
+    vars(import_module(module)).update(names)
+
+
+def _in_this_session(*args: Any, **kwargs: Any) -> object:
+    """Starts a command in the try's session, where it can be found and killed even with its own `env`."""
+    kwargs.update(start_new_session=False, process_group=0)
+    return subprocess.Popen(*args, **kwargs)
+
+
+def _hiding_secrets(logger: object, level: str, event: Any) -> Any:
+    hide_secrets_in(event)
+    return event
+
+
+def _as_record(logger: object, level: str, event: Any) -> tuple[tuple[str], dict[str, Any]]:
+    text, error = str(event.pop("event", "")), event.pop("exc_info", None)
+    if text.startswith(("::group::", "::endgroup::")):
+        raise structlog.DropEvent
+    details = (f"{name}={value!r}" for name, value in event.items() if name not in ("logger", "stacklevel"))
+    return (" ".join([text, *details]),), {"exc_info": error}

@@ -1,0 +1,96 @@
+"""Reads a DAG file with Airflow's own SDK, and keeps its DAGs for the tries that follow."""
+
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from airflow.sdk import DAG
+from airflow.sdk.definitions._internal.contextmanager import DagContext
+from airflow.sdk.execution_time import task_runner
+
+from dagctl.core.model.structure import DagSpec
+from dagctl.core.settings import RuntimeName, Settings
+from dagctl.protocol.client import Gateway
+from dagctl.protocol.messages import Assignment
+from dagctl.runtimes.airflow import (
+    attempt,
+    dialects,
+    import_check,
+    listeners,
+    mapping,
+    messaging,
+    patches,
+    sessions,
+)
+from dagctl.runtimes.airflow.describe import dag_fields, task_fields
+from dagctl.runtimes.airflow.legacy import finder as legacy
+from dagctl.runtimes.airflow.legacy import postgres_driver
+from dagctl.runtimes.airflow.supervisor import Supervisor
+from dagctl.runtimes.common import tracebacks
+from dagctl.runtimes.common.describe import assigned_dag, describe_all
+from dagctl.runtimes.common.task_log import log_to_stderr
+from dagctl.runtimes.interface import Problem
+from dagctl.sdk import current
+
+# What the runner would otherwise import, or look up, in every try.
+_WARM = (
+    "airflow.sdk.plugins_manager",
+    "airflow.sdk.execution_time.timeout",
+    "dagctl.core.schedules.timetables",
+    "jsonschema",
+)
+
+
+class AirflowRuntime:
+    name: RuntimeName = "airflow"
+
+    def __init__(self, settings: Settings) -> None:
+        self._dags: dict[str, tuple[Any, DagSpec]] = {}
+        patches.install(attempt.sleep)
+        mapping.install()
+        messaging.install()
+        dialects.install()
+        legacy.install()
+        sessions.install()
+        # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
+        tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
+
+    def read(self, execute: Callable[[], ModuleType], gateway: Gateway) -> tuple[list[DagSpec], list[str]]:
+        self._dags = {}
+        current.gateway, current.file = gateway, current.DagFile()
+        task_runner.SUPERVISOR_COMMS = Supervisor(gateway)
+        # The name only has to be a loaded module's: it turns on the listing of DAGs that are entered.
+        DagContext.current_autoregister_module_name = __name__
+        DagContext.autoregistered_dags.clear()
+        DagContext._context.clear()
+        module = execute()
+        entered = [dag for dag, _ in DagContext.autoregistered_dags if dag.fileloc == module.__file__]
+        named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
+        dags = sorted({id(dag): dag for dag in entered + named}.values(), key=lambda dag: dag.origin.line)
+        for dag in dags:
+            dag.validate()
+            dag.resolve_template_files()
+        postgres_driver.choose_for(dags)
+        for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
+        self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
+        specs = [listeners.told_of_deaths(spec) for _, spec in self._dags.values()]
+        return specs, list(current.file.warnings)
+
+    def dags(self) -> list[Any]:
+        return [dag for dag, _ in self._dags.values()]
+
+    def import_problem(self, module: str, name: str | None) -> Problem | None:
+        return import_check.import_problem(module, name)
+
+    def warm_up(self) -> None:
+        log_to_stderr()
+        for module in _WARM:
+            import_module(module)
+        import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
+        import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
+        # Compiling anything builds Jinja's lexer.
+        import_module("airflow.sdk").DAG("warm_up").get_template_env().from_string("{{ ds }}")
+
+    def run(self, assignment: Assignment, gateway: Gateway) -> None:
+        attempt.TryRunner(assignment, *assigned_dag(self._dags, assignment), gateway).run()

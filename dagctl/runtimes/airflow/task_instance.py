@@ -1,0 +1,82 @@
+"""The `ti` that a task and its callbacks see on the Airflow runtime."""
+
+import os
+import signal
+from contextlib import suppress
+from types import FrameType
+from typing import Any
+
+from airflow.sdk import exceptions
+from airflow.sdk.execution_time import task_runner
+
+from dagctl.protocol.messages import RETURN_KEY, PullXComs
+from dagctl.runtimes.airflow.supervisor import Supervisor
+from dagctl.sdk import current
+from dagctl.sdk.running.attributes import missing_attribute
+from dagctl.sdk.running.cell_attributes import CellAttributes
+from dagctl.sdk.running.xcom import pull_as_airflow_2
+
+
+class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ignore[misc]
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        self.queue, self.is_mapped = self.task.queue, self.map_index >= 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            return super().__getattr__(name)
+        raise missing_attribute("ti", name)
+
+    @property
+    def log_filepath(self) -> str:
+        return os.path.join(
+            current.require_gateway().settings.home, task_runner.SUPERVISOR_COMMS.assignment.log
+        )
+
+    def is_eligible_to_retry(self) -> bool:
+        return bool(self.try_number <= self.max_tries)
+
+    def xcom_pull(
+        self,
+        task_ids: Any = None,
+        dag_id: str | None = None,
+        key: str | None = RETURN_KEY,
+        include_prior_dates: bool = False,
+        **options: Any,
+    ) -> Any:
+        if isinstance(options.get("map_indexes"), str):
+            raise TypeError("map_indexes must be a number or a list of numbers, not text")
+        key, dag = key or RETURN_KEY, self.task.dag
+        if dag.compat != "airflow2" or (task_ids is not None and "map_indexes" in options):
+            return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, **options)
+        where = dag_id or self.dag_id, options.get("run_id") or self.run_id
+
+        def pull(task_id: str) -> list[str]:
+            supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
+            newest_only = include_prior_dates and (task_ids is None or isinstance(task_ids, str))
+            return supervisor.xcoms(
+                PullXComs(*where, task_id, key, None, include_prior_dates, newest_only), None
+            )
+
+        return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
+
+    def render_templates(self, *args: Any, **kwargs: Any) -> Any:
+        # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to
+        # replace it.
+        end_on_sigterm(self)
+        return super().render_templates(*args, **kwargs)
+
+
+def end_on_sigterm(ti: Any) -> None:
+    pid = os.getpid()
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        if os.getpid() != pid:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        signal.signal(number, lambda *_: None)
+        with suppress(Exception):
+            ti.task.on_kill()
+        raise exceptions.AirflowTaskTerminated("The try was told to stop")
+
+    signal.signal(signal.SIGTERM, stop)

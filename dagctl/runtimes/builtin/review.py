@@ -1,0 +1,56 @@
+"""Checks a file's DAGs after its import, to add the edges that they imply and to give warnings."""
+
+from dagctl.core.errors import suggestion
+from dagctl.runtimes.builtin import user_code
+from dagctl.runtimes.builtin.import_hook import needs_airflow
+from dagctl.sdk import current
+from dagctl.sdk.authoring.arguments import HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS, argument_names
+from dagctl.sdk.authoring.dag import DAG
+from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.authoring.placeholders import atoms
+from dagctl.sdk.authoring.xcom_arg import quoted_task_ids
+
+_ALWAYS_TAKEN = {*argument_names(BaseOperator), *HARMLESS_FOR_TASKS, *UNSUPPORTED_FOR_TASKS}
+
+
+def complete_edges(dag: DAG) -> None:
+    """Adds edges for outputs that were assigned to a field after its task was made, or quoted in one."""
+    for task in dag.tasks:
+        task.follow_producers()
+        if not current.file.quotes_outputs:
+            continue
+        texts = (atom for atom in atoms(task.templated_values()) if isinstance(atom, str))
+        quoted = {task_id for text in texts for task_id in quoted_task_ids(text, dag.dag_id)}
+        # An edge that adds no order is left out, since it would change what a trigger rule counts.
+        if quoted := quoted - task.upstream_task_ids - {task.task_id}:
+            ordered = task.get_flat_relative_ids(upstream=True) | task.get_flat_relative_ids()
+            task.set_upstream([dag.task_dict[each] for each in quoted - ordered if each in dag.task_dict])
+
+
+def warn_of_missing_schedule(dag: DAG) -> None:
+    if dag.compat == "airflow2" and not dag.schedule_given:
+        current.warn(
+            f"DAG {dag.dag_id!r}: it has no schedule, so it runs only when triggered, where Airflow 2 would "
+            "run it daily. Give it a schedule, or schedule=None."
+        )
+
+
+def warn_of_unused_defaults(dag: DAG) -> None:
+    groups = dag.task_group_dict.values()
+    unused = {*dag.default_args, *(name for group in groups for name in group.default_args)} - _ALWAYS_TAKEN
+    if not unused:
+        return
+    for cls in {user_code.operator_class(task) for task in dag.tasks}:
+        unused -= argument_names(cls)
+    for name in sorted(unused, key=str):
+        meant_for_dag = name in argument_names(DAG)
+        hint = " Pass it to the DAG itself." if meant_for_dag else suggestion(str(name), _ALWAYS_TAKEN)
+        current.warn(
+            f"DAG {dag.dag_id!r}: no task takes {name!r} from default_args, so it has no effect.{hint}"
+        )
+
+
+def check_later_imports(dags: list[DAG]) -> None:
+    """Passes the file to Airflow if a function imports what only Airflow has, guarded or not."""
+    for what, code in user_code.missing_imports(user_code.functions_of(dags)):
+        raise needs_airflow(f"{what}, which {code.co_name}() imports,")

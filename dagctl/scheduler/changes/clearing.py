@@ -1,0 +1,191 @@
+"""`clear` and `mark`: the changes that override the scheduler."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from dagctl.core.lineage.once_only import once_only
+from dagctl.core.lineage.staleness import inherited
+from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
+from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, OnceOnly, State
+from dagctl.core.rules import reach
+from dagctl.core.rules.mapping import first_indexes
+from dagctl.core.rules.runs import outcome, tasks_in
+from dagctl.scheduler.changes.batches import Batches, split
+from dagctl.scheduler.creation import match_structure
+from dagctl.store.ledger import Change, Ledger
+
+
+class Selection(NamedTuple):
+    dag: Dag
+    runs: list[Run]
+    # None chooses all tasks.
+    task_ids: list[str] | None = None
+    map_index: int | None = None
+    downstream: bool = False
+    upstream: bool = False
+    only_failed: bool = False
+    # The tasks that were given by their exact ids, and not by a wildcard.
+    by_name: Collection[str] = ()
+
+
+def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> list[Cell]:
+    """Returns the once-only cells that it has spared."""
+    asked_for, cells = tasks_asked_for(selection), cells_to_clear(ledger, selection, actor)
+    spared = {cell: None for cell in cells if cell.task_id not in asked_for and once_only(cell, ledger.view)}
+    cells = [cell for cell in cells if cell not in spared]
+    reset(ledger, [*cells, *_never_ran_below(cells)], actor)
+    return list(spared)
+
+
+def tasks_asked_for(selection: Selection) -> set[str]:
+    """Returns the tasks whose once-only cells a clear may run again."""
+    graph = selection.dag.graph
+    named = [task_id for task_id in selection.task_ids or () if task_id in graph.tasks]
+    below = graph.below(named) if selection.downstream else ()
+    return {*selection.by_name, *below, *(graph.above(named) if selection.upstream else ())}
+
+
+def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[Cell]:
+    cells = _chosen(ledger, selection, actor, with_setups=True)
+    # A dagrun_timeout stops a whole run, so the run is taken up again as a whole.
+    for run in dict.fromkeys(cell.run for cell in cells if cell.ending is Ending.TIMED_OUT):
+        cells += [cell for cell in run.cells if cell.ending is Ending.TIMED_OUT and cell.task]
+    return cells
+
+
+def _never_ran_below(cells: list[Cell]) -> list[Cell]:
+    broken = (cell for cell in cells if cell.is_broken)
+    return reach.blocked_below(broken, lambda cell: cell.state is State.UPSTREAM_FAILED)
+
+
+def mark(
+    ledger: Ledger, selection: Selection, state: State, note: str | None, ending: Ending = Ending.MARKED
+) -> None:
+    cells = [
+        cell
+        for cell in _chosen(ledger, selection, Actor.PERSON, with_setups=False)
+        if cell.state is not state or cell.ending is Ending.TIMED_OUT
+    ]
+    for cell in cells:
+        stale = inherited(cell, ledger.view) if state is State.SUCCESS else None
+        ledger.mark(cell, state, ending, note, stale)
+    if state is not State.FAILED:
+        marked = set(cells)
+        blocked = reach.blocked_below(cells, lambda cell: cell.is_broken and not once_only(cell, ledger.view))
+        reset(ledger, [cell for cell in blocked if cell not in marked], Actor.PERSON)
+    for run in dict.fromkeys(cell.run for cell in cells):
+        conclude(ledger, run)
+
+
+def split_runs(ledger: Ledger, selection: Selection) -> list[list[int]]:
+    """Returns the run ids of each batch. The oldest go first, so a chain stays in order after a kill."""
+    return [[run.id for run in part] for part in split(selection.runs, ledger.reader.cell_count)]
+
+
+def in_batches(
+    batches: Batches,
+    selection: Selection,
+    parts: list[list[int]],
+    change: Callable[[Ledger, Selection], object],
+) -> list[Change]:
+    changes = []
+    with batches.holding(selection.dag, len(parts)):
+        for run_ids in parts:
+            with batches.batch() as ledger:
+                dag, runs = ledger.view.dags[selection.dag.dag_id], ledger.reader.runs_with_ids(run_ids)
+                change(ledger, selection._replace(dag=dag, runs=runs))
+                changes += ledger.changes
+    return changes
+
+
+def conclude(ledger: Ledger, run: Run) -> None:
+    """Gives a run that a person has changed the state that its cells imply. No callback is owed for it."""
+    state = outcome(run)
+    if state is None:
+        _reopen(ledger, run, Actor.PERSON)
+    elif state is not run.state:
+        ledger.mark_run(run, state)
+
+
+def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: bool) -> list[Cell]:
+    graph, named = selection.dag.graph, selection.task_ids
+    reached: set[str] | None = None
+    if named is not None:
+        reached = reach.tasks_reached(
+            graph, named, downstream=selection.downstream, upstream=selection.upstream
+        )
+        if with_setups:
+            reached = reach.with_setups(graph, reached)
+        else:
+            # A mark passes over the teardowns below, so that they still remove what their setups made.
+            above = reach.tasks_reached(graph, named, downstream=False, upstream=selection.upstream)
+            reached = above | {task_id for task_id in reached if not graph.tasks[task_id].spec.is_teardown}
+        reached |= set(named)
+    chosen = []
+    for run in selection.runs:
+        if not selection.only_failed and selection.map_index is None and run.digest != run.dag.digest:
+            _add_cells_of_new_tasks(ledger, run, reached, actor)
+        cells = [cell for cell in run.cells if reached is None or cell.task_id in reached]
+        if selection.map_index is not None:
+            cells = _at_index(run, cells, named, selection.map_index)
+        cells.sort(key=lambda cell: (graph.position.get(cell.task_id, -1), cell.map_index))
+        chosen += [cell for cell in cells if cell.is_broken or not selection.only_failed]
+    # A task that has left its file can never run again, so its history is left as it is.
+    return [cell for cell in chosen if cell.task or not with_setups]
+
+
+def _at_index(run: Run, cells: list[Cell], named: list[str] | None, index: int) -> list[Cell]:
+    """The index narrows the tasks that were named, and the rest of their mapped groups."""
+    anchors = [cell for cell in cells if cell.map_index == index and (named is None or cell.task_id in named)]
+    if not anchors or named is None:
+        return anchors
+    others = {cell.task_id for cell in cells} - set(named)
+    wanted = {*anchors, *(cell for task_id in others for cell in run.cells.paired_with(anchors[0], task_id))}
+    return [cell for cell in cells if cell in wanted]
+
+
+def _add_cells_of_new_tasks(ledger: Ledger, run: Run, task_ids: set[str] | None, actor: Actor) -> None:
+    new = [
+        task for task in tasks_in(run.dag, run.run_type, run.logical_date) if task.id not in run.cells.by_task
+    ]
+    wanted = [task for task in new if task_ids is None or task.id in task_ids]
+    ledger.add_cells(run, [(task.id, index) for task in wanted for index in first_indexes(task)], actor)
+
+
+def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: bool = False) -> None:
+    unique = dict.fromkeys(cells)
+    if not unique:
+        return
+    number = ledger.next_clear_number()
+    changed: dict[Run, None] = {}
+    for cell in unique:
+        if cell.once_only is OnceOnly.RAN_BEFORE:
+            ledger.set_once_only(cell, OnceOnly.ALLOWED)
+        if cell.state is State.NONE and cell.try_number == cell.retry_base:
+            ledger.set_clear_number(cell, number, in_repair=in_repair)
+            continue
+        if cell.is_leftover:
+            continue
+        ledger.reset(cell, actor, number, in_repair=in_repair)
+        if not in_repair:
+            _drop_indirect_skips(ledger, cell)
+        changed[cell.run] = None
+    for run in changed:
+        ledger.set_cleared(run)
+    for run in dict.fromkeys(cell.run for cell in unique):
+        if outcome(run) is None:
+            _reopen(ledger, run, actor)
+
+
+def _drop_indirect_skips(ledger: Ledger, cell: Cell) -> None:
+    """A cell that a person clears is skipped again only by a branch or a short circuit directly above it."""
+    for skipper in list(cell.run.cells.skippers):
+        indirect = cell.task is not None and skipper.task_id not in cell.task.upstream
+        if indirect and cell.task_id in skipper.skips and skipper.map_index in (UNMAPPED, cell.map_index):
+            ledger.set_skips(skipper, skipper.skips - {cell.task_id})
+
+
+def _reopen(ledger: Ledger, run: Run, actor: Actor) -> None:
+    if run.state not in LIVE_RUNS:
+        ledger.reopen_run(run, actor)
+        match_structure(ledger, run, actor)

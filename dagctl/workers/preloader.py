@@ -1,0 +1,66 @@
+"""The process from which the tries of one DAG file are forked.
+
+It imports only the well-known libraries that the file uses, and each try imports the file itself. If the file
+is plain, or a user has vouched for it, the preloader imports it once for all of them.
+"""
+
+import atexit
+import sys
+
+from dagctl.protocol.client import Gateway
+from dagctl.runtimes.files import folder_of, have_changed, is_vouched_for
+from dagctl.runtimes.interface import InvalidDag, Runtime
+from dagctl.workers import hints, time_limit
+from dagctl.workers.importing import Importer
+from dagctl.workers.messages import Loaded
+from dagctl.workers.plain.reader import read_source
+
+
+class PreloadedFile:
+    def __init__(self, path: str, importer: Importer, runtime: Runtime, gateway: Gateway) -> None:
+        self.path, self._importer, self._runtime, self._gateway = path, importer, runtime, gateway
+        self._is_imported = False
+        # The stamps of all that the import has read. This is None if tries may not share it.
+        self._inputs: dict[str, str] | None = None
+        # A try runs the exit handlers of what its file imports, but not those of the runtime.
+        atexit._clear()
+
+    def prepare(self) -> Loaded:
+        """Does, in the preloader, all that its tries can share."""
+        settings = self._gateway.settings
+        reading = read_source(folder_of(settings.dags), self.path)
+        is_vouched = is_vouched_for(self.path, settings.share_imports)
+        self._importer.preload(reading.libraries)
+        self._runtime.warm_up()
+        if reading.not_plain_because and not is_vouched:
+            self._importer.compile_ahead(reading.sources)
+            return Loaded()
+        with hints.noting() as seen:
+            loaded = self._importer.load(self.path, self._runtime, self._gateway, for_tries=True)
+        self._is_imported = True
+        # The file is known to be plain only as it was read.
+        was_read = loaded.stamps.items() <= reading.sources.items()
+        if is_vouched or (was_read and not any(path.startswith(hints.VOLATILE) for path in seen)):
+            # Python lists the folders that it imports from, where tasks may well write.
+            lasting = (path for path in seen if path not in sys.path and not path.startswith(hints.VOLATILE))
+            self._inputs = {path: seen[path] for path in lasting} | loaded.stamps
+        return Loaded(error=loaded.error, stamps=loaded.stamps)
+
+    def load_for_try(self) -> str | None:
+        """Leaves the runtime with the file as it is now. Returns the error if it does not load."""
+        if self._inputs is not None and not have_changed(self._inputs):
+            return None
+        if self._is_imported:
+            self._importer.forget()
+        settings = self._gateway.settings
+        time_limit.start(settings.import_timeout, settings.stop_grace, self._give_up)
+        try:
+            return self._importer.load(self.path, self._runtime, self._gateway, for_tries=True).error
+        finally:
+            time_limit.cancel()
+
+    def _give_up(self) -> None:
+        raise InvalidDag(
+            f"still loading after {self._gateway.settings.import_timeout:g} s. "
+            "Move slow work into a task, or raise the setting import_timeout."
+        )

@@ -1,0 +1,205 @@
+"""The process of one try: claims its hand-off, opens its log, and lets the runtime run it."""
+
+import atexit
+import faulthandler
+import os
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from dagctl.protocol import liveness, marker
+from dagctl.protocol.channel import Channel
+from dagctl.protocol.client import Gateway
+from dagctl.protocol.messages import Assignment, Outcome, Start
+from dagctl.protocol.transport import SocketTransport, StandIn
+from dagctl.runtimes.common import streams
+from dagctl.runtimes.interface import NotInFile, Runtime
+from dagctl.workers import multiprocess, time_limit
+from dagctl.workers.log_filter import LogFilter
+from dagctl.workers.messages import FROM_COMMAND, WorkerSetup
+from dagctl.workers.preloader import PreloadedFile
+
+
+class _Worker:
+    def __init__(self, file: PreloadedFile, runtime: Runtime, gateway: Gateway) -> None:
+        self.file = file
+        self.runtime = runtime
+        self.gateway = gateway
+        self.host = socket.gethostname()
+        self.transport: SocketTransport | None = None
+        self.lock: int | None = None
+        self.log_filter: LogFilter | None = None
+        # The time at which the task's execution_timeout is up, by time.monotonic().
+        self.deadline: float | None = None
+        self.finished = False
+        self.post_mortem = False
+
+    def work(self, descriptors: list[int]) -> None:
+        channel = Channel(socket.socket(fileno=descriptors[0]), FROM_COMMAND)
+        setup = channel.receive(descriptors=2)
+        if not isinstance(setup, WorkerSetup):
+            return
+        gateway, pid = self.gateway, os.getpid()
+        gateway.transport = self.transport = SocketTransport(channel)
+        if setup.stand_in_module:
+            self.transport.stand_in = StandIn(
+                setup.stand_in_module, gateway.settings, setup.token, setup.clock_offset
+            )
+        gateway.clock.offset, gateway.clock_jumps = timedelta(seconds=setup.clock_offset), setup.clock_jumps
+        if setup.lock:
+            self.lock = liveness.hold(setup.lock)
+        marker.mark(setup.token)
+        assignment = gateway.start(Start(os.urandom(8).hex(), pid, self.host))
+        if assignment is None:
+            if setup.lock:
+                liveness.remove(setup.lock)
+            return
+        try:
+            self._open_log(assignment, channel.descriptors)
+            if keyboard := channel.descriptors[1:]:
+                from dagctl.workers import debugging
+
+                debugging.allow(keyboard[0])
+                self.post_mortem = setup.post_mortem
+            self._run(assignment, setup.token)
+        except BaseException as error:
+            if os.getpid() != pid:
+                raise
+            streams.restore()
+            with suppress(OSError):
+                traceback.print_exc()
+            if not self.finished and not assignment.callback:
+                gateway.finish(Outcome("error", f"{type(error).__name__}: {error}"))
+        atexit._run_exitfuncs()
+        streams.restore()
+        if self.log_filter:
+            self.log_filter.catch_up()
+
+    def in_forked_child(self) -> None:
+        """Closes the lock and the channel, since a child that kept the lock would make a dead try look
+        alive.
+        """
+        if self.lock is not None:
+            os.close(self.lock)
+            self.lock = None
+        if self.transport:
+            self.transport.forget_channel()
+
+    def _open_log(self, assignment: Assignment, given: list[int]) -> None:
+        log = given[0] if given else _create(os.path.join(self.gateway.settings.home, assignment.log))
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        streams.remember_log()
+        self.gateway.on_new_secrets = self._hide
+        if self.gateway.secrets:
+            self._hide(self.gateway.secrets)
+
+    def _run(self, assignment: Assignment, token: str) -> None:
+        gateway = self.gateway
+        gateway.before_finish, gateway.after_finish = self._before_finish, self._limit_callbacks
+        if numpy_random := sys.modules.get("numpy.random"):
+            # Unlike Python's own generator, it would give every try of a file the same numbers.
+            numpy_random.seed()
+        if error := self.file.load_for_try():
+            streams.restore()
+            self._fail_unloaded(assignment, f"Its file did not load when the try started: {error}")
+            return
+        # Loading the file again restores the preloader's environment.
+        marker.mark(token)
+        self._allow_multiprocessing()
+        if assignment.callback:
+            self._limit_callbacks()
+        elif assignment.execution_timeout is not None:
+            self.deadline = time.monotonic() + assignment.execution_timeout
+            # This watchdog runs in C, so it ends a task that ignores its timeout. It logs where the task was
+            # stuck.
+            limit = assignment.execution_timeout + gateway.settings.stop_grace
+            faulthandler.dump_traceback_later(limit, exit=True, file=2)
+        try:
+            self.runtime.run(assignment, gateway)
+            if assignment.callback and not assignment.log:
+                from dagctl.workers import debugging
+
+                debugging.require_callback(assignment.callback)
+        except NotInFile as missing:
+            self._fail_unloaded(
+                assignment,
+                f"When the try imported {self.file.path}, the file had no {missing}. "
+                "A file must declare the same tasks each time that it is imported.",
+            )
+
+    def _allow_multiprocessing(self) -> None:
+        gateway, stand_in = self.gateway, self.transport.stand_in if self.transport else None
+        multiprocess.pass_on(
+            multiprocess.Parentage(
+                self.runtime.name, gateway.settings, self.file.path, gateway.clock.offset, stand_in
+            )
+        )
+
+    def _fail_unloaded(self, assignment: Assignment, message: str) -> None:
+        print(message)
+        if assignment.callback:
+            self.gateway.report_failed_callback(f"A callback could not be called. {message}")
+        else:
+            self.gateway.finish(Outcome("error", message, owes_callback=True))
+
+    def _limit_callbacks(self) -> None:
+        settings = self.gateway.settings
+        time_limit.start(settings.callback_timeout, settings.stop_grace, self._abandon_callbacks)
+
+    def _abandon_callbacks(self) -> None:
+        seconds = self.gateway.settings.callback_timeout
+        message = (
+            f"Stopped a callback or an exit handler after {seconds:g} s (the setting callback_timeout).\n"
+        )
+        os.write(2, message.encode())
+        faulthandler.dump_traceback(2, all_threads=False)
+        if self.log_filter:
+            self.log_filter.catch_up()
+        with suppress(Exception):
+            self.gateway.report_failed_callback(message.rstrip(".\n"))
+        os._exit(1)
+
+    def _hide(self, secrets: set[str]) -> None:
+        if self.log_filter is None:
+            self.log_filter = LogFilter()
+            streams.remember_log()
+        self.log_filter.hide(secrets)
+
+    def _before_finish(self) -> None:
+        self.finished = True
+        if self.deadline is not None:
+            faulthandler.cancel_dump_traceback_later()
+            if time.monotonic() >= self.deadline:
+                from dagctl.protocol.killing import end_children
+
+                # The children of a task that has timed out must not work on while its callbacks run.
+                end_children(self.gateway.settings.stop_grace)
+        if self.post_mortem:
+            from dagctl.workers import debugging
+
+            self.post_mortem = False
+            debugging.post_mortem()
+        if self.log_filter:
+            self.log_filter.catch_up()
+
+
+def _create(path: str) -> int:
+    try:
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        return _create(path)
+
+
+def prepare(file: PreloadedFile, runtime: Runtime, gateway: Gateway) -> Callable[[list[int]], None]:
+    """Runs in the preloader, and returns the function that each forked worker calls."""
+    multiprocess.install()
+    worker = _Worker(file, runtime, gateway)
+    os.register_at_fork(after_in_child=worker.in_forked_child)
+    return worker.work
