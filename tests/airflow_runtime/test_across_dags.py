@@ -1,6 +1,6 @@
 import pytest
 
-from tests.holes.stories import STORIES
+from tests.lineage.across_dags import STORIES
 
 pytestmark = pytest.mark.integration
 

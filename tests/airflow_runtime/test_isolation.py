@@ -1,7 +1,7 @@
 import pytest
 
-from tests.isolation import processes
-from tests.isolation.libraries import check_that_tries_share_no_connection
+from tests.workers import processes
+from tests.workers.libraries import check_that_tries_share_no_connection
 
 pytestmark = pytest.mark.integration
 

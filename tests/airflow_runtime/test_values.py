@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dagctl.sdk.running import xcom_json
-from tests.values import journeys
+from tests.sdk.values import journeys
 
 pytestmark = pytest.mark.integration
 

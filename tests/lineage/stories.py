@@ -1,6 +1,6 @@
 """What is owed, where it depends on what a task's own code does. Each story is played in both runtimes."""
 
-from tests.holes.stories import first_ticks, redone, stale
+from tests.lineage.across_dags import first_ticks, redone, stale
 
 
 def late_rows(project):

@@ -12,7 +12,7 @@ import pydantic
 import pytest
 
 from dagctl.sdk.running.xcom_json import dumps, loads
-from tests.values.samples import NEW_YORK, exactly, xcom_values
+from tests.sdk.values.samples import NEW_YORK, exactly, xcom_values
 
 
 class Size(enum.StrEnum):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.holes.stories import STORIES, first_ticks, parent_and_children, redone, stale
+from tests.lineage.across_dags import STORIES, first_ticks, parent_and_children, redone, stale
 
 pytestmark = pytest.mark.slow
 

@@ -1,4 +1,4 @@
-from tests.isolation import processes
+from tests.workers import processes
 
 
 def test_a_task_that_misuses_its_output_keeps_its_outcome(project):

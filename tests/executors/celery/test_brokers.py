@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.celery_executor.test_faults import outcomes
 from tests.cluster import Cluster
+from tests.executors.celery.test_faults import outcomes
 from tests.project import Project, eventually
 from tests.servers import Cable, Redis, free_port, is_listening
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.isolation.libraries import check_that_tries_share_no_connection
+from tests.workers.libraries import check_that_tries_share_no_connection
 
 pytestmark = pytest.mark.integration
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.values import journeys
+from tests.sdk.values import journeys
 
 
 def test_xcoms_conf_variables_and_extras_arrive_and_are_printed_exactly(project):

@@ -4,7 +4,7 @@ import json
 import shutil
 
 from dagctl.sdk.running import xcom_json
-from tests.values import samples
+from tests.sdk.values import samples
 
 SEED = 13
 VALUES = f"""
