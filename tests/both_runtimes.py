@@ -206,7 +206,7 @@ def messages_and_cursors_make_cells_once_only(project):
     port = free_port()
     project.env |= {
         "AIRFLOW_CONN_CHAT": "slackwebhook://",
-        "AIRFLOW_CONN_SMTP_DEFAULT": f"smtp://127.0.0.1:{port}?retry_limit=0",
+        "AIRFLOW_CONN_SMTP_DEFAULT": f"smtp://127.0.0.1:{port}?retry_limit=0&disable_ssl=true",
         "AIRFLOW__SMTP__SMTP_HOST": "127.0.0.1",
         "AIRFLOW__SMTP__SMTP_PORT": str(port),
     }

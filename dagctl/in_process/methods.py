@@ -18,11 +18,11 @@ from dagctl.protocol.messages import CellInfo, RunInfo
 from dagctl.scheduler.requests.lookups import run_info
 from dagctl.scheduler.test_runs.scratch import window_at
 from dagctl.sdk import current, dates
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.running.task_instance import TaskInstance
+from dagctl.sdk.unset import UNSET
 
 session: Session
 

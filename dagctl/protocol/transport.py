@@ -24,7 +24,6 @@ class StandIn(msgspec.Struct, frozen=True):
     """The first message to a stand-in: all that it needs to serve one try from the store.
 
     A worker never opens SQLite itself, so nothing that a task does, such as forking, can harm the store.
-    A worker of an earlier release may send this message, so its fields must stay as they are.
     """
 
     # The module whose `main` is the stand-in.

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dagctl.sdk import current
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import AirflowConfigException
+from dagctl.sdk.unset import UNSET
 
 # The release whose behaviour the SDK follows, for files that ask.
 AIRFLOW_VERSION = "3.3.2"

@@ -23,7 +23,7 @@ class BaseNotifier(LoggingMixin):
         raise NotImplementedError(f"{type(self).__name__} must define notify(context)")
 
     def __call__(self, context: Context) -> None:
-        from dagctl.sdk.running.templating import Renderer
+        from dagctl.sdk.authoring.templating import Renderer
 
         notifier = copy.copy(self)
         context = context.copy()

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import selectors
 import smtplib
-import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +13,6 @@ from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.logs import mask_secret
 
 _STARTTLS_PORTS = (25, 587)
-_GREETING_SECONDS = 1
 
 
 @contextmanager
@@ -71,41 +68,25 @@ def _connect_patiently(options: _Options) -> smtplib.SMTP:
 
 
 def _connect(options: _Options) -> smtplib.SMTP:
-    """Airflow uses TLS from the start on any port, unless it is told not to. Plain servers work too."""
     host, port, timeout = options.host, options.port, options.timeout
-    if not options.no_ssl and port == smtplib.SMTP_SSL_PORT:
+    # Airflow's hook differs only in that it needs disable_ssl for the ports of STARTTLS too.
+    if options.no_ssl or (port in _STARTTLS_PORTS and not options.no_tls):
+        return smtplib.SMTP(host, port, timeout=timeout)
+    try:
         return smtplib.SMTP_SSL(host, port, timeout=timeout, context=options.context)
-    if not options.no_ssl and (options.no_tls or port not in _STARTTLS_PORTS):
-        try:
-            return _TlsUnlessGreeted(host, port, timeout=timeout, context=options.context)
-        except ssl.SSLCertVerificationError:
-            raise
-        except (ssl.SSLError, ConnectionResetError):
-            # It is a plain server that was slow to greet.
-            pass
-    return smtplib.SMTP(host, port, timeout=timeout)
-
-
-class _TlsUnlessGreeted(smtplib.SMTP_SSL):
-    """A plain server speaks first and one with TLS does not, so one connection serves for either."""
-
-    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
-        plain = socket.create_connection((host, port), timeout)
-        return plain if _speaks_first(plain) else self.context.wrap_socket(plain, server_hostname=host)
-
-
-def _speaks_first(server: socket.socket) -> bool:
-    with selectors.DefaultSelector() as selector:
-        selector.register(server, selectors.EVENT_READ)
-        return bool(selector.select(_GREETING_SECONDS))
+    except ssl.SSLCertVerificationError:
+        raise
+    except ssl.SSLError as error:
+        raise AirflowException(
+            f"TLS with {host}:{port} failed ({error.reason}). If that server does not use TLS from the "
+            f"start, set disable_ssl {options.where}."
+        ) from None
 
 
 def _log_in(server: smtplib.SMTP, connection: Connection, options: _Options) -> None:
     if not (options.uses_oauth or (connection.login and connection.password)):
         return
-    # An extra that sets disable_ssl to false asks for TLS from the start.
-    plain_is_allowed = options.no_tls and (options.no_ssl or "disable_ssl" not in options.extra)
-    if not isinstance(server.sock, ssl.SSLSocket) and not plain_is_allowed:
+    if not isinstance(server.sock, ssl.SSLSocket) and not options.no_tls:
         raise AirflowException(
             f"{options.host}:{options.port} offers no encryption, so the password was not sent. To send it "
             f"anyway, set disable_ssl and disable_tls {options.where}."

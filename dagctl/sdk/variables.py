@@ -7,8 +7,8 @@ import os
 from typing import Any
 
 from dagctl.sdk import current
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import VariableNotFound
+from dagctl.sdk.unset import UNSET
 
 
 class Variable:

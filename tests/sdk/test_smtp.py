@@ -1,12 +1,10 @@
 """The kinds of SMTP Connection that Airflow's hook takes, against a server on loopback."""
 
 import json
-import socket
 import ssl
 import sys
-import threading
 from base64 import b64decode
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -50,9 +48,8 @@ class Logins(list):
 
 
 @pytest.fixture
-def log_in(certificate, monkeypatch):
+def log_in(certificate):
     """Logs in to a server of this kind. Returns whether that was encrypted, and what the server was given."""
-    monkeypatch.setattr(smtp, "_GREETING_SECONDS", 0.1)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(certificate)
     kinds = {"plain": {}, "tls": {"ssl_context": context}, "starttls": {"tls_context": context}}
@@ -91,7 +88,6 @@ def log_in(certificate, monkeypatch):
         ("tls", {"disable_tls": True, "disable_ssl": False}),
         ("tls", {}),
         ("starttls", {"disable_ssl": True, "timeout": "10", "retry_limit": None}),
-        ("starttls", {}),
     ],
 )
 def test_encryption_works_on_any_port_and_checks_the_certificate(
@@ -104,39 +100,25 @@ def test_encryption_works_on_any_port_and_checks_the_certificate(
     assert log_in(kind, **extra, ssl_context="default") == (True, "sesame")
 
 
-@pytest.mark.parametrize("is_slow", [False, True])
-def test_a_plain_server_is_called_twice_only_if_it_is_slow_to_greet(is_slow):
-    def serve():
-        if is_slow:
-            with listener.accept()[0] as end:
-                end.recv(10_000)
-                end.sendall(b"220 at last\r\n")
-        with listener.accept()[0] as end, end.makefile("rb") as lines, suppress(OSError):
-            listener.close()
-            end.sendall(b"220 here\r\n")
-            for line in lines:
-                end.sendall(b"221 bye\r\n" if line.lower().startswith(b"quit") else b"250 ok\r\n")
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        connection = Connection(conn_id="mail", host="127.0.0.1", port=listener.getsockname()[1])
-        threading.Thread(target=serve, daemon=True).start()
-        with open_session(connection) as session:
-            assert session.noop() == (250, b"ok")
+def test_the_usual_ports_of_starttls_need_no_extra(log_in, monkeypatch):
+    monkeypatch.setattr(smtp, "_STARTTLS_PORTS", range(2**16))
+    assert log_in("starttls", ssl_context="none") == (True, "sesame")
+    assert log_in("tls", ssl_context="none", disable_tls=True) == (True, "sesame")
 
 
-@pytest.mark.parametrize("extra", [{"disable_tls": "true"}, {"disable_tls": True, "disable_ssl": True}])
-def test_a_password_goes_unencrypted_if_the_extra_says_so(log_in, extra):
-    assert log_in("plain", **extra) == (False, "sesame")
+def test_a_password_goes_unencrypted_if_the_extra_says_so(log_in):
+    assert log_in("plain", disable_tls="true", disable_ssl=True) == (False, "sesame")
 
 
 @pytest.mark.parametrize(
     ("extra", "complaint"),
     [
-        ({}, "offers no encryption"),
-        ({"disable_tls": True, "disable_ssl": False}, "offers no encryption"),
+        ({}, "set disable_ssl in the extra"),
+        ({"disable_ssl": True}, "offers no encryption"),
+        ({"disable_tls": True, "disable_ssl": False}, "set disable_ssl in the extra"),
         ({"ssl_context": "strict"}, "must be default or none"),
         ({"timeout": "long"}, "must be a number"),
-        ({"auth_type": "oauth2", "disable_tls": True}, "needs access_token"),
+        ({"auth_type": "oauth2", "disable_tls": True, "disable_ssl": True}, "needs access_token"),
     ],
 )
 def test_what_is_refused(log_in, extra, complaint):

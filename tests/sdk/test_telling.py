@@ -21,7 +21,7 @@ def inbox(project):
     received = Inbox()
     server = Controller(received, hostname="127.0.0.1", port=free_port())
     server.start()
-    project.env["AIRFLOW_CONN_SMTP_DEFAULT"] = f"smtp://127.0.0.1:{server.port}"
+    project.env["AIRFLOW_CONN_SMTP_DEFAULT"] = f"smtp://127.0.0.1:{server.port}?disable_ssl=true"
     yield received
     server.stop()
 
@@ -55,7 +55,7 @@ def test_a_connection_may_give_the_subject_and_the_text(project, inbox):
     project.write("subject.txt", "Report of {{ ds }}\n")
     project.write("text.html", "<p>{{ task.task_id }}</p>")
     project.env["AIRFLOW_CONN_SMTP_DEFAULT"] += (
-        "?subject_template=subject.txt&html_content_template=text.html"
+        "&subject_template=subject.txt&html_content_template=text.html"
     )
     project.tick()
     [mail] = inbox

@@ -29,8 +29,8 @@ from dagctl.runtimes.common.kept_items import ListChanged, find_item
 from dagctl.runtimes.common.late_callbacks import notify_of_lateness
 from dagctl.runtimes.common.notify import call_back, notify_of_task
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
+from dagctl.sdk.context_values.asset_events import with_json_extras
 from dagctl.sdk.dates import plain_utc
-from dagctl.sdk.running.asset_events import with_json_extras
 
 
 class _ResumeState(msgspec.Struct, frozen=True):

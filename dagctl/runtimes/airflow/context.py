@@ -15,11 +15,11 @@ from dagctl.runtimes.airflow import records
 from dagctl.runtimes.airflow.describe import convert_schedule
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
+from dagctl.sdk.authoring.dag_queries import DagQueries
 from dagctl.sdk.authoring.timetables import Timetable, time_schedule
+from dagctl.sdk.context_values.values import ContextValues
 from dagctl.sdk.running import context_keys, dag_run, task_instance
 from dagctl.sdk.running.attributes import missing_attribute
-from dagctl.sdk.running.context_values import ContextValues
-from dagctl.sdk.running.dag_queries import DagQueries
 
 # Airflow gives these as proxies, for which `is None` is never true.
 _OF_LAST_SUCCESS = tuple(name for name in context_keys.ALWAYS if name.endswith("_success"))

@@ -18,11 +18,11 @@ from dagctl.sdk import current, dates, exceptions
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.context_values.asset_events import with_json_extras
+from dagctl.sdk.context_values.values import ContextValues
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.running import xcom_json
-from dagctl.sdk.running.asset_events import with_json_extras
 from dagctl.sdk.running.context import Context
-from dagctl.sdk.running.context_values import ContextValues
 from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.running.task_instance import RunningTask
 from dagctl.sdk.running.xcom import is_mappable

@@ -27,7 +27,7 @@ from dagctl.sdk.authoring.timetables import (
     is_delta,
     time_schedule,
 )
-from dagctl.sdk.authoring.unset import UNSET
+from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.deadlines import DeadlineAlert

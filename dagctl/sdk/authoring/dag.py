@@ -19,18 +19,18 @@ from dagctl.sdk.authoring.arguments import (
     whole_number,
 )
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
+from dagctl.sdk.authoring.dag_queries import DagQueries
 from dagctl.sdk.authoring.origin import find_origin
 from dagctl.sdk.authoring.params import DagParam, ParamsDict
 from dagctl.sdk.authoring.task_group import TaskGroup
 from dagctl.sdk.authoring.timetables import Timetable, time_schedule
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import (
     AirflowDagCycleException,
     AirflowException,
     DuplicateTaskIdFound,
     TaskNotFound,
 )
-from dagctl.sdk.running.dag_queries import DagQueries
+from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
     import jinja2
@@ -260,7 +260,7 @@ class DAG(DagAttributes, DagQueries):
         return DagParam(name)
 
     def get_template_env(self) -> jinja2.Environment:
-        from dagctl.sdk.running.jinja import environment
+        from dagctl.sdk.authoring.jinja import environment
 
         return environment(self, self.render_template_as_native_obj)
 

@@ -252,12 +252,12 @@ class BaseOperator(TaskNode, LoggingMixin):
     def render_template(
         self, content: Any, context: Mapping[str, Any], jinja_env: jinja2.Environment | None = None
     ) -> Any:
-        from dagctl.sdk.running.templating import Renderer
+        from dagctl.sdk.authoring.templating import Renderer
 
         return Renderer.for_task(self, context, jinja_env).render(content)
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
-        from dagctl.sdk.running.templating import Renderer
+        from dagctl.sdk.authoring.templating import Renderer
 
         Renderer.for_task(self, context, jinja_env).render_task(self)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from dagctl.core.model.params import schema_violation
 from dagctl.sdk.authoring.placeholders import Placeholder
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import ParamValidationError
+from dagctl.sdk.unset import UNSET
 
 
 class Param:

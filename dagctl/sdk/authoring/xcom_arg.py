@@ -12,8 +12,8 @@ from dagctl.sdk import current
 from dagctl.sdk.authoring.edges import Nodes
 from dagctl.sdk.authoring.placeholders import Placeholder
 from dagctl.sdk.authoring.setup_scope import OpensScope
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import XComNotFound
+from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.operator import BaseOperator

@@ -13,7 +13,6 @@ from dagctl.core.model.watch import state_names
 from dagctl.protocol.messages import GetRuns, TriggerRun, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import DagRunState
 from dagctl.sdk.exceptions import (
     AirflowException,
@@ -23,6 +22,7 @@ from dagctl.sdk.exceptions import (
     DagRunAlreadyExists,
 )
 from dagctl.sdk.operators.deferring import Deadline
+from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
     from dagctl.sdk.running.context import Context

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, MutableMapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, MutableMapping
+from typing import Any, Protocol
 
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.missing import not_provided
 from dagctl.sdk.running import context_keys
+from dagctl.sdk.unset import UNSET
 
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context_values import ContextValues
+
+class Source(Protocol):
+    """Has an attribute for each of its names."""
+
+    airflow_2_names: bool
+
+    def names(self) -> Iterable[str]: ...
 
 
 class Context(MutableMapping[str, Any]):
-    def __init__(self, source: ContextValues | None = None, /, **values: Any) -> None:
+    def __init__(self, source: Source | None = None, /, **values: Any) -> None:
         self.source = source
         self._values = dict.fromkeys(source.names(), UNSET) | values if source else values
         # Values that came from another task, and so must never be taken for templates.

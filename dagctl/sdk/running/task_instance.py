@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from dagctl.protocol.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs, Watch
 from dagctl.sdk import current, dates
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.cell_attributes import CellAttributes
 from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.running.xcom import pull_as_airflow_2
+from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.operator import BaseOperator

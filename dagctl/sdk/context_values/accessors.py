@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from dagctl.sdk.authoring.unset import UNSET
 from dagctl.sdk.exceptions import AirflowNotFoundException
+from dagctl.sdk.unset import UNSET
 from dagctl.sdk.variables import Variable
 
 

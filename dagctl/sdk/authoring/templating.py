@@ -97,7 +97,7 @@ class Renderer:
         is_file = text.endswith(self._file_endings)
         if not (is_file or self._all_text or has_markers(text)):
             return text
-        from dagctl.sdk.running import jinja
+        from dagctl.sdk.authoring import jinja
 
         self._templates_rendered += 1
         environment = self._environment or jinja.environment(self._dag, self._native)

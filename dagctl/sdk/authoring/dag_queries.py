@@ -9,16 +9,11 @@ from typing import TYPE_CHECKING, Any
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.dag_attributes import Derived
 from dagctl.sdk.authoring.timetables import DagRunInfo, DataInterval, TimeRestriction, Timetable
+from dagctl.sdk.running.dag_run import DagRun
+from dagctl.sdk.timezone import days_ago
 
 if TYPE_CHECKING:
-    from dagctl.sdk.running.dag_run import DagRun
     from dagctl.sdk.running.task_instance import TaskInstance
-
-
-def _runs(dag: DagQueries, **conditions: Any) -> list[DagRun]:
-    from dagctl.sdk.running.dag_run import DagRun
-
-    return DagRun.find(dag.dag_id, **conditions)
 
 
 def _logger(dag: DagQueries) -> object:
@@ -89,35 +84,35 @@ class DagQueries:
     def get_last_dagrun(
         self, session: object = None, include_externally_triggered: bool = False
     ) -> DagRun | None:
-        runs = _runs(self, external_trigger=None if include_externally_triggered else False)
+        runs = DagRun.find(self.dag_id, external_trigger=None if include_externally_triggered else False)
         return runs[-1] if runs else None
 
     def has_dag_runs(self, session: object = None, include_externally_triggered: bool = True) -> bool:
         return self.get_last_dagrun(session, include_externally_triggered) is not None
 
     def get_latest_execution_date(self, session: object = None) -> datetime | None:
-        return max((run.logical_date for run in _runs(self) if run.logical_date), default=None)
+        return max((run.logical_date for run in DagRun.find(self.dag_id) if run.logical_date), default=None)
 
     def get_dagrun(
         self, execution_date: datetime | None = None, run_id: str | None = None, session: object = None
     ) -> DagRun | None:
         if not (execution_date or run_id):
             raise TypeError("get_dagrun needs an execution_date or a run_id")
-        return next(iter(_runs(self, execution_date=execution_date, run_id=run_id)), None)
+        return next(iter(DagRun.find(self.dag_id, execution_date=execution_date, run_id=run_id)), None)
 
     def get_dagruns_between(
         self, start_date: datetime, end_date: datetime, session: object = None
     ) -> list[DagRun]:
-        return _runs(self, execution_start_date=start_date, execution_end_date=end_date)
+        return DagRun.find(self.dag_id, execution_start_date=start_date, execution_end_date=end_date)
 
     def get_active_runs(self) -> list[datetime]:
-        return [run.logical_date for run in _runs(self, state="running")]
+        return [run.logical_date for run in DagRun.find(self.dag_id, state="running")]
 
     def get_num_active_runs(
         self, external_trigger: bool | None = None, only_running: bool = True, session: object = None
     ) -> int:
         states = ("running",) if only_running else ("running", "queued")
-        return sum(run.state in states for run in _runs(self, external_trigger=external_trigger))
+        return sum(run.state in states for run in DagRun.find(self.dag_id, external_trigger=external_trigger))
 
     def get_task_instances(
         self,
@@ -127,8 +122,6 @@ class DagQueries:
         session: object = None,
     ) -> list[TaskInstance]:
         """Returns the cells of the runs between two logical dates, by default those of the last 30 days."""
-        from dagctl.sdk.timezone import days_ago
-
         last = dates.aware(end_date or current.now(), "end_date")
         runs = self.get_dagruns_between(start_date or days_ago(30), last)
         return [ti for run in runs for ti in run.get_task_instances(state or None)]

@@ -11,13 +11,13 @@ from dagctl.protocol.messages import Assignment, GetCells, GetPreviousRun, RunIn
 from dagctl.sdk import current, macros
 from dagctl.sdk.authoring.params import ParamsDict
 from dagctl.sdk.configuration import conf
+from dagctl.sdk.context_values.accessors import ConnectionAccessor, VariableAccessor
+from dagctl.sdk.context_values.asset_events import InletEvents, OutletEvents, TriggeringEvents
+from dagctl.sdk.context_values.state_stores import AssetStateStores, StateStore
 from dagctl.sdk.dates import as_pendulum
 from dagctl.sdk.exceptions import ParamValidationError
 from dagctl.sdk.running import context_keys, stamps
-from dagctl.sdk.running.accessors import ConnectionAccessor, VariableAccessor
-from dagctl.sdk.running.asset_events import InletEvents, OutletEvents, TriggeringEvents
 from dagctl.sdk.running.dag_run import DagRun
-from dagctl.sdk.running.state_stores import AssetStateStores, StateStore
 
 if TYPE_CHECKING:
     from dagctl.core.model.structure import DagSpec
