@@ -46,7 +46,7 @@ def install(*listeners: Callable[[ModuleType], None]) -> None:
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _KeptModules())
     sys.meta_path.append(_DroppedModules())
     _complete_modules()
-    for name in ours.__all__:
+    for name in vars(ours)["__all__"]:
         vars(ours).pop(name, None)
     vars(ours)["__getattr__"] = _public_name
     sys.modules["dagctl.sdk.exceptions"] = vars(ours)["exceptions"] = import_module("airflow.sdk.exceptions")
@@ -60,7 +60,7 @@ def listen(listener: Callable[[ModuleType], None]) -> None:
 
 
 def _public_name(name: str) -> object:
-    if name not in ours.__all__:
+    if name not in vars(ours)["__all__"]:
         raise AttributeError(f"module 'dagctl.sdk' has no attribute {name!r}")
     return _find(name)
 
