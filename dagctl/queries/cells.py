@@ -1,14 +1,12 @@
-"""The state and the tries of one cell."""
+"""The state of one cell."""
 
 from collections.abc import Iterable
 
 from dagctl.core.errors import Refused
-from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.records import Run
 from dagctl.core.model.states import State
-from dagctl.project.project import Project
 from dagctl.queries import selecting
-from dagctl.queries.results import CellRef, RunInfo, TryInfo
-from dagctl.store import tries
+from dagctl.queries.results import CellRef, RunInfo
 
 # A mapped task is shown in the first of these states that one of its cells has.
 _PRECEDENCE = (
@@ -42,18 +40,3 @@ def state_of(run: Run, task: str | None, map_index: int | None) -> RunInfo | Cel
         return CellRef.of(cells[0])
     state = combined_state(cell.state for cell in cells)
     return CellRef(run.dag.dag_id, cells[0].task_id, run.run_id, None, state)
-
-
-def tries_of(project: Project, cell: Cell) -> list[TryInfo]:
-    return [try_info(project, one) for one in tries.tries_of(project.store, cell)]
-
-
-def try_state(outcome: str | None) -> str:
-    return State.FAILED if outcome == State.UP_FOR_RETRY else outcome or State.RUNNING
-
-
-def try_info(project: Project, one: tries.Try) -> TryInfo:
-    state, log_path = try_state(one.outcome), str(project.home / one.log)
-    return TryInfo(
-        one.number, state, one.queued_at, one.started_at, one.ended_at, one.error, one.host, log_path
-    )

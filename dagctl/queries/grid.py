@@ -11,14 +11,15 @@ from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, State
+from dagctl.core.model.tries import Try
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.naming import cell_name, command_on, state_phrase
 from dagctl.project.project import Project
 from dagctl.project.times import parse_range
-from dagctl.queries.cells import tries_of
 from dagctl.queries.explaining import Explanations
-from dagctl.queries.results import CellExplanation, RunInfo, TryInfo
+from dagctl.queries.results import CellExplanation, RunInfo
 from dagctl.store.reader import Reader
+from dagctl.store.tries import tries_of
 
 _MOST_EXPLAINED = 5
 
@@ -45,7 +46,7 @@ class GridCell(Struct, frozen=True):
 
 class CellDetail(Struct, frozen=True):
     explanation: CellExplanation
-    tries: list[TryInfo]
+    tries: list[Try]
 
 
 class GridRun(Struct):
@@ -54,8 +55,6 @@ class GridRun(Struct):
     cells: dict[str, list[GridCell]] = {}
     # A mapped task has the details of only a few cells. Those that have not passed come first.
     details: dict[str, list[CellDetail]] = {}
-    # The summary is one of the details.
-    summary: str = ""
 
 
 class HeldChain(Struct, frozen=True):
@@ -106,7 +105,6 @@ def grids(
         if Part.DETAILS in parts:
             for run, grid_run in zip(runs, grid_runs, strict=True):
                 grid_run.details = _details(project, explanations, run)
-                grid_run.summary = explanations.run_summary(run)
         gaps = []
         if Part.GAPS in parts and runs:
             gaps = list(gaps_in(dag, reader.uncovered(dag, runs[0].date, runs[-1].date)))
@@ -139,7 +137,7 @@ def grid_cells(run: Run) -> dict[str, list[GridCell]]:
 def _details(project: Project, explanations: Explanations, run: Run) -> dict[str, list[CellDetail]]:
     return {
         task_id: [
-            CellDetail(explanations.cell(cell), tries_of(project, cell))
+            CellDetail(explanations.cell(cell), tries_of(project.store, cell))
             for cell in sorted(cells.values(), key=lambda cell: cell.state in PASSED)[:_MOST_EXPLAINED]
         ]
         for task_id, cells in run.cells.by_task.items()

@@ -1,6 +1,6 @@
 """The results that several queries share. A `Dag` is plain data already, so results hold it as it is."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Self
 
 from msgspec import Struct
@@ -57,25 +57,6 @@ class RunInfo(Struct, frozen=True):
     @property
     def name(self) -> str:
         return when(self.date, self.dag) if self.run_type in ON_SCHEDULE else self.run_id
-
-
-class TryInfo(Struct, frozen=True):
-    number: int
-    state: str
-    queued_at: datetime | None
-    started_at: datetime
-    ended_at: datetime | None
-    error: str | None
-    host: str
-    log_path: str
-
-    @property
-    def duration(self) -> timedelta | None:
-        return self.ended_at - self.started_at if self.ended_at else None
-
-    @property
-    def time_queued(self) -> timedelta:
-        return max(self.started_at - (self.queued_at or self.started_at), timedelta(0))
 
 
 class ReasonInfo(Struct, frozen=True):

@@ -2,15 +2,16 @@
 
 import json
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import Struct
 
 from dagctl.core.model.records import Cell
+from dagctl.core.model.tries import Try
 from dagctl.core.text.masking import MASK, is_secret, mask
 from dagctl.project.project import Project
-from dagctl.queries.cells import try_info
 from dagctl.queries.explaining import Explanations
-from dagctl.queries.results import CellRef, RunInfo, TryInfo
+from dagctl.queries.results import CellRef, RunInfo
 from dagctl.store import callbacks, tries, variables
 from dagctl.store.reader import Reader
 
@@ -21,7 +22,9 @@ class CellRecord(Struct, frozen=True):
     summary: str
     try_number: int
     note: str | None
-    tries: list[TryInfo]
+    tries: list[Try]
+    # The paths of their logs start from here.
+    home: Path
     failed_callbacks: list[str]
     xcoms: dict[str, object]
     # These are the template fields as the last try rendered them.
@@ -31,16 +34,16 @@ class CellRecord(Struct, frozen=True):
 
 def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
     secrets = variables.all_secrets(reader.store) | variables.secrets_of_run(reader.store, cell.run)
-    history = tries.tries_of(reader.store, cell)
     xcoms = tries.xcoms_of(reader.store, cell)
-    fields = json.loads(history[-1].rendered or "{}") if history else {}
+    fields = json.loads(tries.rendered_of(reader.store, cell))
     return CellRecord(
         CellRef.of(cell),
         RunInfo.of(cell.run),
         Explanations(project, reader.view).cell_summary(cell),
         cell.try_number,
         cell.note,
-        [try_info(project, one) for one in history],
+        tries.tries_of(reader.store, cell),
+        project.home,
         [one.message for one in callbacks.failures_of(reader.store, cell)],
         {key: _masked(key, json.loads(text), secrets) for key, text in xcoms.items()},
         {name: _masked(name, text, secrets) for name, text in fields.items()},

@@ -2,38 +2,28 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dagctl.core.model.records import Run
 from dagctl.core.model.states import State
-from dagctl.queries.cells import try_state
+from dagctl.core.model.tries import Try
 from dagctl.queries.results import RunInfo
-from dagctl.store import overviews
 from dagctl.store.database import Store
+from dagctl.store.tries import tries_in
 
 # This is a task's id and a map index.
 CellKey = tuple[str, int]
 
 
-class TimedTry(Struct, frozen=True, gc=False):
-    number: int
-    state: str
+class TimedTry(Try, kw_only=True):
     # It could have started from this time on, as far as its own run goes.
     ready_at: datetime
     # This is true if it waited for a retry's delay.
     is_retry: bool
-    started_at: datetime
-    ended_at: datetime | None
-    error: str | None
-    # This path is relative to the store's folder.
-    log: str
 
     @property
     def seconds_waited(self) -> float:
         return (self.started_at - self.ready_at).total_seconds()
-
-    def seconds_run(self, now: datetime) -> float:
-        return max(((self.ended_at or now) - self.started_at).total_seconds(), 0)
 
 
 class TimelineRow(Struct, frozen=True):
@@ -57,30 +47,26 @@ class Timeline(Struct, frozen=True):
 
 
 def timed_tries(store: Store, run: Run) -> dict[CellKey, list[TimedTry]]:
-    rows, tasks = overviews.tries_in(store, run), run.dag.graph.tasks
+    by_cell, tasks = tries_in(store, run), run.dag.graph.tasks
     ends: dict[str, datetime] = {}
-    for row in rows:
-        if row.ended_at and row.ended_at > ends.setdefault(row.task_id, row.ended_at):
-            ends[row.task_id] = row.ended_at
-    found: dict[CellKey, list[TimedTry]] = {}
-    for place, row in enumerate(rows):
-        earlier = found.setdefault((row.task_id, row.map_index), [])
-        before = rows[place - 1] if earlier else None
-        upstream = tasks[row.task_id].upstream if row.task_id in tasks else ()
-        # A clear moves the run's start and the upstream ends, which may then lie after an earlier try.
+    for (task_id, _), tries in by_cell.items():
+        for end in filter(None, (one.ended_at for one in tries)):
+            ends[task_id] = max(end, ends.get(task_id, end))
+    found = {}
+    for key, tries in by_cell.items():
+        upstream = tasks[key[0]].upstream if key[0] in tasks else ()
         starts = [time for time in (run.started_at, *map(ends.get, upstream)) if time]
-        ready = max(
-            (time for time in starts if time <= row.started_at),
-            default=min(row.queued_at or row.started_at, row.started_at),
-        )
-        if before and before.ended_at:
-            ready = min(max(ready, before.ended_at), row.started_at)
-        is_retry = before is not None and before.outcome == State.UP_FOR_RETRY
-        state = try_state(row.outcome)
-        earlier.append(
-            TimedTry(row.number, state, ready, is_retry, row.started_at, row.ended_at, row.error, row.log)
-        )
+        found[key] = [_timed(one, before, starts) for before, one in zip([None, *tries], tries, strict=False)]
     return found
+
+
+def _timed(one: Try, before: Try | None, starts: list[datetime]) -> TimedTry:
+    # A clear moves the run's start and the upstream ends, which may then lie after an earlier try.
+    ready = max((time for time in starts if time <= one.started_at), default=one.started_at - one.time_queued)
+    if before and before.ended_at:
+        ready = min(max(ready, before.ended_at), one.started_at)
+    is_retry = before is not None and before.outcome == State.UP_FOR_RETRY
+    return TimedTry(*structs.astuple(one), ready_at=ready, is_retry=is_retry)
 
 
 def timeline(run: Run, tries: dict[CellKey, list[TimedTry]], now: datetime) -> Timeline:

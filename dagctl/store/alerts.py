@@ -3,21 +3,15 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from dagctl.store import revisions
 from dagctl.store.database import Row, Store
 
 LAST_LOOK = "last_look"
 _SENT_ALERTS_KEPT = 1000
-# Problems are worked out from these. A run or a cell changes with an event, so those tables are not read.
+# Problems and alerts are worked out from the DAGs, whose changes the revision counts, and from these.
 _SIGNS_OF_CHANGE = (
-    *(
-        f"SELECT * FROM {table} ORDER BY id DESC LIMIT 1"
-        for table in ("event", "asset_event", "failed_callback", "settlement")
-    ),
-    *(
-        f"SELECT * FROM {table}"
-        for table in ("dag", "dag_file", "task_absence", "handoff", "owed_callback", "pool", "told_problem")
-    ),
-    "SELECT count(*) FROM settlement",
+    "SELECT max(id) FROM failed_callback",
+    *(f"SELECT * FROM {table}" for table in ("handoff", "owed_callback", "told_problem")),
     "SELECT id, error FROM alert WHERE sent_at IS NULL",
     f"SELECT * FROM meta WHERE key NOT IN ('last_tick', 'clock', 'synced', '{LAST_LOOK}')",
 )
@@ -47,7 +41,7 @@ class StoredAlert(Row):
 
 def signs_of_change(store: Store) -> list[object]:
     """Returns a value that is quick to read, and differs after any write that bears on the problems."""
-    return [store.rows(sql) for sql in _SIGNS_OF_CHANGE]
+    return [revisions.latest(store), *map(store.rows, _SIGNS_OF_CHANGE)]
 
 
 def told(store: Store, destination: str) -> list[Told]:

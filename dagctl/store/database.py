@@ -34,7 +34,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     """A subclass names the columns that `Store.select` reads, and the type that each is converted to."""
 
 
-AnyRow = TypeVar("AnyRow", bound=Row)
+AnyRow = TypeVar("AnyRow", bound=msgspec.Struct)
 
 
 class Store:
@@ -333,7 +333,7 @@ def is_store_trouble(error: Exception) -> bool:
 
 
 @cache
-def _selection(kind: type[Row]) -> tuple[str, Any]:
+def _selection(kind: type[msgspec.Struct]) -> tuple[str, Any]:
     """Returns the start of the query for a kind of row, and the type of its result."""
     columns = ", ".join(field.encode_name for field in msgspec.structs.fields(kind))
     return f"SELECT {columns} ", list[kind]  # type: ignore[valid-type]

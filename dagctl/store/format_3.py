@@ -97,6 +97,8 @@ def migrate(db: Database) -> None:
         DELETE FROM told_problem WHERE id GLOB 'hole:*';
         """
     )
+    _link_triggered_runs(db)
+    _extend_revisions(db)
     for dag_id, text in db.execute("SELECT dag_id, spec FROM dag_structure").fetchall():
         spec = json.loads(text)
         _flag_outdated_skips(db, dag_id, {task["task_id"]: task for task in spec.get("tasks", ())})
@@ -219,6 +221,32 @@ def _add_settlements(db: Database) -> None:
             case [run] if run.isdigit():
                 db.execute("UPDATE settlement SET run = ? WHERE id = ?", (int(run), key))
     db.execute("DROP TABLE accepted_hole")
+
+
+def _extend_revisions(db: Database) -> None:
+    for table in ("settlement", "task_absence", "missed_update"):
+        for action, row in (("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")):
+            db.execute(
+                f"""CREATE TRIGGER revise_on_{table}_{action.lower()} AFTER {action} ON {table} BEGIN
+                UPDATE revision SET number = (SELECT max(number) + 1 FROM revision)
+                WHERE dag_id = {row}.dag_id;
+                END"""
+            )
+
+
+def _link_triggered_runs(db: Database) -> None:
+    """Format 1 had no links. A trigger left its run's id in an XCom, and was running as that was made."""
+    db.execute(
+        """INSERT INTO cross_link (kind, run, source_run, source_task, source_index, tries, awaited)
+        SELECT 'trigger', run.id, cell.run, task_id, map_index, max(try.number), 0
+        FROM xcom JOIN cell ON cell.id = xcom.cell JOIN try ON try.cell = cell.id
+        JOIN run ON run.run_id = trim(xcom.value, '"') AND run.triggered_by IS NOT NULL
+        WHERE xcom.key = 'trigger_run_id' AND run.id NOT IN (SELECT run FROM cross_link WHERE cell IS NULL)
+        AND run.replaced_by IS NULL AND EXISTS (
+            SELECT 1 FROM event WHERE event.run = run.id AND event.cell IS NULL AND actor = 'worker'
+            AND time BETWEEN try.started_at AND ifnull(try.ended_at, time)
+        ) GROUP BY run.id"""
+    )
 
 
 def _flag_outdated_skips(db: Database, dag_id: str, tasks: dict[str, Any]) -> None:

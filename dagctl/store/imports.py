@@ -9,26 +9,14 @@ from msgspec import Struct, field
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import Actor, Ending, RunState, RunType, State
+from dagctl.core.model.tries import Try
 from dagctl.protocol.messages import AssetEvent
-from dagctl.store import assets
+from dagctl.store import assets, tries
 from dagctl.store.database import Store
 from dagctl.store.reader import DATE
 
 _NOTE = "imported from Airflow"
 _RULED_OUT = (State.SKIPPED, State.REMOVED, State.UPSTREAM_FAILED)
-
-
-class ImportedTry(Struct, gc=False):
-    """Its fields are in the order of the columns that `_add_cells` names."""
-
-    number: int
-    queued_at: datetime | None
-    started_at: datetime
-    ended_at: datetime
-    outcome: str
-    error: str | None
-    host: str
-    log: str
 
 
 class ImportedCell(Struct, kw_only=True):
@@ -38,7 +26,7 @@ class ImportedCell(Struct, kw_only=True):
     try_number: int
     retry_base: int
     note: str | None
-    tries: list[ImportedTry]
+    tries: list[Try]
     due_at: datetime | None = None
     queued_at: datetime | None = None
     started_at: datetime | None = None
@@ -126,11 +114,7 @@ def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
             (run_key, key, cell.ended_at or run.run_after, cell.try_number, cell.state, Actor.PERSON, _NOTE),
         )
         for one in cell.tries:
-            store.execute(
-                """INSERT INTO try (cell, number, queued_at, started_at, ended_at, outcome, error, host, log)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                (key, *msgspec.structs.astuple(one)),
-            )
+            tries.add_try(store, key, one)
         for name, value in cell.xcoms.items():
             store.execute("INSERT INTO xcom VALUES (?, ?, ?)", (key, name, value))
 

@@ -1,23 +1,10 @@
-"""Reads many tries or links at once, for graphs, timings and the site."""
+"""Reads the links or the signs of change of many runs at once, for graphs and the site."""
 
 import json
-from datetime import datetime
 
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Run
 from dagctl.store.database import Row, Store
-
-
-class TryOfRun(Row):
-    task_id: str
-    map_index: int
-    number: int
-    queued_at: datetime | None
-    started_at: datetime
-    ended_at: datetime | None
-    outcome: str | None
-    error: str | None
-    log: str
 
 
 class RecordedLink(Row):
@@ -37,17 +24,6 @@ class RunSigns(Row):
     links_out: str | None
     # This is the path of any one of its logs, which share a folder.
     log: str | None
-
-
-def tries_in(store: Store, run: Run) -> list[TryOfRun]:
-    """Returns each cell's tries together, and in order."""
-    return store.select(
-        TryOfRun,
-        """FROM (
-            SELECT task_id, map_index, try.* FROM cell JOIN try ON try.cell = cell.id WHERE run = ?
-        ) ORDER BY task_id, map_index, number""",
-        run.id,
-    )
 
 
 def links_of_latest_runs(store: Store) -> list[RecordedLink]:

@@ -17,7 +17,7 @@ from dagctl.core.settings import Settings
 from dagctl.store import assets, mapped_items, settlements
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name
-from dagctl.store.rows import BackfillRow, CellRow, CrossLinkRow, DagRow, HandoffRow, RunRow
+from dagctl.store.rows import BackfillRow, CrossLinkRow, DagRow, HandoffRow, RunRow, select_cells
 
 # These are spelt as in the indexes, because SQLite matches an index by its text.
 LIVE = "state IN ('queued', 'running')"
@@ -129,9 +129,9 @@ class Reader:
         """The rest of a run is left unread, since it may be a wide one that another tick is working on."""
         holding = "FROM cell INDEXED BY cell_holding_slots WHERE (state = 'queued' OR state = 'running')"
         return [
-            self._lone_cell(run, row)
+            self._lone_cell(cell)
             for run in self.select(f"WHERE id IN (SELECT run {holding})")
-            for row in self.store.select(CellRow, f"{holding} AND run = ?", run.id)
+            for cell in select_cells(self.store, run, f"{holding} AND run = ?")
         ]
 
     def runs_not_done(self, dag: Dag, *, with_accepted: bool = False) -> list[Run]:
@@ -321,14 +321,13 @@ class Reader:
         return list(filter(None, cells))
 
     def read_cells(self, run: Run) -> list[Cell]:
-        rows = self.store.select(CellRow, "FROM cell WHERE run = ?", run.id)
         known = self._lone_cells.pop(run.id, {})
-        return [known.get(row.id) or row.cell(run) for row in rows]
+        return [known.get(cell.id, cell) for cell in select_cells(self.store, run, "FROM cell WHERE run = ?")]
 
-    def _lone_cell(self, run: Run, row: CellRow) -> Cell:
-        if "cells" in vars(run):
-            return run.cells.get(row.task_id, row.map_index) or row.cell(run)
-        return self._lone_cells.setdefault(run.id, {}).setdefault(row.id, row.cell(run))
+    def _lone_cell(self, cell: Cell) -> Cell:
+        if "cells" in vars(cell.run):
+            return cell.run.cells.get(cell.task_id, cell.map_index) or cell
+        return self._lone_cells.setdefault(cell.run.id, {}).setdefault(cell.id, cell)
 
     def _read_handoffs(self) -> dict[str, Handoff]:
         return {row.token: row.handoff() for row in self.store.select(HandoffRow, "FROM handoff")}

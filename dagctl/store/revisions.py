@@ -1,6 +1,6 @@
-"""Tells a tick which DAGs other processes have changed, so that it reads only those again.
+"""Tells which DAGs have changed, so that a tick reads only those again and an idle one looks for no problems.
 
-Triggers keep the table `revision`, so no writer can forget it, not even a tick of an older release.
+Triggers keep the table `revision`, so no writer can forget it.
 """
 
 from dagctl.store.database import Store

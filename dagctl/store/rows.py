@@ -1,13 +1,17 @@
 """The rows that the snapshot is read from. Each field is read from the column with its name."""
 
 from datetime import datetime
+from types import GenericAlias
+from typing import Any
+
+import msgspec
 
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.graph import NOBODY
 from dagctl.core.model.records import Cell, Dag, Handoff, Phase, Run
-from dagctl.core.model.states import Ending, OnceOnly, RunState, RunType, State
+from dagctl.core.model.states import RunState, RunType
 from dagctl.core.schedules.timetables import Window
-from dagctl.store.database import Row
+from dagctl.store.database import Row, Store
 
 
 class DagRow(Row):
@@ -77,61 +81,19 @@ class RunRow(Row):
     replaced_by: str | None
 
 
-class CellRow(Row):
-    id: int
-    task_id: str
-    map_index: int
-    state: State
-    try_number: int
-    retry_base: int
-    token: str | None
-    due_at: datetime | None
-    queued_at: datetime | None
-    started_at: datetime | None
-    ended_at: datetime | None
-    first_poke_at: datetime | None
-    returned: bool
-    length: int | None
-    skips: str | None
-    cleared: int
-    ending: Ending | None
-    note: str | None
-    stale: int | None
-    stale_since: datetime | None
-    accepted: int | None
-    watch: str | None
-    in_repair: bool
-    once_only: OnceOnly | None
+_CELL_FIELDS = msgspec.structs.fields(Cell)[1:]
+_CELL_COLUMNS = ", ".join(field.name for field in _CELL_FIELDS)
+_CELL_TYPES = tuple(str | None if field.name == "skips" else field.type for field in _CELL_FIELDS)
+_CELL_ROWS: Any = GenericAlias(list, GenericAlias(tuple, _CELL_TYPES))
 
-    def cell(self, run: Run) -> Cell:
-        # This runs for every cell that is read, and keyword arguments would make it slower.
-        return Cell(
-            run,
-            self.id,
-            self.task_id,
-            self.map_index,
-            self.state,
-            self.try_number,
-            self.retry_base,
-            self.token,
-            self.due_at,
-            self.queued_at,
-            self.started_at,
-            self.ended_at,
-            self.first_poke_at,
-            self.returned,
-            self.length,
-            frozenset(self.skips.split()) if self.skips else NOBODY,
-            self.cleared,
-            self.ending,
-            self.note,
-            self.stale,
-            self.stale_since,
-            self.accepted,
-            self.watch,
-            self.in_repair,
-            self.once_only,
-        )
+
+def select_cells(store: Store, run: Run, clauses: str) -> list[Cell]:
+    """Each field of a cell is a column. The clauses begin with FROM, and take the run's id."""
+    rows = store.rows(f"SELECT {_CELL_COLUMNS} {clauses}", run.id)
+    cells = [Cell(run, *row) for row in msgspec.convert(rows, _CELL_ROWS, strict=False)]
+    for cell in cells:
+        cell.skips = frozenset(str(cell.skips).split()) if cell.skips else NOBODY
+    return cells
 
 
 class CrossLinkRow(Row):

@@ -5,25 +5,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
+
 from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.tries import Try
 from dagctl.protocol.messages import PullXComs
-from dagctl.store.database import Row, Store, moment
-
-# The outcome of a try that a clear, a mark or a dagrun_timeout ended.
-STOPPED = "stopped"
-
-
-class Try(Row):
-    number: int
-    queued_at: datetime | None
-    started_at: datetime
-    ended_at: datetime | None
-    outcome: str | None
-    error: str | None
-    host: str
-    log: str
-    rendered: str | None
-    resume: str | None
+from dagctl.store.database import Store, moment
 
 
 class Pulled(NamedTuple):
@@ -40,6 +27,27 @@ def tries_of(store: Store, cell: Cell) -> list[Try]:
 
 def latest_try(store: Store, cell: Cell) -> Try:
     return store.select(Try, "FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number)[0]
+
+
+def tries_in(store: Store, run: Run) -> dict[tuple[str, int], list[Try]]:
+    """Returns each cell's tries in order, by its task's id and its map index."""
+    rows = store.rows(
+        f"""SELECT task_id, map_index, try.{", try.".join(Try.__struct_fields__)}
+        FROM cell JOIN try ON try.cell = cell.id WHERE run = ? ORDER BY task_id, map_index, number""",
+        run.id,
+    )
+    found: dict[tuple[str, int], list[Try]] = {}
+    for row, one in zip(rows, msgspec.convert([row[2:] for row in rows], list[Try]), strict=True):
+        found.setdefault(row[:2], []).append(one)
+    return found
+
+
+def add_try(store: Store, cell_id: int, one: Try) -> None:
+    columns = Try.__struct_fields__
+    store.execute(
+        f"INSERT INTO try (cell, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})",
+        (cell_id, *msgspec.structs.astuple(one)),
+    )
 
 
 def open_try(store: Store, cell: Cell, host: str, log: str) -> None:
@@ -68,6 +76,18 @@ def set_rendered(store: Store, cell: Cell, rendered: str) -> None:
     store.execute(
         "UPDATE try SET rendered = ? WHERE cell = ? AND number = ?", (rendered, cell.id, cell.try_number)
     )
+
+
+def rendered_of(store: Store, cell: Cell) -> str:
+    sql = "SELECT rendered FROM try WHERE cell = ? AND number = ?"
+    return str(store.value(sql, cell.id, cell.try_number) or "{}")
+
+
+def resume_of(store: Store, cell: Cell) -> str | None:
+    resume: str | None = store.value(
+        "SELECT resume FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number
+    )
+    return resume
 
 
 def set_resume(store: Store, cell: Cell, resume: str | None) -> None:

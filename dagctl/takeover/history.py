@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Callable
-from datetime import datetime, timedelta
 
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import FINAL, RunState, RunType, State
+from dagctl.core.model.tries import Try
+from dagctl.core.rules.retries import retry_delay
 from dagctl.core.schedules.timetables import Window
 from dagctl.protocol.messages import RETURN_KEY
 from dagctl.scheduler.logs import try_log_path
-from dagctl.store.imports import ImportedCell, ImportedRun, ImportedTry
+from dagctl.store.imports import ImportedCell, ImportedRun
 from dagctl.takeover.source import UNDER_WAY, RunContents, SourceCell, SourceRun, SourceTry
 from dagctl.takeover.values import Unreadable, conf_json, length_of, xcom_json
 
@@ -122,11 +123,13 @@ class Converter:
         elif task and (latest.state == "up_for_retry" or latest.state in UNDER_WAY):
             if latest.state == "up_for_retry" or cell.try_number <= cell.retry_base + task.spec.retries:
                 ended = latest.ended_at or latest.started_at or run.run_after
-                cell.state, cell.due_at = State.UP_FOR_RETRY, _retry_time(ended, task, cell)
+                name = f"{self._dag.dag_id} {task.id} {run.run_id} {cell.map_index} {cell.try_number}"
+                delay = retry_delay(task.spec, cell.try_number - cell.retry_base, name)
+                cell.state, cell.due_at = State.UP_FOR_RETRY, ended + delay
             else:
                 cell.state = State.FAILED
 
-    def _tries(self, source: SourceCell, run: SourceRun) -> list[ImportedTry]:
+    def _tries(self, source: SourceCell, run: SourceRun) -> list[Try]:
         latest = source.latest
         by_number = {one.number: one for one in source.earlier if 0 < one.number <= latest.number}
         # After a clear, the row keeps its last try's number, and only the history knows how that try ended.
@@ -142,9 +145,7 @@ class Converter:
             log = try_log_path(self._dag.dag_id, run.run_id, source.task_id, source.map_index, number)
             error = _LOST if is_lost else None
             ended = one.ended_at or started
-            tries.append(
-                ImportedTry(number, one.queued_at, started, ended, outcome, error, one.host or "", log)
-            )
+            tries.append(Try(number, one.queued_at, started, ended, outcome, error, one.host or "", log))
         return tries
 
     def _add_xcoms(self, cell: ImportedCell, source: SourceCell, task: Task | None, run: SourceRun) -> None:
@@ -158,15 +159,6 @@ class Converter:
             cell.length = length_of(result) if cell.task_id in self._mapped_over else None
         if task and cell.state is State.SUCCESS and _BRANCH_KEY in cell.xcoms:
             cell.skips = _ruled_out(json.loads(cell.xcoms[_BRANCH_KEY]), task)
-
-
-def _retry_time(ended: datetime, task: Task, cell: ImportedCell) -> datetime:
-    spec = task.spec
-    failures = min(max(cell.try_number - cell.retry_base - 1, 0), 30)
-    grown = min(
-        spec.retry_delay * min(spec.retry_backoff or 1, 1000) ** failures, spec.max_retry_delay or 86400
-    )
-    return ended + timedelta(seconds=grown if spec.retry_backoff else spec.retry_delay)
 
 
 def _ruled_out(decision: object, task: Task) -> str | None:

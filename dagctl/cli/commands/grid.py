@@ -111,11 +111,11 @@ class _Wanted(NamedTuple):
 
 
 def _write_page(path: Path, found: list[Grid], project: Project) -> None:
-    from dagctl.cli.render.page import render_page
+    from dagctl.cli.render.site.single_page import render_page
 
     project.require_outside_store(path)
     page = render_page(found, variables.all_secrets(project.store), project.clock.now())
     try:
-        path.write_text(page, encoding="utf-8")
+        path.write_bytes(page)
     except OSError as error:
         raise Refused(f"{path} cannot be written: {error.strerror}.") from error

@@ -10,6 +10,7 @@ from dagctl.cli.session import Session
 from dagctl.core.errors import Refused
 from dagctl.core.model.records import Cell
 from dagctl.core.model.states import FINAL
+from dagctl.core.model.tries import Try
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, state_phrase
 from dagctl.project.project import Project
@@ -71,7 +72,7 @@ def logs(
 class _Log:
     def __init__(self, project: Project, cell: Cell, try_number: int | None) -> None:
         self._project, self._cell, self._number = project, cell, try_number
-        self.attempt: tries.Try | None = None
+        self.attempt: Try | None = None
 
     def poll(self) -> bool:
         """Looks for the try again, and returns whether more may be written to its log."""

@@ -26,7 +26,7 @@ def document(record: CellRecord) -> dict[str, Any]:
                 "duration_seconds": None if one.duration is None else one.duration.total_seconds(),
                 "error": one.error,
                 "host": one.host,
-                "log": one.log_path,
+                "log": str(record.home / one.log),
             }
             for one in record.tries
         ],

@@ -5,6 +5,7 @@ import zlib
 from datetime import datetime, timedelta
 
 from dagctl.core.model.records import Cell
+from dagctl.core.model.structure import TaskSpec
 
 _LONGEST_BACKOFF = 24 * 3600
 
@@ -19,13 +20,17 @@ def retry_at(cell: Cell, now: datetime) -> datetime | None:
     task = cell.task
     if task is None or cell.try_number >= last_try(cell):
         return None
-    spec, delay = task.spec, task.spec.retry_delay
+    name = f"{cell.run.dag.dag_id} {cell.task_id} {cell.run.run_id} {cell.map_index} {cell.try_number}"
+    return now + retry_delay(task.spec, cell.try_number - cell.retry_base, name)
+
+
+def retry_delay(spec: TaskSpec, failures: int, try_name: str) -> timedelta:
+    delay = spec.retry_delay
     if spec.retry_backoff > 0 and spec.retry_backoff != 1:
-        for _ in range(cell.try_number - cell.retry_base - 1):
+        for _ in range(failures - 1):
             delay = min(delay * spec.retry_backoff, _LONGEST_BACKOFF)
         # Up to twice as long, the same for the same try, so that cells that failed together spread out.
         shortest = max(math.ceil(delay), 1)
-        seed = f"{cell.run.dag.dag_id} {cell.task_id} {cell.run.run_id} {cell.map_index} {cell.try_number}"
-        delay = min(shortest + zlib.crc32(seed.encode()) % shortest, _LONGEST_BACKOFF)
+        delay = min(shortest + zlib.crc32(try_name.encode()) % shortest, _LONGEST_BACKOFF)
         delay = min(delay, spec.max_retry_delay or delay)
-    return now + timedelta(seconds=delay)
+    return timedelta(seconds=delay)

@@ -207,7 +207,7 @@ class RequestServer:
             log=latest.log,
             execution_timeout=cell.task.spec.execution_timeout if cell.task else None,
             first_poke_at=cell.first_poke_at,
-            resume=latest.resume if cell.first_poke_at else None,
+            resume=tries.resume_of(self.store, cell) if cell.first_poke_at else None,
         )
 
     def _callback_assignment(self, handoff: Handoff) -> m.Assignment | None:

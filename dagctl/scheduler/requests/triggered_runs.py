@@ -51,7 +51,7 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
     elif existing is None:
         run = trigger(ledger, dag, date, request.run_id, request.conf, Actor.WORKER, request.run_after)
         _replace_earlier_runs(ledger, links, run)
-    elif request.reset or (cell and _was_triggered_unrecorded(ledger, cell, existing)):
+    elif request.reset:
         # Only a trigger's first request is new work, for which its file has asked.
         is_first = not (cell and (cell.cleared or ledger.view.links.triggered(cell, existing)))
         clear(
@@ -95,12 +95,6 @@ def _inputs_ran_since(ledger: Ledger, cell: Cell, link: CrossLink) -> bool:
     began = [one.started_at for one in tries.tries_of(ledger.store, cell) if one.number == link.tries]
     inputs = [*relation.above(cell, ledger.view), *relation.before(cell, ledger.view)]
     return any(other.started_at and other.started_at > moment for moment in began for other in inputs)
-
-
-def _was_triggered_unrecorded(ledger: Ledger, cell: Cell, run: Run) -> bool:
-    """A store of format 1 has no links, and a repair must not fail its triggers either."""
-    has_link = bool(ledger.view.links.of_run(run))
-    return cell.in_repair and not has_link and tries.triggered_by(ledger.store, run) is not None
 
 
 def _set_conf(ledger: Ledger, run: Run, request: TriggerRun) -> None:

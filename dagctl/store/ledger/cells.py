@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
 from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, Ending, IllegalMove, OnceOnly, State
+from dagctl.core.model.tries import STOPPED
 from dagctl.store import state_stores, tries
 from dagctl.store.ledger.base import Change
 from dagctl.store.ledger.handoffs import HandoffMoves
@@ -204,7 +205,7 @@ class CellMoves(HandoffMoves):
         """Closes the cell's try if it is still going on. Returns what the move must change for that."""
         if cell.state is not State.RUNNING and not cell.first_poke_at:
             return _NOTHING_PENDING
-        tries.close_try(self.store, cell, self.now, tries.STOPPED, reason)
+        tries.close_try(self.store, cell, self.now, STOPPED, reason)
         return _NOTHING_PENDING | {"ended_at": self.now}
 
     def _move_cell(self, cell: Cell, actor: Actor, reason: str | None, update: CellUpdate) -> None:

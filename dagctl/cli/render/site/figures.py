@@ -1,6 +1,6 @@
 """The parts of the pages that are worked out rather than filled in: the grid, the graph and the charts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from dagctl.core.model.states import ON_SCHEDULE, State
 from dagctl.core.text.addresses import page_of, run_fragment, task_fragment
 from dagctl.queries.cells import combined_state
 from dagctl.queries.graph import TaskGraph
-from dagctl.queries.grid import Grid, GridCell
+from dagctl.queries.grid import Grid, GridCell, GridRun
 from dagctl.queries.results import RunInfo
 from dagctl.queries.site import ShownDag, ShownRun
 from dagctl.queries.stats import TaskStats
@@ -74,25 +74,30 @@ def run_strip(runs: list[ShownRun]) -> Markup:
     )
 
 
-def grid_table(shown: ShownDag, grid: Grid) -> GridTable:
+def grid_table(
+    grid: Grid, shown: ShownDag | None, tip: Callable[[GridRun, str], str] | None = None
+) -> GridTable:
+    """In the site a box leads to its cell. With `tip`, it holds that text for its run and task."""
     columns = columns_of(grid)
-    heads = list(_heads(shown, columns))
+    heads = list(_heads(grid, shown, columns))
     rows = {}
     for task_id in grid.task_ids():
         fragment = escape(task_fragment(task_id))
         boxes = (
-            _box(column.cells(task_id), head.fragment + fragment) if column.run else '<td class="gap"></td>'
+            _box(column.cells(task_id), head.fragment + fragment, tip(column.run, task_id) if tip else None)
+            if column.run
+            else '<td class="gap"></td>'
             for column, head in zip(columns, heads, strict=True)
         )
         rows[task_id] = Markup("".join(boxes))
     return GridTable(heads, rows)
 
 
-def _heads(shown: ShownDag, columns: list[Column]) -> Iterator[GridHead]:
-    keys = {one.info.run_id: one.key for one in shown.runs}
-    last_older = shown.runs[shown.older - 1].info.run_id if shown.older else None
-    longest = max((_seconds(one.info) for one in shown.runs), default=0) or 1
-    times = [column.date.astimezone(shown.dag.graph.zone) for column in columns]
+def _heads(grid: Grid, shown: ShownDag | None, columns: list[Column]) -> Iterator[GridHead]:
+    keys = {one.info.run_id: one.key for one in shown.runs} if shown else {}
+    last_older = shown.runs[shown.older - 1].info.run_id if shown and shown.older else None
+    longest = max((_seconds(one.info) for one in grid.runs), default=0) or 1
+    times = [column.date.astimezone(grid.dag.graph.zone) for column in columns]
     has_hours = any(time.hour or time.minute for time in times)
     for place, (column, time) in enumerate(zip(columns, times, strict=True)):
         is_new_day = not place or time.date() != times[place - 1].date()
@@ -107,7 +112,7 @@ def _heads(shown: ShownDag, columns: list[Column]) -> Iterator[GridHead]:
             label if run.run_type in ON_SCHEDULE else f"{label} \N{BULLET}",
             f"{run.run_id}: {run.state}{took}",
             run,
-            keys[run.run_id],
+            keys.get(run.run_id, 0),
             run_fragment(run.run_id),
             round(_seconds(run) / longest * 100),
             run.run_id == last_older,
@@ -118,7 +123,7 @@ def _seconds(run: RunInfo) -> float:
     return max((run.ended_at - run.started_at).total_seconds(), 0) if run.started_at and run.ended_at else 0
 
 
-def _box(cells: list[GridCell], fragment: str) -> str:
+def _box(cells: list[GridCell], fragment: str, tip: str | None) -> str:
     if not cells:
         return "<td></td>"
     state = cells[0].state if len(cells) == 1 else combined_state(cell.state for cell in cells)
@@ -127,10 +132,10 @@ def _box(cells: list[GridCell], fragment: str) -> str:
         label += ", marked by hand" if "*" in marks else ", stale"
         marks = f"<sup>{marks}</sup>"
     look = f"{state} mapped" if cells[0].map_index >= 0 else state
-    return (
-        f'<td><a class="box {look}" tabindex="-1" href="{fragment}" aria-label="{label}">'
-        f"{SIGNS[state]}{marks}</a></td>"
-    )
+    if tip is not None:
+        marks += f'<span class="tip" role="tooltip">{escape(tip)}</span>'
+    reach = f'tabindex="-1" href="{fragment}"' if tip is None else 'tabindex="0"'
+    return f'<td><a class="box {look}" {reach} aria-label="{label}">{SIGNS[state]}{marks}</a></td>'
 
 
 def graph_drawing(graph: TaskGraph) -> GraphDrawing | None:

@@ -53,7 +53,7 @@ class _IndexRow(NamedTuple):
 
 
 class Pages:
-    def __init__(self, site: SiteInfo, secrets: set[str], dag_ids: set[str]) -> None:
+    def __init__(self, site: SiteInfo | None, secrets: set[str], dag_ids: set[str]) -> None:
         """`dag_ids` are the DAGs that have a page."""
         self._secrets = secrets
         self._jinja = jinja2.Environment(
@@ -80,7 +80,7 @@ class Pages:
         return output.clean(mask(text, self._secrets))
 
     def index(self, found: Status, dags: list[ShownDag], version: str) -> bytes:
-        return self._render(
+        return self.render(
             "index.html",
             root="",
             version=version,
@@ -94,7 +94,7 @@ class Pages:
 
     def dag_page(self, shown: ShownDag, record: DagRecord, version: str) -> bytes:
         doc = self.harmless(_dedented(shown.dag.spec.doc_md.replace("\r\n", "\n")))
-        return self._render(
+        return self.render(
             "dag.html",
             root="../",
             version=version,
@@ -102,14 +102,14 @@ class Pages:
             problems=shown.problems,
             links=[(link, link_label(link)) for link in shown.links],
             blocked=record.grid.blocked,
-            grid=figures.grid_table(shown, record.grid),
+            grid=figures.grid_table(record.grid, shown),
             tasks=record.graph.tasks,
             graph=figures.graph_drawing(record.graph),
             durations=figures.duration_rows(record.stats, shown.runs[shown.older :]),
             doc=Markup(self._markdown.render(doc)) if doc.strip() else None,
         )
 
-    def _render(self, template: str, **values: object) -> bytes:
+    def render(self, template: str, **values: object) -> bytes:
         return self._jinja.get_template(template).render(values).encode(errors="backslashreplace")
 
     @cached_property
