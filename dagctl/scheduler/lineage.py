@@ -1,6 +1,6 @@
 """Records, as it happens, what each success and each run was built on in other runs."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 
 from msgspec import structs
@@ -54,6 +54,21 @@ def _flag(ledger: Ledger, outdated: list[staleness.Built], origin_id: int) -> No
             ledger.set_stale(built, origin_id)
         else:
             ledger.set_link_stale(built, origin_id)
+
+
+def flag_early_cells(ledger: Ledger, dag: Dag) -> None:
+    """What a clock that was ahead has run must stay owed once the true time has caught up with it."""
+    now, reader = ledger.now, ledger.reader
+    closed_by = now + timedelta(seconds=ledger.view.settings.tick_grace)
+    if dag.last_window and dag.last_window.end > closed_by:
+        last_closed = reader.run_before(dag, now, on_schedule=True)
+        # Later ticks come to the later runs, which are reported meanwhile.
+        for run in reader.runs_between(
+            dag, last_closed.date if last_closed else None, now + timedelta(days=2)
+        ):
+            for cell in run.cells if run.on_schedule and run.run_after > closed_by else ():
+                if cell.state in PASSED and not (cell.stale or cell.accepted):
+                    ledger.set_stale(cell, cell.id)
 
 
 def link_pull(ledger: Ledger, puller: Cell, pull: PullXComs, dates: list[datetime | None]) -> None:

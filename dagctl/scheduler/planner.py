@@ -143,6 +143,7 @@ class Planner:
         return self._cell_timers.earliest() is not None
 
     def _take_up(self, dag: Dag) -> None:
+        lineage.flag_early_cells(self.ledger, dag)
         live = self.view.live(dag)
         if not dag.problem:
             first_queued = [run for lane in live.lanes.values() for run in lane[:_MATCHED_AHEAD]]

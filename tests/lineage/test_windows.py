@@ -116,6 +116,17 @@ def test_a_schedule_left_in_the_future_is_set_back_by_its_fix(world, catchup, ma
         assert ids(world) == []
 
 
+def test_what_a_wrong_clock_ran_stays_owed_once_the_true_time_has_passed_it(world):
+    world.deploy(hourly("d", task("a")))
+    tick(world, 2)
+    tick(world, 6)
+    tick(world, 2.5)
+    tick(world, 7)
+    assert holes(world) == [f"stale d.a@0{hour}" for hour in range(2, 6)]
+    follow(world)
+    assert ids(world) == []
+
+
 def test_windows_that_no_tick_came_for_are_owed_before_the_first_run_too(world):
     world.deploy(without_catchup("d", task("a")))
     tick(world, 0.5)

@@ -63,10 +63,13 @@ class Hole(Struct, frozen=True, eq=False):
         note = f": {cell.note}" if cell.note else ""
         if self.is_early:
             return "a clock that was ahead ran it before its window had closed, and left the schedule there"
+        if self.cause is cell:
+            return "a clock that was ahead ran it before its window had closed"
         if self.kind == "stale":
             how = "was filled in" if self.cause and not self.cause.cleared else "ran again"
             what = "built" if cell.state is State.SUCCESS else "left out"
-            origin = cell_name(self.cause, self.dag) if self.cause else "a pruned cell"
+            unknown = "a pruned cell" if cell.stale else "one of its inputs"
+            origin = cell_name(self.cause, self.dag) if self.cause else unknown
             return f"{what} on data from before {origin} {how}"
         if cell.task is None:
             how = state_phrase(cell) if cell.state in BROKEN else "never finished"

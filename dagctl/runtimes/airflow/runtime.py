@@ -90,7 +90,7 @@ class AirflowRuntime:
         import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
         import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
         # Compiling anything builds Jinja's lexer.
-        import_module("airflow.sdk").DAG("warm_up").get_template_env().from_string("{{ ds }}")
+        import_module("jinja2").Environment().from_string("{{ ds }}")
 
     def run(self, assignment: Assignment, gateway: Gateway) -> None:
         attempt.TryRunner(assignment, *assigned_dag(self._dags, assignment), gateway).run()
