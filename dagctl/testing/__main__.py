@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from dagctl.core.errors import DagctlError, Refused
-from dagctl.in_process.starting import start
 from dagctl.project.locating import project_around
+from dagctl.testing.in_process.starting import start
 
 _USAGE = "Give a DAG file, as in `python -m dagctl.testing dags/etl.py`, or a module, as in `-m unittest`."
 

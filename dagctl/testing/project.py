@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self
 
 from msgspec.structs import replace
@@ -19,7 +18,6 @@ from dagctl.core.model.states import Actor, State
 from dagctl.core.text.commands import Command
 from dagctl.project import project as projects
 from dagctl.project.config import checked_setting
-from dagctl.project.for_tests import settings_for_tests
 from dagctl.project.locating import project_around
 from dagctl.project.ticking import run_tick
 from dagctl.project.times import parse_time
@@ -28,15 +26,16 @@ from dagctl.queries import holes, selecting, status, why
 from dagctl.queries.results import CellRef
 from dagctl.scheduler.changes import clearing, repairing
 from dagctl.scheduler.changes.trigger import free_date_now, trigger
-from dagctl.scheduler.test_runs.stubs import stub_success
 from dagctl.scheduler.tick import Options
 from dagctl.store import tries
 from dagctl.store import variables as stored
 from dagctl.store.ledger import Change, Ledger
-from dagctl.store.scratch import ScratchStore
+from dagctl.store.scratch import scratch_store
 from dagctl.system.clock import Clock
+from dagctl.testing.engine import stub_success
 from dagctl.testing.results import Cause, Cell, Hole, Problem
 from dagctl.testing.scripted import Script, ScriptedExecutor
+from dagctl.testing.settings import settings_for_tests
 
 Time = str | datetime
 PathLike = str | os.PathLike[str]
@@ -61,17 +60,17 @@ class Project:
         self._stubs: list[Script] = []
         self._given_time = _moment(now)
         with ExitStack() as stack:
-            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="dagctl-test-")))
+            store = stack.enter_context(scratch_store())
+            scratch = store.home.parent
             self.folder = Path(folder or scratch / "project").absolute()
             self.folder.mkdir(parents=True, exist_ok=True)
             given = {
                 name: checked_setting("settings", name, value) for name, value in (settings or {}).items()
             }
             chosen = replace(settings_for_tests(project_around(path) or scratch), **given)
-            chosen = replace(chosen, dags=str(path), home=str(scratch / "store"), executor="local")
+            chosen = replace(chosen, dags=str(path), home=str(store.home), executor="local")
             clock = Clock()
             clock.set(self._given_time)
-            store = stack.enter_context(closing(ScratchStore(Path(chosen.home))))
             with store.write():
                 for key, text in (variables or {}).items():
                     stored.put(store, "variable", key, text)

@@ -58,3 +58,23 @@ def test_bad_usage_runs_nothing(project, words, said):
     """)
     assert said in project.run("test", "d", *words, code=2).stderr
     assert project.notes() == []
+
+
+def test_one_task_sees_its_own_writes_over_the_stored_run_and_keeps_none(project):
+    project.dag("""
+        from airflow.sdk import Variable
+        with DAG("d", schedule="@daily", start_date=START, catchup=True):
+            @task
+            def work(item, ti=None, run_id=None):
+                ti.xcom_push("seen", item)
+                Variable.set("last", item)
+                own = ti.xcom_pull("work", key="seen", map_indexes=ti.map_index)
+                note(run_id[:9], own, Variable.get("last"))
+            work.expand(item=task(lambda: ["a", "b"], task_id="items")())
+    """)
+    project.tick("2026-01-02 00:05")
+    project.run("variables", "set", "last", "kept")
+    before = project.notes()
+    project.run("test", "d", "work", "2026-01-01", "--map-index", "1")
+    assert project.notes() == [*before, "scheduled b b"]
+    assert project.out("variables", "get", "last").strip() == "kept"

@@ -28,7 +28,8 @@ def test_another_project_is_left_alone(project):
         def test_nothing_is_loaded():
             assert importlib.util.find_spec("airflow") is None
             assert {name for name in sys.modules if name.startswith("dagctl")} == {
-                "dagctl", "dagctl.project", "dagctl.project.locating", "dagctl.pytest_plugin"
+                "dagctl", "dagctl.project", "dagctl.project.locating",
+                "dagctl.testing", "dagctl.testing.plugin"
             }
         """,
     )

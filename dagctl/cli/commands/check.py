@@ -1,10 +1,13 @@
+from contextlib import nullcontext
+
 from dagctl.cli import output
 from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
+from dagctl.protocol.messages import Answer, AnyRequest
 from dagctl.runtimes.files import is_vouched_for
 from dagctl.scheduler.dag_files.refresh import Refresh
 from dagctl.scheduler.dag_files.reports import FileReport, Reading
-from dagctl.scheduler.test_runs.one_task import TaskTest
+from dagctl.scheduler.requests.lookups import answer_while_loading
 
 # Below these, the import that each try makes costs about as little as starting the try does.
 _MANY_TASKS = 200
@@ -19,7 +22,7 @@ def check(session: Session) -> int:
     Example:
       dagctl check --dags sample_dags
     """
-    reports = read_files(session, with_cost=True)[1].reports
+    reports = read_files(session, with_cost=True).reports
     verdicts = [
         render.Verdict(
             path,
@@ -48,12 +51,16 @@ def _imports_matter(report: FileReport) -> bool:
     return bool(report.cost and (report.cost.tasks >= _MANY_TASKS or report.cost.seconds >= _SLOW_SECONDS))
 
 
-def read_files(session: Session, *, with_cost: bool = False) -> tuple[TaskTest, Reading]:
+def read_files(session: Session, *, with_cost: bool = False) -> Reading:
     """If there is a store, it supplies the DAG folder, the Variables and the Connections."""
     store = session.project.existing_store()
     session.project.require_dag_files()
     if store:
         session.project.follow_clock(store)
-    task_test = TaskTest(store, session.project.settings, session.project.clock)
+
+    def answer(request: AnyRequest) -> Answer:
+        with store.read() if store else nullcontext():
+            return answer_while_loading(store, request, session.project.settings, may_write=False)
+
     refresh = Refresh(None, session.project.settings, only=session.project.only_files, with_cost=with_cost)
-    return task_test, refresh.run(session.project.fork_servers, session.project.clock, task_test.read)
+    return refresh.run(session.project.fork_servers, session.project.clock, answer)

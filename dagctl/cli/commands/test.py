@@ -3,8 +3,6 @@ import termios
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 from dagctl.cli import output
@@ -14,26 +12,23 @@ from dagctl.cli.render import shapes
 from dagctl.cli.render.tick import ended_line
 from dagctl.cli.session import Session
 from dagctl.core.errors import Refused, suggestion
-from dagctl.core.model.params import conf_problems
 from dagctl.core.model.records import Dag
-from dagctl.core.model.states import RunState, State
+from dagctl.core.model.states import PASSED, RunState, State
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import some, task_name, when
-from dagctl.executors.interface import Job
 from dagctl.executors.local import Foreground, LocalExecutor
 from dagctl.project.times import looks_like_time, parse_time
 from dagctl.protocol.messages import Callback
 from dagctl.queries import selecting
 from dagctl.queries.results import CellRef
 from dagctl.queries.tick import TickRecorder
+from dagctl.scheduler.changes.trigger import require_runnable
 from dagctl.scheduler.dag_files.reports import Reading
-from dagctl.scheduler.requests.server import state_of
-from dagctl.scheduler.test_runs.one_task import TaskTest
-from dagctl.scheduler.test_runs.scratch import ScratchScheduler
-from dagctl.scheduler.test_runs.whole_dag import DagTest
 from dagctl.store import tries
 from dagctl.store.ledger import Change
-from dagctl.store.scratch import ScratchStore
+from dagctl.store.scratch import scratch_store
+from dagctl.testing.engine import Engine
+from dagctl.testing.foreground import ForegroundTest
 
 _CALLBACKS: dict[str, Callback] = {
     "failure": "task_failure",
@@ -72,7 +67,7 @@ def test(
       dagctl test nightly_orders extract 2026-03-09 --pdb
     """
     values = selecting.parse_conf(conf)
-    task_test, reading = read_files(session)
+    reading = read_files(session)
     found = _find_dag(session, reading, dag)
     if task and time is None and task not in found.graph.tasks and looks_like_time(task):
         task, time = None, task
@@ -85,10 +80,12 @@ def test(
         raise Refused(f"{'--callback' if callback else '--map-index'} needs a task. Name it after the DAG.")
     if task is not None and stubs:
         raise Refused("--mark-success is for a whole run. Leave out the task, or this option.")
-    with _workers(session, pdb=pdb) as executor:
+    if task is None or values is not None:
+        require_runnable(found, values or {})
+    with _foreground_test(session, reading, pdb=pdb) as run:
         if task is None:
-            return _test_dag(session, executor, reading, found, date, values or {}, stubs or [], pdb=pdb)
-        return _test_task(session, executor, task_test, found, task, map_index, date, values, callback)
+            return _test_dag(session, run, found, date, values or {}, stubs or [])
+        return _test_task(session, run, found, task, map_index, date, values, callback)
 
 
 def _find_dag(session: Session, reading: Reading, dag_id: str) -> Dag:
@@ -104,14 +101,21 @@ def _find_dag(session: Session, reading: Reading, dag_id: str) -> Dag:
 
 
 @contextmanager
-def _workers(session: Session, *, pdb: bool) -> Iterator[LocalExecutor]:
-    stream = sys.stderr if session.flags.json else sys.stdout
+def _foreground_test(session: Session, reading: Reading, *, pdb: bool) -> Iterator[ForegroundTest]:
+    project, stream = session.project, sys.stderr if session.flags.json else sys.stdout
     foreground = Foreground(stream.fileno(), sys.stdin.fileno() if sys.stdin else None, pdb)
     with ExitStack() as stack:
         if sys.stdin and sys.stdin.isatty():
             stack.callback(_restore_terminal, termios.tcgetattr(sys.stdin))
-        executor = LocalExecutor(session.project.fork_servers, session.project.clock, foreground=foreground)
-        yield stack.enter_context(closing(executor))
+        store = stack.enter_context(scratch_store())
+        if real := project.existing_store():
+            store.copy_values(real)
+        executor = LocalExecutor(project.fork_servers, project.clock, foreground=foreground)
+        engine = Engine(store, project.settings, project.clock, "--mark-success")
+        run = ForegroundTest(engine, real, stack.enter_context(closing(executor)), reading, retry=not pdb)
+        yield run
+    for dag_id, run_id in run.triggered:
+        output.note(f"It would have triggered {dag_id}, as {run_id}. That run was not started.")
 
 
 def _restore_terminal(before: list[Any]) -> None:
@@ -121,15 +125,7 @@ def _restore_terminal(before: list[Any]) -> None:
 
 
 def _test_dag(
-    session: Session,
-    executor: LocalExecutor,
-    reading: Reading,
-    dag: Dag,
-    date: datetime,
-    conf: dict[str, Any],
-    stubs: list[str],
-    *,
-    pdb: bool,
+    session: Session, test: ForegroundTest, dag: Dag, date: datetime, conf: dict[str, Any], stubs: list[str]
 ) -> int:
     project, stream = session.project, sys.stderr if session.flags.json else sys.stdout
     stubbed = {task_id for pattern in stubs for task_id in _tasks_matching(dag, pattern)}
@@ -141,22 +137,16 @@ def _test_dag(
             state, _, *notes = ended_line(ended, stream)
             output.say(state, f" {name}", *notes, stream=stream)
 
-    with TemporaryDirectory(prefix="dagctl-test-") as home, closing(ScratchStore(Path(home))) as store:
-        scratch = ScratchScheduler(store, project.settings, project.clock, "--mark-success")
-        scratch.on_changes = show
-        dag_test = DagTest(project.existing_store(), scratch, reading, retry=not pdb)
-        dag_test.on_wait = lambda what: output.note(
-            f"The project's store does not have {what}. To go on without it, use --mark-success TASK."
-        )
-        run = dag_test.run(executor, dag.dag_id, date, conf, stubbed.__contains__)
-        errors = {cell: tries.tries_of(store, cell)[-1].error for cell in run.cells if cell.try_number}
-    for dag_id, run_id in dag_test.triggered:
-        output.note(f"It would have triggered {dag_id}, as {run_id}. That run was not started.")
+    test.engine.on_changes = show
+    test.on_wait = lambda what: output.note(
+        f"The project's store does not have {what}. To go on without it, use --mark-success TASK."
+    )
+    run = test.run_dag(dag, date, conf, stubbed.__contains__)
     failed = [cell for cell in run.cells if cell.state is State.FAILED]
     if session.flags.json:
+        errors = {cell: one.error for cell in failed for one in tries.tries_of(test.engine.store, cell)}
         cells = [
-            shapes.cell(CellRef.of(cell))
-            | {"try_number": cell.try_number, "error": errors.get(cell) if cell in failed else None}
+            shapes.cell(CellRef.of(cell)) | {"try_number": cell.try_number, "error": errors.get(cell)}
             for cell in run.cells
         ]
         shape = {"dag_id": dag.dag_id, "run_id": run.run_id, "logical_date": date, "state": run.state}
@@ -175,8 +165,7 @@ def _tasks_matching(dag: Dag, pattern: str) -> list[str]:
 
 def _test_task(
     session: Session,
-    executor: LocalExecutor,
-    task_test: TaskTest,
+    test: ForegroundTest,
     dag: Dag,
     pattern: str,
     map_index: int | None,
@@ -187,25 +176,24 @@ def _test_task(
     task_id, *others = task_ids = _tasks_matching(dag, pattern)
     if others:
         raise Refused(f"{pattern} matches {some(task_ids)}. Name one.")
-    if conf is not None and (problems := conf_problems(dag.spec.params, conf)):
-        raise Refused(f"The conf does not suit {dag.dag_id}: {'; '.join(problems)}.")
     index = -1 if dag.graph.tasks[task_id].spec.length is None else max(map_index or 0, 0)
-    assignment = task_test.assignment(dag.graph, task_id, index, date, conf, _CALLBACKS.get(callback or ""))
-    if not callback and (missing := task_test.missing_inputs(dag.graph, assignment)):
+    stored, cells = test.stored_run(dag, date)
+    passed = {cell.task_id for cell in cells} - {cell.task_id for cell in cells if cell.state not in PASSED}
+    if not callback and (missing := sorted(set(dag.graph.tasks[task_id].upstream) - passed)):
         whole = Command("test", (dag.dag_id,), ("--date", date.isoformat()))
         output.warn(
             f"{task_id} has no inputs from {some(missing)}: no stored run of {when(date, dag)} has "
             "their results. To run the whole DAG instead:",
             session.project.shell(whole),
         )
-    job = Job("test", dag.path, "airflow" if dag.runtime == "airflow" else "builtin", "")
-    outcome = task_test.perform(executor, job, assignment)
-    state = state_of(outcome)
+    state, message, result = test.run_task(
+        dag, (task_id, index), date, stored, conf, _CALLBACKS.get(callback or "")
+    )
     if session.flags.json:
         shape = {"dag_id": dag.dag_id, "task_id": task_id, "map_index": index, "logical_date": date}
-        output.document(shape | {"state": state, "error": outcome.message or None})
+        output.document(shape | {"state": state, "error": message})
     else:
-        returned = outcome.message or (outcome.result and f"returned {output.one_line(outcome.result)}")
+        returned = message or (result and f"returned {output.one_line(result)}")
         output.say(
             output.state_word(state),
             f" {dag.dag_id} {task_id} {when(date, dag)}",

@@ -1,4 +1,4 @@
-"""What `dagctl.in_process` needs of this runtime. The builtin runtime has a module with the same names."""
+"""What tests in their own process need of this runtime. The other runtime has the same names."""
 
 import sys
 from collections.abc import Iterator

@@ -12,17 +12,18 @@ from dagctl.core.errors import Refused
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.json_values import json_object
 from dagctl.core.schedules.timetables import Window
-from dagctl.in_process.dagbag import DagBag
-from dagctl.in_process.session import Session
 from dagctl.protocol.messages import CellInfo, RunInfo
+from dagctl.scheduler.changes.trigger import require_runnable
 from dagctl.scheduler.requests.lookups import run_info
-from dagctl.scheduler.test_runs.scratch import window_at
 from dagctl.sdk import current, dates
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.running.task_instance import TaskInstance
 from dagctl.sdk.unset import UNSET
+from dagctl.testing.engine import window_at
+from dagctl.testing.in_process.dagbag import DagBag
+from dagctl.testing.in_process.session import Session
 
 session: Session
 
@@ -64,7 +65,9 @@ def _new_run(dag: Any, date: datetime | None, run_id: str | None, window: Window
     window = window or (Graph(spec).timetable.manual(date) if date else None)
     run_id = run_id or f"manual__{(date or current.now()).isoformat()}"
     try:
-        return session.scheduler.create_run(dag.dag_id, run_id, date, window, json_object(conf or {}, "conf"))
+        values = json_object(conf or {}, "conf")
+        require_runnable(session.engine.ledger().view.dags[dag.dag_id], values)
+        return session.engine.create_run(dag.dag_id, run_id, date, window, values)
     except Refused as refusal:
         raise ValueError(str(refusal)) from None
 
@@ -82,7 +85,7 @@ def _test_dag(
     run_after: datetime | None = None,
 ) -> DagRun:
     """Runs the whole DAG here, one task at a time, and returns the run. A failed task raises nothing."""
-    from dagctl.in_process.secret_files import as_environment
+    from dagctl.testing.in_process.secret_files import as_environment
 
     _require_no_task("dag.test()")
     given = (execution_date or current.now()) if logical_date is UNSET else logical_date

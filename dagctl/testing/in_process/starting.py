@@ -7,24 +7,22 @@ import sys
 from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from dagctl.core.settings import RuntimeName
-from dagctl.in_process.activation import installed_airflow
-from dagctl.project.for_tests import settings_for_tests
 from dagctl.runtimes.files import import_folders
 from dagctl.runtimes.interface import Runtime
-from dagctl.scheduler.test_runs.scratch import ScratchScheduler
-from dagctl.scheduler.test_runs.whole_dag import copy_values
 from dagctl.store.database import FILE_NAME, Store
-from dagctl.store.scratch import ScratchStore
+from dagctl.store.scratch import scratch_store
 from dagctl.system.clock import Clock
+from dagctl.testing.engine import Engine
+from dagctl.testing.in_process.activation import installed_airflow
+from dagctl.testing.settings import settings_for_tests
 
 if TYPE_CHECKING:
-    from dagctl.in_process.session import Session
+    from dagctl.testing.in_process.session import Session
 
 
 def start(folder: Path, *, as_script: bool) -> "Session":
@@ -35,12 +33,11 @@ def start(folder: Path, *, as_script: bool) -> "Session":
     )
     cleanup = ExitStack()
     atexit.register(cleanup.close)
-    home = cleanup.enter_context(TemporaryDirectory(prefix="dagctl-test-"))
-    store = cleanup.enter_context(closing(ScratchStore(Path(home))))
+    store = cleanup.enter_context(scratch_store())
     if as_script and Path(settings.home, FILE_NAME).exists():
         with closing(Store(Path(settings.home))) as real:
-            copy_values(real, store)
-    settings = replace(settings, home=home, runtime=name)
+            store.copy_values(real)
+    settings = replace(settings, home=str(store.home), runtime=name)
     sys.path += [
         path for path in import_folders(settings.dags) if path not in sys.path and os.path.isdir(path)
     ]
@@ -48,11 +45,11 @@ def start(folder: Path, *, as_script: bool) -> "Session":
     _prepare_logging(runtime, keep_handlers=not as_script)
 
     # These bind the SDK's exceptions, which Airflow's runtime has only now replaced.
-    from dagctl.in_process import dagbag, methods
-    from dagctl.in_process.session import Session
+    from dagctl.testing.in_process import dagbag, methods
+    from dagctl.testing.in_process.session import Session
 
     adapter = import_module(f"dagctl.runtimes.{name}.in_process")
-    session = Session(ScratchScheduler(store, settings, Clock(), "mark_success_pattern"), runtime, adapter)
+    session = Session(Engine(store, settings, Clock(), "mark_success_pattern"), runtime, adapter)
     dagbag.DagBag.session = session
     adapter.install(dagbag.DagBag)
     session.describe()

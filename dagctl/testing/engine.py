@@ -1,4 +1,7 @@
-"""Schedules one run at a time in a scratch store, with the real planner. The caller runs each try."""
+"""The engine of every test run: the real planner and request server, on a scratch store.
+
+It schedules one run at a time, and its caller runs each try, in a worker or in its own process.
+"""
 
 import json
 import os
@@ -14,7 +17,7 @@ from dagctl.core.errors import Refused
 from dagctl.core.model.graph import Graph
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, RunState, RunType, State
-from dagctl.core.model.structure import DEFAULT_POOL, DagSpec, Schedule
+from dagctl.core.model.structure import DEFAULT_POOL, DagSpec, Schedule, TaskSpec
 from dagctl.core.model.watch import Watch
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.settings import Settings
@@ -23,13 +26,12 @@ from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
 from dagctl.protocol import messages as m
 from dagctl.scheduler import creation, endings
 from dagctl.scheduler.changes.clearing import reset
-from dagctl.scheduler.changes.trigger import require_runnable
 from dagctl.scheduler.dag_files.reports import digest_of
 from dagctl.scheduler.logs import log_path
 from dagctl.scheduler.loop import Loop, Mode
-from dagctl.scheduler.requests.lookups import granted
-from dagctl.scheduler.test_runs.stubs import stub_success
-from dagctl.store import catalog
+from dagctl.scheduler.requests.lookups import LOOKUPS, answer_while_loading, granted, look_up
+from dagctl.scheduler.requests.server import RequestServer
+from dagctl.store import catalog, tries
 from dagctl.store.ledger import Change, Ledger, RunDates
 from dagctl.store.scratch import ScratchStore
 from dagctl.system.clock import Clock
@@ -40,6 +42,12 @@ START = m.Start("test", os.getpid(), "")
 def window_at(graph: Graph, date: datetime) -> Window:
     """Returns the schedule's window with this logical date, or else the one that a manual run would get."""
     return next(graph.timetable.between(date, date, None), None) or graph.timetable.manual(date)
+
+
+def stub_success(task: TaskSpec, result: str | None = None, length: int | None = None) -> m.Outcome:
+    """Returns the outcome of a task that is not run. Its assets are updated, as by its code."""
+    assets = tuple(m.AssetUpdate(name, uri) for name, uri in task.outlets)
+    return m.Outcome("success", "Its code was not run.", result=result, length=length, assets=assets)
 
 
 def _unhindered(spec: DagSpec) -> DagSpec:
@@ -59,24 +67,26 @@ def _unhindered(spec: DagSpec) -> DagSpec:
         )
         for task in spec.tasks
     )
-    return DagSpec(
-        spec.dag_id,
-        tasks,
-        Schedule(),
-        timezone=spec.timezone,
-        only_leaves_fail_run=spec.only_leaves_fail_run,
+    return replace(
+        spec,
+        tasks=tasks,
+        schedule=Schedule(),
+        assets=None,
+        start_date=None,
+        end_date=None,
         max_active_runs=1,
-        params=spec.params,
-        has_success_callback=spec.has_success_callback,
-        has_failure_callback=spec.has_failure_callback,
+        max_active_tasks=1,
+        dagrun_timeout=None,
+        max_consecutive_failed_dag_runs=0,
+        deadlines=(),
     )
 
 
-class ScratchScheduler:
+class Engine:
     def __init__(self, store: ScratchStore, settings: Settings, clock: Clock, stub_option: str) -> None:
         """`stub_option` is the name under which the caller's user can have a task left out."""
         self.store, self.clock, self._stub_option = store, clock, stub_option
-        self.settings = replace(settings, workers=1)
+        self.settings = replace(settings, home=str(store.home), workers=1)
         self.on_changes: Callable[[list[Change]], None] = lambda changes: None
         self._plan_only(None)
 
@@ -101,7 +111,6 @@ class ScratchScheduler:
         with self.store.write():
             ledger = self.ledger()
             dag = ledger.view.dags[dag_id]
-            require_runnable(dag, conf)
             for earlier in ledger.reader.runs_named(dag, (run_id,), (date,) if date else ()):
                 self.store.delete_run(earlier)
             ledger = self.ledger()
@@ -180,6 +189,9 @@ class ScratchScheduler:
 
     def answer(self, token: str | None, request: m.AnyRequest) -> m.Answer:
         match request:
+            case m.Start():
+                # A try that runs alone has been claimed before its worker asks.
+                request = START
             case m.Describe(watch=watch) if problem := self._endless(watch):
                 return m.Answer(refusal=problem)
             case m.Finish(m.Outcome("reschedule", watch=watch)) if problem := self._endless(watch):
@@ -195,6 +207,24 @@ class ScratchScheduler:
             assignment = msgspec.json.decode(answers[0].value, type=m.Assignment | None)
             return granted(assignment and replace(assignment, is_test_run=True))
         return answers[0]
+
+    def answer_outside_try(self, request: m.AnyRequest, pusher: Cell | None) -> m.Answer:
+        """Answers a test's own code. An XCom that it pushes goes to `pusher`."""
+        with self.store.write():
+            match request:
+                case m.SetVariable():
+                    return answer_while_loading(self.store, request)
+                case m.PushXCom(key, value) if pusher:
+                    tries.set_xcom(self.store, pusher, key, value)
+                case m.MarkCell():
+                    RequestServer(self.ledger()).mark_cell(request, None)
+                case _ if isinstance(request, LOOKUPS):
+                    return look_up(self.ledger().reader, request)
+                case _ if not isinstance(request, m.Describe | m.CallbackFailed):
+                    return m.Answer(
+                        refusal="Only a running task can do this. Run it with task.run() or dag.test()."
+                    )
+        return granted(None)
 
     def end(self, token: str, how: str) -> None:
         self._step(Ended(token, how))

@@ -18,6 +18,6 @@ def pytest_load_initial_conftests(early_config: "pytest.Config") -> None:
     starts = [*(Path(here, word.partition("::")[0]).resolve() for word in given), here]
     is_named = os.environ.get("DAGCTL_DAGS") or os.environ.get("DAGCTL_HOME")
     if folder := project_around(*starts) or (here if is_named else None):
-        from dagctl.in_process.activation import arm
+        from dagctl.testing.in_process.activation import arm
 
         arm(folder)

@@ -16,11 +16,9 @@ from dagctl.core.model.validation import validate
 from dagctl.protocol import messages as m
 from dagctl.protocol.client import Gateway
 from dagctl.runtimes.interface import InvalidDag, Runtime
-from dagctl.scheduler.requests.lookups import LOOKUPS, answer_while_loading, granted, look_up, run_info
-from dagctl.scheduler.requests.server import RequestServer
-from dagctl.scheduler.test_runs.scratch import START, ScratchScheduler
+from dagctl.scheduler.requests.lookups import run_info
 from dagctl.sdk import current
-from dagctl.store import tries
+from dagctl.testing.engine import START, Engine
 
 
 class TryEnd(NamedTuple):
@@ -30,11 +28,11 @@ class TryEnd(NamedTuple):
 
 
 class Session:
-    def __init__(self, scheduler: ScratchScheduler, runtime: Runtime, adapter: Any) -> None:
+    def __init__(self, engine: Engine, runtime: Runtime, adapter: Any) -> None:
         """`adapter` is the runtime's module `in_process`."""
-        self.scheduler, self.adapter, self.runtime = scheduler, adapter, runtime
-        self.settings = scheduler.settings
-        self.gateway = Gateway(self, self.settings, scheduler.clock)
+        self.engine, self.adapter, self.runtime = engine, adapter, runtime
+        self.settings = engine.settings
+        self.gateway = Gateway(self, self.settings, engine.clock)
         # This is the token of the try that is running.
         self.token: str | None = None
         self.is_loading = False
@@ -46,9 +44,8 @@ class Session:
     def exchange(self, request: m.AnyRequest) -> m.Answer:
         with self._lock:
             if self.token:
-                return self.scheduler.answer(self.token, request)
-            with self.scheduler.store.write():
-                return self._answer_outside_try(request)
+                return self.engine.answer(self.token, request)
+            return self.engine.answer_outside_try(request, self._pushing_cell)
 
     def read(self, execute: Callable[[], ModuleType]) -> list[DagSpec]:
         """Has the runtime read a file's DAGs, and checks them as `dagctl check` does."""
@@ -77,15 +74,15 @@ class Session:
 
         specs = self.read(execute)
         for spec in specs:
-            self.scheduler.deploy(spec)
+            self.engine.deploy(spec)
         current.tested_dags.update({dag.dag_id: dag for dag in dags})
         return specs
 
     def run_dag(self, run: Run, is_stubbed: Callable[[str], bool]) -> m.RunInfo:
-        with closing(self.scheduler.jobs(run, is_stubbed)) as jobs:
+        with closing(self.engine.jobs(run, is_stubbed)) as jobs:
             for job in jobs:
                 self._perform(job.token)
-                self.scheduler.end(job.token, "ended")
+                self.engine.end(job.token, "ended")
         [ended] = self.gateway.runs(m.GetRuns(run.dag.dag_id, (run.run_id,)))
         self.failed_runs += ended.state != "success"
         return ended
@@ -94,10 +91,10 @@ class Session:
         self.describe(ti.task.dag)
         cell = self._cell(ti)
         try:
-            ended = self._perform(self.scheduler.start_alone(cell.run.id, cell.id))
+            ended = self._perform(self.engine.start_alone(cell.run.id, cell.id))
         finally:
-            self.scheduler.abandon_tries()
-        self.scheduler.apply_skips(cell.id)
+            self.engine.abandon_tries()
+        self.engine.apply_skips(cell.id)
         return ended
 
     def context_of(self, ti: Any) -> Any:
@@ -127,28 +124,11 @@ class Session:
             self._pushing_cell = before
 
     def _cell(self, ti: Any) -> Cell:
-        return self.scheduler.cell(ti.dag_id, ti.run_id, ti.task_id, ti.map_index)
-
-    def _answer_outside_try(self, request: m.AnyRequest) -> m.Answer:
-        store = self.scheduler.store
-        match request:
-            case m.SetVariable():
-                return answer_while_loading(store, request)
-            case m.PushXCom(key, value) if self._pushing_cell:
-                tries.set_xcom(store, self._pushing_cell, key, value)
-                return granted(None)
-            case m.MarkCell():
-                RequestServer(self.scheduler.ledger()).mark_cell(request, None)
-                return granted(None)
-            case m.Describe() | m.CallbackFailed():
-                return granted(None)
-            case _ if isinstance(request, LOOKUPS):
-                return look_up(self.scheduler.ledger().reader, request)
-        return m.Answer(refusal="Only a running task can do this. Run it with task.run() or dag.test().")
+        return self.engine.cell(ti.dag_id, ti.run_id, ti.task_id, ti.map_index)
 
     def _perform(self, token: str) -> TryEnd:
         """Does what a worker does, and then undoes what a worker would have taken with it as it ended."""
-        gateway, self.token = Gateway(self, self.settings, self.scheduler.clock), token
+        gateway, self.token = Gateway(self, self.settings, self.engine.clock), token
         ended = TryEnd()
 
         def before_finish() -> None:

@@ -58,7 +58,7 @@ class _Trigger:
         del sys.modules[module.__name__]
         self._starting = True
         try:
-            from dagctl.in_process.starting import start
+            from dagctl.testing.in_process.starting import start
 
             start(self._folder, as_script=False)
         finally:

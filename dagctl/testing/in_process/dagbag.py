@@ -12,12 +12,12 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec.structs import replace
 from tabulate import tabulate
 
-from dagctl.in_process.session import Session
 from dagctl.runtimes.common.tracebacks import hidden_folders
 from dagctl.runtimes.files import folder_of, may_hold_dags
 from dagctl.runtimes.interface import InvalidDag, NeedsAirflow
 from dagctl.scheduler.dag_files.refresh import list_files
 from dagctl.sdk.logs import LoggingMixin
+from dagctl.testing.in_process.session import Session
 
 PathLike = str | os.PathLike[str]
 
