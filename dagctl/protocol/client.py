@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any, Protocol
+from functools import cache
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import msgspec
 
@@ -17,6 +18,11 @@ from dagctl.protocol import checks, messaging
 from dagctl.protocol import messages as m
 from dagctl.system.clock import Clock
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 _LONGEST_MESSAGE = 4000
 _GLANCE_SECONDS = 1.0
 
@@ -97,8 +103,7 @@ class Gateway:
             self.note_message()
 
     def kept_item(self) -> str | None:
-        item: str | None = self._ask(m.GetItem(), str | None)
-        return item
+        return self._ask(m.GetItem(), str | None)
 
     def keep_items(self, items: list[str]) -> list[str]:
         """Returns the items that the run keeps. `dagctl test` keeps none, and so takes those offered."""
@@ -122,7 +127,7 @@ class Gateway:
         return masking.mask(text, self.secrets).encode(errors="backslashreplace").decode()
 
     def start(self, request: m.Start) -> m.Assignment | None:
-        assignment: m.Assignment | None = self._ask(request, m.Assignment | None)
+        assignment = self._ask(request, m.Assignment | None)
         if assignment:
             self.hide(masking.named_secrets(assignment.run.conf))
         if assignment and not assignment.callback:
@@ -143,7 +148,7 @@ class Gateway:
         if answer.refusal is not None:
             print(answer.refusal)
             answer = self._report(m.Outcome("failed", answer.refusal))
-        state: State | None = _granted(answer, State | None)
+        state = _granted(answer, State | None)
         self.after_finish()
         return state
 
@@ -167,7 +172,7 @@ class Gateway:
 
     def pull_xcoms(self, request: m.PullXComs) -> list[str]:
         """Returns the values, oldest run first and then by map index, without those of `removed` cells."""
-        values: list[str] = self._ask(request, list[str])
+        values = self._ask(request, list[str])
         for value in values:
             self.hide(masking.xcom_secrets(request.key, value))
         return values
@@ -185,12 +190,10 @@ class Gateway:
 
     def variable_keys(self, prefix: str) -> list[str]:
         """Returns the keys of the stored Variables that begin with the prefix, in order."""
-        keys: list[str] = self._ask(m.ListVariables(prefix), list[str])
-        return keys
+        return self._ask(m.ListVariables(prefix), list[str])
 
     def state(self, key: str, asset: m.AssetRef | None) -> str | None:
-        value: str | None = self._ask(m.GetState(key, asset), str | None)
-        return value
+        return self._ask(m.GetState(key, asset), str | None)
 
     def set_state(self, key: str, value: str | None, asset: m.AssetRef | None) -> None:
         if problem := self._oversized(value, "A state store's value"):
@@ -216,33 +219,28 @@ class Gateway:
         return found
 
     def dag(self, dag_id: str) -> m.DagInfo | None:
-        found: m.DagInfo | None = self._ask(m.GetDag(dag_id), m.DagInfo | None)
-        return found
+        return self._ask(m.GetDag(dag_id), m.DagInfo | None)
 
     def runs(self, request: m.GetRuns) -> list[m.RunInfo]:
         """Returns the runs with any of the ids or dates, oldest first, or all runs if none is given."""
-        found: list[m.RunInfo] = self._ask(request, list[m.RunInfo])
+        found = self._ask(request, list[m.RunInfo])
         self.hide(masking.named_secrets([run.conf for run in found]))
         return found
 
     def cells(self, request: m.GetCells) -> list[m.CellInfo]:
         """Returns the cells of the runs that `runs` would give, for the tasks named or else for all."""
-        found: list[m.CellInfo] = self._ask(request, list[m.CellInfo])
-        return found
+        return self._ask(request, list[m.CellInfo])
 
     def previous_run(self, request: m.GetPreviousRun) -> m.RunInfo | None:
-        found: m.RunInfo | None = self._ask(request, m.RunInfo | None)
-        return found
+        return self._ask(request, m.RunInfo | None)
 
     def asset_events(self, name_or_uri: str) -> list[m.AssetEvent]:
-        found: list[m.AssetEvent] = self._ask(m.GetAssetEvents(name_or_uri), list[m.AssetEvent])
-        return found
+        return self._ask(m.GetAssetEvents(name_or_uri), list[m.AssetEvent])
 
     def trigger_run(self, request: m.TriggerRun) -> str | None:
         """Returns the id of the run created or reset, or None if one has that id or date already."""
         self.hide(masking.named_secrets(request.conf))
-        run_id: str | None = self._ask(request, str | None)
-        return run_id
+        return self._ask(request, str | None)
 
     def mark_cell(self, request: m.MarkCell) -> None:
         """Marks or clears a cell. For the running try's own cell, it only decides how the try will end."""
@@ -257,7 +255,7 @@ class Gateway:
                 "To be tried again, raise an exception."
             )
 
-    def _ask(self, request: m.AnyRequest, kind: Any) -> Any:
+    def _ask(self, request: m.AnyRequest, kind: "TypeForm[T]") -> T:
         answer = self._exchange(request)
         self.hide(answer.secrets)
         return _granted(answer, kind)
@@ -299,19 +297,11 @@ def _name(name: object, kind: str) -> str:
     return name
 
 
-def _granted(answer: m.Answer, kind: Any) -> Any:
+def _granted(answer: m.Answer, kind: "TypeForm[T]") -> T:
     if answer.refusal is not None:
         raise RequestRefused(answer.refusal)
-    return _decoder(kind).decode(answer.value)
-
-
-_decoders: dict[Any, msgspec.json.Decoder[Any]] = {}
-
-
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    if kind not in _decoders:
-        _decoders[kind] = msgspec.json.Decoder(kind)
-    return _decoders[kind]
+    value: T = _decoder(kind).decode(answer.value)
+    return value
 
 
 def warm_up() -> None:

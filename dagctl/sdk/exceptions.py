@@ -9,29 +9,6 @@ if TYPE_CHECKING:
 
     from dagctl.protocol.messages import Watch
 
-__all__ = [
-    "AirflowBadRequest",
-    "AirflowConfigException",
-    "AirflowDagCycleException",
-    "AirflowException",
-    "AirflowFailException",
-    "AirflowNotFoundException",
-    "AirflowOptionalProviderFeatureException",
-    "AirflowRescheduleException",
-    "AirflowRuntimeError",
-    "AirflowSensorTimeout",
-    "AirflowSkipException",
-    "AirflowTaskTerminated",
-    "AirflowTaskTimeout",
-    "DagNotFound",
-    "DagRunAlreadyExists",
-    "DagRunNotFound",
-    "DuplicateTaskIdFound",
-    "ParamValidationError",
-    "TaskNotFound",
-    "XComNotFound",
-]
-
 
 class AirflowException(Exception):
     """An ordinary failure: the task is retried if it has tries left."""

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from dagctl.sdk.logs import LoggingMixin
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 
 class BaseNotifier(LoggingMixin):

@@ -7,20 +7,6 @@ from typing import Any
 
 from dagctl.sdk import current, dates
 
-__all__ = [
-    "coerce_datetime",
-    "convert_to_utc",
-    "datetime",
-    "days_ago",
-    "is_localized",
-    "is_naive",
-    "make_aware",
-    "make_naive",
-    "parse",
-    "utc",
-    "utcnow",
-]
-
 utc = dt.UTC
 
 

@@ -82,3 +82,9 @@ def callback_list(callbacks: Callbacks, what: str = "a callback") -> list[Callab
     if not all(map(callable, listed)):
         raise TypeError(f"{what} must be a function or a list of functions, not {callbacks!r}")
     return listed
+
+
+def checked_callable(given: Callable[..., Any]) -> Callable[..., Any]:
+    if not callable(given):
+        raise TypeError(f"python_callable must be a function, not {given!r}. Pass it without calling it.")
+    return given

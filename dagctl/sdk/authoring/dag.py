@@ -30,6 +30,8 @@ from dagctl.sdk.exceptions import (
     DuplicateTaskIdFound,
     TaskNotFound,
 )
+from dagctl.sdk.running.attributes import missing_attribute
+from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
@@ -38,7 +40,6 @@ if TYPE_CHECKING:
     from dagctl.core.settings import Compat
     from dagctl.sdk.authoring.deadlines import DeadlineAlert
     from dagctl.sdk.authoring.operator import BaseOperator
-    from dagctl.sdk.running.dag_run import DagRun
 
 P = ParamSpec("P")
 
@@ -159,8 +160,6 @@ class DAG(DagAttributes, DagQueries):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> NoReturn:
-            from dagctl.sdk.running.attributes import missing_attribute
-
             raise missing_attribute("dag", name)
 
     @functools.cached_property

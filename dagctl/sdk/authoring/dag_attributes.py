@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dagctl.sdk import current
+from dagctl.sdk.helpers import cron_presets
 
 
 class Derived:
@@ -25,8 +26,6 @@ def relative_fileloc(dag: Any) -> str:
 
 
 def _normalized_schedule(dag: Any) -> Any:
-    from dagctl.sdk.helpers import cron_presets
-
     if not isinstance(dag.schedule, str):
         return dag.schedule
     return None if dag.schedule == "@once" else cron_presets.get(dag.schedule, dag.schedule)

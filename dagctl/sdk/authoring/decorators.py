@@ -6,18 +6,17 @@ import functools
 import typing
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from dagctl.sdk.authoring.callables import Parameters
+from dagctl.sdk.authoring.expansion import EachCombination, EachMapping, Expansion
+from dagctl.sdk.authoring.mapped import MappedOperator, PartialOperator
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.task_group import enclosing_group
 from dagctl.sdk.authoring.xcom_arg import XComArg
 from dagctl.sdk.exceptions import AirflowSkipException
 from dagctl.sdk.missing import NotProvided
-
-if TYPE_CHECKING:
-    from dagctl.sdk.authoring.expansion import Expansion
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 Function = Callable[..., Any]
 P = ParamSpec("P")
@@ -66,23 +65,17 @@ class TaskFunction(Generic[P, R]):
 
     def expand(self, /, **lists: Any) -> XComArg:
         """Maps the task, with one cell for each combination of the items of these arguments."""
-        from dagctl.sdk.authoring.expansion import EachCombination
-
         Parameters.of(self.function).check_call((), self.fixed_arguments | lists)
         return self._expand(EachCombination(lists), strict=True)
 
     def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> XComArg:
         """Maps the task, with one cell for each dict of arguments."""
-        from dagctl.sdk.authoring.expansion import EachMapping
-
         expansion = EachMapping(kwargs)
         known = self.fixed_arguments | dict.fromkeys(expansion.names())
         Parameters.of(self.function).check_call((), known, complete=False)
         return self._expand(expansion, strict)
 
     def _expand(self, expansion: Expansion, strict: bool) -> XComArg:
-        from dagctl.sdk.authoring.mapped import MappedOperator, PartialOperator
-
         partial = PartialOperator(
             self.operator_class, {**self._arguments(), "op_kwargs": self.fixed_arguments}
         )

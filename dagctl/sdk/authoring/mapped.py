@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.core.errors import suggestion
 from dagctl.sdk.authoring.arguments import (
@@ -16,9 +16,7 @@ from dagctl.sdk.authoring.default_args import defaults_for
 from dagctl.sdk.authoring.expansion import NESTED_MAPPING, EachCombination, EachMapping, Expansion
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.placeholders import Placeholder, nested_fields
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 _BASE_ARGUMENTS = {*parameter_names(BaseOperator.__init__), *HARMLESS_FOR_TASKS, *UNSUPPORTED_FOR_TASKS}
 # The other base arguments decide when a cell runs, so they must be the same for the whole task.

@@ -25,6 +25,7 @@ from dagctl.sdk.authoring.task_group import TaskGroup, enclosing_group
 from dagctl.sdk.authoring.xcom_arg import XComArg
 from dagctl.sdk.exceptions import AirflowFailException
 from dagctl.sdk.logs import LoggingMixin
+from dagctl.sdk.running.context import Context
 
 if TYPE_CHECKING:
     import jinja2
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.authoring.mapped import MappedOperator, PartialOperator
     from dagctl.sdk.authoring.retry_policy import RetryPolicy
-    from dagctl.sdk.running.context import Context
 
 _TEARDOWN_RULE = "all_done_setup_success"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum, auto
 from typing import Any
@@ -14,13 +15,11 @@ class RetryAction(StrEnum):
     DEFAULT = auto()
 
 
+@dataclass
 class RetryDecision:
-    def __init__(
-        self, action: RetryAction, retry_delay: timedelta | None = None, reason: str | None = None
-    ) -> None:
-        self.action = action
-        self.retry_delay = retry_delay
-        self.reason = reason
+    action: RetryAction
+    retry_delay: timedelta | None = None
+    reason: str | None = None
 
     @classmethod
     def fail(cls, reason: str | None = None) -> RetryDecision:

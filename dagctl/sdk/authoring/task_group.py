@@ -104,10 +104,7 @@ class TaskGroup(Node):
     @property
     def mapped_group(self) -> TaskGroup | None:
         """The mapped group that this one is, or lies in."""
-        for group in self.lineage:
-            if group.expansion is not None:
-                return group
-        return None
+        return next((group for group in self.lineage if group.expansion is not None), None)
 
     @property
     def roots(self) -> list[BaseOperator]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from dagctl.core.model.structure import DagSpec, Schedule, Span
 from dagctl.sdk import current, dates
+from dagctl.sdk.helpers import cron_presets
 
 if TYPE_CHECKING:
     from dateutil.relativedelta import relativedelta
@@ -58,8 +59,6 @@ class Timetable:
 
     @property
     def summary(self) -> str:
-        from dagctl.sdk.helpers import cron_presets
-
         if self.schedule.crons:
             return ", ".join(cron_presets.get(cron, cron) for cron in self.schedule.crons)
         if self.schedule.delta and not self.schedule.delta.calendar:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.running.context import Context
 
 if TYPE_CHECKING:
     from dagctl.sdk.operators.process import Ended
-    from dagctl.sdk.running.context import Context
 
 # Linux refuses a single argument of 128 KiB.
 _LONGEST_INLINE_COMMAND = 100_000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime, time
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from dagctl.core.errors import suggestion
 from dagctl.sdk import current, dates
@@ -14,9 +14,7 @@ from dagctl.sdk.enums import WeekDay
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.logs import LoggingMixin
 from dagctl.sdk.operators.python import PythonOperator
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 Choice: TypeAlias = str | Iterable[str] | None
 

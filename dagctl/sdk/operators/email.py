@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.sdk.authoring.operator import BaseOperator
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 
 class EmailOperator(BaseOperator):

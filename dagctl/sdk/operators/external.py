@@ -11,7 +11,7 @@ import shutil
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.sdk import current
 from dagctl.sdk.authoring.callables import Parameters
@@ -19,9 +19,7 @@ from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.operators.branch import BranchMixIn
 from dagctl.sdk.operators.python import PythonOperator
 from dagctl.sdk.running import context_keys
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 _PLAIN_CONTEXT_KEYS = (
     *context_keys.DATED,

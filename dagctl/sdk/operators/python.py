@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dagctl.sdk.authoring.arguments import checked_callable
 from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.authoring.operator import BaseOperator
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 
 class PythonOperator(BaseOperator):
@@ -29,11 +28,7 @@ class PythonOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if not callable(python_callable):
-            raise TypeError(
-                f"python_callable must be a function, not {python_callable!r}. Pass it without calling it."
-            )
-        self.python_callable = python_callable
+        self.python_callable = checked_callable(python_callable)
         self.op_args = op_args or ()
         self.op_kwargs = op_kwargs or {}
         self.templates_dict = templates_dict

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.watch import state_names
@@ -22,10 +22,8 @@ from dagctl.sdk.exceptions import (
     DagRunAlreadyExists,
 )
 from dagctl.sdk.operators.deferring import Deadline
+from dagctl.sdk.running.context import Context
 from dagctl.sdk.unset import UNSET
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
 
 
 class TriggerDagRunOperator(BaseOperator):
@@ -74,11 +72,9 @@ class TriggerDagRunOperator(BaseOperator):
         self.wait_for_completion = wait_for_completion
         self.poke_interval = dates.duration(poke_interval, "poke_interval").total_seconds()
         self.allowed_states = [DagRunState(state) for state in allowed_states or ["success"]]
-        self.failed_states = [
-            DagRunState(state) for state in (["failed"] if failed_states is None else failed_states)
-        ]
-        if failed_states is None and DagRunState.FAILED in self.allowed_states:
-            self.failed_states = []
+        if failed_states is None:
+            failed_states = [] if DagRunState.FAILED in self.allowed_states else ["failed"]
+        self.failed_states = [DagRunState(state) for state in failed_states]
         self.skip_when_already_exists = skip_when_already_exists
         self.fail_when_dag_is_paused = fail_when_dag_is_paused
         self.deferrable = deferrable

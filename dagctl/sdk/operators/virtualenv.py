@@ -8,15 +8,13 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.operators.branch import BranchMixIn
 from dagctl.sdk.operators.external import OtherInterpreterOperator
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 
 class PythonVirtualenvOperator(OtherInterpreterOperator):

@@ -11,6 +11,7 @@ from dagctl.sdk import current, dates
 from dagctl.sdk.enums import DagRunState, DagRunType
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.logs import LoggingMixin
+from dagctl.sdk.running.attributes import missing_attribute
 
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.dag import DAG
@@ -48,8 +49,6 @@ class DagRun(LoggingMixin):
         return f"<DagRun {self.dag_id} {self.run_id}: {self.state}>"
 
     def __getattr__(self, name: str) -> Any:
-        from dagctl.sdk.running.attributes import missing_attribute
-
         raise missing_attribute("dag_run", name)
 
     @property

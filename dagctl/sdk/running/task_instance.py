@@ -12,6 +12,7 @@ from dagctl.sdk import current, dates
 from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.running import xcom_json
+from dagctl.sdk.running.attributes import missing_attribute
 from dagctl.sdk.running.cell_attributes import CellAttributes
 from dagctl.sdk.running.dag_run import DagRun
 from dagctl.sdk.running.xcom import pull_as_airflow_2
@@ -48,8 +49,6 @@ class TaskInstance(CellAttributes):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            from dagctl.sdk.running.attributes import missing_attribute
-
             # This is also reached when a property raises AttributeError, whose own message is the better one.
             if isinstance(getattr(type(self), name, None), property):
                 return object.__getattribute__(self, name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.protocol.messages import Watch
 from dagctl.sdk import current, dates
@@ -17,9 +17,7 @@ from dagctl.sdk.exceptions import (
 )
 from dagctl.sdk.operators.branch import SkipMixin
 from dagctl.sdk.operators.deferring import Deadline
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
+from dagctl.sdk.running.context import Context
 
 
 class PokeReturnValue:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.protocol.messages import Watch
 from dagctl.sdk.exceptions import AirflowFailException
 from dagctl.sdk.operators.bash import run_bash
+from dagctl.sdk.running.context import Context
 from dagctl.sdk.sensors.base import DeferrableSensor
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
 
 
 class BashSensor(DeferrableSensor):

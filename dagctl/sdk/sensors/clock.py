@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.protocol.messages import Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.enums import WeekDay
+from dagctl.sdk.running.context import Context
 from dagctl.sdk.sensors.base import ClockSensor, DeferrableSensor
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
 
 
 class DateTimeSensor(ClockSensor):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.core.errors import suggestion
 from dagctl.core.model.watch import state_names
@@ -14,10 +14,8 @@ from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.enums import DagRunState, TaskInstanceState
 from dagctl.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 from dagctl.sdk.operators.empty import EmptyOperator
+from dagctl.sdk.running.context import Context
 from dagctl.sdk.sensors.base import DeferrableSensor
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
 
 
 class ExternalTaskSensor(DeferrableSensor):
@@ -96,15 +94,11 @@ class ExternalTaskSensor(DeferrableSensor):
             found = [
                 (run.logical_date, None, run.state) for run in gateway.runs(GetRuns(dag_id, (), moments))
             ]
-        for _, task_id, state in found:
-            if state in self.failed_states:
-                problem = f"{f'Task {task_id}' if task_id else 'The run'} of {dag_id} is {state}"
-                raise AirflowSkipException(problem) if self.soft_fail else AirflowException(problem)
-        for _, task_id, state in found:
-            if state in self.skipped_states:
-                raise AirflowSkipException(
-                    f"{f'Task {task_id}' if task_id else 'The run'} of {dag_id} is {state}"
-                )
+        failure = AirflowSkipException if self.soft_fail else AirflowException
+        for states, error in ((self.failed_states, failure), (self.skipped_states, AirflowSkipException)):
+            for _, task_id, state in found:
+                if state in states:
+                    raise error(f"{f'Task {task_id}' if task_id else 'The run'} of {dag_id} is {state}")
         all_there = len({each[:2] for each in found}) == len(moments) * max(len(watch.task_ids), 1)
         return all_there and all(state in self.allowed_states for _, _, state in found)
 

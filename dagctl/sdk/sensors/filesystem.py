@@ -5,15 +5,13 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.protocol.messages import Watch
 from dagctl.sdk.connections import BaseHook
 from dagctl.sdk.exceptions import AirflowNotFoundException
+from dagctl.sdk.running.context import Context
 from dagctl.sdk.sensors.base import DeferrableSensor
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
 
 _DEFAULT_CONNECTION = "fs_default"
 

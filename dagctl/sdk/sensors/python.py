@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dagctl.protocol.messages import Watch
+from dagctl.sdk.authoring.arguments import checked_callable
 from dagctl.sdk.authoring.callables import call_with_context
+from dagctl.sdk.running.context import Context
 from dagctl.sdk.sensors.base import DeferrableSensor
-
-if TYPE_CHECKING:
-    from dagctl.sdk.running.context import Context
 
 
 class PythonSensor(DeferrableSensor):
@@ -28,11 +27,7 @@ class PythonSensor(DeferrableSensor):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if not callable(python_callable):
-            raise TypeError(
-                f"python_callable must be a function, not {python_callable!r}. Pass it without calling it."
-            )
-        self.python_callable = python_callable
+        self.python_callable = checked_callable(python_callable)
         self.op_args = op_args or ()
         self.op_kwargs = op_kwargs or {}
         self.templates_dict = templates_dict
