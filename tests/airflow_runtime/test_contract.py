@@ -122,7 +122,7 @@ PROBE = """
         @task
         def own(ti):
             ti.set_state("skipped")
-            note("own", attempt(lambda: ti.set_state("running"))[:11])
+            note("own", attempt(lambda: ti.set_state("running")).split(":")[0])
         @task
         def marks(dag_run):
             dag_run.get_task_instance("other").set_state(State.SKIPPED)
