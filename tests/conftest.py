@@ -1,9 +1,11 @@
 import os
 import signal
+from contextlib import nullcontext
 
 import pytest
 
-from tests.project import Project
+from tests.project import Project, inherited_environment
+from tests.warm.launcher import warm_commands
 
 # Commands run as users run them: compiled once, and with their output buffered.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -12,8 +14,21 @@ os.environ.pop("PYTHONUNBUFFERED", None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start a new interpreter for every dagctl command")
+
+
+@pytest.fixture(scope="session")
+def warm(pytestconfig):
+    with (
+        nullcontext() if pytestconfig.getoption("cold") else warm_commands(inherited_environment()) as folder
+    ):
+        yield folder
+
+
 @pytest.fixture
-def project(tmp_path):
-    made = Project(tmp_path / "project")
+def project(tmp_path, request):
+    is_cold = any(request.node.get_closest_marker(name) for name in ("cold", "integration"))
+    made = Project(tmp_path / "project", None if is_cold else request.getfixturevalue("warm"))
     yield made
     made.close()

@@ -39,17 +39,20 @@ def eventually(check, patience=PATIENCE):
     return found
 
 
+def inherited_environment():
+    return {key: value for key, value in os.environ.items() if not key.startswith(("DAGCTL_", "AIRFLOW"))}
+
+
 class Project:
-    def __init__(self, folder):
+    def __init__(self, folder, warm=None):
+        """`warm` is the folder that `warm_commands` yields. Without it, each command is a new interpreter."""
+        self.warm = warm
         self.folder = folder
         self.home = folder / ".dagctl"
         (folder / "dags").mkdir(parents=True)
-        inherited = {
-            key: value for key, value in os.environ.items() if not key.startswith(("DAGCTL_", "AIRFLOW"))
-        }
         path = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
         # Every process of this project inherits TEST_PROJECT, which is how `processes` finds them.
-        self.env = inherited | {"PATH": path, "COLUMNS": "110", "TEST_PROJECT": str(folder)}
+        self.env = inherited_environment() | {"PATH": path, "COLUMNS": "110", "TEST_PROJECT": str(folder)}
         self._started = []
 
     def write(self, name, text):
@@ -149,6 +152,10 @@ class Project:
         return {"cwd": self.folder, "env": env, "text": True} | stdin | options
 
     def _finish(self, command, code, options):
-        done = subprocess.run(command, capture_output=True, timeout=PATIENCE, **self._options(options))
+        can_be_forked = self.warm and options.keys() <= {"cwd", "env", "input", "text"}
+        options = self._options(options)
+        if can_be_forked:
+            options["env"]["PATH"] = f"{self.warm}{os.pathsep}{options['env']['PATH']}"
+        done = subprocess.run(command, capture_output=True, timeout=PATIENCE, **options)
         assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         return done
