@@ -122,7 +122,7 @@ def test_what_a_wrong_clock_ran_stays_owed_once_the_true_time_has_passed_it(worl
     tick(world, 6)
     tick(world, 2.5)
     tick(world, 7)
-    assert holes(world) == [f"stale d.a@0{hour}" for hour in range(2, 6)]
+    assert holes(world) == [f"stale a@0{hour}" for hour in range(2, 6)]
     follow(world)
     assert ids(world) == []
 

@@ -116,7 +116,12 @@ def test_a_move_changes_exactly_its_fields(bench, case):
     assert bench.events() == ([(state, changed["state"], *event)] if event else [])
     assert bench.table("event", "try_number") == ([(cell.try_number,)] if event else [])
     found = tries.tries_of(bench.store, cell)
-    assert [(one.number, one.ended_at, one.outcome, one.error, one.resume) for one in found] == expected_tries
+    resumes = bench.table("try", "resume")
+    seen = [
+        (one.number, one.ended_at, one.outcome, one.error, *resume)
+        for one, resume in zip(found, resumes, strict=True)
+    ]
+    assert seen == expected_tries
     bench.assert_in_step()
 
 
