@@ -78,6 +78,7 @@ def _unhindered(spec: DagSpec) -> DagSpec:
         max_active_tasks=1,
         dagrun_timeout=None,
         max_consecutive_failed_dag_runs=0,
+        has_sla_callback=False,
         deadlines=(),
     )
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.states import State
+from dagctl.core.model.tries import STOPPED
 from dagctl.executors.interface import Call, Ended, Job
 from dagctl.executors.local import LocalExecutor
 from dagctl.protocol import messages as m
@@ -81,8 +82,8 @@ class ForegroundTest:
         if callback and how == Exited(0, 0).describe():
             return State.SUCCESS, None, None
         [ended] = tries.tries_of(store, cell)
-        state = State.FAILED if ended.outcome in (State.UP_FOR_RETRY, tries.STOPPED) else ended.outcome
-        return State(state or State.FAILED), ended.error, tries.xcoms_of(store, cell).get(m.RETURN_KEY)
+        state = State.FAILED if ended.state == STOPPED else State(ended.state)
+        return state, ended.error, tries.xcoms_of(store, cell).get(m.RETURN_KEY)
 
     def _create_run(self, dag: Dag, date: datetime, conf: dict[str, Any]) -> None:
         run_id = self._stored.run_id if self._stored else f"test__{date.isoformat()}"
