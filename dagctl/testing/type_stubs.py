@@ -6,14 +6,17 @@ python -m dagctl.testing.type_stubs typings
 import sys
 from pathlib import Path
 
-from dagctl.runtimes.common.airflow_names import ELSEWHERE, MODULES, PACKAGES
+from dagctl.runtimes.compat import table
 
 
 def stub_of(module: str) -> str:
-    names, lines = sorted(MODULES.get(module, ())), []
-    for name in names:
-        home, original = ELSEWHERE.get(name, ("dagctl.sdk", name))
-        lines.append(f"from {home} import {original} as {name}" if original else f"import {home} as {name}")
+    homes = table.modules("builtin").get(module, {})
+    names = sorted(homes)
+    lines = [
+        f"from {now.module} import {now.name} as {name}"
+        for name in names
+        if isinstance(now := homes[name], table.Moved)
+    ]
     return "\n".join([*lines, f"__all__ = {names!r}" if names else "", ""])
 
 
@@ -21,7 +24,7 @@ def main(words: list[str]) -> None:
     if len(words) != 1 or words[0].startswith("-"):
         sys.exit("error: Give the folder to write in, as in `python -m dagctl.testing.type_stubs typings`.")
     try:
-        for module in PACKAGES:
+        for module in table.packages("builtin"):
             folder = Path(words[0], *module.split("."))
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "__init__.pyi").write_text(stub_of(module))

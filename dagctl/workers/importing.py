@@ -19,7 +19,7 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
 from dagctl.core.settings import Settings
 from dagctl.protocol.client import Gateway
-from dagctl.runtimes.common.locating import airflow_is_installed
+from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.runtimes.files import folder_of, import_folders, is_installed, stamp
 from dagctl.runtimes.interface import Failure, InvalidDag, NeedsAirflow, Runtime
 from dagctl.workers.messages import Loaded
@@ -64,7 +64,7 @@ class Importer:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _LocalFinder())
         self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
         self._modules = set(sys.modules)
-        self._airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()
+        self._airflow_may_be_used = settings.runtime == "auto" and bool(airflow_file())
 
     def load(self, path: str, runtime: Runtime, gateway: Gateway, *, for_tries: bool) -> Loaded:
         """Imports the file and returns its DAGs or its error.
@@ -124,21 +124,27 @@ class Importer:
         """Adds all else that will not work, unless the file is to be read again by Airflow's own SDK."""
         if loaded.needs_airflow and self._airflow_may_be_used:
             return loaded
+        may_move = self._airflow_may_be_used and runtime.name == "builtin"
+        called: set[tuple[str, str]] = set()
+        if may_move:
+            from dagctl.runtimes.builtin.review import task_definitions
+
+            called = task_definitions(runtime.dags())
         try:
-            if not loaded.error and not any(map(is_suspect, loaded.stamps)):
+            if not loaded.error and not any(map(is_suspect, {*loaded.stamps, *dict(called)})):
                 return loaded
             from dagctl.workers.scan.findings import Scan
             from dagctl.workers.scan.verdict import with_findings
 
             scan = Scan(os.path.join(self._folder, path), loaded.stamps, not loaded.error, runtime)
             findings = scan.findings()
+            if may_move and scan.needs_airflow(findings, called):
+                return Loaded(error=f"{path}: it needs Airflow's own SDK", needs_airflow=True)
         except Exception as error:
             # The scan asks other packages' import finders, whose errors must not cost the file its DAGs.
             warning = f"its imports could not all be checked ({_cause(error)})."
             return msgspec.structs.replace(loaded, warnings=(*loaded.warnings, warning))
         if self._airflow_may_be_used:
-            if any(finding.problem.needs_airflow and finding.reached for finding in findings):
-                return Loaded(error=f"{path}: it needs Airflow's own SDK", needs_airflow=True)
             findings = [finding for finding in findings if not finding.problem.needs_airflow]
         stamps = {source: stamp(source) for source in scan.paths} | loaded.stamps
         loaded = msgspec.structs.replace(loaded, stamps=stamps)

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Mapping
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from msgspec import Struct, field, structs
@@ -18,6 +17,7 @@ from msgspec import Struct, field, structs
 from dagctl.core.settings import RuntimeName
 from dagctl.protocol import secrets_backend
 from dagctl.protocol.messages import Answer, AnyRequest, GetConnection, GetVariable
+from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.system.clock import Clock
 from dagctl.workers.fork_servers import ForkServers, Parser
 from dagctl.workers.messages import Began, Exited, Loaded, Read, reply
@@ -97,7 +97,7 @@ class FileLoader:
         first, and those that are known to be `hanging` last.
         """
         chosen = self._settings.runtime
-        if chosen == "auto" and secrets_backend.configured_by() and _airflow_is_installed():
+        if chosen == "auto" and secrets_backend.configured_by() and airflow_file():
             # Only Airflow can read from a secrets backend, and any task may want a Variable or a Connection.
             chosen = "airflow"
         for path in sorted(paths, key=lambda path: (path in hanging, path not in urgent)):
@@ -180,7 +180,7 @@ class FileLoader:
             # The error already ends with the command that installs Airflow and the file's providers.
             self._results.append(Result(path, "builtin", loaded))
             return
-        elif not _airflow_is_installed():
+        elif not airflow_file():
             remedy = f"{INSTALL_AIRFLOW}, and the providers it uses"
         else:
             self._to_do["airflow"].append(path)
@@ -207,8 +207,3 @@ class FileLoader:
 
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _airflow_is_installed() -> bool:
-    found = find_spec("airflow")
-    return found is not None and found.origin is not None

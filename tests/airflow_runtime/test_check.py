@@ -55,3 +55,26 @@ def test_a_provider_in_a_shared_function_moves_only_the_files_that_reach_it(proj
     files = project.json("check")["files"]
     assert [file["runtime"] for file in files] == ["builtin", "airflow", "airflow"]
     assert not any(file["warnings"] for file in files)
+
+
+def test_a_later_import_moves_a_file_even_if_it_is_guarded_or_in_a_library(project):
+    provider = "from airflow.providers.postgres.hooks.postgres import PostgresHook"
+    project.write(
+        "site-packages/company.py",
+        f"""
+        from airflow.models import BaseOperator
+        class Load(BaseOperator):
+            def execute(self, context): {provider}
+        def greet(): pass
+        """,
+    )
+    project.write("dags/tools.py", f"def load(): {provider}")
+    library = f"import sys; sys.path.append({str(project.folder / 'site-packages')!r}); import company\n"
+    project.dag(f"{library}with DAG('a'): company.Load(task_id='t')", "a_operator")
+    project.dag(f"{library}with DAG('b'): task(company.greet)()", "b_unrelated")
+    project.dag(
+        f"def f():\n try: {provider}\n except ImportError: pass\nwith DAG('c'): task(f)()", "c_guarded"
+    )
+    project.dag("import tools\nwith DAG('d'): task(getattr(tools, 'load'))()", "d_by_name")
+    files = project.json("check")["files"]
+    assert [file["runtime"] for file in files] == ["airflow", "builtin", "airflow", "airflow"]

@@ -4,13 +4,15 @@ import json
 
 import pytest
 
-from dagctl.runtimes.common.airflow_names import MODULES
+from dagctl.runtimes.compat import table
 from dagctl.sdk.running.attributes import AIRFLOW_ONLY, INSTEAD
 from tests.airflow_runtime.airflow_attributes import ATTRIBUTES
 
 pytestmark = pytest.mark.integration
 
-NAMES = "\n".join(f"from {module} import {', '.join(names)}" for module, names in MODULES.items())
+NAMES = "\n".join(
+    f"from {module} import {', '.join(names)}" for module, names in table.modules("builtin").items()
+)
 ARGUMENTS = """
     import json
     from airflow import Dataset

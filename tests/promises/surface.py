@@ -13,7 +13,7 @@ from dagctl import sdk, testing
 from dagctl.cli.main import build_app
 from dagctl.core.settings import Settings
 from dagctl.runtimes.builtin import import_hook
-from dagctl.runtimes.common.airflow_names import MODULES
+from dagctl.runtimes.compat import table
 from dagctl.sdk import exceptions
 from tests.manual.shapes import json_shapes
 
@@ -85,7 +85,7 @@ def facts():
         if inspect.isclass(value) and issubclass(value, BaseException):
             yield f"sdk.exceptions.{name}"
     import_hook.install()
-    for module, names in MODULES.items():
+    for module, names in table.modules("builtin").items():
         yield from (f"{module}.{name}" for name in names if is_served(module, name))
 
 

@@ -2,29 +2,33 @@
 
 import pytest
 
-from dagctl.runtimes.airflow.legacy import names
+from dagctl.runtimes.compat import table
 from dagctl.sdk.configuration import conf
 from dagctl.sdk.exceptions import AirflowConfigException
 
 
 def test_an_old_name_has_a_home_and_a_package_or_advice():
     home = "airflow.providers.postgres.hooks.postgres"
-    assert names.look_up("airflow.hooks.postgres_hook", "PostgresHook") == names.Moved(home, "PostgresHook")
-    assert names.package_of("airflow.hooks.mssql_hook", "MsSqlHook").endswith("providers-microsoft-mssql")
-    assert "V1Volume" in names.look_up("airflow.kubernetes.volume", "Volume").advice
-    assert names.look_up(home, "PostgresHook") is None
+    assert table.look_up("airflow.hooks.postgres_hook", "PostgresHook", "airflow") == table.Moved(
+        home, "PostgresHook"
+    )
+    assert table.package_of("airflow.hooks.mssql_hook", "MsSqlHook").endswith("providers-microsoft-mssql")
+    assert "V1Volume" in table.look_up("airflow.kubernetes.volume", "Volume", "airflow").advice
+    assert table.look_up(home, "PostgresHook", "airflow") is None
 
 
 def test_a_providers_own_package_is_never_made_up():
-    assert names.is_old_module("airflow.providers.mysql.operators")
-    for package in ("providers", "providers.mysql", "providers.microsoft", "providers.microsoft.mssql"):
-        assert not names.is_old_module(f"airflow.{package}")
+    assert "airflow.providers.mysql.operators" in table.packages("airflow")
+    for package in ("providers.mysql", "providers.microsoft", "providers.microsoft.mssql"):
+        assert f"airflow.{package}" not in table.packages("airflow")
 
 
 def test_no_served_name_leads_to_a_removed_one():
-    moves = [now for old in names.old_modules().values() for now in old.values() if type(now) is names.Moved]
+    moves = [
+        now for old in table.modules("airflow").values() for now in old.values() if type(now) is table.Moved
+    ]
     assert moves
-    assert [now for now in moves if type(names.look_up(*now)) is names.Removed] == []
+    assert [now for now in moves if type(table.look_up(*now, "airflow")) is table.Removed] == []
 
 
 def test_an_old_option_has_its_default_and_can_be_set_by_either_name(monkeypatch):

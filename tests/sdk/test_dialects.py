@@ -5,14 +5,18 @@ import subprocess
 import sys
 
 import dagctl.sdk
-from dagctl.runtimes.common.airflow_names import MODULES
+from dagctl.runtimes.compat import table
 from tests.project import ROOT
 
 ONCE = 'with DAG("d", schedule="@once", start_date=START):'
 
 
 def test_every_airflow_name_in_the_table_imports(project):
-    project.dag("\n".join(f"from {module} import {', '.join(names)}" for module, names in MODULES.items()))
+    project.dag(
+        "\n".join(
+            f"from {module} import {', '.join(names)}" for module, names in table.modules("builtin").items()
+        )
+    )
     project.run("check")
 
 

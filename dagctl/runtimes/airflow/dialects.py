@@ -13,6 +13,7 @@ import airflow.sdk as theirs
 from dagctl.runtimes.airflow import context, old_arguments, old_names
 from dagctl.sdk import current
 from dagctl.sdk.authoring.dag_attributes import relative_fileloc
+from dagctl.sdk.authoring.old_arguments import translate
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER, find_origin
 
 LIBRARIES = (PACKAGE_FOLDER, *(f"{folder}/" for folder in sys.modules["airflow"].__path__))
@@ -42,7 +43,7 @@ def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
             raise ValueError("A DAG may have only one of schedule, schedule_interval and timetable")
         if "schedule_interval" in kwargs:
             compat = "airflow2"
-        old_arguments.translate("DAG", kwargs)
+        kwargs = translate("DAG", old_arguments.RULES["DAG"], kwargs)
         if len(args) == 2:
             kwargs["description"] = args[1]
             args = args[:1]

@@ -9,9 +9,9 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import distributions
 
-from dagctl.runtimes.builtin.import_hook import provides
-from dagctl.runtimes.common.import_problems import package_for, removal
-from dagctl.runtimes.common.locating import locate
+from dagctl.runtimes.compat import table
+from dagctl.runtimes.compat.locating import locate
+from dagctl.runtimes.compat.problems import package_for, removal
 from dagctl.runtimes.interface import Problem
 from dagctl.sdk import current
 
@@ -20,7 +20,7 @@ _TRIAL_SECONDS = 5
 
 @cache
 def import_problem(module: str, name: str | None) -> Problem | None:
-    if provides(module, name) or _is_plainly_there(module, name):
+    if table.is_builtin(module, name) or _is_plainly_there(module, name):
         return None
     if problem := removal(module, name):
         return problem

@@ -17,7 +17,7 @@ from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.airflow import old_names
 from dagctl.runtimes.airflow.attempt import TryRunner
 from dagctl.runtimes.airflow.supervisor import Supervisor
-from dagctl.runtimes.common.airflow_names import DATABASE_SETUP
+from dagctl.runtimes.compat import table
 
 __all__ = ["DAG", "BaseOperator", "context_for", "install", "leave_try", "no_open_dags"]
 
@@ -57,4 +57,4 @@ def no_open_dags() -> Iterator[None]:
 
 def _spare_database(module: ModuleType) -> None:
     if module.__name__ == "airflow.utils.db":
-        vars(module).update(dict.fromkeys(DATABASE_SETUP, lambda *args, **kwargs: None))
+        vars(module).update(dict.fromkeys(table.DATABASE_SETUP, lambda *args, **kwargs: None))

@@ -12,10 +12,22 @@ from airflow.sdk.bases import decorator, operator
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 
 from dagctl.sdk import connections, variables
-from dagctl.sdk.authoring.old_arguments import RENAMED, WITHOUT_EFFECT, rename
+from dagctl.sdk.authoring.old_arguments import RENAMED, Rewritten, Rules, Unused, translate
 from dagctl.sdk.running.context_keys import CONTEXT_KEYS
 
-_PICKLING = ("ExternalPythonOperator", "PythonVirtualenvOperator")
+_DILL = {"use_dill": Rewritten(lambda wanted, others: {"serializer": "dill"} if wanted else {})}
+# The builtin runtime takes these as they are, and Airflow 3 does not.
+_DROPPED: dict[str, Rules] = {
+    "DAG": dict.fromkeys(("default_view", "full_filepath", "orientation"), Unused()),
+    "BaseOperator": {"provide_context": Unused()},
+    "BaseHook": {"source": Unused()},
+    "BaseSensorOperator": dict.fromkeys(
+        ("deferrable", "end_from_trigger", "start_from_trigger", "trigger_kwargs"), Unused()
+    ),
+    "ExternalPythonOperator": _DILL,
+    "PythonVirtualenvOperator": {**_DILL, "expect_pendulum": Unused()},
+}
+RULES = {name: {**RENAMED.get(name, {}), **_DROPPED.get(name, {})} for name in {*RENAMED, *_DROPPED}}
 _adapted: set[type] = set()
 
 
@@ -46,7 +58,7 @@ def install() -> None:
 
 def adapt_classes(module: ModuleType) -> None:
     """Makes the module's classes take their old arguments."""
-    for name in {*RENAMED, *WITHOUT_EFFECT, *_PICKLING} - {"DAG"}:
+    for name in RULES.keys() - {"DAG"}:
         cls = vars(module).get(name)
         if isinstance(cls, type) and cls not in _adapted:
             _adapted.add(cls)
@@ -56,14 +68,6 @@ def adapt_classes(module: ModuleType) -> None:
                 own = each is cls or "__init__" in vars(each)
                 if own and inspect.unwrap(each.__init__) is original:  # type: ignore[misc]
                     each.__init__ = _translating(name, each.__init__)  # type: ignore[misc]
-
-
-def translate(owner: str, arguments: dict[str, Any]) -> None:
-    rename(owner, arguments)
-    for name in WITHOUT_EFFECT.get(owner, ()):
-        arguments.pop(name, None)
-    if owner in _PICKLING and arguments.pop("use_dill", False):
-        arguments["serializer"] = "dill"
 
 
 def _subclasses(cls: type) -> Iterator[type]:
@@ -76,8 +80,7 @@ def _subclasses(cls: type) -> Iterator[type]:
 def _translating(owner: str, make: Callable[..., None]) -> Callable[..., None]:
     @wraps(make)
     def init(self: Any, *args: Any, **kwargs: Any) -> None:
-        translate(owner, kwargs)
-        make(self, *args, **kwargs)
+        make(self, *args, **translate(owner, RULES[owner], kwargs))
 
     # Airflow draws the edges of a task's arguments only if this is the function that the class defined.
     init.__wrapped__ = getattr(make, "__wrapped__", make)
@@ -93,7 +96,7 @@ def _translate_early(cls: type, arguments: dict[str, Any]) -> None:
     }
     old = {name: arguments.pop(name) for name in arguments.keys() - declared}
     for base in cls.__mro__:
-        translate(base.__name__, old)
+        old = translate(base.__name__, RULES.get(base.__name__, {}), old)
     arguments.update(old)
 
 
@@ -116,9 +119,7 @@ def _translating_decorator(finish: Callable[[Any], None]) -> Callable[[Any], Non
 def _renaming_defaults(merge: Callable[..., tuple[dict[str, Any], Any]]) -> Callable[..., object]:
     def get_merged_defaults(*args: Any, **kwargs: Any) -> object:
         defaults, params = merge(*args, **kwargs)
-        defaults = dict(defaults)
-        rename("BaseOperator", defaults)
-        return defaults, params
+        return translate("default_args", RENAMED["BaseOperator"], defaults), params
 
     return get_merged_defaults
 

@@ -1,155 +1,108 @@
-"""Makes every `airflow.*` name of the builtin runtime import from Airflow 3 as well.
-
-A name that Airflow still has is left alone. Any other is taken from its new place, or else from dagctl's SDK.
-"""
+"""Adds the table's names to Airflow 3, and patches each of its modules when it is first imported."""
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from fnmatch import fnmatchcase
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 import dagctl.sdk as ours
-from dagctl.runtimes.common.airflow_names import ELSEWHERE, MODULES, PACKAGES, SHARED
+from dagctl.runtimes.airflow import legacy, messaging
+from dagctl.runtimes.compat import table
+from dagctl.runtimes.compat.finder import Finder, fetch
 
-_HOMES = sorted(
-    (name for name in MODULES if name.startswith(("airflow.sdk", "airflow.providers.standard"))), key=len
-)
-# The names that are not under the same name in one of _HOMES, with the place of each.
-_MOVED = {
-    "AbstractOperator": "airflow.sdk.definitions._internal.abstractoperator.AbstractOperator",
-    "AirflowBadRequest": "airflow.exceptions.AirflowBadRequest",
-    "ArgNotSet": "airflow.sdk.definitions._internal.types.ArgNotSet",
-    "DagNotFound": "airflow.exceptions.DagNotFound",
-    "DagRunAlreadyExists": "airflow.exceptions.DagRunAlreadyExists",
-    "DagRunNotFound": "airflow.exceptions.DagRunNotFound",
-    "Dataset": "airflow.sdk.Asset",
-    "DependencyMixin": "airflow.sdk.definitions._internal.mixins.DependencyMixin",
-    "EmailOperator": "airflow.providers.smtp.operators.smtp.EmailOperator",
-    "LazyXComAccess": "airflow.sdk.execution_time.lazy_sequence.LazyXComSequence",
-    "LazyXComSelectSequence": "airflow.sdk.execution_time.lazy_sequence.LazyXComSequence",
-    "MappedOperator": "airflow.sdk.definitions.mappedoperator.MappedOperator",
-    "NOTSET": "airflow.sdk.definitions._internal.types.NOTSET",
-    "TaskDecorator": "airflow.sdk.bases.decorator.TaskDecorator",
-}
+_Patch = Callable[[ModuleType], None]
 # Airflow's own would write to its database.
 _REPLACED = ("airflow.api.client.local_client", "airflow.api.common.trigger_dag")
 _completed: set[str] = set()
-_own_lookups: dict[str, Callable[[str], object]] = {}
-_listeners: list[Callable[[ModuleType], None]] = []
+_listeners: list[_Patch] = []
 
 
-def install(*listeners: Callable[[ModuleType], None]) -> None:
-    """Each listener is called once with each module of the table, when it has been imported."""
+def install(*listeners: _Patch) -> None:
+    """Each listener is called once with each module of the builtin runtime, when it has been imported."""
     _listeners.extend(listeners)
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), _KeptModules())
-    sys.meta_path.append(_DroppedModules())
-    _complete_modules()
+    _finder.install()
+    _complete_modules([name for name in list(sys.modules) if _is_wanted(name)])
     for name in vars(ours)["__all__"]:
         vars(ours).pop(name, None)
     vars(ours)["__getattr__"] = _public_name
     sys.modules["dagctl.sdk.exceptions"] = vars(ours)["exceptions"] = import_module("airflow.sdk.exceptions")
 
 
-def listen(listener: Callable[[ModuleType], None]) -> None:
+def listen(listener: _Patch) -> None:
     """Adds a listener after `install`. It is called at once with the modules that are already there."""
     _listeners.append(listener)
-    for name in _completed & sys.modules.keys():
+    for name in _completed & table.packages("builtin") & sys.modules.keys():
         listener(sys.modules[name])
 
 
 def _public_name(name: str) -> object:
-    if name not in vars(ours)["__all__"]:
-        raise AttributeError(f"module 'dagctl.sdk' has no attribute {name!r}")
-    return _find(name)
+    if name in vars(ours)["__all__"] and (home := table.home_of(name, "airflow")):
+        return fetch(f"dagctl.sdk.{name}", home)
+    raise _finder.missing("dagctl.sdk", name)
 
 
-def _find(name: str) -> object:
-    if name in _MOVED:
-        home, _, attribute = _MOVED[name].rpartition(".")
-        return getattr(import_module(home), attribute)
-    home, renamed = ELSEWHERE.get(name, ("", name))
-    if name in SHARED:
-        return getattr(import_module(home), renamed or name)
-    if home == "dagctl.sdk" and renamed:
-        return _find(renamed)
-    for home in _HOMES:
-        if name in MODULES[home]:
-            with suppress(AttributeError):
-                return _own_attribute(import_module(home), name)
-    raise AttributeError(f"Airflow 3 has no {name}")
-
-
-def _own_attribute(module: ModuleType, name: str) -> object:
-    if name in vars(module):
-        return vars(module)[name]
-    if module.__name__ in _own_lookups:
-        return _own_lookups[module.__name__](name)
-    raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-
-
-def _complete_modules() -> None:
-    """Looks at all of them, since Airflow's packages put their old modules straight into `sys.modules`."""
-    for name in sorted((PACKAGES & sys.modules.keys()) - _completed):
-        module = sys.modules[name]
-        if name not in _completed and not getattr(module.__spec__, "_initializing", False):
-            _complete(module)
-
-
-def _complete(module: ModuleType) -> None:
-    path = module.__name__
-    _completed.add(path)
-    if "__getattr__" in vars(module):
-        _own_lookups[path] = vars(module)["__getattr__"]
-
-    def look_up(name: str) -> object:
-        try:
-            return _own_attribute(module, name)
-        except (AttributeError, ImportError):
-            if name in MODULES.get(path, ()):
-                return _find(name)
-            if f"{path}.{name}" in PACKAGES:
-                return import_module(f"{path}.{name}")
-            raise
-
-    vars(module)["__getattr__"] = look_up
-    for listener in _listeners:
-        listener(module)
-
-
-class _KeptModules:
-    """Completes each module that Airflow 3 still has, as soon as it has been imported."""
+class _AirflowFinder(Finder):
+    runtime = "airflow"
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name in _REPLACED:
-            return _DroppedModules().find_spec(name)
-        spec = PathFinder.find_spec(name, path, target) if name in PACKAGES else None
-        if spec is None or spec.loader is None:
-            return None
-        execute = spec.loader.exec_module
+        if _is_wanted(name) and name not in _REPLACED:
+            for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+                if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                    if spec.loader:
+                        spec.loader = _Completing(spec.loader)  # type: ignore[assignment]
+                    return spec
+        return super().find_spec(name)
 
-        def exec_module(module: ModuleType) -> None:
-            execute(module)
-            _complete(module)
-            _complete_modules()
+    def complete(self, module: ModuleType) -> None:
+        _completed.add(module.__name__)
+        if table.is_builtin(module.__name__) or module.__name__ in table.modules("airflow"):
+            super().complete(module)
+        for patch in _patches_for(module.__name__):
+            patch(module)
 
-        vars(spec.loader)["exec_module"] = exec_module
-        return spec
+
+_finder = _AirflowFinder()
 
 
-class _DroppedModules:
-    """Serves the modules that Airflow 3 has dropped. It is the last finder to be asked."""
+class _Completing:
+    """Wraps the loader of a module that still exists."""
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if name in PACKAGES else None  # type: ignore[arg-type]
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        _complete(module)
+        self._loader.exec_module(module)
+        _finder.complete(module)
+        # Airflow's packages put their old modules straight into `sys.modules`.
+        _complete_modules(list((table.packages("airflow") - _completed) & sys.modules.keys()))
+
+
+def _complete_modules(names: list[str]) -> None:
+    for name in sorted(names):
+        module = sys.modules[name]
+        if name not in _completed and not getattr(module.__spec__, "_initializing", False):
+            _finder.complete(module)
+
+
+def _is_wanted(module: str) -> bool:
+    return module in table.packages("airflow") or bool(_patches_for(module))
+
+
+def _patches_for(module: str) -> list[_Patch]:
+    found = [*_listeners] if table.is_builtin(module) else []
+    if module in messaging.PATCHES:
+        found.append(messaging.PATCHES[module])
+    name = module.removeprefix("airflow.providers.")
+    for provider, patcher in legacy.PATCHED_BY.items():
+        if module.startswith(f"airflow.providers.{provider}."):
+            patches: dict[str, _Patch] = import_module(f"{legacy.__name__}.{patcher}").PATCHES
+            found += [patch for pattern, patch in patches.items() if fnmatchcase(name, pattern)]
+    return found

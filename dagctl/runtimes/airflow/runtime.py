@@ -24,8 +24,7 @@ from dagctl.runtimes.airflow import (
     sessions,
 )
 from dagctl.runtimes.airflow.describe import dag_fields, task_fields
-from dagctl.runtimes.airflow.legacy import finder as legacy
-from dagctl.runtimes.airflow.legacy import postgres_driver
+from dagctl.runtimes.airflow.legacy import options, postgres_driver
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.common import tracebacks
 from dagctl.runtimes.common.describe import assigned_dag, describe_all
@@ -51,7 +50,7 @@ class AirflowRuntime:
         mapping.install()
         messaging.install()
         dialects.install()
-        legacy.install()
+        options.install()
         sessions.install()
         # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
         tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from dagctl.runtimes.common.airflow_names import ELSEWHERE, MODULES, PACKAGES
+from dagctl.runtimes.compat import table
+from dagctl.runtimes.compat.finder import Finder
+from dagctl.runtimes.compat.problems import package_for
 from dagctl.runtimes.interface import NeedsAirflow
 from dagctl.sdk import current
 from dagctl.sdk.missing import NotProvided, not_provided
@@ -25,50 +26,32 @@ class NoProvider(ModuleNotFoundError):
         self.what = what
 
 
-class _AirflowModule(ModuleType):
-    def __getattr__(self, name: str) -> object:
-        if name in MODULES.get(self.__name__, ()):
-            module, attribute = ELSEWHERE.get(name, ("dagctl.sdk", name))
-            value = import_module(module) if attribute is None else getattr(import_module(module), attribute)
-            setattr(self, name, value)
-            return value
-        if f"{self.__name__}.{name}" in PACKAGES:
-            return import_module(f"{self.__name__}.{name}")
-        if name == "__all__":
-            return sorted(MODULES.get(self.__name__, ()))
-        # `from ... import name` goes on to look for a module of that name, and so reaches the finder.
-        raise NotProvided(f"{self.__name__}.{name}")
+class _BuiltinFinder(Finder):
+    runtime = "builtin"
 
-
-class _Finder:
     def __init__(self) -> None:
         self.served: list[str] = []
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name in PACKAGES:
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        if not name.startswith("airflow."):
-            return None
+        if not name.startswith("airflow.") or table.is_builtin(name):
+            return super().find_spec(name)
         wanted = _whole_name(name)
-        if current.file.loading and (airflow_may_be_used or not _is_optional(wanted)):
+        if current.file.loading and (airflow_may_be_used or not package_for(wanted)):
             raise needs_airflow(wanted)
         raise NoProvider(wanted) if current.file.loading else ModuleNotFoundError(not_provided(wanted))
 
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _AirflowModule(spec.name)
-
-    def exec_module(self, module: ModuleType) -> None:
+    def complete(self, module: ModuleType) -> None:
+        super().complete(module)
         self.served.append(module.__name__)
 
+    def missing(self, module: str, name: str) -> AttributeError:
+        return NotProvided(f"{module}.{name}")
 
-_finder = _Finder()
 
-
-def install() -> None:
-    if _finder not in sys.meta_path:
-        sys.meta_path.insert(0, _finder)
+_finder = _BuiltinFinder()
+install = _finder.install
 
 
 def forget_modules() -> bool:
@@ -79,21 +62,8 @@ def forget_modules() -> bool:
     return bool(served)
 
 
-def provides(module: str, name: str | None = None) -> bool:
-    if name is None or name == "*":
-        return module in PACKAGES
-    return name in MODULES.get(module, ()) or f"{module}.{name}" in PACKAGES
-
-
 def needs_airflow(what: str) -> NeedsAirflow:
     return NeedsAirflow(f"{what} is not part of dagctl's builtin runtime")
-
-
-def _is_optional(module: str) -> bool:
-    """Returns whether an Airflow may lack the module, since it comes with a provider."""
-    from dagctl.runtimes.common.import_problems import package_for
-
-    return package_for(module) is not None
 
 
 def _whole_name(missing: str) -> str:

@@ -12,7 +12,7 @@ from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.builtin import import_hook
 from dagctl.runtimes.builtin.attempt import TryRunner
-from dagctl.runtimes.common.airflow_names import DATABASE_SETUP, PACKAGES
+from dagctl.runtimes.compat import table
 from dagctl.sdk.authoring.dag import DAG
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.placeholders import nested_fields
@@ -31,7 +31,9 @@ def install(dag_bag: type) -> None:
         vars(_module(module)).update(DagBag=dag_bag)
     vars(_module("airflow.dag_processing.dagbag")).update(BundleDagBag=dag_bag)
     vars(_module("airflow.utils.dag_cycle_tester")).update(check_cycle=DAG.check_cycle)
-    vars(_module("airflow.utils.db")).update(dict.fromkeys(DATABASE_SETUP, lambda *args, **kwargs: None))
+    vars(_module("airflow.utils.db")).update(
+        dict.fromkeys(table.DATABASE_SETUP, lambda *args, **kwargs: None)
+    )
     vars(conf).update(load_test_config=lambda: None)
     for name, method in {"validate": DAG.check_cycle, "resolve_template_files": _read_template_files}.items():
         setattr(DAG, name, method)
@@ -69,7 +71,7 @@ def _read_template_files(dag: DAG) -> None:
 
 
 def _module(name: str) -> ModuleType:
-    if name not in PACKAGES and name not in sys.modules:
+    if name not in table.packages("builtin") and name not in sys.modules:
         parent, _, child = name.rpartition(".")
         module = sys.modules[name] = ModuleType(name)
         module.__path__ = []

@@ -1,12 +1,14 @@
 """Checks a file's DAGs after its import, to add the edges that they imply and to give warnings."""
 
+from types import FunctionType
+
 from dagctl.core.errors import suggestion
-from dagctl.runtimes.builtin import user_code
-from dagctl.runtimes.builtin.import_hook import needs_airflow
 from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS, argument_names
 from dagctl.sdk.authoring.dag import DAG
+from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.authoring.origin import PACKAGE_FOLDER
 from dagctl.sdk.authoring.placeholders import atoms
 from dagctl.sdk.authoring.xcom_arg import quoted_task_ids
 
@@ -40,7 +42,7 @@ def warn_of_unused_defaults(dag: DAG) -> None:
     unused = {*dag.default_args, *(name for group in groups for name in group.default_args)} - _ALWAYS_TAKEN
     if not unused:
         return
-    for cls in {user_code.operator_class(task) for task in dag.tasks}:
+    for cls in {_operator_class(task) for task in dag.tasks}:
         unused -= argument_names(cls)
     for name in sorted(unused, key=str):
         meant_for_dag = name in argument_names(DAG)
@@ -50,7 +52,21 @@ def warn_of_unused_defaults(dag: DAG) -> None:
         )
 
 
-def check_later_imports(dags: list[DAG]) -> None:
-    """Passes the file to Airflow if a function imports what only Airflow has, guarded or not."""
-    for what, code in user_code.missing_imports(user_code.functions_of(dags)):
-        raise needs_airflow(f"{what}, which {code.co_name}() imports,")
+def task_definitions(dags: list[DAG]) -> set[tuple[str, str]]:
+    """Returns the file and the top-level name of each function and class that the tasks run."""
+    tasks = [task for dag in dags for task in dag.tasks]
+    bases = {base for cls in set(map(_operator_class, tasks)) for base in cls.__mro__}
+    functions = [each for base in bases for each in vars(base).values()]
+    for task in tasks:
+        arguments = task.partial_kwargs if isinstance(task, MappedOperator) else vars(task)
+        functions.append(arguments.get("python_callable"))
+    codes = (each.__code__ for each in functions if isinstance(each, FunctionType))
+    return {
+        (code.co_filename, code.co_qualname.partition(".")[0])
+        for code in codes
+        if not code.co_filename.startswith(PACKAGE_FOLDER)
+    }
+
+
+def _operator_class(task: BaseOperator) -> type[BaseOperator]:
+    return task.operator_class if isinstance(task, MappedOperator) else type(task)

@@ -10,8 +10,10 @@ from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.builtin import import_hook, review
 from dagctl.runtimes.common.describe import DagFields, TaskFields, assigned_dag, describe_all
-from dagctl.runtimes.common.locating import airflow_is_installed
 from dagctl.runtimes.common.task_log import log_to_stderr
+from dagctl.runtimes.compat import table
+from dagctl.runtimes.compat.locating import airflow_file
+from dagctl.runtimes.compat.problems import removal, without_airflow
 from dagctl.runtimes.interface import Problem
 from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset
@@ -36,7 +38,7 @@ class BuiltinRuntime:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        import_hook.airflow_may_be_used = settings.runtime == "auto" and airflow_is_installed()
+        import_hook.airflow_may_be_used = settings.runtime == "auto" and bool(airflow_file())
         self._dags: dict[str, tuple[DAG, DagSpec]] = {}
         self._do: Callable[[Assignment, DAG, DagSpec, Gateway], None] | None = None
 
@@ -52,8 +54,6 @@ class BuiltinRuntime:
         finally:
             file.loading = False
             written_for_airflow = import_hook.forget_modules()
-        if import_hook.airflow_may_be_used:
-            review.check_later_imports(dags)
         for dag in dags:
             review.complete_edges(dag)
             review.warn_of_missing_schedule(dag)
@@ -65,10 +65,8 @@ class BuiltinRuntime:
         return [dag for dag, _ in self._dags.values()]
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
-        if import_hook.provides(module, name):
+        if table.is_builtin(module, name):
             return None
-        from dagctl.runtimes.common.import_problems import removal, without_airflow
-
         should_install = self._settings.runtime == "auto" and not import_hook.airflow_may_be_used
         return removal(module, name) or without_airflow(module, name, should_install=should_install)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from dagctl.sdk.authoring.arguments import parameter_names
-from dagctl.sdk.authoring.old_arguments import RENAMED, rename
+from dagctl.sdk.authoring.old_arguments import RENAMED, translate
 from dagctl.sdk.authoring.task_group import enclosing_group
 
 Init = TypeVar("Init", bound=Callable[..., None])
@@ -28,12 +28,12 @@ def fills_defaults(init: Init, also: tuple[str, ...] = ()) -> Init:
     positions = {name: index for index, name in enumerate(parameter_names(init) + also)}
 
     owner = init.__qualname__.partition(".")[0]
-    old_names = RENAMED.get(owner, {}).keys() - positions.keys()
+    rules = {old: rule for old, rule in RENAMED.get(owner, {}).items() if old not in positions}
 
     @functools.wraps(init)
     def construct(self: Any, *args: Any, **kwargs: Any) -> None:
-        if old_names:
-            rename(owner, kwargs)
+        if not kwargs.keys().isdisjoint(rules):
+            kwargs = translate(owner, rules, kwargs)
         outermost = not self._under_construction
         self._under_construction = True
         defaults = self._mapped_from.defaults if self._mapped_from else defaults_for(kwargs)

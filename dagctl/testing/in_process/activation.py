@@ -6,11 +6,12 @@ By then a conftest.py has set its environment, and a suite that needs neither ha
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
 from dagctl.project.locating import is_marked
+from dagctl.runtimes.compat.locating import airflow_file
 
 _NAMES = ("airflow", "dagctl.sdk")
 
@@ -24,17 +25,12 @@ def arm(folder: Path) -> None:
 
 def installed_airflow() -> str | None:
     """Returns the first two parts of its version."""
-    if not _airflow_file():
+    if not airflow_file():
         return None
     from importlib.metadata import distributions
 
     found = [*distributions(name="apache-airflow-core"), *distributions(name="apache-airflow")]
     return ".".join(found[0].version.split(".")[:2]) if found else "unknown"
-
-
-def _airflow_file() -> str | None:
-    found = PathFinder.find_spec("airflow")
-    return found.origin if found else None
 
 
 class _Trigger:
@@ -47,7 +43,7 @@ class _Trigger:
         if name not in _NAMES or self._starting:
             return None
         # Code that only asks whether Airflow is installed goes by the origin.
-        origin = _airflow_file() if name == "airflow" else None
+        origin = airflow_file() if name == "airflow" else None
         return ModuleSpec(name, self, origin=origin, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

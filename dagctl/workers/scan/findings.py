@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from dagctl.runtimes.common.locating import local_source, locate
+from dagctl.runtimes.compat.locating import local_source, locate
 from dagctl.runtimes.files import stamp
 from dagctl.runtimes.interface import Problem, Runtime
 from dagctl.workers.scan.outline import Import, Outline, Scope
@@ -69,6 +69,23 @@ class Scan:
             ]
         return list(dict.fromkeys(found))
 
+    def needs_airflow(self, findings: list[Finding], called: Collection[tuple[str, str]]) -> bool:
+        """Returns whether code that the file reaches uses what only Airflow has, guarded or not.
+
+        `called` has the file and the name of each definition that a task runs, which may be a library's.
+        """
+        reached = self._reached_names(*(name for _, name in called))
+        problems: list[Problem | None] = [finding.problem for finding in findings if finding.reached]
+        for path in {*self._sources, *dict(called)}:
+            if outline := _outline(path, stamp(path)):
+                problems += [
+                    self._runtime.import_problem(each.module, each.name)
+                    for each in (*outline.imports, *outline.guarded_imports)
+                    if each.module.partition(".")[0] == "airflow"
+                    and each.scope.definition in reached - {None}
+                ]
+        return any(problem and problem.needs_airflow for problem in problems)
+
     def _follow(self, paths: list[str]) -> None:
         pending = deque((path, True) for path in paths)
         while pending:
@@ -100,10 +117,11 @@ class Scan:
             elif top and not path_changes and top not in sys.modules and not locate(top):
                 yield each.line, each.scope, Problem(f"No module named {top!r} is installed.")
 
-    def _reached_names(self) -> set[str | None]:
-        reached: set[str | None] = {None}
+    def _reached_names(self, *called: str) -> set[str | None]:
+        reached: set[str | None] = {None, *called}
         if self._file in self._sources:
-            reached |= self._sources[self._file][0].mentions.keys()
+            own = self._sources[self._file][0]
+            reached |= {*own.mentions, *(scope.definition for _, scope in own.functions)}
         pending = list(reached)
         for definition in pending:
             for outline, _ in self._sources.values():

@@ -36,10 +36,12 @@ class Import(NamedTuple):
 
 
 class Outline:
-    """Leaves out the code that is guarded against a missing import, or that runs somewhere else."""
+    """Leaves out the code that runs somewhere else."""
 
     def __init__(self, tree: ast.Module) -> None:
         self.imports: list[Import] = []
+        # These are no fault if they fail here, since they are guarded or run somewhere else.
+        self.guarded_imports: list[Import] = []
         self.calls: list[tuple[ast.Call, Scope]] = []
         self.functions: list[tuple[Function, Scope]] = []
         # The full name that each imported name stands for.
@@ -74,10 +76,13 @@ class Outline:
             elif isinstance(node, ast.Lambda):
                 scope = scope._replace(at_import=False)
             elif isinstance(node, Function):
-                if node.name in self.run_elsewhere:
-                    continue
                 outermost = outermost or node.name
                 scope, guarded = Scope(outermost, at_import=False), False
+                if node.name in self.run_elsewhere:
+                    for inner in ast.walk(node):
+                        if isinstance(inner, ast.Import | ast.ImportFrom):
+                            self._add_import(inner, scope, guarded=True)
+                    continue
                 self.functions.append((node, scope))
             elif isinstance(node, ast.If):
                 scope = scope._replace(at_import=False)
@@ -111,8 +116,9 @@ class Outline:
                 self.aliases[alias.asname or alias.name] = f"{module}.{alias.name}"
                 if alias.asname:
                     self.mentions[scope.definition].add(alias.name)
-            if not guarded:
-                self.imports.append(Import(node.lineno, module, name, scope))
+            (self.guarded_imports if guarded else self.imports).append(
+                Import(node.lineno, module, name, scope)
+            )
 
 
 def _caught_by(node: ast.Try | ast.With) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from dagctl.runtimes.common.locating import is_installed_library
+from dagctl.runtimes.compat.locating import is_installed_library
 from dagctl.runtimes.files import stamp
 
 # These are Airflow's models whose every method opens its database.

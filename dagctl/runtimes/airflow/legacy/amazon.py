@@ -4,19 +4,13 @@ from functools import wraps
 from typing import Any
 
 from dagctl.runtimes.airflow.legacy.arguments import (
-    Arguments,
-    Kept,
     OldAttribute,
-    Refused,
-    Renamed,
-    Rewritten,
-    Rules,
-    Unused,
     accept,
     accept_in_method,
     accepting,
     refuse_methods,
 )
+from dagctl.sdk.authoring.old_arguments import Arguments, Kept, Refused, Renamed, Rewritten, Rules, Unused
 
 _MAX_TRIES: Rules = {"max_tries": Renamed("max_polling_attempts")}
 _S3_CONN_ID: Rules = {"s3_conn_id": Renamed("aws_conn_id")}

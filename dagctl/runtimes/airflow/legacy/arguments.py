@@ -2,57 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
 from airflow.sdk.bases.operator import BaseOperatorMeta, partial
 
-Arguments = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Renamed:
-    """An argument that has a new name, new values or both."""
-
-    new: str
-    convert: Callable[[Any], Any] = lambda value: value
-
-
-@dataclass(frozen=True)
-class Rewritten:
-    """An argument that becomes others. `rewrite` takes its value and the rest, and returns those to set."""
-
-    rewrite: Callable[[Any, Arguments], Arguments]
-
-
-@dataclass(frozen=True)
-class Kept:
-    """An argument that is stored as an attribute, for a patched method to read."""
-
-
-@dataclass(frozen=True)
-class Unused:
-    """An argument that the old provider accepted and did nothing with."""
-
-
-@dataclass(frozen=True)
-class Refused:
-    """An argument with no translation. It is accepted only with a value that asked for nothing."""
-
-    advice: str
-    harmless: tuple[object, ...] = (None,)
-
-
-@dataclass(frozen=True)
-class WasOptional:
-    """An argument that has lost its default."""
-
-    default: object
-
-
-Rule = Renamed | Rewritten | Kept | Unused | Refused | WasOptional
-Rules = Mapping[str, Rule]
+from dagctl.sdk.authoring.old_arguments import (
+    Arguments,
+    Kept,
+    Renamed,
+    Rewritten,
+    Rules,
+    WasOptional,
+    translate,
+)
 
 
 def accept(cls: Any, rules: Rules, positional: Sequence[str] = ()) -> None:
@@ -94,26 +57,6 @@ def accept_in_method(cls: Any, method: str, rules: Rules) -> None:
         return original(*args, **translate(f"{cls.__name__}.{method}", rules, kwargs))
 
     setattr(cls, method, call)
-
-
-def translate(owner: str, rules: Rules, given: Arguments) -> Arguments:
-    result = {
-        name: value for name, value in given.items() if isinstance(rules.get(name), Kept | WasOptional | None)
-    }
-    for old, rule in rules.items():
-        if old not in given:
-            continue
-        value = given[old]
-        if isinstance(rule, Refused) and value not in rule.harmless:
-            raise TypeError(f"{owner} no longer takes {old}. {rule.advice}")
-        if isinstance(rule, Rewritten) and value is not None:
-            result.update(rule.rewrite(value, result))
-        if isinstance(rule, Renamed) and (value is not None or rule.new == old):
-            value = rule.convert(value)
-            if result.get(rule.new) is not None and result[rule.new] != value:
-                raise TypeError(f"{owner} got both {old} and {rule.new}, which replaces it. Remove {old}.")
-            result[rule.new] = value
-    return result
 
 
 def accepting(**classes: Rules) -> Callable[[Any], None]:

@@ -6,7 +6,8 @@ from typing import Any
 from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
 from airflow.providers.google.cloud.operators.cloud_base import GoogleCloudBaseOperator
 
-from dagctl.runtimes.airflow.legacy.arguments import Refused, Renamed, accept
+from dagctl.runtimes.airflow.legacy.arguments import accept
+from dagctl.sdk.authoring.old_arguments import Refused, Renamed
 
 # Each argument, and the field of a job's query that it sets.
 _QUERY_FIELDS = {

@@ -3,14 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from dagctl.runtimes.airflow.legacy.arguments import (
-    Arguments,
-    Refused,
-    Renamed,
-    Rewritten,
-    accept,
-    accepting,
-)
+from dagctl.runtimes.airflow.legacy.arguments import accept, accepting
+from dagctl.sdk.authoring.old_arguments import Arguments, Refused, Renamed, Rewritten
 
 # The keys of the old `resources` dict, and the part and resource that each stands for.
 _RESOURCES = {

@@ -6,18 +6,8 @@ from typing import Any
 
 from airflow.sdk import BaseHook, BaseOperator, RetryPolicy
 
-from dagctl.runtimes.airflow.legacy.arguments import (
-    Arguments,
-    Refused,
-    Renamed,
-    Rewritten,
-    Rules,
-    Unused,
-    accept,
-    accept_in_method,
-    accepting,
-    refuse_methods,
-)
+from dagctl.runtimes.airflow.legacy.arguments import accept, accept_in_method, accepting, refuse_methods
+from dagctl.sdk.authoring.old_arguments import Arguments, Refused, Renamed, Rewritten, Rules, Unused
 
 _DELEGATE_TO: Rules = {"delegate_to": Refused("Pass impersonation_chain.")}
 _SYNC: Rules = {"sync": Unused()}

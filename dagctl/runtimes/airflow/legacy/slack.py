@@ -8,17 +8,8 @@ from urllib.parse import urlsplit
 from airflow.sdk import Connection
 from airflow.sdk.log import mask_secret
 
-from dagctl.runtimes.airflow.legacy.arguments import (
-    Kept,
-    OldAttribute,
-    Refused,
-    Renamed,
-    Rule,
-    Unused,
-    WasOptional,
-    accept,
-    accepting,
-)
+from dagctl.runtimes.airflow.legacy.arguments import OldAttribute, accept, accepting
+from dagctl.sdk.authoring.old_arguments import Kept, Refused, Renamed, Rule, Unused, WasOptional
 
 # The parts of a message that the webhook hook took in its constructor, and their names in `send`.
 _MESSAGE = {"message": "text"} | {

@@ -3,7 +3,8 @@
 from typing import Any
 
 from dagctl.runtimes.airflow.legacy import postgres_driver
-from dagctl.runtimes.airflow.legacy.arguments import Renamed, Unused, accept, accepting
+from dagctl.runtimes.airflow.legacy.arguments import accept, accepting
+from dagctl.sdk.authoring.old_arguments import Renamed, Unused
 
 
 def _db_api_hook(module: Any) -> None:

@@ -4,7 +4,8 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
-from dagctl.runtimes.airflow.legacy.arguments import Arguments, Kept, Renamed, Rewritten, accept
+from dagctl.runtimes.airflow.legacy.arguments import accept
+from dagctl.sdk.authoring.old_arguments import Arguments, Kept, Renamed, Rewritten
 
 
 def _ssh_hook(module: Any) -> None:

@@ -1,7 +1,7 @@
 """Says what to do about an `airflow` import that a runtime cannot serve."""
 
 from dagctl.core.text.packages import AIRFLOW_EXTRA
-from dagctl.runtimes.airflow.legacy import names
+from dagctl.runtimes.compat import table
 from dagctl.runtimes.interface import Problem
 
 # The airflow extra brings these with it.
@@ -14,16 +14,16 @@ _BUNDLED = {
 def package_for(module: str, name: str | None = None) -> str | None:
     """Returns the provider's package that the import needs, unless every Airflow has it."""
     # The name may be a module, as in `from airflow.providers import http`.
-    package = names.package_of(f"{module}.{name}" if name else module)
-    for old in [name] if name else names.old_modules().get(module, ()):
-        package = package or names.package_of(module, old)
+    package = table.package_of(f"{module}.{name}" if name else module)
+    for old in [name] if name else table.modules("airflow").get(module, ()):
+        package = package or table.package_of(module, old)
     return None if package in _BUNDLED else package
 
 
 def removal(module: str, name: str | None) -> Problem | None:
     """Explains a name of Airflow 2 that no runtime serves."""
-    now = names.look_up(module, name or "")
-    return Problem(f"{module}.{name} was removed. {now.advice}") if isinstance(now, names.Removed) else None
+    now = table.look_up(module, name or "", "airflow")
+    return Problem(f"{module}.{name} was removed. {now.advice}") if isinstance(now, table.Removed) else None
 
 
 def without_airflow(module: str, name: str | None, *, should_install: bool) -> Problem:

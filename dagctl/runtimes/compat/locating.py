@@ -47,10 +47,11 @@ def is_installed_library(top: str) -> bool:
     return spec is not None and is_installed(spec.origin or "")
 
 
-def airflow_is_installed() -> bool:
+def airflow_file() -> str | None:
+    """Returns the first file of the installed Airflow, if there is one. It asks none of dagctl's finders."""
     found = PathFinder.find_spec("airflow")
     # A folder that happens to be named airflow has no origin.
-    return found is not None and found.origin is not None
+    return found.origin if found else None
 
 
 def _folders_of(package: str) -> list[str]:
