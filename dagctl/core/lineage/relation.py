@@ -67,9 +67,10 @@ def after(cell: Cell, view: Snapshot, *, on_schedule: bool = False) -> list[Cell
     if not cell.is_in_chain:
         return []
     nearest = view.source.along_chain(cell, "read", later=True, on_schedule=on_schedule)
+    live = view.live(cell.run.dag)
     waiting = (
         other
-        for run in view.live(cell.run.dag).running
+        for run in (*live.running, *live.displaced)
         if run.logical_date and run.date > cell.run.date
         if State.UP_FOR_RESCHEDULE in run.cells.counts and (run.on_schedule or not on_schedule)
         for other in run.cells.of(cell.task_id)

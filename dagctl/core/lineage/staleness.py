@@ -19,8 +19,10 @@ Built = Cell | CrossLink
 
 
 def passed_on(cell: Cell, view: Snapshot) -> int | None:
-    """Returns the staleness that a cell hands on. One that is once-only keeps its own to itself."""
-    return cell.stale if cell.stale and is_built(cell) and not once_only(cell, view) else None
+    """Returns the staleness that a cell hands on. One that no repair redoes keeps its own to itself."""
+    if not cell.stale or cell.run.is_replaced:
+        return None
+    return cell.stale if is_built(cell) and not once_only(cell, view) else None
 
 
 def inherited(cell: Cell, view: Snapshot, *, runs: bool = True) -> int | None:
@@ -85,7 +87,7 @@ class _Walk:
                 if reader is None or not (built.kind in PULLS or reader.state in PASSED):
                     continue
                 # It has been ruled out since, so its link is that of an earlier try.
-                if reader.ending is Ending.RULE:
+                if reader.ending in (Ending.RULE, Ending.NOT_TRIGGERED):
                     continue
                 # A trigger that waited for its own run is stale with it, but does not outdate all of it.
                 if view.links.triggered(reader, built.source_run) and reader.state in PASSED:

@@ -132,6 +132,8 @@ class LiveRuns:
         self.running: dict[Run, None] = {}
         self.running_by_backfill: Counter[int | None] = Counter()
         self.lanes: dict[int | None, list[Run]] = {}
+        # The queued runs that have given up their slots, and so may have tries between two looks.
+        self.displaced: dict[Run, None] = {}
         for run in runs:
             self.add(run)
 
@@ -147,6 +149,8 @@ class LiveRuns:
             self.running_by_backfill[lane] += 1
         elif run.state is RunState.QUEUED:
             insort(self.lanes.setdefault(lane, []), run, key=rank)
+            if run.displaced:
+                self.displaced[run] = None
 
     def remove(self, run: Run) -> None:
         lane = run.backfill.id if run.backfill else None
@@ -155,6 +159,7 @@ class LiveRuns:
             self.running_by_backfill[lane] -= 1
         elif run.state is RunState.QUEUED:
             del self.lanes[lane][bisect_left(self.lanes[lane], rank(run), key=rank)]
+            self.displaced.pop(run, None)
             if not self.lanes[lane]:
                 del self.lanes[lane]
 
