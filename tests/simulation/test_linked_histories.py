@@ -41,6 +41,9 @@ REGRESSIONS = {
     "a mapping over a marked cell is not repaired again and again": 541,
     "a waiting trigger that was ruled out does not go stale with its former run": 135,
     "an accepted run stays outdated while its producer is being redone": 1151,
+    "a waiting trigger that is no longer triggered does not go stale with its former run": 2511,
+    "a stale cell of a replaced run holds nothing": 2549,
+    "a waiting cell goes stale with its chain while its run has given up its slot": 3221,
 }
 HISTORIES = [(PlainHistory, *one) for one in PLAIN_REGRESSIONS.items()]
 HISTORIES += [(LinkedHistory, *one) for one in REGRESSIONS.items()]

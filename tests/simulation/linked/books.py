@@ -69,6 +69,8 @@ class Books:
         self.failures = Counter()
         # The moment at which a run was last found to have the events of other producers than before.
         self.redelivered = Counter()
+        # The moment at which a cell last started with an event whose producer had been redone since.
+        self.given_old_events = Counter()
         # By DAG id, the cells whose asset updates it has not been seen to take.
         self.updates = defaultdict(set)
         # The cells that a person has settled or has marked at all, and the sensors that have timed out.
@@ -145,7 +147,11 @@ class Books:
             if self.task(key).asset in wanted and dag.dag_id not in self.retired:
                 self.updates[dag.dag_id].add(key)
 
-    def note_events(self, run, made_by):
+    def note_events(self, key, events):
+        """`events` has the producer of each, and the number of the try that made it."""
+        run, made_by = key.run, {cell for cell, _ in events}
+        if any(number != len(self.began[cell]) or self.states[cell] != "success" for cell, number in events):
+            self.given_old_events[key] = self.moment()
         if made_by != set(self.producers[run]):
             self.redelivered[run] = self.moment()
         self.producers[run] = sorted(made_by)

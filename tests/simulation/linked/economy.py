@@ -44,14 +44,10 @@ class Economy:
         """Returns whether something that its last try but one was built on has changed since that began."""
         books, values = self._books, self._values
         before = books.began[key][-2]
-        if books.redelivered[key.run] > before:
+        if max(books.redelivered[key.run], books.given_old_events[key]) > before:
             return True
         read = [*self._inputs(key), *values.awaited(key), *values.pulled(key, books.pulled_from.get(key))]
         if any(books.touched[cell] > before for cell in read):
-            return True
-        # A run keeps the events that it was made for, however often a person clears its cells.
-        first = min(start for cell in books.cells_of(*key.run) for start in books.began[cell])
-        if any(books.began[cell][-1] > first for cell in books.producers[key.run]):
             return True
         trigger = books.trigger_of.get(key.run)
         if trigger and (books.began[trigger][-1] > before or books.states[trigger] != "success"):

@@ -145,10 +145,15 @@ class LinkedHistory:
         self.tries.broken.clear()
         reader = self.dice.choice(advice.READERS)
         problems = self.look()
-        for _ in range(MOST_ROUNDS_OF_ADVICE):
+        for number in range(MOST_ROUNDS_OF_ADVICE):
             if not problems:
                 return
-            self.follow(advice.next_commands(self.dice, reader, self.person, problems), problems)
+            # No command mends a task that fails because the DAG that it triggers is gone.
+            for dag_id in sorted(self.books.absent) if number == MOST_ROUNDS_OF_ADVICE // 2 else ():
+                self.files.deploy(dag_id)
+                problems = self.look()
+            if problems:
+                self.follow(advice.next_commands(self.dice, reader, self.person, problems), problems)
             problems = self.check()
         raise AssertionError(f"the printed fixes do not get to quiet: {problems}")
 

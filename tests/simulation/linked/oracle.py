@@ -149,6 +149,9 @@ class Oracle:
             runs = [run for run in books.dates if run[0] == dag_id]
             if dag_id in books.paused | books.retired or not all(books.producers[run] for run in runs):
                 continue
+            # A run whose cells a person has all marked takes its new events without a try.
+            closed = [run for run in runs if books.marked.issuperset(books.cells_of(*run))]
+            made_by = made_by.difference(*(books.producers[run] for run in closed))
             condition, updated = books.dags[dag_id].condition, {books.task(key).asset for key in made_by}
             if {"all": all, "any": any}[condition.kind](one.asset in updated for one in condition.of):
                 yield f"{dag_id} has had no run for the updates of {sorted(made_by)}"

@@ -58,16 +58,10 @@ class Tries:
         books.read_states()
         run = assignment.run
         key = key_of(run.dag_id, run.run_id, assignment.task_id, assignment.map_index)
-        books.note_events(
-            key.run,
-            {
-                key_of(one.source_run.dag_id, one.source_run.run_id, one.source_task_id, one.source_map_index)
-                for one in assignment.triggering_events
-            },
-        )
         if not assignment.first_poke_at:
             self.progress += 1
             books.note_start(key)
+        books.note_events(key, [(_producer(one), one.source_try) for one in assignment.triggering_events])
         # A deferred trigger goes on from where it was, and a rescheduled sensor starts afresh.
         value = books.handed[key] if assignment.resume else self._values.read_at_start(key, run.conf)
         self._tries[token] = Try(key, value, assignment.resume)
@@ -200,3 +194,8 @@ class Tries:
             assert may_be_refused or "has been stopped" in answer.refusal, answer.refusal
             raise Stopped
         return msgspec.json.decode(answer.value)
+
+
+def _producer(event):
+    run = event.source_run
+    return key_of(run.dag_id, run.run_id, event.source_task_id, event.source_map_index)
