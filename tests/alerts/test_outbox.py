@@ -62,6 +62,16 @@ def test_an_open_problem_is_repeated_once_for_each_period(world):
         assert news(world, notify_repeat=repeat) == expected
 
 
+def test_reminders_do_not_pile_up_behind_a_destination_that_is_down(world):
+    world.deploy(hourly("d", task("a")))
+    world.settings = msgspec.structs.replace(world.settings, notify_command="true", notify_repeat=3600)
+    for hour in (1, 3, 5):
+        tick(world, hour, fail={"a"})
+        look_for_news(world.project())
+    assert news(world) == ["1 new problem"]
+    assert news(world) == ["1 still open"]
+
+
 def settle(world, **settings):
     """Looks until there is no news, after which a tick would not look."""
     news(world, **settings)

@@ -1,18 +1,36 @@
 """Alerts from real ticks, to a real webhook and a real command."""
 
 import json
+import os
 
 import pytest
 
-from tests.project import eventually
+from tests.project import PATIENCE, eventually
 from tests.test_stories import OUTAGE
 
 
+@pytest.fixture
+def patient(project):
+    """Its ticks wait for their sends however long those take, and look for news only as they end."""
+    project.write(
+        "site/sitecustomize.py",
+        f"""
+        import sys
+        if sys.orig_argv[1].endswith("dagctl"):
+            from dagctl.alerts import monitor
+            monitor._WAIT_SECONDS = monitor._LOOK_SECONDS = {2 * PATIENCE}
+        """,
+    )
+    folders = [str(project.folder / "site"), project.env.get("PYTHONPATH")]
+    project.env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+
+
+@pytest.mark.usefixtures("patient")
 def test_the_outage_gives_one_alert_and_one_recovery_through_a_dead_webhook_and_killed_ticks(
     project, webhook
 ):
     project.sample("inventory_rollup")
-    project.write("dagctl.toml", f'notify = ["{webhook.url}"]')
+    project.write("dagctl.toml", f'notify = ["{webhook.url}?cto={PATIENCE}&rto={PATIENCE}"]')
     project.tick("2026-11-10 02:00")
     project.set(OUTAGE)
     webhook.is_down = True
@@ -45,6 +63,7 @@ def test_the_outage_gives_one_alert_and_one_recovery_through_a_dead_webhook_and_
     assert "s3cr3t" not in f"{warned} {status} {listed} {stored}"
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_command_gets_json_without_secrets_and_hears_of_a_bad_url(project, webhook):
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):

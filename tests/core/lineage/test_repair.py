@@ -62,3 +62,8 @@ def test_holes_and_their_repair(scene, tasks, grid, holes, cleared):
 )
 def test_a_repair_of_one_task_redoes_the_inputs_that_are_not_sound(scene, tasks, grid, cleared):
     assert repair_of(scene.add(tasks, grid), lambda hole: hole.task_id == "c")[1] == cleared
+
+
+def test_a_repair_of_one_run_redoes_the_stale_cells_before_it_in_its_chain(scene):
+    scene.add([chain("a")], "a success success~ success~")
+    assert repair_of(scene, lambda hole: hole.cell.run.date.hour == 2)[1] == "a@1 a@2"
