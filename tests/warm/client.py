@@ -1,4 +1,4 @@
-"""Stands in for `dagctl` on PATH: it has the template run the command, and ends as that did.
+"""Stands in for `dagctl` or for a fork server: it has a template fork the real one, and ends as that did.
 
 It runs with `python -IS` and imports next to nothing, since its start-up is what each command costs.
 """
@@ -46,11 +46,14 @@ def ask_template(address):
 
 
 def main():
-    here = os.path.dirname(sys.argv[0])
-    os.environ["PATH"] = os.environ["PATH"].replace(here + os.pathsep, "")
-    code = ask_template(os.path.join(here, "socket"))
+    here, name = os.path.split(sys.argv[0])
+    if name == "dagctl":
+        os.environ["PATH"] = os.environ["PATH"].replace(here + os.pathsep, "")
+    code = ask_template(f"{sys.argv[0]}.socket")
     if code is None:
-        os.execvp("dagctl", ["dagctl", *sys.argv[1:]])
+        # A fork server's arguments are the whole command that it stands for.
+        command = [name, *sys.argv[1:]] if name == "dagctl" else sys.argv[1:]
+        os.execvp(command[0], command)
     if code < 0:
         os.kill(os.getpid(), -code)
     os._exit(code)
