@@ -198,6 +198,7 @@ def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(pro
     assert {"pendulum", "jinja2", "jsonschema", "psutil", "rich", "dagctl.sdk"}.isdisjoint(imported)
 
 
+@pytest.mark.cold
 def test_a_try_is_forked_without_libraries_that_its_file_does_not_need(project):
     """Each library that is loaded makes every fork slower."""
     project.dag("""
