@@ -33,6 +33,7 @@ _PURPOSES: dict[type, str] = {
     m.KeepItems: "record the task's items",
     m.GetConnection: "get a Connection",
     m.GetDag: "look up a DAG",
+    m.GetSchedule: "look up a schedule",
     m.GetRuns: "look up runs",
     m.GetCells: "look up tasks",
     m.GetPreviousRun: "look up the previous run",
@@ -106,6 +107,7 @@ def _check_values(request: m.AnyRequest, settings: Settings | None) -> None:
             _check_stored_times([outcome.again_at], "the time of the next try")
             _check_watch(outcome.watch)
         case m.Describe():
+            _check_stored_times(request.window or (), "the window of the run")
             _check_watch(request.watch)
         case m.PullXComs():
             _check_number(request.map_index, "the map index", -_LARGEST_INTEGER, _LARGEST_INTEGER)

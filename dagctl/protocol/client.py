@@ -12,6 +12,7 @@ import msgspec
 
 from dagctl.core.model.connections import ConnectionInfo, parse_connection
 from dagctl.core.model.states import State
+from dagctl.core.model.structure import ListedWindow, Schedule
 from dagctl.core.settings import Settings
 from dagctl.core.text import masking
 from dagctl.protocol import checks, messaging
@@ -220,6 +221,12 @@ class Gateway:
 
     def dag(self, dag_id: str) -> m.DagInfo | None:
         return self._ask(m.GetDag(dag_id), m.DagInfo | None)
+
+    def schedule_of(self, dag_id: str) -> tuple[Schedule, ListedWindow | None]:
+        return self._ask(m.GetSchedule(dag_id), tuple[Schedule, ListedWindow | None])
+
+    def set_window(self, start: datetime, end: datetime) -> None:
+        self._ask(m.Describe(window=(start, end)), None)
 
     def runs(self, request: m.GetRuns) -> list[m.RunInfo]:
         """Returns the runs with any of the ids or dates, oldest first, or all runs if none is given."""

@@ -164,10 +164,11 @@ class Finish(Request, frozen=True):
 
 
 class Describe(Request, frozen=True):
-    """Records a running try's rendered fields, or what it is waiting for."""
+    """Records a running try's rendered fields, what it is waiting for, or its manual run's window."""
 
     rendered: dict[str, str] | None = None
     watch: Watch | None = None
+    window: tuple[datetime, datetime] | None = None
 
 
 class CallbackFailed(Request, frozen=True):
@@ -253,6 +254,12 @@ class GetDag(Request, frozen=True):
     dag_id: str
 
 
+class GetSchedule(Request, frozen=True):
+    """Asks for a DAG's stored schedule, and the last window that it has had."""
+
+    dag_id: str
+
+
 class GetRuns(Request, frozen=True):
     dag_id: str
     run_ids: tuple[str, ...] = ()
@@ -320,7 +327,7 @@ class Undecodable(Request, frozen=True):
 AnyRequest = (
     Start | Finish | Describe | PushXCom | PullXComs | GetVariable | SetVariable | GetConnection
     | GetDag | GetRuns | GetCells | GetPreviousRun | GetAssetEvents | TriggerRun | Sleep | Undecodable
-    | MarkCell | GetNews | CallbackFailed
+    | GetSchedule | MarkCell | GetNews | CallbackFailed
     | ListVariables | GetState | SetState | ClearState | Sending | GetItem | KeepItems
 )  # fmt: skip
 REQUESTS: json.Decoder[AnyRequest] = json.Decoder(AnyRequest)

@@ -44,7 +44,7 @@ def run_list(
     dag = project.dag(reader, dag_id)
     runs = reader.runs_between(dag, *parse_range(first, final, dag.graph.zone, project.clock.now()), newest)
     window = _next_window(dag, project.clock.now())
-    return RunList(dag, [RunInfo.of(run) for run in runs], window.end if window else None)
+    return RunList(dag, [RunInfo.of(run) for run in runs], window.due if window else None)
 
 
 def _next_window(dag: Dag, now: datetime) -> Window | None:

@@ -25,7 +25,7 @@ _MOST_STEPS = 50
 def window_dates(dag: Dag, window: Window) -> RunDates:
     following = dag.graph.following(window)
     return RunDates(
-        run_after=window.end,
+        run_after=window.due,
         logical_date=window.start,
         interval_start=window.start,
         interval_end=window.end,
@@ -43,14 +43,14 @@ def match_structure(ledger: Ledger, run: Run, actor: Actor) -> None:
 def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> datetime | None:
     """Returns when the next window falls due, unless it is one that has to wait for its turn anyway."""
     now, passed = ledger.now, 0
-    while (window := next_window(dag, now)) and window.end <= now:
+    while (window := next_window(dag, now)) and window.due <= now:
         taken = ledger.reader.runs_named(dag, (), (window.start,))
         has_tasks = tasks_in(dag, RunType.SCHEDULED, window.start)
         if has_tasks and dag.first_date is None:
             ledger.set_first_date(dag, _first_date(dag, window, now))
         if not taken and has_tasks:
             if window_objection(dag, ledger.view, now):
-                ledger.set_next_due(dag, window.end)
+                ledger.set_next_due(dag, window.due)
                 return (
                     None if dag.spec.catchup else _pass_over(ledger, dag, window, window, "max_active_runs")
                 )
@@ -71,8 +71,8 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> datetime | No
         if passed > _MOST_STEPS:
             window, passed = _jump_from(ledger, dag, window), 0
         ledger.set_last_window(dag, window)
-    ledger.set_next_due(dag, window and window.end)
-    return dag.next_due
+    ledger.set_next_due(dag, window.due if window else dag.graph.timetable.runs_out_at)
+    return window and window.due
 
 
 def _first_date(dag: Dag, window: Window, now: datetime) -> datetime:
@@ -89,7 +89,7 @@ def _pass_over(ledger: Ledger, dag: Dag, first: Window, last: Window, by: Settle
     settlements.pass_over(
         ledger.store, dag, first.start, following.start if following else LAST_DATE, by, ledger.now
     )
-    return following and following.end
+    return following and following.due
 
 
 def unpause(ledger: Ledger, dag: Dag) -> None:
@@ -100,7 +100,7 @@ def unpause(ledger: Ledger, dag: Dag) -> None:
     last = next_window(dag, now)
     if dag.first_date is None and dag.last_window is None:
         # Its schedule begins only now.
-        ledger.set_next_due(dag, last and last.end)
+        ledger.set_next_due(dag, last and last.due)
     elif not keeps_every_window(dag) and (first := next_window(dag, min(began or dag.next_due, now))):
         _pass_over(ledger, dag, first, last or Window(now, now), "pause")
 
@@ -114,7 +114,7 @@ def set_schedule_back(ledger: Ledger, dag: Dag) -> None:
     if run is None:
         ledger.set_first_date(dag, None)
     window = next_window(dag, ledger.now)
-    ledger.set_next_due(dag, window and window.end)
+    ledger.set_next_due(dag, window and window.due)
 
 
 def _jump_from(ledger: Ledger, dag: Dag, window: Window) -> Window:
@@ -128,7 +128,7 @@ def _jump_from(ledger: Ledger, dag: Dag, window: Window) -> Window:
     while True:
         halfway = window.start + (until - window.start) / 2
         later = next(dag.graph.timetable.between(halfway, until, window.end), None)
-        if later is None or not window.start < later.start < until or later.end > ledger.now:
+        if later is None or not window.start < later.start < until or later.due > ledger.now:
             return window
         window = later
 

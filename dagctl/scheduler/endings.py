@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from dagctl.core.model.records import Cell, Handoff, Run
-from dagctl.core.model.states import FINAL, Actor, RunState, State
+from dagctl.core.model.states import FINAL, Actor, Ending, RunState, State
 from dagctl.core.rules.retries import retry_at
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import run_name, some, span
+from dagctl.core.text.naming import run_name, some, span, task_name
 from dagctl.scheduler.creation import Warn
 from dagctl.store import callbacks, history
 from dagctl.store.ledger import Ledger, TryResult
@@ -69,6 +69,20 @@ def end_run(ledger: Ledger, run: Run, state: RunState, warn: Warn, note: str | N
         warn(f"{dag.dag_id} is now paused: its last {limit} runs failed.", Command("unpause", (dag.dag_id,)))
 
 
+def fail_fast(ledger: Ledger, run: Run) -> None:
+    """Stops all but the teardowns once a cell has failed. A failure from before a clear does not count."""
+    if not (State.FAILED in run.cells.counts and run.dag.spec.fail_fast and run.started_at):
+        return
+    since = run.started_at
+    failures = (one for one in run.cells if one.state is State.FAILED and one.ending is None)
+    if failed := next((one for one in failures if one.ended_at and one.ended_at >= since), None):
+        for cell in [one for one in run.cells if one.state not in FINAL]:
+            if not (cell.task and cell.task.spec.is_teardown):
+                state = State.FAILED if cell.state is State.RUNNING else State.SKIPPED
+                note = f"{task_name(failed)} failed, and the DAG has fail_fast"
+                ledger.cut_short(cell, state, Ending.FAILED_FAST, note)
+
+
 def time_out(ledger: Ledger, run: Run, warn: Warn) -> None:
     dag, unfinished = run.dag, [cell for cell in run.cells if cell.state not in FINAL]
     note = f"the run outlasted its dagrun_timeout of {span(timedelta(seconds=dag.spec.dagrun_timeout or 0))}"
@@ -81,5 +95,5 @@ def time_out(ledger: Ledger, run: Run, warn: Warn) -> None:
         else Command("clear", (dag.dag_id,), ("--run", run.run_id, "--only-failed")),
     )
     for cell in unfinished:
-        ledger.time_out(cell, note)
+        ledger.cut_short(cell, State.SKIPPED, Ending.TIMED_OUT, note)
     end_run(ledger, run, RunState.FAILED, warn, note)

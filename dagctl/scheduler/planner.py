@@ -150,6 +150,7 @@ class Planner:
             for run in [*live.running, *first_queued]:
                 self._match_structure(run)
         for run in live.running:
+            endings.fail_fast(self.ledger, run)
             self._look_at_run(run)
             for cell in run.cells:
                 self.queue.add(cell)
@@ -224,6 +225,8 @@ class Planner:
                 self._look_at_run(run)
         elif run.state is RunState.RUNNING:
             self._runs[run] = None
+            if change.new == State.FAILED and cell.ending is None:
+                endings.fail_fast(self.ledger, run)
             if change.new in WAITING:
                 self._look_at([cell])
             elif change.new in RELEASED and change.new == cell.state:

@@ -37,6 +37,10 @@ class _Options:
         self.port = connection.port or (smtplib.SMTP_PORT if self.no_ssl else smtplib.SMTP_SSL_PORT)
         self.timeout, self.retries = self._number("timeout", 30), int(self._number("retry_limit", 5))
         self.uses_oauth = self._choice("auth_type", "basic", "oauth2") == "oauth2"
+        # Airflow's hook needs disable_ssl even for the ports of STARTTLS, and for a relay with no login.
+        is_relay = not (connection.password or self.uses_oauth or "disable_ssl" in self.extra)
+        starts_plain = self.port in _STARTTLS_PORTS or (is_relay and self.port != smtplib.SMTP_SSL_PORT)
+        self.starts_with_tls = not self.no_ssl and (self.no_tls or not starts_plain)
         self.context = ssl.create_default_context()
         if self._choice("ssl_context", "default", "none") == "none":
             self.context.check_hostname = False
@@ -69,8 +73,7 @@ def _connect_patiently(options: _Options) -> smtplib.SMTP:
 
 def _connect(options: _Options) -> smtplib.SMTP:
     host, port, timeout = options.host, options.port, options.timeout
-    # Airflow's hook differs only in that it needs disable_ssl for the ports of STARTTLS too.
-    if options.no_ssl or (port in _STARTTLS_PORTS and not options.no_tls):
+    if not options.starts_with_tls:
         return smtplib.SMTP(host, port, timeout=timeout)
     try:
         return smtplib.SMTP_SSL(host, port, timeout=timeout, context=options.context)

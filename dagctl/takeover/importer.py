@@ -100,7 +100,7 @@ class Importer:
         if last and (dag.last_window is None or last.start > dag.last_window.start):
             ledger.set_last_window(dag, last)
         window = next_window(dag, ledger.now)
-        ledger.set_next_due(dag, window and window.end)
+        ledger.set_next_due(dag, window and window.due)
         in_airflow, in_dagctl, difference = compare(dag, theirs, ledger.reader, ledger.now)
         # Once dagctl has gone on with a DAG, it is rightly ahead of Airflow.
         if not imports.has_own_runs(store, dag):

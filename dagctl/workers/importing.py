@@ -19,6 +19,7 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
 from dagctl.core.settings import Settings
 from dagctl.protocol.client import Gateway
+from dagctl.runtimes.common.own_timetables import with_windows
 from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.runtimes.files import folder_of, import_folders, is_installed, stamp
 from dagctl.runtimes.interface import Failure, InvalidDag, NeedsAirflow, Runtime
@@ -76,7 +77,15 @@ class Importer:
         try:
             with gateway.aside():
                 specs, warnings = runtime.read(partial(self._execute, path), gateway)
-            dags = {spec.dag_id: self._checked(spec) for spec in specs}
+            dags, faults = {}, {}
+            for spec in specs:
+                dags[spec.dag_id] = self._checked(spec)
+                if spec.schedule.kind == "listed" and not for_tries:
+                    dag = next(one for one in runtime.dags() if one.dag_id == spec.dag_id)
+                    listed, fault = with_windows(dag, spec, gateway)
+                    dags[spec.dag_id] = self._checked(listed)
+                    if fault:
+                        faults[spec.dag_id] = gateway.mask(fault)[:2000]
         except BaseException as error:
             failure = self._failure(path, error)
             problem = gateway.mask(f"{failure.where}: {_cause(error)}")[:2000]
@@ -84,7 +93,9 @@ class Importer:
                 error=problem, needs_airflow=isinstance(error, NeedsAirflow), stamps=dict(_stamps)
             )
             return failed if for_tries else self._scanned(path, failed, runtime, failure)
-        loaded = Loaded(dags, warnings=tuple(map(gateway.mask, warnings)), stamps=dict(_stamps))
+        loaded = Loaded(
+            dags, dag_errors=faults, warnings=tuple(map(gateway.mask, warnings)), stamps=dict(_stamps)
+        )
         return loaded if for_tries else self._scanned(path, loaded, runtime, None)
 
     def preload(self, libraries: Iterable[str]) -> None:

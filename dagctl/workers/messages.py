@@ -89,6 +89,8 @@ class Loaded(ProcessMessage, frozen=True):
     error: str | None = None
     # The errors that the file would meet once the first is mended.
     further_errors: tuple[str, ...] = ()
+    # What stops a single DAG of the file, by its id.
+    dag_errors: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
     # The packages that it lacks, as arguments for pip.
     packages: tuple[str, ...] = ()

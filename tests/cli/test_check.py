@@ -165,10 +165,10 @@ def test_one_command_installs_airflow_and_every_provider(project):
 def test_a_warning_that_files_share_is_printed_once_with_a_count(project):
     for n in range(5):
         project.dag(f"with DAG('d{n}', schedule='{n} 0 * * *'): task(print)()", f"f{n}")
-    project.dag("with DAG('own', fail_fast=True): task(print)()", "own")
+    project.dag("with DAG('own', default_args={'retrys': 1}): task(print)()", "own")
     assert all(len(file["warnings"]) == 1 for file in project.json("check")["files"])
     for printed in (project.out("check"), project.tick().stderr):
         (line,) = [line for line in printed.splitlines() if "Set compat" in line]
         assert "5 files" in line
-        assert printed.count("fail_fast") == 1
+        assert printed.count("retrys") == 1
     assert "Set compat" not in project.tick().stderr

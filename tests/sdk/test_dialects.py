@@ -78,7 +78,7 @@ def test_nothing_is_ignored_in_silence(project):
     files = {
         "web": (f"{ONCE} task(print, doc_md='x', task_display_name='y')()", None, None),
         "resources": (f"{ONCE} task(print, resources={{'cpus': 1}})()", None, "resources is not supported"),
-        "fast": ("with DAG('d', fail_fast=True): task(print)()", None, "fail_fast is not supported"),
+        "fast": ("with DAG('d', fail_fast=True): task(print, trigger_rule='always')()", "fail_fast", None),
         "bare": ("with DAG('d', schedule='@daily'): task(print)()", None, "Set compat"),
         "late": (f"def f(): import airflow.providers.x\n{ONCE} task(f)()", None, "fail when it runs"),
         "typo": (f"{ONCE} task(print, retrys=1)()", "Did you mean retries", None),
@@ -91,7 +91,7 @@ def test_nothing_is_ignored_in_silence(project):
             "from airflow.timetables.base import Timetable\n"
             "class Mine(Timetable): next_dagrun_info = None\n"
             "dag = DAG('d', schedule=Mine())",
-            "no user code runs in the scheduler",
+            "its timetable, Mine, raised",
             None,
         ),
     }

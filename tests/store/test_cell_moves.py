@@ -72,7 +72,7 @@ MOVES = {
         (WORKER, None), [(2, ago(3), "up_for_reschedule", None, "again")],
     ),
     "time out": (
-        "running", {"first_poke_at": None}, "time_out", ("late",),
+        "running", {"first_poke_at": None}, "cut_short", (State.SKIPPED, Ending.TIMED_OUT, "late"),
         STOPPED | {"state": "skipped", "note": "late", "ending": "timed_out"},
         (SCHEDULER, "late"), [(2, NOW, "stopped", "late", None)],
     ),
@@ -186,7 +186,7 @@ ALLOWED_FROM = [
     ("end_try", (WORKER, TryResult(State.SUCCESS, NOW)), {"running"}),
     ("end_try", (SCHEDULER, TryResult(State.SUCCESS, NOW)), set()),
     ("end_try", (SCHEDULER, TryResult(State.UP_FOR_RETRY, NOW)), {"running"}),
-    ("time_out", ("late",), WAITING | {"scheduled", "queued", "running"}),
+    ("cut_short", (State.SKIPPED, Ending.TIMED_OUT, "late"), WAITING | {"scheduled", "queued", "running"}),
     ("mark", (State.FAILED, Ending.MARKED, None), set(State)),
     ("mark", (State.UPSTREAM_FAILED, Ending.MARKED, None), set()),
     ("reset", (PERSON, 1), set(State)),

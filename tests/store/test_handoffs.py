@@ -1,6 +1,6 @@
 import pytest
 
-from dagctl.core.model.states import Actor, State
+from dagctl.core.model.states import Actor, Ending, State
 from dagctl.store import callbacks
 from dagctl.store.ledger import TryResult
 from tests.store.bench import NOW
@@ -34,7 +34,7 @@ def test_a_handoff_has_its_cell_only_while_the_cell_has_its_token(bench):
         (True, "end_try", (Actor.WORKER, TryResult(State.SUCCESS, NOW)), ["reported"]),
         (True, "end_try", (Actor.SCHEDULER, TryResult(State.FAILED, NOW)), ["revoked"]),
         (True, "mark", (State.SUCCESS, None, None), ["revoked"]),
-        (True, "time_out", ("late",), ["revoked"]),
+        (True, "cut_short", (State.SKIPPED, Ending.TIMED_OUT, "late"), ["revoked"]),
         (True, "reset", (Actor.WORKER, 1), ["revoked"]),
     ],
 )

@@ -23,7 +23,7 @@ def dags_document(found: DagList) -> dict[str, Any]:
             "paused": dag.paused,
             "error": dag.problem,
             "next_logical_date": window.start if window else None,
-            "next_run_after": window.end if window else None,
+            "next_run_after": window.due if window else None,
         }
         for dag, window in found.dags
     ]
@@ -35,7 +35,7 @@ def dags_lines(found: DagList) -> Iterator[output.Line]:
         [
             dag.dag_id,
             describe_schedule(dag.spec),
-            when(window.end, dag) if window else _why_not_due(dag),
+            when(window.due, dag) if window else _why_not_due(dag),
             dag.runtime,
             dag.path,
         ]

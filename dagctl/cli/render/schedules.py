@@ -16,8 +16,8 @@ def describe_schedule(spec: DagSpec) -> str:
         parts.append(f"every {calendar or span(timedelta(seconds=schedule.delta.seconds))}")
     elif schedule.kind == "events":
         parts.append(count(len(schedule.events), "event"))
-    elif schedule.kind == "once":
-        parts.append("@once")
+    elif schedule.kind != "none":
+        parts.append(schedule.name or f"@{schedule.kind}")
     if spec.assets:
         parts.append(f"on {some(sorted(assets_named(spec.assets)), 2)}")
     return " or ".join(parts) or "when triggered"

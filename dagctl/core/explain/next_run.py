@@ -52,7 +52,7 @@ def _by_time(dag: Dag, view: Snapshot, now: datetime, last_tick: datetime | None
     if window is None:
         return _no_more(dag)
     name = f"The next run, for {_window_name(window, dag)},"
-    if window.end > now:
+    if window.due > now:
         if (
             dag.spec.start_date_moves
             and timetable.earliest
@@ -62,11 +62,11 @@ def _by_time(dag: Dag, view: Snapshot, now: datetime, last_tick: datetime | None
             return NextRun(
                 f"No run will appear: {problem}. Give it a fixed date in {dag.path}", needs_person=True
             )
-        return NextRun(f"{name} appears at {when(window.end, dag)}, in {span(window.end - now)}", window.end)
-    due = f"{name} has been due since {when(window.end, dag)}"
+        return NextRun(f"{name} appears at {when(window.due, dag)}, in {span(window.due - now)}", window.due)
+    due = f"{name} has been due since {when(window.due, dag)}"
     if full := window_objection(dag, view, now):
-        return NextRun(f"{due}, but {_no_room(full)}", window.end, None, full.needs_person)
-    return NextRun(f"{due}: {since_last_tick(last_tick, now)}", window.end, Command("tick"))
+        return NextRun(f"{due}, but {_no_room(full)}", window.due, None, full.needs_person)
+    return NextRun(f"{due}: {since_last_tick(last_tick, now)}", window.due, Command("tick"))
 
 
 def _no_more(dag: Dag) -> NextRun:
@@ -75,6 +75,8 @@ def _no_more(dag: Dag) -> NextRun:
         return NextRun(
             "It has no schedule, so it runs only when triggered", fix=Command("trigger", (dag.dag_id,))
         )
+    if dag.graph.timetable.runs_out_at:
+        return NextRun("The next tick asks its timetable for more windows", fix=Command("tick"))
     if dag.graph.timetable.never_starts:
         return NextRun(f"No run will appear: its start_date is in the year {LAST_DATE.year} or later")
     if kind == "once" and dag.last_window:

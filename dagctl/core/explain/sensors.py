@@ -60,9 +60,9 @@ def _wait_for_absent_run(cell: Cell, dag: Dag, date: datetime, view: Snapshot, n
         # The first window after a change of schedule may begin between two fire times.
         window = coming
     if window and coming and window.start >= coming.start:
-        if window.end <= now:
+        if window.due <= now:
             return Wait("sensor", f"it waits for {wanted}, which is due", advisory=True)
-        return Wait("sensor", f"it waits for {wanted}, which appears", until=window.end, advisory=True)
+        return Wait("sensor", f"it waits for {wanted}, which appears", until=window.due, advisory=True)
     if window:
         fix = Command("backfill", (dag.dag_id,), date_range(date, date))
         return _in_vain(cell, f"{wanted}, which the schedule has passed over", fix)

@@ -9,7 +9,7 @@ from dagctl.core.lineage.holes import overtaken_by
 from dagctl.core.lineage.once_only import once_only, once_only_obstacle, redo_command, what_to_check
 from dagctl.core.model.records import Cell, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import BROKEN, FINAL, PASSED, UNSTARTED, Ending, State
+from dagctl.core.model.states import BROKEN, FINAL, PASSED, UNSTARTED, State
 from dagctl.core.rules.deadlock import may_free_a_slot
 from dagctl.core.rules.decision import Decision, Hold, decide
 from dagctl.core.rules.forced_states import End, forced_state
@@ -241,7 +241,7 @@ class Explainer:
         name = cell_name(cell)
         if cell.state is State.FAILED:
             return self.mended_by_clear(f"{name} {self.failure(cell)}", cell)
-        if cell.ending is Ending.TIMED_OUT:
+        if cell.is_cut_short:
             return self.mended_by_clear(f"{name} was skipped: {cell.note}", cell)
         if cell.state is State.UPSTREAM_FAILED:
             again = forced_state(cell, cell.task, self._view) if cell.task else None

@@ -153,7 +153,9 @@ class Classifier:
         )
 
     def _failures_above(self, cell: Cell) -> list[Cell]:
-        """Returns the failures for which a cell is upstream_failed."""
+        """Returns the failures for which a cell is upstream_failed, or was stopped by fail_fast."""
+        if cell.ending is Ending.FAILED_FAST:
+            return [one for one in cell.run.cells if one.state is State.FAILED and not one.is_cut_short]
         stack = [cell] if cell.state is State.UPSTREAM_FAILED and cell not in self._failures else []
         while stack:
             above = broken_above(stack[-1])

@@ -48,7 +48,7 @@ def gaps_in(dag: Dag, uncovered: Iterable[tuple[datetime, datetime]]) -> Iterato
         anchor = dag.last_window.end if dag.last_window else None
         whole: list[Window] = list(islice(timetable.between(start, owed[-1].start, anchor), _MOST_COUNTED))
         dates = date_range(start, owed[-1].start if counted else end - INSTANT)
-        options = dates if counted and whole == owed else (*dates, "--gaps")
+        options = dates if counted and whole == owed and dag.spec.allows("backfill") else (*dates, "--gaps")
         yield Gap(start, end, message, Command("backfill", (dag.dag_id,), options))
 
 

@@ -76,7 +76,7 @@ class Hole(Struct, frozen=True, eq=False):
             return f"it {how}, and its task has left the file"
         if self.kind == "marked":
             return f"marked {cell.state} by hand{note}"
-        if cell.ending is Ending.TIMED_OUT:
+        if cell.is_cut_short:
             return (
                 f"{cell.note}, so {'its chain goes on without it' if cell.is_in_chain else 'it was skipped'}"
             )
@@ -102,7 +102,7 @@ class Hole(Struct, frozen=True, eq=False):
 
 def problem_id_of(cell: Cell, *, stale: bool = False) -> str:
     """With `stale`, it names what the cell has made stale. That is part of its failure, if it has failed."""
-    if cell.ending is Ending.TIMED_OUT:
+    if cell.is_cut_short:
         return f"timeout:{cell.run.dag.dag_id}"
     kind = "stale" if stale and (cell.state is not State.FAILED or cell.accepted) else "task"
     return f"{kind}:{cell.run.dag.dag_id}:{cell.task_id}"
@@ -110,7 +110,7 @@ def problem_id_of(cell: Cell, *, stale: bool = False) -> str:
 
 def kind_of(cell: Cell, view: Snapshot) -> Kind:
     if cell.state in PASSED:
-        if cell.ending in (Ending.TIMED_OUT, Ending.TASK_LEFT):
+        if cell.is_cut_short or cell.ending is Ending.TASK_LEFT:
             return "dropped" if cell.task else "overtaken"
         return "marked" if cell.marked and (cell.is_in_chain or not cell.stale) else "stale"
     return "failed" if cell.state in BROKEN and not overtaker(cell, view) else "overtaken"

@@ -13,7 +13,7 @@ from dagctl.core.lineage.staleness import built_on, passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, UNSTARTED, Ending, State
+from dagctl.core.model.states import FINAL, UNSTARTED, State
 from dagctl.core.rules.forced_states import forced_state
 from dagctl.core.rules.reach import broken_above, with_setups
 from dagctl.core.rules.runs import tasks_in
@@ -89,8 +89,8 @@ def _with_needs(cells: list[Cell], classifier: Classifier) -> Iterable[Cell]:
         if cell.run not in runs:
             runs.add(cell.run)
             links += view.links.of_run(cell.run)
-            # A dagrun_timeout stops a whole run, so the run is taken up again as a whole.
-            frontier += [one for one in cell.run.cells if one.ending is Ending.TIMED_OUT and not one.accepted]
+            # A run that was cut short is taken up again as a whole.
+            frontier += [one for one in cell.run.cells if one.is_cut_short and not one.accepted]
         inputs = [
             *relation.before(cell, view),
             *(one for link in links for one in relation.sources(link, view)),

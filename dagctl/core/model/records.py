@@ -210,8 +210,13 @@ class Cell(Struct, eq=False):
 
     @property
     def is_broken(self) -> bool:
-        """Returns whether it failed, could not run, or was skipped by a dagrun_timeout."""
-        return self.state in BROKEN or self.ending is Ending.TIMED_OUT
+        """Returns whether it failed, could not run, or was cut short."""
+        return self.state in BROKEN or self.is_cut_short
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Returns whether it was ended along with the rest of its run."""
+        return self.ending is Ending.TIMED_OUT or self.ending is Ending.FAILED_FAST
 
     def __repr__(self) -> str:
         return f"<{self.task_id}[{self.map_index}] {self.state} in {self.run!r}>"

@@ -48,6 +48,8 @@ class Ending(StrEnum):
     NOT_TRIGGERED = "not_triggered"
     # Its run outlasted its dagrun_timeout.
     TIMED_OUT = "timed_out"
+    # Another cell of its run failed, and its DAG has fail_fast.
+    FAILED_FAST = "failed_fast"
     MARKED = "marked"
     # Another task called `set_state` on it.
     SET_BY_TASK = "set_by_task"
@@ -90,7 +92,7 @@ _CELL_MOVES = [
     (Actor.SCHEDULER, WAITING, {State.UPSTREAM_FAILED, State.SKIPPED, State.REMOVED, State.FAILED}),
     # Its worker died or was stopped.
     (Actor.SCHEDULER, {State.RUNNING}, {State.UP_FOR_RETRY, State.FAILED}),
-    # Its run timed out.
+    # Its run was cut short.
     (Actor.SCHEDULER, UNFINISHED, {State.SKIPPED}),
     (Actor.WORKER, {State.QUEUED}, {State.RUNNING}),
     (Actor.WORKER, {State.RUNNING}, MARKS | PENDING),

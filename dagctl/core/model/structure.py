@@ -6,7 +6,7 @@ Times are plain `datetime`s in UTC, and durations are seconds.
 """
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -28,11 +28,25 @@ class Span(Spec, frozen=True):
     calendar: dict[str, int] = {}
 
 
+class ListedWindow(NamedTuple):
+    start: datetime
+    end: datetime
+    due: datetime
+
+
 class Schedule(Spec, frozen=True):
     """When a DAG runs. The `windows` kinds run as each window closes, and `trigger` kinds at their time."""
 
     kind: Literal[
-        "none", "once", "events", "cron_windows", "cron_trigger", "delta_windows", "delta_trigger"
+        "none",
+        "once",
+        "events",
+        "cron_windows",
+        "cron_trigger",
+        "delta_windows",
+        "delta_trigger",
+        "continuous",
+        "listed",
     ] = "none"
     crons: tuple[str, ...] = ()
     # An IANA name, or a fixed offset such as "+05:30". Empty means the DAG's own zone.
@@ -45,6 +59,14 @@ class Schedule(Spec, frozen=True):
     run_immediately: bool | float = False
     events: tuple[datetime, ...] = ()
     restrict_to_events: bool = False
+    # A timetable with code of its own is `listed`: a parser has asked it for these windows, oldest first.
+    name: str = ""
+    windows: tuple[ListedWindow, ...] = ()
+    # The start_date from which they are listed, and whether the timetable has later ones.
+    listed_from: datetime | None = None
+    has_more: bool = False
+    # With catchup off, the timetable has passed over the windows that begin before this.
+    resume_at: datetime | None = None
 
 
 class AssetCondition(Spec, frozen=True):
@@ -155,6 +177,9 @@ class DagSpec(Spec, frozen=True):
     max_active_tasks: int = 16
     dagrun_timeout: float | None = None
     max_consecutive_failed_dag_runs: int = 0
+    fail_fast: bool = False
+    # With none, runs of every type are allowed.
+    allowed_run_types: tuple[str, ...] = ()
     # This is None if the file does not say.
     paused_at_first: bool | None = None
     params: dict[str, ParamSpec] = {}
@@ -166,6 +191,9 @@ class DagSpec(Spec, frozen=True):
     doc_md: str = ""
     tags: tuple[str, ...] = ()
     owners: tuple[str, ...] = ()
+
+    def allows(self, run_type: str) -> bool:
+        return run_type in (self.allowed_run_types or [run_type])
 
     @property
     def has_time_limits(self) -> bool:

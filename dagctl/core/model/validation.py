@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from dagctl.core.model.graph import Graph
+from dagctl.core.model.states import RunType
 from dagctl.core.model.structure import DagSpec, Span, TaskSpec
 from dagctl.core.rules.mapping import literal_length
 from dagctl.core.rules.trigger_rules import TRIGGER_RULES
@@ -52,10 +53,27 @@ def validate(spec: DagSpec, max_tasks: int, max_map_length: int) -> None:
                 f"task {ordered.id}: it is mapped over {min(strangers)}, which is not in this DAG"
             )
     _check_schedule(spec)
+    _check_run_options(spec)
     timetable = graph.timetable
     has_start = timetable.earliest or timetable.never_starts
-    if spec.catchup and spec.schedule.kind not in ("none", "once", "events") and not has_start:
+    if spec.catchup and spec.schedule.kind not in ("none", "once", "events", "continuous") and not has_start:
         raise ValueError("catchup needs a start_date to catch up from")
+
+
+def _check_run_options(spec: DagSpec) -> None:
+    for task in spec.tasks if spec.fail_fast else ():
+        if task.trigger_rule not in ("all_success", "all_done_setup_success"):
+            raise ValueError(f"task {task.task_id}: with fail_fast, trigger_rule must be all_success")
+    if spec.schedule.kind == "continuous" and spec.max_active_runs > 1:
+        raise ValueError("the schedule @continuous needs max_active_runs=1")
+    if unknown := set(spec.allowed_run_types) - {*RunType, "asset_materialization"}:
+        raise ValueError(f"allowed_run_types has {min(unknown)!r}, which is none of {', '.join(RunType)}")
+    needed = [RunType.SCHEDULED] * (spec.schedule.kind != "none") + [RunType.ASSET_TRIGGERED] * bool(
+        spec.assets
+    )
+    for run_type in needed or [RunType.MANUAL]:
+        if not spec.allows(run_type):
+            raise ValueError(f"with its schedule, allowed_run_types must include {run_type}")
 
 
 def _check_schedule(spec: DagSpec) -> None:

@@ -14,7 +14,7 @@ from dagctl.core.lineage.holes import Hole, problem_id_of
 from dagctl.core.lineage.repair import plan_repair
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PASSED, Ending, State
+from dagctl.core.model.states import FINAL, PASSED, State
 from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection, window_objection
 from dagctl.core.rules.watching import watch_of
@@ -146,7 +146,7 @@ def _of_holes(key: str, group: _Group, classifier: Classifier, selections: _Sele
 def _a_clear_mends(hole: Hole, classifier: Classifier) -> bool:
     """It does not if the cell needs more than itself redone, or if other work has gone on without it."""
     cell = hole.cell
-    if not (cell and hole.kind == "failed" and cell.state is State.FAILED) or cell.ending is Ending.TIMED_OUT:
+    if not (cell and hole.kind == "failed" and cell.state is State.FAILED) or cell.is_cut_short:
         return False
     plan = plan_repair([hole], [], classifier)
     # A clear takes setups and teardowns along.
@@ -168,7 +168,7 @@ def _earliest(holes: list[Hole]) -> list[Hole]:
 def _failure_lines(first: Hole, failures: list[Hole], classifier: Classifier) -> list[str]:
     assert first.cell is not None
     cell, runs = first.cell, list(dict.fromkeys(hole.run for hole in failures if hole.run))
-    if cell.ending is Ending.TIMED_OUT:
+    if cell.is_cut_short:
         lines = [f"{first.dag.dag_id} {run_name(cell.run)} failed: {cell.note}"]
     else:
         lines = [
@@ -176,7 +176,7 @@ def _failure_lines(first: Hole, failures: list[Hole], classifier: Classifier) ->
         ]
     if len(runs) > 1:
         lines.append(f"It failed in {len(runs):,} runs, the latest being {run_name(runs[-1])}")
-    elif len(failures) > 1 and cell.ending is not Ending.TIMED_OUT:
+    elif len(failures) > 1 and not cell.is_cut_short:
         lines.append(f"{len(failures):,} of its cells failed in that run")
     return lines
 

@@ -85,11 +85,7 @@ def _by_upstream(cell: Cell, task: Task) -> End | None:
         if states := {setup.state for above in setups for setup in cells.paired_with(cell, above)}:
             verdict = Above(states).needs_a_success()
     # A skip by a dagrun_timeout is handed on as a failure, so that clearing it brings this cell back.
-    if (
-        verdict is State.SKIPPED
-        and cell.cleared
-        and any(above.ending is Ending.TIMED_OUT for above in broken_above(cell))
-    ):
+    if verdict is State.SKIPPED and cell.cleared and any(above.is_cut_short for above in broken_above(cell)):
         return End(State.UPSTREAM_FAILED)
     return End(verdict) if verdict in FINAL else None
 

@@ -121,6 +121,6 @@ def _windows_without_runs(dag: Dag, view: Snapshot, now: datetime) -> Iterator[W
             return
         if not view.source.runs_named(dag, (), (window.start,)):
             yield window
-        if window.end > now:
+        if window.due > now:
             return
         window = dag.graph.following(window)

@@ -7,7 +7,7 @@ from dagctl.core.lineage.linked_runs import source_objection
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot, rank
-from dagctl.core.model.states import BROKEN, FINAL, Ending, RunState, RunType, State
+from dagctl.core.model.states import BROKEN, FINAL, RunState, RunType, State
 from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
@@ -62,7 +62,7 @@ def creation_objection(dag: Dag, view: Snapshot, now: datetime, most: int | None
 
 def window_objection(dag: Dag, view: Snapshot, now: datetime) -> Wait | None:
     # Without catchup a window that gets no run now may never get one, and a chain cannot afford that.
-    if dag.graph.chains and not dag.spec.catchup:
+    if dag.graph.chains and not dag.spec.catchup and dag.spec.schedule.kind != "continuous":
         return None
     if wait := creation_objection(dag, view, now):
         return wait
@@ -128,7 +128,7 @@ def outcome(run: Run) -> RunState | None:
     """None while any cell is not final."""
     if not run.cells.counts.keys() <= FINAL:
         return None
-    if State.SKIPPED in run.cells.counts and any(cell.ending is Ending.TIMED_OUT for cell in run.cells):
+    if State.SKIPPED in run.cells.counts and any(cell.is_cut_short for cell in run.cells):
         return RunState.FAILED
     only_leaves = run.dag.spec.only_leaves_fail_run
     states = run.cells.states(run.dag.graph.leaves) if only_leaves else run.cells.counts.keys()

@@ -1,7 +1,9 @@
 """Which windows a schedule has, and which of them comes next."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from dagctl.core.model.structure import DagSpec
@@ -24,16 +26,26 @@ LAST_DATE = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Window(NamedTuple):
-    """A run's period. Its start is the logical date, and its end is when the run falls due."""
+    """A run's period. Its start is the logical date."""
 
     start: datetime
     end: datetime
+
+    @property
+    def due(self) -> datetime:
+        return self.end
+
+
+class _WindowDueAt(Window):
+    due: datetime = LAST_DATE
 
 
 class Timetable:
     """The base class has no schedule. `last` is always the newest window that the schedule has had."""
 
     has_windows = False
+    # Its windows are known only up to this time, and its file must be read again for more.
+    runs_out_at: datetime | None = None
 
     def __init__(self, spec: DagSpec) -> None:
         self.schedule = spec.schedule
@@ -80,6 +92,59 @@ class Once(Timetable):
     def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
         if self.earliest and first <= self.earliest <= final:
             yield Window(self.earliest, self.earliest)
+
+
+class Continuous(Timetable):
+    """Each window reaches from the last one to the last whole minute, so that a tick can end."""
+
+    has_windows = True
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        start = max(
+            filter(None, (last and last.end, self.earliest)), default=first_seen.replace(microsecond=0)
+        )
+        end = max(start + timedelta(minutes=1), now).replace(second=0, microsecond=0)
+        return None if self._too_late(end) else Window(start, end)
+
+    def following(self, window: Window) -> Window | None:
+        return Window(window.end, window.end + timedelta(minutes=1))
+
+
+class ListedWindows(Timetable):
+    """Has the windows that a timetable with code of its own gave when its file was last read."""
+
+    def __init__(self, spec: DagSpec) -> None:
+        super().__init__(spec)
+        self._listed = listed = self.schedule.windows
+        # The last one only says where the one before it is followed.
+        self._usable = len(listed) - self.schedule.has_more
+        self.runs_out_at = listed[-1].due if listed and self.schedule.has_more else None
+        self.has_windows = any(one.start < one.end for one in listed) and all(
+            one.end <= later.start for one, later in pairwise(listed)
+        )
+
+    def next(self, last: Window | None, first_seen: datetime, now: datetime) -> Window | None:
+        bounds = (last and last.start + INSTANT, self.schedule.resume_at)
+        return next(self.between(max(filter(None, bounds), default=FIRST_DATE), LAST_DATE, None), None)
+
+    def between(self, first: datetime, final: datetime, anchor: datetime | None) -> Iterator[Window]:
+        windows = map(self._window, range(self._index_of(first), self._usable))
+        return takewhile(lambda window: window.start <= final, windows)
+
+    def filling(self, start: datetime, end: datetime) -> Iterator[Window]:
+        return self.between(start, end - INSTANT, None)
+
+    def following(self, window: Window) -> Window | None:
+        index = self._index_of(window.start + INSTANT)
+        return self._window(index) if index < len(self._listed) else None
+
+    def _index_of(self, start: datetime) -> int:
+        return bisect_left(self._listed, start, key=lambda one: one.start)
+
+    def _window(self, index: int) -> Window:
+        window = _WindowDueAt(*self._listed[index][:2])
+        window.due = self._listed[index].due
+        return window
 
 
 class Repeating(Timetable):
@@ -244,6 +309,8 @@ def timetable_for(spec: DagSpec) -> Timetable:
     kinds: dict[str, type[Timetable]] = {
         "none": Timetable,
         "once": Once,
+        "continuous": Continuous,
+        "listed": ListedWindows,
         "cron_windows": Windows,
         "delta_windows": Windows,
     }

@@ -16,7 +16,7 @@ from dagctl.runtimes.airflow.describe import convert_schedule
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
 from dagctl.sdk.authoring.dag_queries import DagQueries
-from dagctl.sdk.authoring.timetables import Timetable, time_schedule
+from dagctl.sdk.authoring.timetables import Timetable, has_own_code, time_schedule
 from dagctl.sdk.context_values.values import ContextValues
 from dagctl.sdk.running import context_keys, dag_run, task_instance
 from dagctl.sdk.running.attributes import missing_attribute
@@ -47,6 +47,9 @@ class DagTimetable(Timetable):
 
     def __init__(self, dag: Any) -> None:
         self._dag, self._original = dag, dag.timetable
+        if has_own_code(convert_schedule(dag.schedule)):
+            for name in ("next_dagrun_info", "infer_manual_data_interval"):
+                setattr(self, name, getattr(dag.timetable, name))
 
     @property
     def schedule(self) -> Schedule:  # type: ignore[override]

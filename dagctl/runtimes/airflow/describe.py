@@ -14,12 +14,11 @@ from dagctl.runtimes.common.describe import DagFields, TaskFields
 from dagctl.runtimes.interface import InvalidDag
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring import assets, deadlines, timetables
-from dagctl.sdk.authoring.arguments import UNSUPPORTED_FOR_DAGS, UNSUPPORTED_FOR_TASKS
+from dagctl.sdk.authoring.arguments import UNSUPPORTED_FOR_TASKS
 from dagctl.sdk.authoring.params import Param
 
 
 def dag_fields(dag: Any) -> DagFields:
-    _warn_of_unsupported(f"DAG {dag.dag_id!r}", dag, UNSUPPORTED_FOR_DAGS)
     params = {name: _param(dag.params.get_param(name)) for name in dag.params}
     return DagFields(
         dag.compat, convert_schedule(dag.schedule), dates.zone_name(dag.timezone), params, deadlines_of(dag)
@@ -126,7 +125,7 @@ def convert_schedule(given: Any) -> object:
             )
         case "AssetTriggeredTimetable":
             return _condition(given.asset_condition)
-        case "NullTimetable" | "OnceTimetable":
+        case "NullTimetable" | "OnceTimetable" | "ContinuousTimetable":
             return getattr(timetables, kind)()
         case "CronDataIntervalTimetable":
             return timetables.CronDataIntervalTimetable(field("expression"), field("timezone"))

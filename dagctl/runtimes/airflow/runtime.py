@@ -27,7 +27,7 @@ from dagctl.runtimes.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.airflow.legacy import options, postgres_driver
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.common import tracebacks
-from dagctl.runtimes.common.describe import assigned_dag, describe_all
+from dagctl.runtimes.common.describe import assigned, describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.runtimes.interface import Problem
 from dagctl.sdk import current
@@ -92,4 +92,4 @@ class AirflowRuntime:
         import_module("jinja2").Environment().from_string("{{ ds }}")
 
     def run(self, assignment: Assignment, gateway: Gateway) -> None:
-        attempt.TryRunner(assignment, *assigned_dag(self._dags, assignment), gateway).run()
+        attempt.TryRunner(*assigned(self._dags, assignment, gateway), gateway).run()

@@ -9,7 +9,7 @@ from dagctl.core.settings import RuntimeName, Settings
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.builtin import import_hook, review
-from dagctl.runtimes.common.describe import DagFields, TaskFields, assigned_dag, describe_all
+from dagctl.runtimes.common.describe import DagFields, TaskFields, assigned, describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.runtimes.compat import table
 from dagctl.runtimes.compat.locating import airflow_file
@@ -85,7 +85,7 @@ class BuiltinRuntime:
             self.warm_up()
         assert self._do is not None
         current.gateway = gateway
-        self._do(assignment, *assigned_dag(self._dags, assignment), gateway)
+        self._do(*assigned(self._dags, assignment, gateway), gateway)
 
 
 def _dags_of(module: ModuleType) -> list[DAG]:

@@ -10,10 +10,12 @@ from msgspec import structs
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
 from dagctl.core.settings import Compat
+from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
 from dagctl.protocol.messaging import is_messaging_operator
 from dagctl.runtimes.common.moving_start import start_date_moves
 from dagctl.runtimes.common.other_dags import senses, sensor_target, triggers, waits_for_triggered_run
+from dagctl.runtimes.common.own_timetables import with_manual_window
 from dagctl.runtimes.interface import InvalidDag, NotInFile
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
@@ -115,6 +117,8 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
         max_active_tasks=dag.max_active_tasks,
         dagrun_timeout=_seconds(dag.dagrun_timeout, "dagrun_timeout"),
         max_consecutive_failed_dag_runs=dag.max_consecutive_failed_dag_runs,
+        fail_fast=bool(dag.fail_fast),
+        allowed_run_types=tuple(sorted(getattr(one, "value", one) for one in dag.allowed_run_types or ())),
         paused_at_first=None if dag.is_paused_upon_creation is None else bool(dag.is_paused_upon_creation),
         params=_params(fields.params, runs_by_itself=schedule.kind != "none" or assets is not None),
         has_success_callback=bool(dag.on_success_callback),
@@ -131,8 +135,6 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
 
 
 def _schedule(compat: Compat, given: Any) -> tuple[Schedule, AssetCondition | None]:
-    if isinstance(given, str) and given == "@continuous":
-        raise InvalidDag("the schedule @continuous is not supported; use a short cron such as * * * * *")
     if given is None or isinstance(given, str) or is_delta(given):
         return time_schedule(compat, given), None
     if isinstance(given, BaseAsset):
@@ -141,14 +143,8 @@ def _schedule(compat: Compat, given: Any) -> tuple[Schedule, AssetCondition | No
         return Schedule(), AssetAll(*given).condition() if given else None
     if isinstance(given, AssetOrTimeSchedule):
         return _schedule(compat, given.timetable)[0], _schedule(compat, given.assets)[1]
-    if has_own_code(given):
-        raise InvalidDag(
-            f"{type(given).__name__} is a timetable with code of its own, and no user code runs in the "
-            "scheduler. Use a cron string, MultipleCronTriggerTimetable or EventsTimetable, with a "
-            "short circuit for the days to leave out."
-        )
-    if isinstance(given, Timetable):
-        return given.schedule, None
+    if has_own_code(given) or isinstance(given, Timetable):
+        return time_schedule(compat, given), None
     raise InvalidDag(
         f"schedule must be a cron string, a timedelta, a timetable, assets or None, not {given!r}"
     )
@@ -248,10 +244,12 @@ def _backoff(task: BaseOperator) -> float:
     return factor
 
 
-def assigned_dag(dags: Mapping[str, tuple[DAG, DagSpec]], assignment: Assignment) -> tuple[DAG, DagSpec]:
+def assigned(
+    dags: Mapping[str, tuple[DAG, DagSpec]], assignment: Assignment, gateway: Gateway
+) -> tuple[Assignment, DAG, DagSpec]:
     dag_id, task_id = assignment.run.dag_id, assignment.task_id
     if dag_id not in dags:
         raise NotInFile(f"DAG {dag_id}")
     if task_id and task_id not in dags[dag_id][0].task_dict:
         raise NotInFile(f"task {task_id} in the DAG {dag_id}")
-    return dags[dag_id]
+    return with_manual_window(assignment, *dags[dag_id], gateway), *dags[dag_id]

@@ -21,7 +21,7 @@ from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.naming import cell_name, some, when
 from dagctl.scheduler.changes.batches import Batches, split
 from dagctl.scheduler.changes.clearing import Selection, clear, conclude
-from dagctl.scheduler.changes.trigger import require_runnable
+from dagctl.scheduler.changes.trigger import require_allowed, require_runnable
 from dagctl.scheduler.creation import add_missing_cells, unused_run_id, window_dates
 from dagctl.store.ledger import Ledger
 
@@ -221,6 +221,8 @@ def _finish_by_hand(ledger: Ledger, run: Run, state: State, ending: Ending, note
 def _check(ledger: Ledger, request: Request) -> None:
     dag = request.dag
     require_runnable(dag, request.conf or {})
+    if not request.gaps:
+        require_allowed(dag, RunType.BACKFILL)
     if dag.spec.schedule.kind == "none":
         raise Refused(
             f"{dag.dag_id} has no time schedule, so it has no windows. Use `dagctl trigger` for a run."
@@ -275,7 +277,7 @@ def _choose(
     covering = [run for run in (before, *near) if run and run.on_schedule]
     for window in windows:
         run = by_date.get(window.start)
-        if window.end > ledger.now:
+        if window.due > ledger.now:
             left["not closed yet"] += 1
         elif run is None and dag.graph.timetable.has_windows and _overlaps(window, covering):
             left["covered by runs of an earlier schedule"] += 1

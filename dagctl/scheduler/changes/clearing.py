@@ -47,10 +47,14 @@ def tasks_asked_for(selection: Selection) -> set[str]:
 
 def cells_to_clear(ledger: Ledger, selection: Selection, actor: Actor) -> list[Cell]:
     cells = _chosen(ledger, selection, actor, with_setups=True)
-    # A dagrun_timeout stops a whole run, so the run is taken up again as a whole.
-    for run in dict.fromkeys(cell.run for cell in cells if cell.ending is Ending.TIMED_OUT):
-        cells += [cell for cell in run.cells if cell.ending is Ending.TIMED_OUT and cell.task]
+    # A run that was cut short is taken up again as a whole.
+    for run in dict.fromkeys(cell.run for cell in cells if cell.is_cut_short or _failed_fast(cell)):
+        cells += [cell for cell in run.cells if cell.is_cut_short and cell.task]
     return cells
+
+
+def _failed_fast(cell: Cell) -> bool:
+    return cell.state is State.FAILED and cell.run.dag.spec.fail_fast
 
 
 def _never_ran_below(cells: list[Cell]) -> list[Cell]:
@@ -64,7 +68,7 @@ def mark(
     cells = [
         cell
         for cell in _chosen(ledger, selection, Actor.PERSON, with_setups=False)
-        if cell.state is not state or cell.ending is Ending.TIMED_OUT
+        if cell.state is not state or cell.is_cut_short
     ]
     for cell in cells:
         stale = inherited(cell, ledger.view) if state is State.SUCCESS else None

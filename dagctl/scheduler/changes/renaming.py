@@ -76,7 +76,7 @@ def rename_dag(ledger: Ledger, old: Dag, new: Dag) -> Renamed:
     absences.record(store, old.spec, new.spec)
     new.first_seen, new.last_window = old.first_seen, old.last_window or new.last_window
     window = next_window(new, ledger.now)
-    ledger.set_next_due(new, window and window.end)
+    ledger.set_next_due(new, window and window.due)
     return Renamed(runs - len(lost), cells - sum(lost), sum(sizes.values()), old.paused or stays_paused)
 
 

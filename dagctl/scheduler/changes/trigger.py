@@ -24,6 +24,11 @@ def require_runnable(dag: Dag, conf: dict[str, Any]) -> None:
         raise Refused(f"The conf does not suit {dag.dag_id}: {'; '.join(problems)}.")
 
 
+def require_allowed(dag: Dag, run_type: RunType) -> None:
+    if not dag.spec.allows(run_type):
+        raise Refused(f"{dag.dag_id} takes no {run_type} run. Add that to allowed_run_types in {dag.path}.")
+
+
 def free_date_now(ledger: Ledger, dag: Dag) -> datetime:
     """Returns the present as a logical date, cut to the whole second unless that date is taken."""
     whole = ledger.now.replace(microsecond=0)
@@ -42,6 +47,7 @@ def trigger(
 ) -> Run:
     require_runnable(dag, conf)
     run_type = RunType.MANUAL if actor is Actor.PERSON else RunType.OPERATOR_TRIGGERED
+    require_allowed(dag, run_type)
     if run_id is not None:
         _check_run_id(run_id)
     for run in ledger.reader.runs_named(dag, (run_id,) if run_id else (), (date,) if date else ()):
@@ -86,7 +92,7 @@ def _refuse_window(dag: Dag, date: datetime, now: datetime) -> None:
     coming = next_window(dag, now)
     window = next(dag.graph.timetable.between(date, date, coming and coming.end), coming)
     problem = f"{when(date, dag)} is the date of a window that the schedule of {dag.dag_id} has yet to run"
-    if window and window.end <= now:
+    if window and window.due <= now:
         raise Refused(f"{problem}. It is due, so run it with:", Command("tick", (dag.dag_id,)))
     undated = Command("trigger", (dag.dag_id,), ("--no-logical-date",))
     raise Refused(f"{problem}, and a manual run would take its place. Give another date, or none:", undated)

@@ -228,6 +228,7 @@ class Refresh:
             dags=digests,
             error=loaded.error,
             further_errors=loaded.further_errors,
+            dag_errors=loaded.dag_errors,
             packages=loaded.packages,
             warnings=loaded.warnings,
             timed_out=loaded.timed_out,

@@ -34,6 +34,8 @@ class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
     packages: tuple[str, ...] = ()
     # Its DAGs whose ids are also in other files.
     clashes: tuple[str, ...] = ()
+    # What stops a single DAG, by its id.
+    dag_errors: dict[str, str] = {}
     warnings: tuple[str, ...] = ()
     timed_out: bool = False
     failing_since: datetime | None = None
@@ -46,7 +48,8 @@ class FileReport(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def errors(self) -> list[str]:
-        return [self.error] if self.error else list(self.clashes)
+        own = (f"DAG {dag_id}: {error}" for dag_id, error in self.dag_errors.items())
+        return [self.error] if self.error else [*self.clashes, *own]
 
 
 class Reading(NamedTuple):
@@ -128,7 +131,7 @@ def record(
             paused = _add_dag(store, dag_id, spec_json, now, new_dags_paused, former)
         else:
             continue
-        problem = _clash(dag_id, paths) if len(paths) > 1 else None
+        problem = _clash(dag_id, paths) if len(paths) > 1 else report.dag_errors.get(dag_id)
         if known is None or (path, runtime, problem) != (known.path, known.runtime, known.file_problem):
             catalog.set_file(store, dag_id, path, runtime, problem)
         if spec_json and (known is None or report.dags[dag_id] != known.digest):
@@ -188,7 +191,7 @@ def _record_structure(
     dag.last_window = known.last_window if known else None
     try:
         window = next_window(dag, now)
-        due = window and window.end
+        due = window.due if window else dag.graph.timetable.runs_out_at
     except Exception:
         # The planner meets the same error, and reports it as this DAG's problem.
         due = now

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from dagctl.core.model.records import Cell, Run
+from dagctl.core.model.structure import Schedule
 from dagctl.core.rules.watching import news
 from dagctl.core.settings import Settings
 from dagctl.protocol import messages as m
@@ -41,6 +42,10 @@ def answer_while_loading(
             if store and may_write:
                 variables.put(store, "variable", key, value)
             return granted(None)
+        case m.GetSchedule(dag_id):
+            dag = Reader(store, settings).view.dags.get(dag_id) if store and settings else None
+            last = dag.last_window if dag else None
+            return granted((dag.spec.schedule if dag else Schedule(), last and (*last, last.end)))
         case m.GetDag() | m.GetPreviousRun() | m.GetRuns() | m.GetCells() if store and settings:
             return look_up(Reader(store, settings), request)
         case m.GetDag() | m.GetPreviousRun() | m.GetNews():

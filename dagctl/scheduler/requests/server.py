@@ -106,7 +106,9 @@ class RequestServer:
                 self._push(cell, key, value, secrets)
                 if key == m.RETURN_KEY:
                     self.ledger.set_returned(cell, value is not None)
-            case m.Describe(rendered, watch) if cell:
+            case m.Describe(rendered, watch, window) if cell:
+                if window and not cell.run.on_schedule:
+                    self.ledger.set_window(cell.run, *window)
                 if rendered is not None:
                     tries.set_rendered(self.store, cell, _json(rendered))
                 if watch and cell.token == handoff.token:
@@ -231,7 +233,7 @@ class RequestServer:
             map_index=cell.map_index if cell else -1,
             try_number=try_number,
             last_try=last_try(cell) if cell else 0,
-            next_run_after=following and following.end,
+            next_run_after=following and following.due,
             triggering_events=tuple(events),
         )
 

@@ -22,12 +22,6 @@ WEB_ONLY_FOR_DAGS = frozenset(
         "rerun_with_latest_version",
     }
 )
-# Each unsupported argument is listed with what happens instead.
-UNSUPPORTED_FOR_DAGS = {
-    "allowed_run_types": "runs of every type are allowed",
-    "fail_fast": "the other tasks go on after one fails",
-    "fail_stop": "the other tasks go on after one fails",
-}
 # These only affect web pages, or ask for what always happens.
 HARMLESS_FOR_TASKS = frozenset(
     {"allow_nested_operators", "doc_json", "doc_rst", "doc_yaml", "logger_name", "provide_context"}

@@ -6,12 +6,11 @@ import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta, tzinfo
-from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, overload
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, cast, overload
 
 from dagctl.core.errors import suggestion
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.arguments import (
-    UNSUPPORTED_FOR_DAGS,
     WEB_ONLY_FOR_DAGS,
     Callbacks,
     callback_list,
@@ -23,7 +22,7 @@ from dagctl.sdk.authoring.dag_queries import DagQueries
 from dagctl.sdk.authoring.origin import find_origin
 from dagctl.sdk.authoring.params import DagParam, ParamsDict
 from dagctl.sdk.authoring.task_group import TaskGroup
-from dagctl.sdk.authoring.timetables import Timetable, time_schedule
+from dagctl.sdk.authoring.timetables import Timetable, has_own_code, time_schedule
 from dagctl.sdk.exceptions import (
     AirflowDagCycleException,
     AirflowException,
@@ -84,15 +83,18 @@ class DAG(DagAttributes, DagQueries):
         doc_md: str | None = None,
         dag_display_name: str | None = None,
         auto_register: bool = True,
+        fail_fast: bool = False,
+        allowed_run_types: str | Collection[str] | None = None,
         schedule_interval: Any = UNSET,
         timetable: Any = UNSET,
         concurrency: int | None = None,
+        fail_stop: bool = False,
         **other: Any,
     ) -> None:
         if not isinstance(dag_id, str):
             raise TypeError(f"dag_id must be text, not {dag_id!r}")
         if other:
-            settle_other_arguments(f"DAG {dag_id!r}", other, DAG, WEB_ONLY_FOR_DAGS, UNSUPPORTED_FOR_DAGS)
+            settle_other_arguments(f"DAG {dag_id!r}", other, DAG, WEB_ONLY_FOR_DAGS, {})
         schedules = [given for given in (schedule, schedule_interval, timetable) if given is not UNSET]
         if len(schedules) > 1:
             raise ValueError(f"DAG {dag_id!r} may have only one of schedule, schedule_interval and timetable")
@@ -139,6 +141,10 @@ class DAG(DagAttributes, DagQueries):
         self.doc_md = doc_md
         self.dag_display_name = dag_display_name or dag_id
         self.auto_register = auto_register
+        self.fail_fast = self.fail_stop = bool(fail_fast or fail_stop)
+        self.allowed_run_types = (
+            [allowed_run_types] if isinstance(allowed_run_types, str) else allowed_run_types
+        )
         self.owner_links = other.get("owner_links") or {}
 
         self.task_dict: dict[str, BaseOperator] = {}
@@ -164,6 +170,8 @@ class DAG(DagAttributes, DagQueries):
 
     @functools.cached_property
     def timetable(self) -> Timetable:  # type: ignore[override]
+        if has_own_code(self.schedule):
+            return cast(Timetable, self.schedule)
         timetable = Timetable()
         timetable.schedule = time_schedule(self.compat, self.schedule, self.timezone_name)
         return timetable

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from dagctl.core.model.structure import DagSpec, Schedule, Span
 from dagctl.sdk import current, dates
 from dagctl.sdk.helpers import cron_presets
+from dagctl.sdk.missing import NotProvided
 
 if TYPE_CHECKING:
     from dateutil.relativedelta import relativedelta
@@ -22,6 +23,7 @@ Delta: TypeAlias = "timedelta | relativedelta"
 
 _RELATIVE = ("years", "months", "days", "leapdays", "hours", "minutes", "seconds", "microseconds")
 _ABSOLUTE = ("year", "month", "day", "hour", "minute", "second", "microsecond")
+_AIRFLOW_ONLY = ("_get_next", "_get_prev", "_align_to_next", "_align_to_prev", "_skip_to_latest")
 
 
 class DataInterval(NamedTuple):
@@ -40,6 +42,16 @@ class DataInterval(NamedTuple):
 class DagRunInfo(NamedTuple):
     run_after: datetime
     data_interval: DataInterval
+    partition_date: datetime | None = None
+    partition_key: str | None = None
+
+    @classmethod
+    def exact(cls, at: datetime) -> DagRunInfo:
+        return cls(at, DataInterval.exact(at))
+
+    @classmethod
+    def interval(cls, start: datetime, end: datetime) -> DagRunInfo:
+        return cls(end, DataInterval(start, end))
 
     @property
     def logical_date(self) -> datetime:
@@ -53,9 +65,36 @@ class TimeRestriction(NamedTuple):
 
 
 class Timetable:
-    """Its methods answer a task's questions by the scheduler's rules. The scheduler never calls them."""
+    """Its methods answer a task's questions by the scheduler's rules. A subclass may have its own."""
 
     schedule = Schedule()
+    description = ""
+    periodic = can_be_scheduled = True
+    active_runs_limit: int | None = None
+
+    def __init_subclass__(cls) -> None:
+        # These rules never call Airflow's private methods, so overriding one would have no effect.
+        inherited = (name for name in _AIRFLOW_ONLY if name in vars(cls))
+        if cls.next_dagrun_info is Timetable.next_dagrun_info and (name := next(inherited, None)):
+            raise NotProvided(f"A timetable's {name}")
+
+    def serialize(self) -> dict[str, Any]:
+        return {}
+
+    def validate(self) -> None:
+        pass
+
+    def _get_next(self, current: datetime) -> datetime | None:
+        return self.fire_time_after(current)
+
+    def _get_prev(self, current: datetime) -> datetime | None:
+        return self.fire_time_before(current)
+
+    def _align_to_next(self, current: datetime) -> datetime | None:
+        return self.fire_time_after(current - timedelta.resolution)
+
+    def _align_to_prev(self, current: datetime) -> datetime | None:
+        return self.fire_time_before(current + timedelta.resolution)
 
     @property
     def summary(self) -> str:
@@ -63,7 +102,9 @@ class Timetable:
             return ", ".join(cron_presets.get(cron, cron) for cron in self.schedule.crons)
         if self.schedule.delta and not self.schedule.delta.calendar:
             return str(timedelta(seconds=self.schedule.delta.seconds))
-        return {"none": "None", "once": "@once"}.get(self.schedule.kind, self.schedule.kind)
+        return {"none": "None", "once": "@once", "continuous": "@continuous"}.get(
+            self.schedule.kind, self.schedule.kind
+        )
 
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
@@ -115,11 +156,16 @@ class OnceTimetable(Timetable):
     schedule = Schedule("once")
 
 
+class ContinuousTimetable(Timetable):
+    schedule = Schedule("continuous")
+
+
 class CronDataIntervalTimetable(Timetable):
     """Schedules a run for each window between two matching times, as the window closes."""
 
     def __init__(self, cron: str, timezone: str | tzinfo) -> None:
         self.schedule = Schedule("cron_windows", _crons([cron]), dates.zone_name(timezone))
+        self._expression, self._timezone = cron, dates.pendulum_zone(self.schedule.timezone)
 
 
 class DeltaDataIntervalTimetable(Timetable):
@@ -167,6 +213,8 @@ class CronTriggerTimetable(MultipleCronTriggerTimetable):
         super().__init__(
             cron or expression, timezone=timezone, interval=interval, run_immediately=run_immediately
         )
+        self._expression, self._timezone = cron or expression, dates.pendulum_zone(self.schedule.timezone)
+        self._interval = interval
 
 
 class DeltaTriggerTimetable(Timetable):
@@ -206,10 +254,12 @@ def time_schedule(compat: str, given: Any, timezone: str | None = None) -> Sched
     schedule = Schedule()
     if isinstance(given, AssetOrTimeSchedule):
         schedule = time_schedule(compat, given.timetable)
+    elif has_own_code(given):
+        schedule = Schedule("listed", name=type(given).__name__)
     elif isinstance(given, Timetable):
         schedule = given.schedule
-    elif isinstance(given, str) and given == "@once":
-        schedule = Schedule("once")
+    elif isinstance(given, str) and given in ("@once", "@continuous"):
+        schedule = Schedule("once" if given == "@once" else "continuous")
     elif isinstance(given, str):
         schedule = Schedule("cron_trigger" if at_its_time else "cron_windows", (given,))
     elif is_delta(given):

@@ -89,7 +89,6 @@ INSTEAD = {
         """,
         "Use dag.doc_md.": "get_doc_md",
         "Use task groups, or dag.get_task().": "sub_dag",
-        "It is not supported. Use trigger rules to stop tasks after a failure.": "fail_stop",
         _LOG: "logger",
     },
 }

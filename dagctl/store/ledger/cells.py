@@ -122,9 +122,9 @@ class CellMoves(HandoffMoves):
         self._move_cell(cell, actor, result.message, update)
         tries.close_try(self.store, cell, result.ended_at, result.state, result.message)
 
-    def time_out(self, cell: Cell, note: str) -> None:
-        """Skips an unfinished cell because its run has outlasted its dagrun_timeout."""
-        update: CellUpdate = {"state": State.SKIPPED, "note": note, "ending": Ending.TIMED_OUT}
+    def cut_short(self, cell: Cell, state: State, ending: Ending, note: str) -> None:
+        """Ends an unfinished cell along with the rest of its run."""
+        update: CellUpdate = {"state": state, "note": note, "ending": ending}
         self._move_cell(cell, Actor.SCHEDULER, note, update | self._stop_try(cell, note))
 
     def mark(

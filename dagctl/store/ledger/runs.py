@@ -115,6 +115,9 @@ class RunMoves(LedgerBase):
     def set_conf(self, run: Run, conf: str) -> None:
         self._update_run(run, {"conf": conf})
 
+    def set_window(self, run: Run, start: datetime, end: datetime) -> None:
+        self._update_run(run, {"interval_start": start, "interval_end": end})
+
     def set_replaced(self, run: Run, by: Run) -> None:
         self._update_run(run, {"replaced_by": by.run_id, "note": f"{by.run_id} has replaced it"})
 
