@@ -2,8 +2,8 @@
 
 import pytest
 
-from dagctl.core.model import limits
 from dagctl.core.lineage import staleness
+from dagctl.core.model import limits
 from dagctl.core.rules import deadlock, decision, forced_states, runs, trigger_rules, wait_rules
 from dagctl.scheduler import creation, endings, wakeups
 from tests.simulation.history import History
