@@ -37,14 +37,21 @@ class SocketTransport:
     def __init__(self, channel: Channel[Any] | None) -> None:
         self.stand_in: StandIn | None = None
         self._channel: Channel[Any] | None = channel
+        self._reserved: socket.socket | None = None
         self._lock = threading.Lock()
+
+    def reserve_stand_in(self) -> None:
+        """Starts it now, for a worker that is about to become a user who cannot open the store."""
+        if self.stand_in:
+            self._reserved = _start_stand_in(self.stand_in.module)
 
     def forget_channel(self) -> None:
         """Closes the channel in a process that the task forked, which could take its parent's answers."""
         self._lock = threading.Lock()
-        if self._channel:
-            self._channel.close()
-        self._channel = None
+        for end in (self._channel, self._reserved):
+            if end:
+                end.close()
+        self._channel = self._reserved = None
 
     def exchange(self, request: AnyRequest) -> Answer:
         with self._lock:
@@ -55,7 +62,8 @@ class SocketTransport:
 
     def _exchange_once(self, request: AnyRequest) -> Answer | None:
         if self._channel is None and self.stand_in:
-            self._channel = Channel(_start_stand_in(self.stand_in.module), _ANSWERS)
+            self._channel = Channel(self._reserved or _start_stand_in(self.stand_in.module), _ANSWERS)
+            self._reserved = None
             self._channel.send(self.stand_in)
         answer = None
         if channel := self._channel:

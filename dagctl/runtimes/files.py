@@ -2,11 +2,13 @@
 
 import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from dagctl.core.errors import Refused
+from dagctl.runtimes.archives import dag_modules, is_archive
 
 # A rule is given a path from the DAG folder, which ends in a slash if it is a folder's. It returns True to
 # ignore that, False to let it back in, and None if it does not match.
@@ -22,9 +24,26 @@ def folder_of(dags: str) -> str:
 
 def import_folders(dags: str) -> list[str]:
     """Returns the folders from which DAG files may import local modules."""
-    folder = folder_of(dags)
-    plugins = (os.path.join(parent, "plugins") for parent in (folder, os.path.dirname(folder)))
-    return [folder, *filter(os.path.isdir, plugins)]
+    others = (*reversed(plugin_folders(dags)), *config_folders(dags))
+    return list(dict.fromkeys([folder_of(dags), *filter(os.path.isdir, others)]))
+
+
+def plugin_folders(dags: str) -> list[str]:
+    """The first of these that exists has the plugins."""
+    named = os.environ.get("AIRFLOW__CORE__PLUGINS_FOLDER")
+    usual = [os.path.join(home, "plugins") for home in (*_homes(dags), folder_of(dags))]
+    return [os.path.abspath(os.path.expanduser(named)), *usual] if named else usual
+
+
+def config_folders(dags: str) -> list[str]:
+    return [os.path.join(home, "config") for home in _homes(dags)]
+
+
+def _homes(dags: str) -> list[str]:
+    """Anyone may put code into a shared folder such as /tmp, so that is no home unless it is named."""
+    named, parent = os.environ.get("AIRFLOW_HOME"), os.path.dirname(folder_of(dags))
+    is_shared = os.path.isdir(parent) and os.stat(parent).st_mode & stat.S_ISVTX
+    return [os.path.abspath(os.path.expanduser(home)) for home in (named, not is_shared and parent) if home]
 
 
 def stamp(path: str) -> str:
@@ -57,7 +76,7 @@ def package_stamps() -> dict[str, str]:
 
 
 def python_files(dags: str, *, regexp_ignores: bool = False) -> list[str]:
-    """Returns the paths of the Python files, relative to the DAG folder.
+    """Returns the paths of the Python files and the zip files, relative to the DAG folder.
 
     A file or folder that links lead to twice is listed once.
     """
@@ -73,9 +92,12 @@ def may_hold_dags(dags: str, path: str) -> bool:
     """
     folder = folder_of(dags)
     try:
+        if is_archive(path):
+            return bool(dag_modules(os.path.join(folder, path)))
         with open(os.path.join(folder, path), "rb") as file:
             source = file.read()
-    except OSError:
+    except Exception:
+        # The import will say what is wrong with it.
         return True
     text = source.lower().replace(b"\0", b"")
     if folder != dags:
@@ -116,7 +138,7 @@ def _walk(root: str, prefix: str, ignores: list[Rule], seen: set[str], regexp: b
             continue
         if is_folder:
             yield from _walk(root, path, ignores, seen, regexp)
-        elif entry.name.endswith(".py"):
+        elif entry.name.endswith(".py") or is_archive(entry.name):
             real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             if real not in seen:
                 seen.add(real)

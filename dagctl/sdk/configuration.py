@@ -136,13 +136,6 @@ def get_parsing_context() -> ParsingContext:
     return ParsingContext()
 
 
-class AirflowPlugin:
-    """A module that declares a plugin can be imported, but nothing registers the plugin."""
-
-    def __init_subclass__(cls) -> None:
-        current.warn_unsupported(cls.__name__, "AirflowPlugin", "its macros, listeners and views are unused")
-
-
 def __getattr__(name: str) -> str:
     if name == "DAGS_FOLDER":
         return current.require_gateway().settings.dags

@@ -50,6 +50,14 @@ class AirflowBadRequest(AirflowException):
     pass
 
 
+class AirflowClusterPolicyViolation(AirflowException):
+    """A cluster policy raises this to make the DAG's file a load error."""
+
+
+class AirflowClusterPolicySkipDag(AirflowException):
+    """A cluster policy raises this to leave the DAG out."""
+
+
 class AirflowConfigException(AirflowException):
     pass
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.settlements import MissedUpdate
@@ -91,7 +92,7 @@ def delivered_to(store: Store, run: Run) -> list[AssetEvent]:
 
 
 def events_of(store: Store, name_or_uri: str) -> list[AssetEvent]:
-    return _events(store, "name = ? OR uri = ?", name_or_uri, name_or_uri)
+    return _events(store, "name = ? OR uri = ?", name_or_uri, tidy_uri(name_or_uri))
 
 
 def _events(store: Store, where: str, *values: object) -> list[AssetEvent]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.store.library import Database
 
 _KEPT_CELL_COLUMNS = """id, run, dag_id, logical_date, task_id, map_index, state, try_number, retry_base,
@@ -98,6 +99,7 @@ def migrate(db: Database) -> None:
         """
     )
     _link_triggered_runs(db)
+    _tidy_asset_uris(db)
     _extend_revisions(db)
     for dag_id, text in db.execute("SELECT dag_id, spec FROM dag_structure").fetchall():
         spec = json.loads(text)
@@ -247,6 +249,14 @@ def _link_triggered_runs(db: Database) -> None:
             AND time BETWEEN try.started_at AND ifnull(try.ended_at, time)
         ) GROUP BY run.id"""
     )
+
+
+def _tidy_asset_uris(db: Database) -> None:
+    for (uri,) in db.execute("SELECT DISTINCT uri FROM asset_event").fetchall():
+        if (tidy := tidy_uri(uri)) != uri:
+            change = "uri = :tidy, event = json_set(event, '$.asset.uri', :tidy)"
+            db.execute(f"UPDATE asset_event SET {change} WHERE uri = :uri", {"tidy": tidy, "uri": uri})
+            db.execute("UPDATE cross_link SET asset = ? WHERE asset = ?", (tidy, uri))
 
 
 def _flag_outdated_skips(db: Database, dag_id: str, tasks: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.protocol.messages import AssetEvent, AssetUpdate, RunInfo
 from dagctl.scheduler.requests.lookups import run_info
 from dagctl.store import imports
@@ -19,7 +20,7 @@ _QUEUE_LAG = timedelta(minutes=1)
 def import_assets(database: AirflowDatabase, reader: Reader, dag_ids: Collection[str]) -> tuple[int, int]:
     """Returns the numbers of new events, and of new pending triggers."""
     store, word = reader.store, "asset" if database.columns("asset_event") else "dataset"
-    assets = {key: (name, uri) for key, name, uri in database.select(word, "id name|uri uri")}
+    assets = {key: (name, tidy_uri(uri)) for key, name, uri in database.select(word, "id name|uri uri")}
     known, delivered = imports.asset_event_keys(store), imports.deliveries(store)
     before, ours = len(known), {}
     by_asset: dict[int, list[tuple[datetime, int]]] = defaultdict(list)

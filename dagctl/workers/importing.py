@@ -12,6 +12,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from types import CodeType, ModuleType
+from zipimport import zipimporter
 
 import msgspec
 
@@ -19,6 +20,8 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
 from dagctl.core.settings import Settings
 from dagctl.protocol.client import Gateway
+from dagctl.runtimes.archives import execute_archive, is_archive
+from dagctl.runtimes.common import plugins
 from dagctl.runtimes.common.own_timetables import with_windows
 from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.runtimes.files import folder_of, import_folders, is_installed, stamp
@@ -121,7 +124,9 @@ class Importer:
                 spec and spec.origin is None and getattr(spec.submodule_search_locations, "_path", None)
             )
             if spec and (
-                isinstance(spec.loader, _FreshLoader) or (namespace and not is_installed(namespace[0]))
+                isinstance(spec.loader, _FreshLoader)
+                or (isinstance(spec.loader, zipimporter) and not is_installed(spec.origin))
+                or (namespace and not is_installed(namespace[0]))
             ):
                 del sys.modules[name]
         sys.path[:] = self._path
@@ -162,7 +167,11 @@ class Importer:
         return with_findings(loaded, findings, failure, self._folder, path)
 
     def _execute(self, path: str) -> ModuleType:
+        plugins.load(self._settings.dags)
         file = os.path.join(self._folder, path)
+        if is_archive(file):
+            _stamps[file] = stamp(file)
+            return execute_archive(file)
         name = module_name(path)
         loader = _FreshLoader(name, file)
         spec = spec_from_file_location(name, file, loader=loader)

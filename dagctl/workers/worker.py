@@ -18,7 +18,7 @@ from dagctl.protocol.messages import Assignment, Outcome, Start
 from dagctl.protocol.transport import SocketTransport, StandIn
 from dagctl.runtimes.common import streams
 from dagctl.runtimes.interface import NotInFile, Runtime
-from dagctl.workers import multiprocess, time_limit
+from dagctl.workers import impersonation, multiprocess, time_limit
 from dagctl.workers.log_filter import LogFilter
 from dagctl.workers.messages import FROM_COMMAND, WorkerSetup
 from dagctl.workers.preloader import PreloadedFile
@@ -111,6 +111,9 @@ class _Worker:
             return
         # Loading the file again restores the preloader's environment.
         marker.mark(token)
+        if refusal := self._switch_user(assignment):
+            self._fail_unloaded(assignment, refusal)
+            return
         self._allow_multiprocessing()
         if assignment.callback:
             self._limit_callbacks()
@@ -132,6 +135,16 @@ class _Worker:
                 f"When the try imported {self.file.path}, the file had no {missing}. "
                 "A file must declare the same tasks each time that it is imported.",
             )
+
+    def _switch_user(self, assignment: Assignment) -> str | None:
+        """As in Airflow, a callback that runs apart from its try keeps the scheduler's user."""
+        dags = (dag for dag in self.runtime.dags() if dag.dag_id == assignment.run.dag_id)
+        task = next((dag.task_dict.get(assignment.task_id) for dag in dags), None)
+        user = getattr(task, "run_as_user", None) or os.environ.get("AIRFLOW__CORE__DEFAULT_IMPERSONATION")
+        if not user or assignment.callback:
+            return None
+        assert self.transport
+        return impersonation.become(str(user), self.transport.reserve_stand_in)
 
     def _allow_multiprocessing(self) -> None:
         gateway, stand_in = self.gateway, self.transport.stand_in if self.transport else None

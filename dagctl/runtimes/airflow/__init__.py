@@ -47,6 +47,4 @@ def create(settings: Settings) -> Runtime:
         vars(import_module(module))["AIRFLOW_HOME"] = os.environ.get("AIRFLOW_HOME") or os.path.dirname(
             settings.dags
         )
-    # This loads the plugins now, so that it is not taken for an act of the first file that is read.
-    import_module("airflow.sdk.listener").get_listener_manager()
     return runtime

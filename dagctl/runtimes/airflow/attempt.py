@@ -14,17 +14,18 @@ from airflow.sdk.api.datamodels import _generated as api
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.context import set_current_context
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.watch import state_names
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import CALLBACK_STATES, AssetUpdate, Assignment, GetCells, Outcome, Watch
-from dagctl.runtimes.airflow import listeners, mapping, records
+from dagctl.runtimes.airflow import mapping, records
 from dagctl.runtimes.airflow.context import complete_context
 from dagctl.runtimes.airflow.deferral import Deferral, Ending, Resumption, run_trigger
 from dagctl.runtimes.airflow.describe import deadlines_of
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.airflow.task_instance import TaskInstance, end_on_sigterm
-from dagctl.runtimes.common import streams
+from dagctl.runtimes.common import listeners, streams
 from dagctl.runtimes.common.kept_items import ListChanged, find_item
 from dagctl.runtimes.common.late_callbacks import notify_of_lateness
 from dagctl.runtimes.common.notify import call_back, notify_of_task
@@ -116,7 +117,6 @@ class TryRunner:
         if state:
             self._notify(state)
         listeners.try_ended(state, self.ti, self.context.get("exception"))
-        listeners.worker_stops()
 
     def begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
         assignment, run = self.assignment, self.assignment.run
@@ -282,6 +282,7 @@ class TryRunner:
         self.context["reason"] = self.assignment.reason
         succeeded = self.assignment.callback == "dag_success"
         call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)
+        listeners.run_ended(succeeded, self.context.get("dag_run"), self.assignment.reason)
 
 
 def _waits_for_other_runs(task: Any) -> bool:
@@ -297,12 +298,15 @@ def _asset_updates(outlets: list[Any], events: list[dict[str, Any]]) -> tuple[As
         for key in event["dest_asset_key"].values()
     }
     updates = [
-        AssetUpdate(one.name or one.uri, one.uri or one.name, extras.get(one.name or one.uri, {}))
+        AssetUpdate(one.name or one.uri, tidy_uri(one.uri or one.name), extras.get(one.name or one.uri, {}))
         for one in outlets
         if one.type != "AssetAlias"
     ]
     for event in events:
         if alias := event.get("source_alias_name"):
             name, uri, extra = event["dest_asset_key"]["name"], event["dest_asset_key"]["uri"], event["extra"]
-            updates += [AssetUpdate(name, uri, extra), AssetUpdate(alias, alias, extra, (name, uri))]
+            updates += [
+                AssetUpdate(name, tidy_uri(uri), extra),
+                AssetUpdate(alias, alias, extra, (name, uri)),
+            ]
     return tuple(updates)

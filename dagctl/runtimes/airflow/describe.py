@@ -9,6 +9,7 @@ from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions._internal.types import is_arg_set
 from airflow.sdk.definitions.asset import BaseAsset
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.structure import DeadlineSpec, Length
 from dagctl.runtimes.common.describe import DagFields, TaskFields
 from dagctl.runtimes.interface import InvalidDag
@@ -40,9 +41,12 @@ def task_fields(task: Any) -> TaskFields:
         _expansion_length(inputs[0]) if inputs else None,
         mapped_groups[0].group_id if mapped_groups else None,
         tuple(reversed(groups)),
-        tuple((outlet.name, outlet.uri) for outlet in task.outlets if isinstance(outlet, theirs.Asset)),
+        tuple(
+            (outlet.name, tidy_uri(outlet.uri)) for outlet in task.outlets if isinstance(outlet, theirs.Asset)
+        ),
         # Airflow 3 drops the sla, but keeps the arguments that the task was made with.
-        (task.partial_kwargs if task.is_mapped else task._BaseOperator__init_kwargs).get("sla"),
+        getattr(task, "sla", None)
+        or (task.partial_kwargs if task.is_mapped else task._BaseOperator__init_kwargs).get("sla"),
     )
 
 
@@ -148,4 +152,4 @@ def _condition(given: Any) -> assets.BaseAsset:
         combine = assets.AssetAny if type(given).__name__.endswith("Any") else assets.AssetAll
         return combine(*map(_condition, given.objects))
     name = getattr(given, "name", None) or given.uri
-    return assets.Asset(name=name, uri=getattr(given, "uri", name))
+    return assets.Asset(name=name, uri=getattr(given, "uri", name), watchers=getattr(given, "watchers", None))

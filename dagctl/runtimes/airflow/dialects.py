@@ -11,12 +11,18 @@ from typing import Any
 import airflow.sdk as theirs
 
 from dagctl.runtimes.airflow import context, old_arguments, old_names
+from dagctl.runtimes.files import is_installed
 from dagctl.sdk import current
 from dagctl.sdk.authoring.dag_attributes import relative_fileloc
 from dagctl.sdk.authoring.old_arguments import translate
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER, find_origin
 
-LIBRARIES = (PACKAGE_FOLDER, *(f"{folder}/" for folder in sys.modules["airflow"].__path__))
+# Airflow adds to its package every folder named airflow on the path, which may be the one with the DAGs.
+_OWN_FOLDER, *_ADDED_FOLDERS = sys.modules["airflow"].__path__
+LIBRARIES = (
+    PACKAGE_FOLDER,
+    *(f"{folder}/" for folder in (_OWN_FOLDER, *filter(is_installed, _ADDED_FOLDERS))),
+)
 
 
 def install() -> None:

@@ -1,10 +1,10 @@
-"""Patches Airflow to use dagctl's clock and log, and to keep its commands in the try's session."""
+"""Patches Airflow to use dagctl's clock, log and plugins, and to keep its commands in the try's session."""
 
 import subprocess
 import time
 from collections.abc import Callable
 from importlib import import_module
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import pendulum
@@ -13,6 +13,7 @@ from airflow.sdk.execution_time.supervisor import block_orm_access
 
 from dagctl.runtimes.airflow.other_interpreter import with_a_supervisor
 from dagctl.runtimes.airflow.secrets import AirflowSecrets
+from dagctl.runtimes.common import listeners, plugins, policies
 from dagctl.runtimes.common.task_log import hide_secrets_in
 from dagctl.sdk import current
 
@@ -48,6 +49,15 @@ def install(sleep: Callable[[float], None]) -> None:
     _replace(f"{_STANDARD}.hooks.subprocess", Popen=_in_this_session)
     python = import_module(f"{_STANDARD}.operators.python")
     _replace(python.__name__, _execute_in_subprocess=with_a_supervisor(python._execute_in_subprocess))
+    _replace("airflow.sdk.plugins_manager", _get_plugins=lambda: (plugins.loaded, {}))
+    # The runner itself reports only that a try runs.
+    manager = SimpleNamespace(hook=SimpleNamespace(on_task_instance_running=listeners.try_runs))
+    _replace("airflow.sdk.execution_time.task_runner", get_listener_manager=lambda: manager)
+    _replace(
+        "airflow.settings",
+        pod_mutation_hook=policies.mutate_pod,
+        get_airflow_context_vars=policies.context_variables,
+    )
     structlog.configure(
         processors=[
             structlog.stdlib.filter_by_level,

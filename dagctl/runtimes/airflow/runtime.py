@@ -17,7 +17,6 @@ from dagctl.runtimes.airflow import (
     attempt,
     dialects,
     import_check,
-    listeners,
     mapping,
     messaging,
     patches,
@@ -26,7 +25,8 @@ from dagctl.runtimes.airflow import (
 from dagctl.runtimes.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.airflow.legacy import options, postgres_driver
 from dagctl.runtimes.airflow.supervisor import Supervisor
-from dagctl.runtimes.common import tracebacks
+from dagctl.runtimes.archives import is_declared_in
+from dagctl.runtimes.common import listeners, policies, tracebacks
 from dagctl.runtimes.common.describe import assigned, describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.runtimes.interface import Problem
@@ -34,7 +34,6 @@ from dagctl.sdk import current
 
 # What the runner would otherwise import, or look up, in every try.
 _WARM = (
-    "airflow.sdk.plugins_manager",
     "airflow.sdk.execution_time.timeout",
     "dagctl.core.schedules.timetables",
     "jsonschema",
@@ -64,16 +63,17 @@ class AirflowRuntime:
         DagContext.autoregistered_dags.clear()
         DagContext._context.clear()
         module = execute()
-        entered = [dag for dag, _ in DagContext.autoregistered_dags if dag.fileloc == module.__file__]
+        entered = [dag for dag, _ in DagContext.autoregistered_dags if is_declared_in(dag.fileloc, module)]
         named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
         dags = sorted({id(dag): dag for dag in entered + named}.values(), key=lambda dag: dag.origin.line)
         for dag in dags:
             dag.validate()
             dag.resolve_template_files()
+        dags = policies.apply(dags, module)
         postgres_driver.choose_for(dags)
         for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
         self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
-        specs = [listeners.told_of_deaths(spec) for _, spec in self._dags.values()]
+        specs = [listeners.with_listeners(spec) for _, spec in self._dags.values()]
         return specs, list(current.file.warnings)
 
     def dags(self) -> list[Any]:
@@ -86,7 +86,6 @@ class AirflowRuntime:
         log_to_stderr()
         for module in _WARM:
             import_module(module)
-        import_module("airflow.sdk.plugins_manager").integrate_macros_plugins()
         import_module("airflow.sdk.execution_time.supervisor").ensure_secrets_backend_loaded()
         # Compiling anything builds Jinja's lexer.
         import_module("jinja2").Environment().from_string("{{ ds }}")

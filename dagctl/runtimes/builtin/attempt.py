@@ -10,7 +10,7 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import CALLBACK_STATES, RETURN_KEY, AssetUpdate, Assignment, Outcome
 from dagctl.runtimes.builtin.interrupts import Interrupts
-from dagctl.runtimes.common import streams
+from dagctl.runtimes.common import listeners, policies, streams
 from dagctl.runtimes.common.kept_items import find_item
 from dagctl.runtimes.common.notify import call_back, notify_of_task
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
@@ -40,6 +40,7 @@ def do_assignment(assignment: Assignment, dag: DAG, spec: DagSpec, gateway: Gate
         notify_of_lateness(assignment, dag, dag.deadline or [])
         return
     runner = TryRunner(assignment, dag, spec, gateway)
+    listeners.worker_starts()
     if assignment.callback:
         runner.notify_apart(CALLBACK_STATES[assignment.callback])
     else:
@@ -54,6 +55,7 @@ def _notify_of_run(assignment: Assignment, dag: DAG, spec: DagSpec) -> None:
     context = current.context = Context(ContextValues(assignment, dag, spec, last), reason=assignment.reason)
     succeeded = assignment.callback == "dag_success"
     call_back(dag.on_success_callback if succeeded else dag.on_failure_callback, context)
+    listeners.run_ended(succeeded, context["dag_run"], assignment.reason)
 
 
 class TryRunner:
@@ -80,8 +82,7 @@ class TryRunner:
             # The task forked, and this copy returned as well. Only the original reports.
             os._exit(0)
         self._record_rendered()
-        if state := self.gateway.finish(outcome):
-            self._notify(state)
+        self._notify(self.gateway.finish(outcome))
 
     def notify_apart(self, state: str) -> None:
         """Calls the callbacks of a try that did not run in this process."""
@@ -90,10 +91,13 @@ class TryRunner:
             self.context["reason"] = self.assignment.reason
         self._notify(state)
 
-    def _notify(self, state: str) -> None:
-        self.ti.state = TaskInstanceState(state)
-        self.ti.end_date = self.gateway.now()
-        notify_of_task(state, self.context)
+    def _notify(self, state: str | None) -> None:
+        """There is no state if the cell was cleared or marked."""
+        if state:
+            self.ti.state = TaskInstanceState(state)
+            self.ti.end_date = self.gateway.now()
+            notify_of_task(state, self.context)
+        listeners.try_ended(state, self.ti, self.context.get("exception"))
 
     def _execute(self) -> Any:
         task, context = self.declared, self.context
@@ -110,6 +114,9 @@ class TryRunner:
             context["params"] = self.values.params
         task.render_template_fields(context)
         self._record_rendered()
+        for name, value in policies.context_variables(context).items():
+            os.environ[f"AIRFLOW_CTX_{name.removeprefix('AIRFLOW_CTX_').upper()}"] = value
+        listeners.try_runs(self.ti)
         if task.pre_execute_hook:
             task.pre_execute_hook(context)
         task.pre_execute(context)

@@ -1,8 +1,11 @@
 """Checks a file's DAGs after its import, to add the edges that they imply and to give warnings."""
 
+from dis import get_instructions
+from itertools import pairwise
 from types import FunctionType
 
 from dagctl.core.errors import suggestion
+from dagctl.runtimes.common import plugins
 from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS, argument_names
 from dagctl.sdk.authoring.dag import DAG
@@ -11,6 +14,7 @@ from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER
 from dagctl.sdk.authoring.placeholders import atoms
 from dagctl.sdk.authoring.xcom_arg import quoted_task_ids
+from dagctl.sdk.missing import NotProvided
 
 _ALWAYS_TAKEN = {*argument_names(BaseOperator), *HARMLESS_FOR_TASKS, *UNSUPPORTED_FOR_TASKS}
 
@@ -52,11 +56,27 @@ def warn_of_unused_defaults(dag: DAG) -> None:
         )
 
 
+def refuse_deferring(dags: list[DAG]) -> None:
+    """Only Airflow's SDK can run a trigger."""
+    tasks = (task for dag in dags for task in dag.tasks if getattr(task, "deferrable", True))
+    for base in {base for cls in set(map(_operator_class, tasks)) for base in cls.__mro__}:
+        for code in (each.__code__ for each in vars(base).values() if isinstance(each, FunctionType)):
+            steps = pairwise(get_instructions(code)) if "defer" in code.co_names else ()
+            if any(step.argval == "defer" and "self" in str(before.argval) for before, step in steps):
+                raise NotProvided(f"self.defer, which {code.co_qualname} calls,")
+
+
 def task_definitions(dags: list[DAG]) -> set[tuple[str, str]]:
-    """Returns the file and the top-level name of each function and class that the tasks run."""
+    """Returns the file and the top-level name of each function and class that the tasks and plugins run."""
     tasks = [task for dag in dags for task in dag.tasks]
     bases = {base for cls in set(map(_operator_class, tasks)) for base in cls.__mro__}
     functions = [each for base in bases for each in vars(base).values()]
+    for plugin in plugins.loaded:
+        holders = [*plugin.listeners, *map(type, plugin.listeners)]
+        functions += [
+            *plugin.macros,
+            *(each for one in holders for each in getattr(one, "__dict__", {}).values()),
+        ]
     for task in tasks:
         arguments = task.partial_kwargs if isinstance(task, MappedOperator) else vars(task)
         functions.append(arguments.get("python_callable"))

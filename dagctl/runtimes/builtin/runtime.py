@@ -8,7 +8,9 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.settings import RuntimeName, Settings
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
+from dagctl.runtimes.archives import is_declared_in
 from dagctl.runtimes.builtin import import_hook, review
+from dagctl.runtimes.common import listeners, policies
 from dagctl.runtimes.common.describe import DagFields, TaskFields, assigned, describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.runtimes.compat import table
@@ -48,7 +50,9 @@ class BuiltinRuntime:
         current.file = file = current.DagFile()
         file.loading = True
         try:
-            dags = _dags_of(execute())
+            module = execute()
+            dags = policies.apply(_dags_of(module), module)
+            review.refuse_deferring(dags)
         except (NotProvided, import_hook.NoProvider) as error:
             raise import_hook.needs_airflow(error.what).with_traceback(error.__traceback__) from None
         finally:
@@ -59,7 +63,7 @@ class BuiltinRuntime:
             review.warn_of_missing_schedule(dag)
             review.warn_of_unused_defaults(dag)
         self._dags = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
-        return [spec for _, spec in self._dags.values()], list(file.warnings)
+        return [listeners.with_listeners(spec) for _, spec in self._dags.values()], list(file.warnings)
 
     def dags(self) -> list[DAG]:
         return [dag for dag, _ in self._dags.values()]
@@ -94,7 +98,7 @@ def _dags_of(module: ModuleType) -> list[DAG]:
     Importing another DAG file, say for a constant, does not make that file's DAGs this one's.
     """
     entered = [
-        dag for dag in current.file.entered_dags if dag.auto_register and dag.fileloc == module.__file__
+        dag for dag in current.file.entered_dags if dag.auto_register and is_declared_in(dag.fileloc, module)
     ]
     named = [value for value in vars(module).values() if issubclass(type(value), DAG)]
     return list(dict.fromkeys(entered + named))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,6 +30,7 @@ from dagctl.sdk.authoring.timetables import (
     is_delta,
     time_schedule,
 )
+from dagctl.sdk.configuration import conf
 from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
@@ -171,6 +173,8 @@ def _task(
     trigger_rule = str(getattr(task.trigger_rule, "value", task.trigger_rule))
     if weight_rule not in _WEIGHT_RULES:
         raise InvalidDag(f"task {task.task_id}: weight_rule must be one of {', '.join(_WEIGHT_RULES)}")
+    if task.executor_config:
+        _check_executor(task)
     start_date, end_date = _moment(task.start_date, "start_date"), _moment(task.end_date, "end_date")
     return TaskSpec(
         task_id=task.task_id,
@@ -215,6 +219,16 @@ def _task(
         sensor_target=sensor_target(task),
         waits_for_triggered_run=waits_for_triggered_run(task),
     )
+
+
+def _check_executor(task: BaseOperator) -> None:
+    """Only an executor that starts containers reads executor_config, which may name an image or secrets."""
+    executor = task.executor or conf.get("core", "executor").partition(",")[0]
+    if re.search("Kubernetes|Ecs|Batch|Lambda|Edge", executor):
+        raise InvalidDag(
+            f"task {task.task_id}: its executor_config is for the {executor}, and dagctl cannot obey it. "
+            "Use an operator that starts the container, or remove executor_config to run it here."
+        )
 
 
 def _operator_class(task: Any) -> type:

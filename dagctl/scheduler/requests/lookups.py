@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.structure import Schedule
 from dagctl.core.rules.watching import news
@@ -91,7 +92,7 @@ def look_up(reader: Reader, request: m.AnyRequest) -> m.Answer:
 def asset_name(reader: Reader, asset: m.AssetRef) -> str:
     """An asset that is known by its URI has the name that a task's outlets give it, or else that URI."""
     tasks = (task for dag in reader.view.dags.values() for task in dag.spec.tasks)
-    names = (name for task in tasks for name, uri in task.outlets if uri == asset.uri)
+    names = (name for task in tasks for name, uri in task.outlets if tidy_uri(uri) == tidy_uri(asset.uri))
     return asset.name or next(names, asset.uri)
 
 

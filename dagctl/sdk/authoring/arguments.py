@@ -30,7 +30,6 @@ UNSUPPORTED_FOR_TASKS = {
     "executor": "the task runs wherever the setting executor says",
     "executor_config": "the task runs like any other",
     "resources": "nothing is reserved for the task; a pool limits how many run at once",
-    "run_as_user": "the task runs as the user who runs dagctl",
 }
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.structure import AssetCondition
-from dagctl.sdk import current
 
 
 class BaseAsset:
@@ -37,18 +37,26 @@ class Asset(BaseAsset):
         if not isinstance(known_as, str) or not isinstance(uri or "", str):
             raise TypeError("An asset needs a name or a uri, as text")
         self.name = known_as
-        self.uri = uri or known_as
+        self.uri = tidy_uri(uri or known_as)
         self.group = group or "asset"
         self.extra = extra or {}
         if watchers:
-            current.warn_unsupported(f"Asset {self.name!r}", "watchers", "only tasks update it")
+            raise ValueError(
+                f"The asset {self.name!r} has watchers, and nothing here runs them. Update it from a DAG "
+                "with a sensor instead."
+            )
 
     @staticmethod
     def ref(*, name: str | None = None, uri: str | None = None) -> Asset:
         return Asset(name, uri)
 
+    @property
+    def _key(self) -> tuple[str, str]:
+        """A name that only spells the URI stands for the URI."""
+        return self.uri if tidy_uri(self.name) == self.uri else self.name, self.uri
+
     def condition(self) -> AssetCondition:
-        return AssetCondition("asset", self.name)
+        return AssetCondition("asset", self._key[0])
 
     def serialize(self) -> dict[str, Any]:
         return {"name": self.name, "uri": self.uri, "group": self.group, "extra": self.extra}
@@ -58,10 +66,10 @@ class Asset(BaseAsset):
         return cls(**data)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Asset) and (self.name, self.uri) == (other.name, other.uri)
+        return isinstance(other, Asset) and self._key == other._key
 
     def __hash__(self) -> int:
-        return hash((self.name, self.uri))
+        return hash(self._key)
 
     def __fspath__(self) -> str:
         return self.uri

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from dagctl.core.errors import suggestion
@@ -23,6 +24,7 @@ _BASE_ARGUMENTS = {*parameter_names(BaseOperator.__init__), *HARMLESS_FOR_TASKS,
 _MAPPABLE_BASE_ARGUMENTS = {
     "do_xcom_push", "doc", "doc_md", "email", "multiple_outputs", "owner", "params", "task_display_name"
 }  # fmt: skip
+_SETTABLE = _BASE_ARGUMENTS - {"dag", "inlets", "outlets", "params", "retry_policy", "task_group"}
 
 
 class PartialOperator:
@@ -62,6 +64,7 @@ class MappedOperator(BaseOperator):
             if name not in known:
                 raise TypeError(f"{self.task_type} has no argument {name!r}.{suggestion(name, known)}")
         self._check_mapped_names(expansion.names())
+        self._as_declared = {name: copy(vars(self)[name]) for name in _SETTABLE & vars(self).keys()}
 
     @property
     def task_type(self) -> str:
@@ -96,6 +99,10 @@ class MappedOperator(BaseOperator):
         operator = self.operator_class.__new__(self.operator_class)
         operator._mapped_from = self
         self.operator_class.__init__(operator, **arguments)
+        for name, declared in self._as_declared.items():
+            # The file or a cluster policy has changed it since.
+            if getattr(self, name) != declared and name not in mapped:
+                setattr(operator, name, getattr(self, name))
         return operator
 
     def _fixed_arguments(self) -> dict[str, Any]:

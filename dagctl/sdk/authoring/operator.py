@@ -107,6 +107,7 @@ class BaseOperator(TaskNode, LoggingMixin):
         doc_md: str | None = None,
         task_display_name: str | None = None,
         map_index_template: str | None = None,
+        run_as_user: str | None = None,
         task_concurrency: int | None = None,
         **other: Any,
     ) -> None:
@@ -115,6 +116,10 @@ class BaseOperator(TaskNode, LoggingMixin):
         if other:
             owner_name = f"Task {task_id!r}" if other.keys() - UNSUPPORTED_FOR_TASKS.keys() else "Tasks"
             settle_other_arguments(owner_name, other, type(self), HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS)
+        self.executor = other.get("executor")
+        self.executor_config = other.get("executor_config") or {}
+        self.resources = other.get("resources")
+        self.run_as_user = run_as_user
         self.owner = owner
         self.email = email
         self.email_on_retry = email_on_retry

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.json_values import json_object
 from dagctl.protocol import messages
 from dagctl.sdk import current
@@ -120,5 +121,5 @@ def with_json_extras(updates: Iterable[messages.AssetUpdate]) -> tuple[messages.
 
 
 def _is_known_as(asset: Asset, key: Asset | str) -> bool:
-    names = {key} if isinstance(key, str) else {key.name, key.uri}
+    names = {key, tidy_uri(key)} if isinstance(key, str) else {key.name, key.uri}
     return asset.name in names or asset.uri in names

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.json_values import json_object
 from dagctl.protocol.messages import AssetRef
 from dagctl.sdk import current
@@ -89,4 +90,4 @@ def _assets_behind(alias: AssetAlias) -> list[Asset]:
 
 def _reference(asset: Asset) -> AssetRef:
     """An asset that was given only a URI may have a name in the file that updates it."""
-    return AssetRef(uri=asset.uri) if asset.name == asset.uri else AssetRef(name=asset.name)
+    return AssetRef(uri=asset.name) if tidy_uri(asset.name) == asset.uri else AssetRef(name=asset.name)

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowException
+from dagctl.sdk.missing import NotProvided
 from dagctl.sdk.operators.branch import BranchMixIn
 from dagctl.sdk.operators.external import OtherInterpreterOperator
 from dagctl.sdk.running.context import Context
@@ -48,9 +48,7 @@ class PythonVirtualenvOperator(OtherInterpreterOperator):
         self.index_urls = [index_urls] if isinstance(index_urls, str) else index_urls
         self.venv_cache_path = venv_cache_path
         if index_urls_from_connection_ids:
-            current.warn_unsupported(
-                f"Task {self.task_id!r}", "index_urls_from_connection_ids", "only index_urls are searched"
-            )
+            raise NotProvided("index_urls_from_connection_ids")
 
     @contextmanager
     def interpreter(self) -> Iterator[str]:

@@ -12,6 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec.structs import replace
 from tabulate import tabulate
 
+from dagctl.runtimes.archives import execute_archive, is_archive
+from dagctl.runtimes.common import plugins
 from dagctl.runtimes.common.tracebacks import hidden_folders
 from dagctl.runtimes.files import folder_of, may_hold_dags
 from dagctl.runtimes.interface import InvalidDag, NeedsAirflow
@@ -117,6 +119,9 @@ class DagBag(LoggingMixin):
 
 def _execute(path: str) -> ModuleType:
     """The modules that the file imports stay, since a test's mocks may be in them."""
+    plugins.load(DagBag.session.settings.dags)
+    if is_archive(path):
+        return execute_archive(path)
     stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
     module = ModuleType(f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_{stem}")
     module.__file__ = path

@@ -15,6 +15,7 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.validation import validate
 from dagctl.protocol import messages as m
 from dagctl.protocol.client import Gateway
+from dagctl.runtimes.common import plugins
 from dagctl.runtimes.interface import InvalidDag, Runtime
 from dagctl.scheduler.requests.lookups import run_info
 from dagctl.sdk import current
@@ -66,6 +67,8 @@ class Session:
         """Makes these the DAGs whose tasks the runtime runs, and records them in the store."""
 
         def execute() -> ModuleType:
+            if dags:
+                plugins.load(self.settings.dags)
             # They were declared earlier, so it is not known whether one has an output in an f-string.
             current.file.quotes_outputs = True
             module = ModuleType("dags_under_test")
