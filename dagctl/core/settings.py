@@ -10,6 +10,42 @@ Compat = Literal["none", "airflow2", "airflow3"]
 RuntimeName = Literal["builtin", "airflow"]
 
 
+class Option(Struct, frozen=True):
+    value: str
+    # The variable, or the file and line, that gave it.
+    source: str
+    # With "cmd" the value is a command that prints the real one, and with "secret" its name in a backend.
+    form: str = ""
+
+
+class AirflowConfig(Struct, frozen=True):
+    """The options of Airflow that were given, by names such as `[core] parallelism`."""
+
+    options: dict[str, Option] = {}
+    # While there is one of these, no file loads.
+    faults: tuple[str, ...] = ()
+
+    def get(self, name: str, default: str = "") -> str:
+        return self.options[name].value if name in self.options else default
+
+    def is_on(self, name: str, default: bool) -> bool:
+        return self.get(name, str(default)) == "True"
+
+    @property
+    def sensitive_names(self) -> set[str]:
+        return {name.strip().lower() for name in self.get("[core] sensitive_var_conn_names").split(",")} - {
+            ""
+        }
+
+    @property
+    def secrets_backend(self) -> Option | None:
+        return self.options.get("[workers] secrets_backend") or self.options.get("[secrets] backend")
+
+    @property
+    def xcom_backend(self) -> Option | None:
+        return self.options.get("[core] xcom_backend")
+
+
 class Settings(Struct, frozen=True):
     # Absolute paths, once the command line has resolved them.
     home: str = ""
@@ -55,3 +91,8 @@ class Settings(Struct, frozen=True):
     max_backfill_cells: Count = 5_000_000
     max_map_length: Count = 10_000
     max_xcom_bytes: Count = 64 * 1024 * 1024
+    # This is resolved from Airflow's own sources, and cannot be set as the others are.
+    airflow: AirflowConfig = AirflowConfig()
+
+
+SETTING_NAMES = tuple(name for name in Settings.__struct_fields__ if name != "airflow")

@@ -9,7 +9,9 @@ from typing import Any
 import msgspec
 
 from dagctl.core.errors import Refused, suggestion
-from dagctl.core.settings import Settings
+from dagctl.core.settings import SETTING_NAMES, AirflowConfig, Settings
+from dagctl.core.text import masking
+from dagctl.project import airflow_config
 from dagctl.project.locating import FILE_NAME, is_marked, project_around
 from dagctl.store.database import FILE_NAME as STORE_NAME
 from dagctl.store.database import Store
@@ -56,7 +58,7 @@ def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
     """`dags` is left empty if nothing names it, since the store may remember it."""
     file = project / FILE_NAME
     given = [(str(file), name, value, project) for name, value in _read_file(file).items()]
-    for name in Settings.__struct_fields__:
+    for name in SETTING_NAMES:
         if value := os.environ.get(variable := f"DAGCTL_{name.upper()}", "").strip():
             given.append((variable, name, value, Path()))
     given += [(f"--{name}", name, value, Path()) for name, value in flags.items() if value]
@@ -65,7 +67,25 @@ def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
         values[name] = checked_setting(source, name, value)
         if name in ("home", "dags"):
             values[name] = os.path.abspath(base / os.path.expanduser(values[name]))
-    return Settings(**values)
+    return with_airflow_config(Settings(**values), project, airflow_config.resolve(project))
+
+
+def with_airflow_config(settings: Settings, project: Path, config: AirflowConfig) -> Settings:
+    """An option gives its value to the setting that it stands for, unless that has been chosen otherwise."""
+    before, after = settings_from(settings.airflow), settings_from(config)
+    defaults = Settings()
+    values = {
+        name: after.get(name, getattr(defaults, name))
+        for name in before.keys() | after.keys()
+        if getattr(settings, name) == before.get(name, getattr(defaults, name)) and not is_set(project, name)
+    }
+    masking.configured_words.update(config.sensitive_names)
+    return msgspec.structs.replace(settings, airflow=config, **values)
+
+
+def settings_from(config: AirflowConfig) -> dict[str, Any]:
+    given = airflow_config.own_settings(config)
+    return {name: checked_setting("Airflow's configuration", name, value) for name, value in given}
 
 
 def is_set(project: Path, name: str) -> bool:
@@ -86,11 +106,8 @@ def _read_file(file: Path) -> dict[str, Any]:
 
 
 def checked_setting(source: str, name: str, value: object) -> Any:
-    if name not in Settings.__struct_fields__:
-        hint = (
-            suggestion(name, Settings.__struct_fields__)
-            or f" The settings are {', '.join(Settings.__struct_fields__)}."
-        )
+    if name not in SETTING_NAMES:
+        hint = suggestion(name, SETTING_NAMES) or f" The settings are {', '.join(SETTING_NAMES)}."
         section = (
             " Settings stand at the top of the file, in no [section]." if isinstance(value, dict) else ""
         )

@@ -13,18 +13,19 @@ import msgspec
 from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Dag, Handoff
-from dagctl.core.settings import Settings
+from dagctl.core.model.structure import DEFAULT_POOL, UNLIMITED_SLOTS
+from dagctl.core.settings import AirflowConfig, Settings
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, when
 from dagctl.core.text.warnings import warning_messages
-from dagctl.project.config import find_project, is_set, read_settings
+from dagctl.project import airflow_config
+from dagctl.project.config import find_project, is_set, read_settings, with_airflow_config
 from dagctl.project.times import parse_time
 from dagctl.protocol import liveness
-from dagctl.runtimes.files import may_hold_dags
 from dagctl.scheduler.changes.batches import Batches
-from dagctl.scheduler.dag_files.refresh import Refresh, list_files
+from dagctl.scheduler.dag_files.refresh import Refresh, is_dag_file, list_files
 from dagctl.scheduler.dag_files.reports import FileReport, load_errors
-from dagctl.store import catalog
+from dagctl.store import catalog, variables
 from dagctl.store.database import FILE_NAME, Store, moment
 from dagctl.store.ledger import Ledger
 from dagctl.store.reader import Reader
@@ -133,6 +134,9 @@ class Project:
             store = self._opened_store = Store(self.home)
             with store.read():
                 remembered, compat = store.meta("dags"), store.meta("compat")
+                options = store.meta("airflow_options")
+            if options:
+                self.use_airflow_config(airflow_config.resolve(self.folder, options))
             if store.was_upgraded:
                 self.on_message("note", _UPGRADED)
             if compat and not self.compat_named:
@@ -229,7 +233,7 @@ class Project:
     def require_dag_files(self) -> None:
         self._require_named_dags()
         if not self.only_file and not any(
-            may_hold_dags(self.settings.dags, path) for path in list_files(self.settings)
+            is_dag_file(self.settings, path) for path in list_files(self.settings)
         ):
             raise Refused(
                 f"There are no DAG files in {self.settings.dags}, so nothing was done or created. "
@@ -359,6 +363,9 @@ class Project:
     def use_compat(self, compat: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, compat=compat)
 
+    def use_airflow_config(self, config: AirflowConfig) -> None:
+        self.settings = with_airflow_config(self.settings, self.folder, config)
+
     def _use_dags(self, path: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, dags=path)
 
@@ -370,6 +377,13 @@ class Project:
         if self.simulated:
             meta["clock"] = self.clock.now().isoformat()
         self._opened_store, self.created_store = Store(self.home, meta), True
+        # As in Airflow, this option only gives the pool its first size.
+        if slots := self.settings.airflow.get("[core] default_pool_task_slot_count"):
+            with self._opened_store.write():
+                size = int(float(slots))
+                variables.put(
+                    self._opened_store, "pool", DEFAULT_POOL, size if size >= 0 else UNLIMITED_SLOTS
+                )
         return self._opened_store
 
 

@@ -14,6 +14,8 @@ from dagctl.runtimes.archives import dag_modules, is_archive
 # ignore that, False to let it back in, and None if it does not match.
 Rule = Callable[[str], bool | None]
 _IMPORTS = re.compile(rb"^(?:from|import)\s+(\w+)", re.MULTILINE)
+# A glob has no use for these. It may well end in `.*`, or have that for a whole name.
+_REGEXP_SIGNS = re.compile(r"\\[.dwsb]|^\^|\$$|\.\+|\||[\])][+{]|(?<!/)\.\*[^/.]|[_-]\.\*|^\.\*/")
 _OWN_FOLDERS = (os.path.dirname(os.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
 
@@ -75,14 +77,14 @@ def package_stamps() -> dict[str, str]:
     return {folder: stamp(folder) for folder in sys.path if is_installed(folder)}
 
 
-def python_files(dags: str, *, regexp_ignores: bool = False) -> list[str]:
+def python_files(dags: str, ignore_syntax: str | None = None) -> list[str]:
     """Returns the paths of the Python files and the zip files, relative to the DAG folder.
 
     A file or folder that links lead to twice is listed once.
     """
     if os.path.isfile(dags):
         return [os.path.basename(dags)]
-    return list(_walk(dags, "", [], set(), regexp_ignores)) if os.path.isdir(dags) else []
+    return list(_walk(dags, "", [], set(), ignore_syntax)) if os.path.isdir(dags) else []
 
 
 def may_hold_dags(dags: str, path: str) -> bool:
@@ -117,7 +119,7 @@ def may_hold_dags(dags: str, path: str) -> bool:
     )
 
 
-def _walk(root: str, prefix: str, ignores: list[Rule], seen: set[str], regexp: bool) -> Iterator[str]:
+def _walk(root: str, prefix: str, ignores: list[Rule], seen: set[str], syntax: str | None) -> Iterator[str]:
     folder = os.path.realpath(os.path.join(root, prefix))
     if folder in seen:
         return
@@ -130,14 +132,14 @@ def _walk(root: str, prefix: str, ignores: list[Rule], seen: set[str], regexp: b
     if "pyvenv.cfg" in names:
         return
     if ".airflowignore" in names:
-        ignores = [*ignores, *_read_ignores(os.path.join(folder, ".airflowignore"), prefix, regexp)]
+        ignores = [*ignores, *_read_ignores(os.path.join(folder, ".airflowignore"), prefix, syntax)]
     for entry in entries:
         is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
         path = prefix + entry.name + ("/" if is_folder else "")
         if entry.name.startswith(".") or entry.name == "__pycache__" or _ignored(path, ignores):
             continue
         if is_folder:
-            yield from _walk(root, path, ignores, seen, regexp)
+            yield from _walk(root, path, ignores, seen, syntax)
         elif entry.name.endswith(".py") or is_archive(entry.name):
             real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             if real not in seen:
@@ -151,16 +153,32 @@ def _ignored(path: str, ignores: list[Rule]) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _read_ignores(path: str, prefix: str, regexp: bool) -> list[Rule]:
+def _read_ignores(path: str, prefix: str, syntax: str | None) -> list[Rule]:
     try:
         with open(path, encoding="utf-8-sig") as file:
             lines = [line for raw in file if (line := re.sub(r"#.*", "", raw).strip())]
-        return [_regexp_rule(line) if regexp else _glob_rule(line, prefix) for line in lines]
+        if syntax == "regexp":
+            return list(map(_regexp_rule, lines))
+        # Airflow reads a whole file in one syntax, so one such line tells what the others are.
+        if syntax is None and any(map(_is_plainly_regexp, lines)):
+            return [_regexp_rule(line) if _compiles(line) else _glob_rule(line, prefix) for line in lines]
+        return [_glob_rule(line, prefix) for line in lines]
     except (OSError, ValueError, re.error) as error:
-        syntax = "regular expression" if regexp else "glob"
-        raise Refused(
-            f"{path} cannot be read: {error}. It must be UTF-8, with one {syntax} a line."
-        ) from error
+        kind = "regular expression" if syntax == "regexp" else "glob"
+        raise Refused(f"{path} cannot be read: {error}. It must be UTF-8, with one {kind} a line.") from error
+
+
+def _is_plainly_regexp(line: str) -> bool:
+    return bool(_REGEXP_SIGNS.search(line)) and _compiles(line)
+
+
+def _compiles(line: str) -> bool:
+    """A line that begins with `!` or holds `**` is a glob, whatever the other lines are."""
+    try:
+        re.compile(line)
+    except re.error:
+        return False
+    return not line.startswith("!")
 
 
 def _regexp_rule(line: str) -> Rule:

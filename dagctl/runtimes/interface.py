@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
+from dagctl.core.errors import Refused
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.settings import RuntimeName, Settings
 from dagctl.protocol.client import Gateway
@@ -78,5 +79,14 @@ class Runtime(Protocol):
 
 
 def create_runtime(name: RuntimeName, settings: Settings) -> Runtime:
+    config = settings.airflow
+    if config.faults:
+        raise Refused(" ".join(config.faults))
+    if config.xcom_backend and name == "builtin":
+        raise Refused(
+            f"{config.xcom_backend.source}: only Airflow's own SDK can use an XCom backend. Install dagctl "
+            'with the airflow extra and set runtime = "auto", or take the backend out.'
+        )
+    import_module("dagctl.sdk.configuration").use(config)
     runtime: Runtime = import_module(f"dagctl.runtimes.{name}").create(settings)
     return runtime

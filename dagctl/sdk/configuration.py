@@ -1,87 +1,47 @@
-"""Answers a file's questions about Airflow's setup. `conf` reads AIRFLOW__<SECTION>__<KEY> variables."""
+"""Answers a file's questions about Airflow's setup, from the configuration that the command resolved."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from dagctl.core.settings import AirflowConfig
+from dagctl.core.text import masking
 from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowConfigException
 from dagctl.sdk.unset import UNSET
+from dagctl.system.airflow_options import current_name, rows
 
 # The release whose behaviour the SDK follows, for files that ask.
 AIRFLOW_VERSION = "3.3.2"
 
-# The defaults of the options that DAG files read: Airflow 3's, or Airflow 2's where only it had the option.
-_SECTIONS = {
-    "celery": "worker_concurrency=16",
-    "cli": "endpoint_url=http://localhost:8080",
-    "core": """
-        check_slas=True dag_file_processor_timeout=50 dag_run_conf_overrides_params=True
-        dagbag_import_timeout=30.0 dags_are_paused_at_creation=True default_impersonation=
-        default_pool_task_slot_count=128 default_task_execution_timeout= default_task_retries=0
-        default_task_retry_delay=300 default_task_weight_rule=downstream default_timezone=utc
-        donot_pickle=True enable_xcom_pickling=False executor=LocalExecutor
-        hide_sensitive_var_conn_fields=True killed_task_cleanup_time=60 load_examples=False
-        max_active_runs_per_dag=16 max_active_tasks_per_dag=16 max_consecutive_failed_dag_runs_per_dag=0
-        max_map_length=1024 max_task_retry_delay=86400 parallelism=32 sensitive_var_conn_names=
-        unit_test_mode=False
-    """,
-    "email": """
-        default_email_on_failure=True default_email_on_retry=True email_conn_id=smtp_default
-        email_backend=airflow.utils.email.send_email_smtp
-    """,
-    "kubernetes_executor": """
-        delete_worker_pods=True delete_worker_pods_on_failure=False in_cluster=True multi_namespace_mode=False
-        namespace=default pod_template_file= verify_ssl=True worker_container_repository=
-        worker_container_tag=
-    """,
-    "logging": "logging_level=INFO remote_base_log_folder= remote_log_conn_id= remote_logging=False",
-    "metrics": "statsd_host=localhost statsd_on=False statsd_port=8125 statsd_prefix=airflow",
-    "operators": """
-        allow_illegal_arguments=False default_cpus=1 default_deferrable=false default_disk=512 default_gpus=0
-        default_owner=airflow default_queue=default default_ram=512
-    """,
-    "scheduler": """
-        allow_trigger_in_future=False catchup_by_default=False dag_dir_list_interval=300 job_heartbeat_sec=5
-        min_file_process_interval=30 parsing_processes=2 scheduler_heartbeat_sec=5
-        scheduler_zombie_task_threshold=300
-    """,
-    "secrets": "backend= backend_kwargs=",
-    "sensors": "default_timeout=604800",
-    "sentry": "sentry_dsn= sentry_on=false",
-    "smtp": """
-        smtp_host=localhost smtp_mail_from=airflow@example.com smtp_port=25 smtp_retry_limit=5 smtp_ssl=False
-        smtp_starttls=True smtp_timeout=30
-    """,
-    "webserver": """
-        base_url=http://localhost:8080 dag_default_view=grid dag_orientation=LR default_ui_timezone=UTC
-        expose_config=False web_server_host=0.0.0.0 web_server_port=8080
-    """,
-}
-_DEFAULTS = {
-    (section, key): value
-    for section, options in _SECTIONS.items()
-    for key, _, value in (option.partition("=") for option in options.split())
-}
-# Each old name of an option, and its later name. A value that is set under either serves the old name.
-_RENAMED = {
-    ("core", "dag_concurrency"): ("core", "max_active_tasks_per_dag"),
-    ("webserver", "base_url"): ("api", "base_url"),
-    **{("core", key): (section, key) for section, key in _DEFAULTS if section == "logging"},
-    **{("kubernetes", key): (section, key) for section, key in _DEFAULTS if section == "kubernetes_executor"},
-}
+
+def use(config: AirflowConfig) -> None:
+    current.config = config
+    masking.configured_words.update(config.sensitive_names)
+    # On a Celery worker, the tick's options overrule that machine's variables.
+    for name, option in config.options.items():
+        if variable_for(name) in os.environ and not option.form:
+            os.environ[variable_for(name)] = option.value
 
 
 def has_default(section: str, key: str) -> bool:
-    option = section.lower(), key.lower()
-    return option in _DEFAULTS or option in _RENAMED
+    return _default(current_name(f"[{section}] {key}".lower())) is not None
+
+
+def variable_for(name: str) -> str:
+    section, _, key = name[1:].partition("] ")
+    return f"AIRFLOW__{section.replace('.', '_')}__{key}".upper()
 
 
 class Configuration:
-    def get(self, section: str, key: str, fallback: Any = UNSET) -> Any:
+    def get(self, section: str, key: str, fallback: Any = UNSET, **_: Any) -> Any:
         return self._read(section, key, fallback, str)
+
+    get_mandatory_value = get
 
     def getint(self, section: str, key: str, fallback: Any = UNSET) -> Any:
         return self._read(section, key, fallback, int)
@@ -90,37 +50,85 @@ class Configuration:
         return self._read(section, key, fallback, float)
 
     def getboolean(self, section: str, key: str, fallback: Any = UNSET) -> Any:
-        return self._read(section, key, fallback, lambda text: text.strip().lower() in ("1", "t", "true"))
+        return self._read(section, key, fallback, _boolean)
+
+    def getjson(self, section: str, key: str, fallback: Any = None) -> Any:
+        return self._read(section, key, fallback, lambda text: json.loads(text) if text else fallback)
+
+    def getlist(self, section: str, key: str, delimiter: str = ",", fallback: Any = UNSET) -> Any:
+        return self._read(section, key, fallback, lambda text: [one.strip() for one in text.split(delimiter)])
 
     def has_option(self, section: str, key: str) -> bool:
         return self.get(section, key, None) is not None
 
+    def has_section(self, section: str) -> bool:
+        return self.getsection(section) is not None
+
+    def getsection(self, section: str) -> dict[str, Any] | None:
+        start = f"[{section.lower()}] "
+        keys = (
+            name.removeprefix(start) for name in rows() | current.config.options if name.startswith(start)
+        )
+        return {
+            key: _guessed(self.get(section, key)) for key in keys if self.has_option(section, key)
+        } or None
+
     def _read(self, section: str, key: str, fallback: Any, convert: Callable[[str], Any]) -> Any:
-        option = section.lower(), key.lower()
-        later = _RENAMED.get(option, option)
-        name, known = _variable(*option), _known_options()
-        default = known.get(option, known.get(later))
-        text = os.environ.get(name, os.environ.get(_variable(*later), default))
+        asked = f"[{section}] {key}".lower()
+        name = current_name(asked)
+        text = os.environ.get(variable_for(asked), os.environ.get(variable_for(name)))
+        if text is None:
+            text = _here(name) or _given(name)
+        if text is None:
+            text = _default(asked) or _default(name)
         if text is not None:
             return convert(text)
         if fallback is UNSET:
             raise AirflowConfigException(
-                f"dagctl has no airflow.cfg, so [{section}] {key} has no value. Set {name} in the "
-                "environment, or pass fallback=."
+                f"{asked} has no value. Set it in airflow.cfg, set {variable_for(asked)}, or pass fallback=."
             )
         return fallback
 
 
-def _variable(section: str, key: str) -> str:
-    return f"AIRFLOW__{section}__{key}".upper()
+def _here(name: str) -> str | None:
+    """Files use these two to find things, so they name the real folders."""
+    if current.gateway and name == "[core] dags_folder":
+        return current.gateway.settings.dags
+    if current.gateway and name == "[logging] base_log_folder":
+        return os.path.join(current.gateway.settings.home, "logs")
+    return None
 
 
-def _known_options() -> dict[tuple[str, str], str]:
-    options = dict(_DEFAULTS)
-    if current.gateway:
-        options["core", "dags_folder"] = current.gateway.settings.dags
-        options["logging", "base_log_folder"] = os.path.join(current.gateway.settings.home, "logs")
-    return options
+def _given(name: str) -> str | None:
+    option = current.config.options.get(name)
+    if option is None or not option.form:
+        return option.value if option else None
+    if option.form == "secret":
+        if current.airflow_secrets and (value := current.airflow_secrets.option(option.value)):
+            return value
+        raise AirflowConfigException(f"{option.source}: no secrets backend has a value for {name}.")
+    import shlex
+    import subprocess
+
+    try:
+        return subprocess.check_output(shlex.split(option.value), text=True).rstrip("\n")
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        raise AirflowConfigException(f"{option.source}: the command for {name} failed.") from None
+
+
+def _default(name: str) -> str | None:
+    return rows()[name].defaults[0] if name in rows() else None
+
+
+def _boolean(text: str) -> bool:
+    return text.partition("#")[0].strip().lower() in ("1", "t", "true")
+
+
+def _guessed(text: str) -> object:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return {"t": True, "true": True, "f": False, "false": False}.get(text.lower(), text)
 
 
 conf = Configuration()

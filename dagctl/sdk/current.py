@@ -8,7 +8,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Protocol
 
-from dagctl.protocol import secrets_backend
+from dagctl.core.settings import AirflowConfig
 from dagctl.sdk.exceptions import AirflowException
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ class Secrets(Protocol):
     def variable(self, key: str) -> str | None: ...
 
     def connection(self, conn_id: str) -> ConnectionInfo | None: ...
+
+
+class Backend(Secrets, Protocol):
+    def option(self, path: str) -> str | None: ...
 
 
 class DagFile:
@@ -47,9 +51,10 @@ class DagFile:
 
 file = DagFile()
 gateway: Gateway | None = None
+config = AirflowConfig()
 context: Context | None = None
 # In Airflow's runtime, this looks in the secrets backend before it asks the gateway.
-airflow_secrets: Secrets | None = None
+airflow_secrets: Backend | None = None
 # In a test's own process, these are the DAGs that it has run, by id.
 tested_dags: dict[str, DAG] = {}
 
@@ -62,12 +67,12 @@ def require_gateway() -> Gateway:
 
 def secrets_source(wanted: str) -> Secrets | None:
     """Returns what to ask for a Variable or a Connection. Raises if a secrets backend is out of reach."""
-    setting = gateway and secrets_backend.configured_by()
+    setting = config.secrets_backend and config.secrets_backend.source
     if setting and airflow_secrets is None:
         raise AirflowException(
             f"{wanted} may be in the secrets backend that {setting} names, and only Airflow's own SDK can "
             f'read from that. Install dagctl with the airflow extra and set runtime = "auto", '
-            f"or unset {setting}."
+            "or take the backend out."
         )
     return airflow_secrets if setting else gateway
 

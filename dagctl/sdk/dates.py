@@ -5,12 +5,19 @@ from __future__ import annotations
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
+from dagctl.sdk import current
+
 if TYPE_CHECKING:
     import pendulum
 
 
+def default_zone() -> tzinfo:
+    name = current.config.get("[core] default_timezone", "utc")
+    return UTC if name == "utc" else pendulum_zone(name)
+
+
 def aware(moment: object, what: str) -> datetime:
-    """Returns the time in its own zone, or in UTC if it has none."""
+    """Returns the time in its own zone, or in the default zone if it has none."""
     if isinstance(moment, str):
         from dateutil.parser import isoparse
 
@@ -19,9 +26,11 @@ def aware(moment: object, what: str) -> datetime:
         except ValueError:
             raise ValueError(f"{what} must be a date such as 2026-03-01, not {moment!r}") from None
     if isinstance(moment, datetime):
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        # Of a time that the clocks show twice, Airflow takes the second.
+        zone = default_zone()
+        return moment if moment.tzinfo else moment.replace(tzinfo=zone, fold=int(zone is not UTC))
     if isinstance(moment, date):
-        return datetime(moment.year, moment.month, moment.day, tzinfo=UTC)
+        return datetime(moment.year, moment.month, moment.day, tzinfo=default_zone())
     raise TypeError(f"{what} must be a datetime, not {moment!r}")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import mimetypes
 from collections.abc import Iterable, Mapping
 from email.message import EmailMessage
@@ -10,18 +11,50 @@ from pathlib import Path
 from typing import Any
 
 from dagctl.sdk import current
+from dagctl.sdk.configuration import conf
 from dagctl.sdk.connections import Connection
+from dagctl.sdk.exceptions import AirflowNotFoundException
+from dagctl.sdk.logs import mask_secret
 from dagctl.sdk.smtp import open_session
 
 Addresses = str | Iterable[str] | None
 
 
 def smtp_connection(conn_id: str | None) -> Connection:
-    """Returns `conn_id`, or else the Connection that the setting smtp_connection names."""
+    """Returns `conn_id`, or else the Connection that smtp_connection names, with what `[smtp]` adds."""
     gateway = current.require_gateway()
-    # A dry run needs the Connection too, so only a delivery counts as a message.
-    with gateway.aside():
-        return Connection.get(conn_id or gateway.settings.smtp_connection)
+    conn_id = conn_id or gateway.settings.smtp_connection
+    is_configured = any(name.startswith("[smtp] ") for name in current.config.options)
+    try:
+        # A dry run needs the Connection too, so only a delivery counts as a message.
+        with gateway.aside():
+            found = Connection.get(conn_id)
+    except AirflowNotFoundException:
+        if not is_configured:
+            raise
+        found = Connection(conn_id=conn_id)
+    # Airflow 2 takes only the login from the Connection, and Airflow 3 the server too.
+    names_server = current.config.get("[smtp] smtp_host", "localhost") != "localhost"
+    if not is_configured or (found.host and not (names_server and gateway.settings.compat != "airflow3")):
+        return found
+    password = found.password or conf.get("smtp", "smtp_password", None)
+    mask_secret(password or "")
+    extra = {
+        "disable_ssl": not conf.getboolean("smtp", "smtp_ssl"),
+        "disable_tls": not conf.getboolean("smtp", "smtp_starttls"),
+        "timeout": conf.get("smtp", "smtp_timeout"),
+        "retry_limit": conf.get("smtp", "smtp_retry_limit"),
+        "from_email": conf.get("email", "from_email", None) or conf.get("smtp", "smtp_mail_from"),
+        "ssl_context": conf.get("email", "ssl_context"),
+    }
+    return Connection(
+        conn_id=conn_id,
+        host=conf.get("smtp", "smtp_host"),
+        port=conf.getint("smtp", "smtp_port"),
+        login=found.login or conf.get("smtp", "smtp_user", None),
+        password=password,
+        extra=json.dumps(found.extra_dejson | extra),
+    )
 
 
 def send_email(
@@ -63,6 +96,8 @@ def send_email(
 
 
 def _sender(connection: Connection) -> str:
+    if configured := current.config.get("[email] from_email"):
+        return configured
     return connection.login if connection.login and "@" in connection.login else "dagctl@localhost"
 
 

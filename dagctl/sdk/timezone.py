@@ -37,17 +37,19 @@ def is_naive(value: dt.datetime) -> bool:
 def make_aware(value: dt.datetime, timezone: dt.tzinfo | None = None) -> dt.datetime:
     if is_localized(value):
         raise ValueError(f"make_aware needs a naive datetime, and {value} has a zone already")
-    return dates.pendulum_zone(dates.zone_name(timezone, value)).convert(value.replace(fold=1))
+    return dates.pendulum_zone(dates.zone_name(timezone or dates.default_zone(), value)).convert(
+        value.replace(fold=1)
+    )
 
 
 def make_naive(value: dt.datetime, timezone: dt.tzinfo | None = None) -> dt.datetime:
     if is_naive(value):
         raise ValueError(f"make_naive needs an aware datetime, and {value} has no zone")
-    return dates.plain_utc(value).astimezone(timezone or utc).replace(tzinfo=None)
+    return dates.plain_utc(value).astimezone(timezone or dates.default_zone()).replace(tzinfo=None)
 
 
 def convert_to_utc(value: dt.datetime | None) -> dt.datetime | None:
-    return dates.as_pendulum(value)
+    return dates.as_pendulum(value and dates.aware(value, "the value"))
 
 
 def coerce_datetime(value: dt.datetime | None, tz: dt.tzinfo | None = None) -> dt.datetime | None:
@@ -59,4 +61,4 @@ def coerce_datetime(value: dt.datetime | None, tz: dt.tzinfo | None = None) -> d
 def parse(string: str, timezone: Any = None, *, strict: bool = False) -> Any:
     import pendulum
 
-    return pendulum.parse(string, tz=timezone or "UTC", strict=strict)
+    return pendulum.parse(string, tz=timezone or dates.zone_name(dates.default_zone()), strict=strict)

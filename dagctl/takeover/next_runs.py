@@ -79,5 +79,5 @@ def _likely_cause(theirs: Window | None, ours: Window | None) -> str:
     if theirs and ours and (theirs.start == theirs.end) != (ours.start == ours.end):
         return "Only one of them gives it windows: set compat, or name a timetable in its file"
     if theirs and ours and theirs.end - theirs.start == ours.end - ours.start:
-        return "Give catchup and the time zone in its file, since airflow.cfg's defaults are not read"
+        return "Its catchup or its time zone may come from airflow.cfg: give --airflow-home"
     return "Check that its file is the one that Airflow last read"

@@ -8,6 +8,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
+from dagctl.core.model.structure import UNLIMITED_SLOTS
 from dagctl.store.variables import Kind
 from dagctl.takeover.database import AirflowDatabase
 
@@ -15,7 +16,6 @@ from dagctl.takeover.database import AirflowDatabase
 NamedValues = dict[Kind, dict[str, str | int]]
 _KEY_VARIABLE = "AIRFLOW__CORE__FERNET_KEY"
 _ADVICE = f"Set {_KEY_VARIABLE} to Airflow's key, or give --airflow-home the folder of its airflow.cfg."
-_UNLIMITED_SLOTS = 1_000_000
 
 
 def fernet_keys(airflow_home: str | None) -> str:
@@ -54,7 +54,7 @@ def named_values(database: AirflowDatabase, keys: str) -> NamedValues:
         info = ConnectionInfo(kind, host, login, password, schema, port, extra or None, description)
         values["connection"][name] = msgspec.json.encode(info).decode()
     for name, slots in database.select("slot_pool", "pool slots"):
-        values["pool"][name] = _UNLIMITED_SLOTS if slots is None or slots < 0 else slots
+        values["pool"][name] = UNLIMITED_SLOTS if slots is None or slots < 0 else slots
     return values
 
 

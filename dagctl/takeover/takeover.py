@@ -13,6 +13,7 @@ from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.naming import count, when
+from dagctl.project import airflow_config
 from dagctl.project.project import Project
 from dagctl.protocol.messages import (
     Answer,
@@ -48,13 +49,18 @@ class Options(NamedTuple):
 
 
 def take_over(project: Project, options: Options) -> Report:
+    remembered = None
     if project.existing_store():
-        project.writable_store()
+        with project.writable_store().read():
+            remembered = project.store.meta("airflow_options")
+    project.use_airflow_config(airflow_config.resolve(project.folder, remembered, options.airflow_home))
     project.require_dag_files()
     if project.only_file:
         raise Refused("An import takes the whole DAG folder. Leave out --dags, or give it the folder.")
     with open_database(options.database) as database:
         values = named_values(database, fernet_keys(options.airflow_home))
+        if faults := project.settings.airflow.faults:
+            raise Refused("\n".join(faults))
         activity = source.activity(database)
         if activity and not options.dry_run and not options.force:
             raise Refused(
@@ -74,6 +80,7 @@ def take_over(project: Project, options: Options) -> Report:
             now = project.clock.now()
             if not project.compat_named:
                 store.set_meta("compat", project.settings.compat)
+            store.set_meta("airflow_options", airflow_config.to_remember(project.settings.airflow))
             gone = reports.stored_reports(store).keys() - reading.reports.keys()
             report.load_errors = reports.load_errors(
                 reports.record(store, reading, gone, now, new_dags_paused=project.settings.new_dags_paused)

@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import structs
 
+from dagctl.core.errors import Refused
 from dagctl.core.settings import Settings
 from dagctl.protocol import client, marker
 from dagctl.protocol.channel import Channel
@@ -61,6 +62,8 @@ def start_runtime(setup: ServerSetup) -> Runtime | str:
     """Returns the runtime, or why it cannot start."""
     try:
         return create_runtime(setup.runtime, setup.settings)
+    except Refused as error:
+        return str(error)
     except Exception as error:
         return f"the {setup.runtime} runtime cannot start: {error}"
 

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from msgspec import Struct, field, structs
 
 from dagctl.core.settings import RuntimeName
-from dagctl.protocol import secrets_backend
 from dagctl.protocol.messages import Answer, AnyRequest, GetConnection, GetVariable
 from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.system.clock import Clock
@@ -86,7 +85,6 @@ class FileLoader:
         self._readings: dict[Parser, _Reading] = {}
         self._results: list[Result] = []
         self._selector = selectors.DefaultSelector()
-        self._warning = secrets_backend.unused_warning()
 
     def load(
         self, paths: Mapping[str, RuntimeName | None], urgent: Collection[str], hanging: Collection[str]
@@ -96,9 +94,9 @@ class FileLoader:
         `paths` gives the runtime that each file needs, where that is known. The `urgent` files are read
         first, and those that are known to be `hanging` last.
         """
-        chosen = self._settings.runtime
-        if chosen == "auto" and secrets_backend.configured_by() and airflow_file():
-            # Only Airflow can read from a secrets backend, and any task may want a Variable or a Connection.
+        chosen, config = self._settings.runtime, self._settings.airflow
+        if chosen == "auto" and (config.secrets_backend or config.xcom_backend) and airflow_file():
+            # Only Airflow can use such a backend, and any task may want a Variable or an XCom.
             chosen = "airflow"
         for path in sorted(paths, key=lambda path: (path in hanging, path not in urgent)):
             if chosen == "builtin" or (chosen == "auto" and paths[path] != "airflow"):
@@ -165,8 +163,6 @@ class FileLoader:
             self._give(self._new_parser(reading.runtime), reading.path, reading.runtime)
             return
         else:
-            if self._warning and loaded.dags:
-                loaded = structs.replace(loaded, warnings=(*loaded.warnings, self._warning))
             self._results.append(Result(reading.path, reading.runtime, loaded, reading.asked_for))
         if reusable and self._to_do[reading.runtime]:
             self._give(parser, self._to_do[reading.runtime].popleft(), reading.runtime)

@@ -109,7 +109,7 @@ def test_airflow_home_is_seen_by_tasks_and_left_alone_by_airflow(forced):
     """)
     before = sorted(home.rglob("*"))
     forced.tick(None, "--check", env={"AIRFLOW_HOME": str(home)})
-    assert forced.notes() == [f"{home} {home} airflow", str(home)]
+    assert forced.notes() == [f"{home} {home} configured", str(home)]
     assert sorted(home.rglob("*")) == before
 
 

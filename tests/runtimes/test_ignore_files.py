@@ -16,6 +16,10 @@ FILES = ("top", "team/wanted", "team/draft", "team/old/job")
         ("team/ !team/wanted.py", "", False, "top"),
         ("draft.py", "!draft.py /old", False, "team/draft team/wanted top"),
         ("^team$", "", True, "top"),
+        (r".*aft\.py", "", False, "team/old/job team/wanted top"),
+        ("^top ant *.txt", "", False, "team/draft team/old/job"),
+        (".*_old .*/job", "", False, "team/draft team/wanted top"),
+        (".* top.* ant", "", False, "team/draft team/old/job team/wanted"),
         ("", "^team/old$ ^draft", True, "team/draft team/wanted top"),
     ],
 )
@@ -25,5 +29,5 @@ def test_what_is_ignored(tmp_path, top, inner, regexp, found):
         (tmp_path / f"{name}.py").touch()
     (tmp_path / ".airflowignore").write_text(top.replace(" ", "\n"))
     (tmp_path / "team/.airflowignore").write_text(inner.replace(" ", "\n"))
-    paths = python_files(str(tmp_path), regexp_ignores=regexp)
+    paths = python_files(str(tmp_path), "regexp" if regexp else None)
     assert sorted(path.removesuffix(".py") for path in paths) == found.split()

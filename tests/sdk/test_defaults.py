@@ -46,17 +46,14 @@ def test_a_secrets_backend_that_cannot_be_read_is_never_passed_over_in_silence(p
             task(lambda: 0, task_id="neither")()
     """)
     settings = project.write("airflow.cfg", "[secrets]\nbackend = vault.Backend\n")
-    said = project.out("check", env={"AIRFLOW_HOME": str(project.folder)})
-    assert f"The secrets backend in {settings} is not used" in " ".join(said.split())
-    environment = {"AIRFLOW__SECRETS__BACKEND": "vault.Backend", "DAGCTL_RUNTIME": "builtin"}
-    said = project.tick(env=environment | {"AIRFLOW_CONN_DB": "postgres://host"}).stdout
+    said = project.tick(env={"DAGCTL_RUNTIME": "builtin", "AIRFLOW_CONN_DB": "postgres://host"}).stdout
     assert project.rows("d") == {
         "run": ["failed"],
         "variable": ["failed"],
         "connection": ["failed"],
         "neither": ["success"],
     }
-    assert "the secrets backend that AIRFLOW__SECRETS__BACKEND names" in said
+    assert f"the secrets backend that {settings}, line 2 names" in " ".join(said.split())
 
 
 def test_marking_downstream_leaves_a_teardown_to_run_unless_it_is_named(project):

@@ -1,9 +1,11 @@
 from contextlib import nullcontext
 
 from dagctl.cli import output
+from dagctl.cli.render import airflow_config
 from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
 from dagctl.protocol.messages import Answer, AnyRequest
+from dagctl.queries.airflow_options import given_options
 from dagctl.runtimes.files import is_vouched_for
 from dagctl.scheduler.dag_files.refresh import Refresh
 from dagctl.scheduler.dag_files.reports import FileReport, Reading
@@ -40,10 +42,11 @@ def check(session: Session) -> int:
         if report.runtime
     ]
     helpers = sorted(path for path, report in reports.items() if not report.runtime)
+    given = given_options(session.project.settings)
     if session.flags.json:
-        output.document(render.as_json(verdicts, helpers))
+        output.document(render.as_json(verdicts, helpers) | airflow_config.document(given))
     else:
-        output.say_lines(render.lines(verdicts, helpers))
+        output.say_lines([*airflow_config.lines(given), *render.lines(verdicts, helpers)])
     return int(any(file.errors for file in verdicts))
 
 

@@ -4,10 +4,12 @@ from typing import Annotated
 from dagctl.cli import output
 from dagctl.cli.app import add_command, new_app
 from dagctl.cli.options import option
+from dagctl.cli.render import airflow_config
 from dagctl.cli.render import takeover as render
 from dagctl.cli.session import Session
 from dagctl.core.errors import Refused
 from dagctl.project.times import parse_time_or_age
+from dagctl.queries.airflow_options import given_options
 from dagctl.system.ownership import require_owner
 
 
@@ -23,7 +25,8 @@ def airflow(
     session: Session,
     database: Annotated[str, option("--db", metavar="URL_OR_FILE", help="Airflow's metadata database.")],
     airflow_home: Annotated[
-        str | None, option("--airflow-home", metavar="DIR", help="Read the Fernet key from its airflow.cfg.")
+        str | None,
+        option("--airflow-home", metavar="DIR", help="Read its airflow.cfg, and keep the options."),
     ] = None,
     logs: Annotated[
         str | None, option("--logs", metavar="DIR", help="Also copy the logs in this folder.")
@@ -52,10 +55,11 @@ def airflow(
         raise Refused(
             f"The import needs {error.name}. From dagctl's folder, run: pip install '.[import]'"
         ) from None
+    given = given_options(project.settings)
     if session.flags.json:
-        output.document(render.document(report))
+        output.document(render.document(report) | airflow_config.document(given))
     else:
-        output.say_lines(render.lines(report))
+        output.say_lines([*airflow_config.lines(given), *render.lines(report)])
     if not dry_run:
         session.tick_if_asked()
 

@@ -12,8 +12,8 @@ from dagctl.executors.choice import require_broker
 def worker(
     session: Session,
     queues: Annotated[
-        str, option("--queues", "-q", metavar="A,B", help="The queues to serve (default).")
-    ] = DEFAULT_QUEUE,
+        str | None, option("--queues", "-q", metavar="A,B", help="The queues to serve (default).")
+    ] = None,
     concurrency: Annotated[
         int | None, option("--concurrency", "-c", metavar="N", min=1, help="Tries at once (one per core).")
     ] = None,
@@ -27,6 +27,9 @@ def worker(
     """
     require_broker(session.project.settings)
     session.project.require_dag_files()
+    if queues is None:
+        # Callbacks always go to the queue that is named default.
+        queues = f"{session.project.settings.airflow.get('[operators] default_queue')},{DEFAULT_QUEUE}"
     names = list(dict.fromkeys(filter(None, map(str.strip, queues.split(",")))))
     if not names:
         raise Refused("--queues names no queue. Give names with commas between, such as default,reports.")

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 DEFAULT_POOL = "default_pool"
+UNLIMITED_SLOTS = 1_000_000
 DEFAULT_QUEUE = "default"
 
 
@@ -126,6 +127,7 @@ class TaskSpec(Spec, frozen=True):
     # The factor by which each delay grows, or 0 for a constant delay.
     retry_backoff: float = 0
     max_retry_delay: float | None = None
+    longest_backoff: float = 86400
     execution_timeout: float | None = None
     # How long after the end of its window it should have succeeded.
     sla: float | None = None

@@ -7,8 +7,6 @@ from datetime import datetime, timedelta
 from dagctl.core.model.records import Cell
 from dagctl.core.model.structure import TaskSpec
 
-_LONGEST_BACKOFF = 24 * 3600
-
 
 def last_try(cell: Cell) -> int:
     task = cell.task
@@ -28,9 +26,9 @@ def retry_delay(spec: TaskSpec, failures: int, try_name: str) -> timedelta:
     delay = spec.retry_delay
     if spec.retry_backoff > 0 and spec.retry_backoff != 1:
         for _ in range(failures - 1):
-            delay = min(delay * spec.retry_backoff, _LONGEST_BACKOFF)
+            delay = min(delay * spec.retry_backoff, spec.longest_backoff)
         # Up to twice as long, the same for the same try, so that cells that failed together spread out.
         shortest = max(math.ceil(delay), 1)
-        delay = min(shortest + zlib.crc32(try_name.encode()) % shortest, _LONGEST_BACKOFF)
+        delay = min(shortest + zlib.crc32(try_name.encode()) % shortest, spec.longest_backoff)
         delay = min(delay, spec.max_retry_delay or delay)
     return timedelta(seconds=delay)

@@ -15,6 +15,8 @@ _SECRET_WORDS = (
     "access_key", "api_key", "apikey", "authorization", "credential", "keyfile_dict", "passphrase",
     "passwd", "password", "private_key", "secret", "service_account", "token",
 )  # fmt: skip
+# Airflow's configuration may add to those words. Each process fills this in once it has the settings.
+configured_words: set[str] = set()
 # More values than this under secret-looking names are a table of data, which masking would shred.
 _MOST_IN_A_VALUE = 50
 # An error often quotes a URL whose password the store has never seen.
@@ -23,7 +25,7 @@ _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/\"]+(?=@)")
 
 def looks_secret(name: str) -> bool:
     name = name.lower().replace("-", "_")
-    return any(word in name for word in _SECRET_WORDS)
+    return any(word.replace("-", "_") in name for word in (*_SECRET_WORDS, *configured_words))
 
 
 def is_secret(name: str, value: object) -> bool:

@@ -13,6 +13,7 @@ import airflow.sdk as theirs
 from dagctl.runtimes.airflow import context, old_arguments, old_names
 from dagctl.runtimes.files import is_installed
 from dagctl.sdk import current
+from dagctl.sdk.authoring.configured import catches_up
 from dagctl.sdk.authoring.dag_attributes import relative_fileloc
 from dagctl.sdk.authoring.old_arguments import translate
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER, find_origin
@@ -57,9 +58,7 @@ def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
         make(dag, *args, catchup=False, **kwargs)
         origin = find_origin(LIBRARIES)
         # This bypasses attrs' checks, which require a start_date for catchup where dagctl needs none.
-        vars(dag).update(
-            catchup=compat == "airflow2" if catchup is None else bool(catchup), compat=compat, origin=origin
-        )
+        vars(dag).update(catchup=catches_up(catchup, compat), compat=compat, origin=origin)
         if origin.codes:
             dag.fileloc = origin.codes[-1].co_filename
         vars(dag).update(timetable=context.DagTimetable(dag), relative_fileloc=relative_fileloc(dag))

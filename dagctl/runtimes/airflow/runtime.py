@@ -21,6 +21,7 @@ from dagctl.runtimes.airflow import (
     messaging,
     patches,
     sessions,
+    xcom,
 )
 from dagctl.runtimes.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.airflow.legacy import options, postgres_driver
@@ -62,6 +63,7 @@ class AirflowRuntime:
         DagContext.current_autoregister_module_name = __name__
         DagContext.autoregistered_dags.clear()
         DagContext._context.clear()
+        xcom.load_backend()
         module = execute()
         entered = [dag for dag, _ in DagContext.autoregistered_dags if is_declared_in(dag.fileloc, module)]
         named = [value for value in vars(module).values() if issubclass(type(value), DAG)]

@@ -1,5 +1,6 @@
 """Lets dagctl's own code, such as that which sends email, read from a secrets backend."""
 
+from airflow.configuration import get_custom_secret_backend
 from airflow.sdk import Connection, Variable
 from airflow.sdk.exceptions import AirflowNotFoundException
 
@@ -12,6 +13,10 @@ class AirflowSecrets:
     def variable(self, key: str) -> str | None:
         value: str | None = Variable.get(key, None)
         return value
+
+    def option(self, path: str) -> str | None:
+        backend = get_custom_secret_backend()
+        return backend.get_config(path) if backend else None
 
     def connection(self, conn_id: str) -> ConnectionInfo | None:
         try:

@@ -93,7 +93,8 @@ def _warn_of_schedule(fields: DagFields, spec: DagSpec, for_airflow: bool) -> No
             "read. Give it a fixed date."
         )
     is_bare = spec.schedule.kind.endswith("_windows") and not isinstance(fields.schedule, Timetable)
-    if is_bare and fields.compat == "none" and for_airflow:
+    is_chosen = current.config.get("[scheduler] create_cron_data_intervals")
+    if is_bare and fields.compat == "none" and for_airflow and not is_chosen:
         current.warn(
             f"DAG {spec.dag_id!r}: each run of its schedule is dated by the start of the window that has "
             "just closed, as in Airflow 2, where Airflow 3 dates it by the time that it fires. Set compat "
@@ -189,8 +190,9 @@ def _task(
         retry_delay=_seconds(task.retry_delay, "retry_delay") or 0,
         retry_backoff=_backoff(task),
         max_retry_delay=_seconds(task.max_retry_delay, "max_retry_delay"),
+        longest_backoff=float(current.config.get("[core] max_task_retry_delay", "86400")),
         execution_timeout=_seconds(task.execution_timeout, "execution_timeout"),
-        sla=_seconds(fields.sla, "sla"),
+        sla=_seconds(fields.sla, "sla") if current.config.is_on("[core] check_slas", True) else None,
         # A task's dates can only narrow its DAG's.
         start_date=None if start_date and dag_start and start_date <= dag_start else start_date,
         end_date=None if end_date and dag_end and end_date >= dag_end else end_date,

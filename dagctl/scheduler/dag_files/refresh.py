@@ -40,9 +40,15 @@ _RECORD_SECONDS = 0.5
 
 
 def list_files(settings: Settings) -> list[str]:
-    syntax = os.environ.get("AIRFLOW__CORE__DAG_IGNORE_FILE_SYNTAX")
-    regexp = syntax == "regexp" if syntax else settings.compat == "airflow2"
-    return python_files(settings.dags, regexp_ignores=regexp)
+    syntax = settings.airflow.get("[core] dag_ignore_file_syntax")
+    return python_files(
+        settings.dags, syntax or {"airflow2": "regexp", "airflow3": "glob"}.get(settings.compat)
+    )
+
+
+def is_dag_file(settings: Settings, path: str) -> bool:
+    looks_first = settings.airflow.is_on("[core] dag_discovery_safe_mode", True)
+    return not looks_first or may_hold_dags(settings.dags, path)
 
 
 def note_changed_values(store: Store) -> None:
@@ -74,7 +80,9 @@ class Refresh:
         limits = settings.max_tasks, settings.max_map_length, settings.import_timeout
         self._context = digest_of(repr((__version__, settings.compat, settings.runtime, limits)))
         airflow_environment = sorted(item for item in os.environ.items() if item[0].startswith("AIRFLOW"))
-        self._tick_context = digest_of(ascii((store and store.meta("values_changed"), airflow_environment)))
+        # Only ticks follow these, so that a command in a shell with other variables moves no schedule.
+        surroundings = store and store.meta("values_changed"), airflow_environment, settings.airflow
+        self._tick_context = digest_of(ascii(surroundings))
         self._stamp = cache(stamp)
         self.paths = list(only or list_files(settings))
         self._deleted = set() if only else self.reports.keys() - set(map(_printable, self.paths))
@@ -149,7 +157,7 @@ class Refresh:
                 fresh.reports[printable] = FileReport(
                     {}, "", "builtin", error=f"{printable}: rename it in UTF-8"
                 )
-            elif path in self._only or may_hold_dags(self._settings.dags, path):
+            elif path in self._only or is_dag_file(self._settings, path):
                 wanted[path] = None if self._is_edited(path) else self.reports[path].runtime
             else:
                 fresh.reports[path] = blank
@@ -210,7 +218,7 @@ class Refresh:
         report = self.reports[path]
         if report.runtime is None:
             # A helper becomes a DAG file when a local module that it imports appears.
-            return may_hold_dags(self._settings.dags, path)
+            return is_dag_file(self._settings, path)
         return bool(report.errors) and not report.timed_out
 
     def _blank_report(self, path: str) -> FileReport:

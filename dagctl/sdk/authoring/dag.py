@@ -17,6 +17,7 @@ from dagctl.sdk.authoring.arguments import (
     settle_other_arguments,
     whole_number,
 )
+from dagctl.sdk.authoring.configured import catches_up
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
 from dagctl.sdk.authoring.dag_queries import DagQueries
 from dagctl.sdk.authoring.origin import find_origin
@@ -52,6 +53,12 @@ def _deadlines(given: DeadlineAlert | list[DeadlineAlert]) -> list[DeadlineAlert
     return alerts
 
 
+def _limit(given: int | None, argument: str, default: int) -> int:
+    if given is None:
+        return int(current.config.get(f"[core] {argument}_per_dag", str(default)))
+    return whole_number(given, argument)
+
+
 class DAG(DagAttributes, DagQueries):
     def __init__(
         self,
@@ -64,9 +71,9 @@ class DAG(DagAttributes, DagQueries):
         catchup: bool | None = None,
         default_args: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
-        max_active_runs: int = 16,
-        max_active_tasks: int = 16,
-        max_consecutive_failed_dag_runs: int = 0,
+        max_active_runs: int | None = None,
+        max_active_tasks: int | None = None,
+        max_consecutive_failed_dag_runs: int | None = None,
         dagrun_timeout: timedelta | None = None,
         is_paused_upon_creation: bool | None = None,
         on_success_callback: Callbacks = None,
@@ -109,7 +116,7 @@ class DAG(DagAttributes, DagQueries):
         self.compat: Compat = current.gateway.settings.compat if current.gateway else "none"
         if schedule_interval is not UNSET:
             self.compat = "airflow2"
-        self.catchup = self.compat == "airflow2" if catchup is None else bool(catchup)
+        self.catchup = catches_up(catchup, self.compat)
         self.default_args = dict(default_args or {})
         start_date = start_date or self.default_args.get("start_date")
         end_date = end_date or self.default_args.get("end_date")
@@ -117,10 +124,10 @@ class DAG(DagAttributes, DagQueries):
         self.end_date = dates.aware(end_date, "end_date") if end_date else None
         self.params = ParamsDict(params)
         self.params.add(self.default_args.pop("params", None) or {})
-        self.max_active_runs = whole_number(max_active_runs, "max_active_runs")
-        self.max_active_tasks = whole_number(concurrency or max_active_tasks, "max_active_tasks")
-        self.max_consecutive_failed_dag_runs = whole_number(
-            max_consecutive_failed_dag_runs, "max_consecutive_failed_dag_runs"
+        self.max_active_runs = _limit(max_active_runs, "max_active_runs", 16)
+        self.max_active_tasks = _limit(concurrency or max_active_tasks, "max_active_tasks", 16)
+        self.max_consecutive_failed_dag_runs = _limit(
+            max_consecutive_failed_dag_runs, "max_consecutive_failed_dag_runs", 0
         )
         self.dagrun_timeout = dates.duration(dagrun_timeout, "dagrun_timeout") if dagrun_timeout else None
         self.is_paused_upon_creation = is_paused_upon_creation
@@ -192,7 +199,9 @@ class DAG(DagAttributes, DagQueries):
 
     @property
     def timezone_name(self) -> str:
-        return dates.zone_name(self.start_date.tzinfo if self.start_date else None, self.start_date)
+        return dates.zone_name(
+            self.start_date.tzinfo if self.start_date else dates.default_zone(), self.start_date
+        )
 
     @property
     def timezone(self) -> tzinfo:

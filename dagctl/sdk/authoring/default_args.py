@@ -6,7 +6,9 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
+from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import parameter_names
+from dagctl.sdk.authoring.configured import task_defaults
 from dagctl.sdk.authoring.old_arguments import RENAMED, translate
 from dagctl.sdk.authoring.task_group import enclosing_group
 
@@ -37,6 +39,8 @@ def fills_defaults(init: Init, also: tuple[str, ...] = ()) -> Init:
         outermost = not self._under_construction
         self._under_construction = True
         defaults = self._mapped_from.defaults if self._mapped_from else defaults_for(kwargs)
+        if init.__qualname__ == "BaseOperator.__init__" and current.config.options:
+            defaults = task_defaults() | defaults
         for name, value in defaults.items():
             if positions.get(name, -1) >= len(args):
                 kwargs.setdefault(name, value)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from dagctl.core.model.structure import DagSpec, Schedule, Span
 from dagctl.sdk import current, dates
+from dagctl.sdk.authoring.configured import has_windows
 from dagctl.sdk.helpers import cron_presets
 from dagctl.sdk.missing import NotProvided
 
@@ -250,7 +251,7 @@ class AssetOrTimeSchedule(Timetable):
 
 def time_schedule(compat: str, given: Any, timezone: str | None = None) -> Schedule:
     """Returns the part of a DAG's `schedule` that goes by time. `timezone` serves if it names none."""
-    at_its_time = compat == "airflow3"
+    at_its_time = not has_windows(compat, is_delta=is_delta(given))
     schedule = Schedule()
     if isinstance(given, AssetOrTimeSchedule):
         schedule = time_schedule(compat, given.timetable)

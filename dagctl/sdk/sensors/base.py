@@ -51,9 +51,9 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
         if mode not in ("poke", "reschedule"):
             raise ValueError(f"A sensor's mode is 'poke' or 'reschedule', not {mode!r}")
         self.poke_interval = dates.duration(poke_interval, "poke_interval").total_seconds()
-        self.timeout = dates.duration(
-            timedelta(days=7) if timeout is None else timeout, "timeout"
-        ).total_seconds()
+        if timeout is None:
+            timeout = float(current.config.get("[sensors] default_timeout", "604800"))
+        self.timeout = dates.duration(timeout, "timeout").total_seconds()
         self.mode = mode
         self.soft_fail = soft_fail
         self.silent_fail = silent_fail

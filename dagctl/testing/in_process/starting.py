@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dagctl.core.settings import RuntimeName
 from dagctl.runtimes.files import import_folders
-from dagctl.runtimes.interface import Runtime
+from dagctl.runtimes.interface import Runtime, create_runtime
 from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.scratch import scratch_store
 from dagctl.system.clock import Clock
@@ -41,7 +41,7 @@ def start(folder: Path, *, as_script: bool) -> "Session":
     sys.path += [
         path for path in import_folders(settings.dags) if path not in sys.path and os.path.isdir(path)
     ]
-    runtime: Runtime = import_module(f"dagctl.runtimes.{name}").create(settings)
+    runtime = create_runtime(name, settings)
     _prepare_logging(runtime, keep_handlers=not as_script)
 
     # These bind the SDK's exceptions, which Airflow's runtime has only now replaced.
