@@ -172,9 +172,9 @@ def _zone(name: str) -> str:
     if name.upper() == "UTC":
         return "utc"
     if name == "system":
-        import pendulum
+        from pendulum.tz.local_timezone import get_local_timezone
 
-        name = pendulum.local_timezone().name
+        name = get_local_timezone().name
     from zoneinfo import ZoneInfo
 
     try:

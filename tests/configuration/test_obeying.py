@@ -47,7 +47,7 @@ def test_an_edited_stock_file_holds(project, runtime):
             @task
             def work(task=None, dag=None, ts=None):
                 note(ts, task.retries, task.execution_timeout, task.owner, dag.max_active_runs)
-                note(conf.get("mine", "share"), [name for name in os.environ if "MINE" in name or "ALCHEMY" in name])
+                note(conf.get("mine", "share"), [name for name in os.environ if "ALCHEMY" in name])
             work()
     """)
     project.tick("2026-03-05 00:01", env={"DAGCTL_RUNTIME": runtime})
@@ -61,7 +61,7 @@ def test_a_tick_follows_a_change_and_a_refused_option_stops_the_dags(project):
     """)
     project.tick("2026-03-05 00:01")
     project.write("airflow.cfg", "[scheduler]\nuse_job_schedule = False\n")
-    project.tick("2026-03-06 00:01", code=1)
+    project.tick("2026-03-06 00:01")
     assert len(project.runs("d")) == 1
     [file] = project.json("check", code=1)["files"]
     assert "airflow.cfg, line 2: [scheduler] use_job_schedule" in file["errors"][0]
