@@ -38,9 +38,9 @@ def test_a_deleted_file_keeps_its_history_and_frees_its_slots(project):
     project.run("pools", "set", "one", 1, "--now", "2026-01-04")
     project.tick(None, "--loops", 1)
     file.unlink()
-    project.dag(source.format("new"), "new")
+    project.dag(source.format("new").replace("print", "print, task_id='other'"), "new")
     project.tick()
-    assert project.rows("new")["print"] == ["success"] * 3
+    assert project.rows("new")["other"] == ["success"] * 3
     assert project.rows("old")["print"] == ["success", "none", "none"]
 
 
