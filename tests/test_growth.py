@@ -199,13 +199,13 @@ def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(pro
 
 
 @pytest.mark.cold
-def test_a_try_is_forked_without_libraries_that_its_file_does_not_need(project):
+def test_a_try_is_forked_without_the_libraries_of_the_command(project):
     """Each library that is loaded makes every fork slower."""
     project.dag("""
         @task
         def loaded():
             import sys
-            return sorted({"hashlib", "multiprocessing", "random", "shutil"} & set(sys.modules))
+            return sorted({"asyncio", "multiprocessing", "sqlite3", "typer"} & set(sys.modules))
 
         with DAG("d", schedule="@once", start_date=START):
             loaded()

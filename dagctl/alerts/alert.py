@@ -30,21 +30,51 @@ class Alert(msgspec.Struct, frozen=True):
     base_url: str = ""
 
     @property
+    def came_and_went(self) -> set[str]:
+        return {one.id for one in self.opened} & {one.id for one in self.closed}
+
+    @property
+    def news(self) -> set[str]:
+        """Returns the ids of the problems whose beginning or end it tells."""
+        return {one.id for one in (*self.opened, *self.closed)}
+
+    def then(self, later: "Alert") -> "Alert":
+        """Returns one alert that tells where the two leave things."""
+        # The end of a problem that has come back need not be told, and nor need its second beginning.
+        back = {one.id for one in self.closed} & {one.id for one in later.opened}
+        opened = {one.id: one for one in (*self.opened, *(one for one in later.opened if one.id not in back))}
+        latest = {one.id: one for one in (*later.opened, *later.still_open)}
+        return msgspec.structs.replace(
+            later,
+            opened=[latest.get(key, one) for key, one in opened.items()],
+            closed=[*(one for one in self.closed if one.id not in back), *later.closed],
+            still_open=[one for key, one in latest.items() if key not in opened],
+            is_reminder=self.is_reminder or later.is_reminder or bool(back - opened.keys()),
+        )
+
+    @property
     def title(self) -> str:
         if self.is_sample:
             return "dagctl: a sample alert"
-        parts = [count(len(self.opened), "new problem")] if self.opened else []
-        if self.closed:
-            parts.append(f"{count(len(self.closed), 'problem')} resolved")
+        passed = len(self.came_and_went)
+        parts = [count(len(self.opened) - passed, "new problem")] if len(self.opened) > passed else []
+        if len(self.closed) > passed:
+            parts.append(f"{count(len(self.closed) - passed, 'problem')} resolved")
+        if passed:
+            parts.append(f"{count(passed, 'problem')} came and went")
         if self.still_open:
             parts.append(f"{len(self.still_open):,} still open")
         return f"dagctl: {', '.join(parts)}"
 
     def body(self, most: int) -> str:
         """Returns at most `most` characters. The problems that do not fit are counted."""
+        passed = self.came_and_went
         blocks = [
-            *(_block(one.kind, one, self.base_url) for one in self.opened),
-            *(f"[resolved] {_lines(one)[0]}" for one in self.closed),
+            *(_block(one.kind, one, self.base_url) for one in self.opened if one.id not in passed),
+            *(
+                f"[{'came and went' if one.id in passed else 'resolved'}] {_lines(one)[0]}"
+                for one in self.closed
+            ),
             *(
                 _block(f"still open: {one.kind}", one, self.base_url)
                 for one in self.still_open
@@ -71,6 +101,10 @@ class Alert(msgspec.Struct, frozen=True):
         lists = {"opened": self.opened, "still_open": self.still_open, "closed": self.closed}
         plain = msgspec.to_builtins(lists, builtin_types=[datetime])
         return json.dumps({"text": f"{self.title}\n\n{self.body(most)}", **plain}, default=datetime.isoformat)
+
+
+def headline(problem: ProblemInfo) -> str:
+    return f"[{problem.kind}] {_lines(problem)[0]}"
 
 
 def as_code_block(text: str) -> str:

@@ -7,8 +7,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from dagctl.alerts import last_look
+from dagctl.core.errors import Refused
 from dagctl.core.text.commands import Command
+from dagctl.project.config import read_settings
 from dagctl.project.destinations import Destination, destinations, mask_url
 from dagctl.project.project import Project
 from dagctl.store import alerts
@@ -17,6 +21,7 @@ from dagctl.store import alerts
 _LOOK_SECONDS = 30
 # A tick that has done its work waits this long for its sends, which then go on without it.
 _WAIT_SECONDS = 10
+_SETTINGS = ("notify", "notify_command", "routes")
 
 
 def look_for_news(project: Project) -> None:
@@ -30,7 +35,6 @@ def look_for_news(project: Project) -> None:
 class AlertMonitor:
     def __init__(self, project: Project, warn: Callable[[str, Command | None], None]) -> None:
         self._project, self._warn = project, warn
-        self._destinations = destinations(project.settings)
         self._senders: dict[Destination, subprocess.Popen[bytes]] = {}
         self._ping: threading.Thread | None = None
         self._ping_error: str | None = None
@@ -52,24 +56,29 @@ class AlertMonitor:
         self._report_ping()
         for destination in self._senders:
             if (waiting := self._waiting(destination)) and (error := waiting[0].error):
-                message = (
-                    f"An alert could not be sent to {destination.label}: {error}. The next tick tries again."
-                )
+                message = f"An alert could not be sent to {destination.label}: {error}. Ticks try again."
                 self._warn(message, Command("alerts test"))
 
     def _look(self, is_working: bool) -> None:
         project = self._project
         self._report_ping()
+        # A long tick must not go on telling a destination that has since been taken out.
+        with suppress(Refused):
+            present = read_settings(project.folder, {})
+            project.settings = replace(
+                project.settings, **{name: getattr(present, name) for name in _SETTINGS}
+            )
         # A store that someone has left on a simulated clock runs nothing, however many ticks come.
         is_working = is_working and not project.follows_clock_unasked
         if is_working and project.settings.ping_url and not (self._ping and self._ping.is_alive()):
             self._ping = threading.Thread(target=self._fetch, args=[project.settings.ping_url], daemon=True)
             self._ping.start()
-        if self._destinations:
+        if targets := destinations(project.settings):
             look_for_news(project)
-        for destination in self._destinations:
+        for destination in targets:
             last = self._senders.get(destination)
-            if (last is None or last.poll() is not None) and self._waiting(destination):
+            is_due = any(one.retry_at <= project.clock.now() for one in self._waiting(destination))
+            if is_due and (last is None or last.poll() is not None):
                 from dagctl.alerts import sender
 
                 order = sender.Order(
@@ -86,12 +95,11 @@ class AlertMonitor:
             return alerts.waiting(self._project.store, destination.key)
 
     def _fetch(self, url: str) -> None:
-        from http.client import HTTPException
-        from urllib.request import urlopen
+        import requests
 
         try:
-            urlopen(url, timeout=_WAIT_SECONDS / 2).close()
-        except (OSError, ValueError, HTTPException) as error:
+            requests.get(url, timeout=_WAIT_SECONDS / 2).raise_for_status()
+        except (OSError, ValueError) as error:
             self._ping_error = mask_url(str(error), url)
 
     def _report_ping(self) -> None:

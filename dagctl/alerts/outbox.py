@@ -11,7 +11,8 @@ from dagctl.alerts.alert import Alert
 from dagctl.alerts.work import Work
 from dagctl.core.model.states import State
 from dagctl.core.problems.problem import Problem
-from dagctl.project.destinations import Destination, destinations
+from dagctl.core.settings import Settings
+from dagctl.project.destinations import Destination, destinations, routes_of
 from dagctl.project.project import Project
 from dagctl.queries.results import ProblemInfo
 from dagctl.queries.status import Findings, unsent_id
@@ -57,7 +58,6 @@ def _store_news(project: Project) -> None:
     store = project.store
     # Looking again under the lock keeps two ticks from storing the same news, or news in the wrong order.
     with store.write():
-        alerts.forget_others(store, [one.key for one in destinations(project.settings)])
         for destination, news in _news(project, Reader(store, project.settings)).items():
             key = destination.key
             if news.is_to_send:
@@ -71,20 +71,37 @@ def _store_news(project: Project) -> None:
 def _news(project: Project, reader: Reader) -> dict[Destination, _News]:
     findings = Findings(project, reader)
     found = {problem.id: problem for problem in findings.to_send()}
-    return {one: _news_for(one, found, findings, project, reader) for one in destinations(project.settings)}
+    everyone = destinations(project.settings)
+    hearers = {key: _hearers(problem, everyone, project.settings) for key, problem in found.items()}
+    return {one: _news_for(one, found, hearers, findings, project, reader) for one in everyone}
+
+
+def _hearers(problem: Problem, everyone: list[Destination], settings: Settings) -> list[Destination]:
+    # A destination that is down would hear of that only once it was no longer true.
+    reachable = [one for one in everyone if problem.id != unsent_id(one.key)]
+    routes = routes_of(settings, problem.kind, problem.dag, problem.concerned)
+    falls_between = 0 in routes and not any(0 in one.routes for one in reachable)
+    return [one for one in reachable if not falls_between and routes.intersection(one.routes)] or reachable
 
 
 def _news_for(
-    destination: Destination, found: dict[str, Problem], findings: Findings, project: Project, reader: Reader
+    destination: Destination,
+    found: dict[str, Problem],
+    hearers: dict[str, list[Destination]],
+    findings: Findings,
+    project: Project,
+    reader: Reader,
 ) -> _News:
     store, now = project.store, project.clock.now()
     told = {row.id: row for row in alerts.told(store, destination.key)}
-    # A destination that is down would hear of that only once it was no longer true.
-    current = {key: problem for key, problem in found.items() if key != unsent_id(destination.key)}
+    # Whoever has heard of a problem hears of its end, even if it no longer holds their work.
+    current = {key: problem for key, problem in found.items() if key in told or destination in hearers[key]}
     repeat = timedelta(seconds=project.settings.notify_repeat)
     is_due = any(now - row.time >= repeat for key, row in told.items() if key in current)
     # Reminders do not pile up behind a destination that is down.
-    is_reminder = bool(repeat) and is_due and not alerts.waiting(store, destination.key)
+    is_reminder = (
+        bool(repeat) and is_due and all(one.reached for one in alerts.waiting(store, destination.key))
+    )
     news = _News(Alert(place_of(project), is_reminder=is_reminder, base_url=project.settings.base_url), [])
     for key, problem in current.items():
         row, info = told.get(key), findings.describe(problem)

@@ -4,19 +4,25 @@ import os
 import subprocess
 import sys
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import reduce
 from pathlib import Path
 
 import msgspec
 
 from dagctl.alerts.alert import Alert
-from dagctl.alerts.delivery import deliver
+from dagctl.alerts.delivery import Recipient, deliver, recipients
 from dagctl.core.text.masking import mask
 from dagctl.project.destinations import Destination
 from dagctl.protocol import liveness
 from dagctl.store import alerts, variables
+from dagctl.store.alerts import StoredAlert
 from dagctl.store.database import Store
 from dagctl.system.clock import Clock
+
+# An alert is given up on after this long, or sooner if the destination has been seen to take others.
+_PATIENCE, _PATIENCE_IF_REFUSED = timedelta(days=3), timedelta(hours=1)
+_FEWEST_ATTEMPTS, _MOST_PROBES = 2, 2
 
 
 class Order(msgspec.Struct):
@@ -51,35 +57,71 @@ def main() -> None:
     with closing(Store(home)) as store:
         # Giving up after a send would have it sent again.
         store.keep_waiting = lambda: True
+        clock = Clock(timedelta(seconds=order.clock_offset))
+        tried: set[int] = set()
         # An alert that was stored just before the lock was released has found no sender of its own.
         while (
-            _waiting(store, key)
+            any(one.id not in tried for one in _waiting(store, key))
             and (lock := liveness.try_to_hold(str(home / f"alerts.lock.{key}"))) is not None
         ):
-            if not _send_in_order(store, order):
-                return
+            tried |= send_waiting(store, order, clock.now())
             os.close(lock)
 
 
-def _waiting(store: Store, key: str) -> list[alerts.StoredAlert]:
+def _waiting(store: Store, key: str) -> list[StoredAlert]:
     with store.read():
         return alerts.waiting(store, key)
 
 
-def _send_in_order(store: Store, order: Order) -> bool:
-    """Stops at the first alert that fails, so that a recovery never arrives before its problem."""
-    clock = Clock(timedelta(seconds=order.clock_offset))
-    for stored in _waiting(store, order.destination.key):
-        alert = msgspec.json.decode(stored.alert, type=Alert)
-        try:
-            error = deliver(alert, order.destination, os.fsdecode(order.folder), order.seconds)
-        except Exception as unexpected:
-            # Its message could hold the URL.
-            error = f"sending raised {type(unexpected).__name__}"
-        with store.write():
-            alerts.record_attempt(
-                store, stored, clock.now(), error and mask(error, variables.all_secrets(store))
-            )
-        if error:
-            return False
-    return True
+def send_waiting(store: Store, order: Order, now: datetime) -> set[int]:
+    """Returns the ids of the alerts that it has tried."""
+    waiting = _waiting(store, order.destination.key)
+    errors: dict[int, str] = {}
+    for number, recipient in enumerate(recipients(order.destination) if waiting else ()):
+        errors |= _send_to(store, order, number, recipient, waiting)
+    with store.write():
+        secrets = variables.all_secrets(store)
+        for one in waiting:
+            error = errors.get(one.id)
+            alerts.record_attempt(store, one, now, error and mask(error, secrets))
+            if error and one.attempts >= _FEWEST_ATTEMPTS:
+                _give_up_in_time(store, one, now)
+    return {one.id for one in waiting}
+
+
+def _send_to(
+    store: Store, order: Order, number: int, recipient: Recipient, waiting: list[StoredAlert]
+) -> dict[int, str]:
+    """Returns the error for each alert that the recipient still lacks."""
+
+    def send(batch: list[StoredAlert]) -> str | None:
+        merged = reduce(Alert.then, map(_alert, batch))
+        if not (error := deliver(merged, recipient, os.fsdecode(order.folder), order.seconds)):
+            with store.write():
+                for one in batch:
+                    alerts.record_recipient(store, one, number)
+        return error
+
+    lacking = [one for one in waiting if str(number) not in one.reached.split()]
+    if not lacking or not (error := send(lacking)):
+        return {}
+    # The oldest may be one that is refused for good. A later one may pass it, but an end never its beginning.
+    failures = 0
+    first_told = {key: one.id for one in reversed(lacking) for key in _alert(one).news}
+    for one in lacking[:0:-1] if lacking[0].attempts else ():
+        if failures < _MOST_PROBES and all(first_told[key] == one.id for key in _alert(one).news):
+            failures += bool(send([one]))
+    return {one.id: error for one in lacking if str(number) not in one.reached.split()}
+
+
+def _give_up_in_time(store: Store, stored: StoredAlert, now: datetime) -> None:
+    is_refused = bool(stored.reached) or alerts.has_sent_later(store, stored)
+    if now - stored.time > (_PATIENCE_IF_REFUSED if is_refused else _PATIENCE):
+        alerts.give_up(store, stored)
+        # A destination that was only down is told afresh of what is still open.
+        for problem in () if is_refused else _alert(stored).opened:
+            alerts.drop_told(store, stored.destination, problem.id)
+
+
+def _alert(stored: StoredAlert) -> Alert:
+    return msgspec.json.decode(stored.alert, type=Alert)

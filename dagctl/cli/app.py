@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -46,6 +46,15 @@ _COMMON = [
     parameter.replace(kind=parameter.KEYWORD_ONLY)
     for parameter in inspect.signature(_common).parameters.values()
 ]
+
+
+def _of_changes(
+    *, note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `events` shows it.")] = None
+) -> None:
+    """Has the options of every command that changes something, which is one that has --dry-run."""
+
+
+_OF_CHANGES = inspect.signature(_of_changes).parameters.values()
 
 
 def _print_version(wanted: bool) -> None:
@@ -100,10 +109,16 @@ class _Command(TyperCommand):
 def add_command(app: typer.Typer, name: str, command: Callable[..., int | None]) -> None:
     """A command takes the Session first, and may return an exit code."""
 
+    own = inspect.signature(command).parameters
+    added = [one for one in _OF_CHANGES if "dry_run" in own and one.name not in own]
+
     def run(invocation: Invocation, given: dict[str, Any]) -> None:
+        invocation.flags.note = given.get("note")
+        for parameter in added:
+            del given[parameter.name]
         raise typer.Exit(_run(command, invocation, given))
 
-    app.command(name, cls=_Command)(_with_common_options(command, 1, run))
+    app.command(name, cls=_Command)(_with_common_options(command, 1, run, added))
 
 
 def _run(command: Callable[..., int | None], invocation: Invocation, given: dict[str, Any]) -> int:
@@ -138,9 +153,12 @@ def _print(level: Level, message: str) -> None:
 
 
 def _with_common_options(
-    function: Callable[..., Any], skipped: int, run: Callable[[Invocation, dict[str, Any]], None]
+    function: Callable[..., Any],
+    skipped: int,
+    run: Callable[[Invocation, dict[str, Any]], None],
+    added: Sequence[inspect.Parameter] = (),
 ) -> Callable[..., None]:
-    own = list(inspect.signature(function).parameters.values())[skipped:]
+    own = [*list(inspect.signature(function).parameters.values())[skipped:], *added]
 
     def wrapper(**given: Any) -> None:
         common = {parameter.name: given.pop(parameter.name) for parameter in _COMMON}

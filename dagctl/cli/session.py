@@ -1,7 +1,7 @@
 """One command's flags and project, and the steps that all commands take around a read or a change."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -10,13 +10,16 @@ import typer
 
 from dagctl.cli import output
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
+from dagctl.core.model.records import Dag
 from dagctl.core.text.commands import Command
 from dagctl.project.choosing import check_choice
+from dagctl.project.destinations import idle_routes
 from dagctl.project.project import Project
 from dagctl.queries.due import tick_is_due
 from dagctl.scheduler.changes.batches import Batches
+from dagctl.store.database import Author
 from dagctl.store.reader import Reader
-from dagctl.system.ownership import require_owner
+from dagctl.system.ownership import require_owner, user_name
 
 Result = TypeVar("Result")
 
@@ -27,6 +30,7 @@ class Flags(msgspec.Struct):
     now: str | None = None
     json: bool = False
     tick: bool = False
+    note: str | None = None
 
 
 class Session:
@@ -105,7 +109,8 @@ class Session:
                 if dry_run or not self._confirm():
                     self._mention_new_store()
                     return
-        result = action(project.batches(preview=False))
+        with self.signed():
+            result = action(project.batches(preview=False))
         project.stop_revoked_tries()
         report(result, True)
         if self.flags.tick:
@@ -113,6 +118,20 @@ class Session:
         else:
             with project.read() as reader:
                 self._mention_due_work(reader)
+
+    @contextmanager
+    def signed(self) -> Iterator[None]:
+        """Has the store record who makes the changes, and why."""
+        store = self.project.writable_store()
+        store.author = Author(user_name(), self.flags.note)
+        try:
+            yield
+        finally:
+            store.author = Author()
+
+    def warn_of_idle_routes(self, dags: Collection[Dag]) -> None:
+        for message in idle_routes(self.project.settings, dags):
+            output.warn(message)
 
     def tick_if_asked(self) -> None:
         if self.flags.tick:

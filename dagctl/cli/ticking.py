@@ -42,7 +42,7 @@ def tick_and_report(
 def _monitor(project: Project, printer: "_Printer") -> Monitor | None:
     """A project with no alerts is spared their imports."""
     settings = project.settings
-    if not (settings.notify or settings.notify_command or settings.ping_url):
+    if not (settings.notify or settings.notify_command or settings.routes or settings.ping_url):
         return None
     from dagctl.alerts.monitor import AlertMonitor
 

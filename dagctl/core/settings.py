@@ -46,6 +46,17 @@ class AirflowConfig(Struct, frozen=True):
         return self.options.get("[core] xcom_backend")
 
 
+class Route(Struct, frozen=True, forbid_unknown_fields=True):
+    """It takes the problems that match one entry of each list that is not empty."""
+
+    dags: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    notify: tuple[str, ...] = ()
+    notify_command: str = ""
+
+
 class Settings(Struct, frozen=True):
     # Absolute paths, once the command line has resolved them.
     home: str = ""
@@ -79,6 +90,7 @@ class Settings(Struct, frozen=True):
     # The Apprise URLs, and the shell command, that alerts go to.
     notify: tuple[str, ...] = ()
     notify_command: str = ""
+    routes: tuple[Route, ...] = ()
     # How long after an alert a problem that is still open is sent again. With 0 it never is.
     notify_repeat: Annotated[float, Meta(ge=0, le=1e9)] = 86400
     ping_url: str = ""

@@ -9,14 +9,14 @@ from typing import Any
 import msgspec
 
 from dagctl.core.errors import Refused, suggestion
-from dagctl.core.settings import SETTING_NAMES, AirflowConfig, Settings
+from dagctl.core.settings import SETTING_NAMES, AirflowConfig, Route, Settings
 from dagctl.core.text import masking
 from dagctl.project import airflow_config
 from dagctl.project.locating import FILE_NAME, is_marked, project_around
 from dagctl.store.database import FILE_NAME as STORE_NAME
 from dagctl.store.database import Store
 
-_MAY_HOLD_TOKENS = ("notify", "notify_command", "ping_url")
+_MAY_HOLD_TOKENS = ("notify", "notify_command", "ping_url", "routes")
 
 
 def find_project(home: str | None, dags: str | None) -> Path:
@@ -112,6 +112,8 @@ def checked_setting(source: str, name: str, value: object) -> Any:
             " Settings stand at the top of the file, in no [section]." if isinstance(value, dict) else ""
         )
         raise Refused(f"{source}: there is no setting {name}.{section or hint}")
+    if name == "routes":
+        return _checked_routes(source, value)
     kind = Settings.__annotations__[name]
     if isinstance(value, str) and isinstance(getattr(Settings(), name), tuple):
         # The environment has no lists. A URL may have commas of its own.
@@ -133,6 +135,32 @@ def checked_setting(source: str, name: str, value: object) -> Any:
             f"{source}: base_url must be the address of a folder, such as https://example.com/dagctl."
         )
     return checked
+
+
+def _checked_routes(source: str, tables: object) -> tuple[Route, ...]:
+    if not isinstance(tables, list) or not all(isinstance(one, dict) for one in tables):
+        raise Refused(f"{source}: write each route in dagctl.toml, under a line [[routes]].")
+    from dagctl.core.problems.problem import KINDS
+
+    routes = []
+    for number, table in enumerate(tables, 1):
+        place = f"{source}, route {number}"
+        for key in table.keys() - Route.__struct_fields__:
+            hint = " Settings stand above the first route." if key in Settings.__struct_fields__ else ""
+            raise Refused(f"{place}: a route has no {key}.{hint or suggestion(key, Route.__struct_fields__)}")
+        listed = {
+            key: [one] for key, one in table.items() if isinstance(one, str) and key != "notify_command"
+        }
+        try:
+            routes.append(route := msgspec.convert(table | listed, Route))
+        except msgspec.ValidationError as error:
+            raise Refused(f"{place}: {str(error).replace('`', '')}.") from None
+        for unknown in set(route.kinds) - set(KINDS):
+            raise Refused(f"{place}: {unknown} is no kind of problem. The kinds are {', '.join(KINDS)}.")
+        if not (route.notify or route.notify_command):
+            raise Refused(f"{place} has no destination. Give it notify or notify_command.")
+        _require_apprise_urls(place, route.notify)
+    return tuple(routes)
 
 
 def _require_apprise_urls(source: str, urls: tuple[str, ...]) -> None:

@@ -11,6 +11,7 @@ from dagctl.store.reader import Reader
 
 Event = history.Event
 PauseEvent = history.PauseEvent
+ChangeEvent = history.ChangeEvent
 
 
 class EventList(Struct, frozen=True):
@@ -20,7 +21,8 @@ class EventList(Struct, frozen=True):
     events: list[Event]
     # These belong to a whole DAG, so there are none if a run, a task or a map index was chosen.
     pauses: list[PauseEvent]
-    # The most that were asked for. Each of the two lists is cut to this length by itself.
+    changes: list[ChangeEvent]
+    # The most that were asked for. Each of the lists is cut to this length by itself.
     newest: int | None
 
 
@@ -40,4 +42,5 @@ def event_list(
     events = history.events(reader.store, dags, run, task_ids, map_index, newest)
     whole_dags = run is None and task_ids is None and map_index is None
     pauses = history.pause_events(reader.store, dags, newest) if whole_dags else []
-    return EventList(dag, run.run_id if run else None, events, pauses, newest)
+    changes = history.change_events(reader.store, dags, newest) if whole_dags else []
+    return EventList(dag, run.run_id if run else None, events, pauses, changes, newest)

@@ -4,13 +4,14 @@ from dagctl.core.explain.why import Cause
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, RunType, State
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import (
     cell_name,
     command_on,
     count,
     run_name,
+    settler,
     span,
     state_phrase,
     task_name,
@@ -18,6 +19,7 @@ from dagctl.core.text.naming import (
 )
 from dagctl.project.project import Project
 from dagctl.queries.results import CauseInfo, CellExplanation, CellRef, ReasonInfo
+from dagctl.store import history
 
 _MOST_UPSTREAM_NAMED = 4
 
@@ -56,10 +58,26 @@ class Explanations:
 
     def cell_summary(self, cell: Cell) -> str:
         """Returns one sentence on where a cell stands."""
-        if not (cell.stale and cell.state in PASSED):
-            return self._how_it_stands(cell)
-        holes = self._project.shell(Command("holes", (cell.run.dag.dag_id,)))
-        return f"{self._how_it_stands(cell)}, but is stale: see `{holes}`"
+        sentence = self._how_it_stands(cell)
+        if cell.stale and cell.state in PASSED:
+            sentence += (
+                f", but is stale: see `{self._project.shell(Command('holes', (cell.run.dag.dag_id,)))}`"
+            )
+        if cell.accepted:
+            settlements = self.classifier.view.source.settlements(cell.run.dag)
+            sentence += "".join(
+                f" (settled by {settler(one)})" for one in settlements if one.id == cell.accepted
+            )
+        return sentence + (self._last_hand(cell.run, cell) if cell.cleared or cell.marked else "")
+
+    def _last_hand(self, run: Run, cell: Cell | None) -> str:
+        if not (found := history.last_hand(self._project.store, run, cell)):
+            return ""
+        state, by, note = found
+        verb = (
+            "created" if state == "new" else "cleared" if state in (State.NONE, RunState.QUEUED) else "marked"
+        )
+        return f" ({verb} by {by}{f': {note}' if note and note != (cell or run).note else ''})"
 
     def _how_it_stands(self, cell: Cell) -> str:
         name = cell_name(cell)
@@ -85,6 +103,10 @@ class Explanations:
 
     def run_summary(self, run: Run) -> str:
         """Returns one sentence that says how a run ended, or whether it is waiting or working."""
+        by_hand = run.cleared or run.run_type is not RunType.SCHEDULED
+        return self._how_run_stands(run) + (self._last_hand(run, None) if by_hand else "")
+
+    def _how_run_stands(self, run: Run) -> str:
         name, counts = f"{run.dag.dag_id} {run_name(run)}", run.cells.counts
         if run.state not in LIVE_RUNS:
             ended = f" at {when(run.ended_at, run.dag)}" if run.ended_at else ""

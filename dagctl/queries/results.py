@@ -95,3 +95,6 @@ class ProblemInfo(Struct, frozen=True):
     fix: str | None
     log: str | None
     accept: str | None = None
+    # These are those of its DAG. With none, they are those of all the DAGs that it stops.
+    tags: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()

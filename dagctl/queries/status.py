@@ -28,7 +28,7 @@ from dagctl.store.callbacks import FailedCallback
 from dagctl.store.database import moment
 from dagctl.store.reader import Reader
 
-_FAILED_CALLBACK_COUNTS_FOR = timedelta(days=1)
+_FAILURE_COUNTS_FOR = timedelta(days=1)
 
 
 class DagSummary(Struct, frozen=True):
@@ -62,7 +62,7 @@ class Findings:
                 LoadError(path, error, reports[path].failing_since or now)
                 for path, error in load_errors(reports).items()
             ],
-            [*_unsent(project), *_failed_callbacks(reader, now)],
+            [*_unsent(project, now), *_failed_callbacks(reader, now)],
             {owner: pid for owner in owners if (pid := liveness.suspended_pid(project.settings.home, owner))},
         )
         self.problems = find_problems(self.classifier, facts)
@@ -78,6 +78,7 @@ class Findings:
     def describe(self, problem: Problem) -> ProblemInfo:
         project, cell = self._project, problem.cell
         has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
+        specs = [dag.spec for dag in ([problem.dag] if problem.dag else problem.also_stops)]
         return ProblemInfo(
             problem.id,
             problem.kind,
@@ -88,6 +89,8 @@ class Findings:
             project.shell(problem.fix) if problem.fix else None,
             project.shell(command_on("logs", cell)) if cell and has_log and problem.kind != "hole" else None,
             project.shell(problem.accept) if problem.accept else None,
+            tuple(sorted({tag for spec in specs for tag in spec.tags})),
+            tuple(sorted({owner for spec in specs for owner in spec.owners})),
         )
 
     @cached_property
@@ -148,23 +151,26 @@ def unsent_id(destination_key: str) -> str:
     return f"alert:{destination_key}"
 
 
-def _unsent(project: Project) -> Iterator[Problem]:
+def _unsent(project: Project, now: datetime) -> Iterator[Problem]:
+    drop = Command("alerts drop")
     for destination in destinations(project.settings):
-        waiting = alerts.waiting(project.store, destination.key)
+        key, test = destination.key, Command("alerts test")
+        waiting = alerts.waiting(project.store, key)
         if waiting and (error := waiting[0].error):
             message = (
                 f"{count(len(waiting), 'alert')} could not be sent to {destination.label}: {error}\n"
-                "Each tick tries again"
+                "Ticks try again, with growing pauses"
             )
-            yield Problem(
-                unsent_id(destination.key), "alert", waiting[0].time, message, fix=Command("alerts test")
-            )
+            yield Problem(unsent_id(key), "alert", waiting[0].time, message, fix=test, accept=drop)
+        elif lost := alerts.given_up_since(project.store, key, now - _FAILURE_COUNTS_FOR):
+            message = f"Gave up on {count(len(lost), 'alert')} to {destination.label}: {lost[-1].error}"
+            yield Problem(f"alert:lost:{key}", "alert", lost[0].time, message, fix=test, accept=drop)
 
 
 def _failed_callbacks(reader: Reader, now: datetime) -> Iterator[Problem]:
     """Gives one problem for each DAG. A failure counts for a day, or until its cell or run is redone."""
     by_dag: dict[Dag, list[tuple[FailedCallback, Run, Cell | None]]] = defaultdict(list)
-    for failure in callbacks.failures_since(reader.store, now - _FAILED_CALLBACK_COUNTS_FOR):
+    for failure in callbacks.failures_since(reader.store, now - _FAILURE_COUNTS_FOR):
         run, cell = reader.run(failure.run), reader.cell(failure.cell) if failure.cell else None
         if not (
             cell.retry_base >= failure.try_number

@@ -100,14 +100,15 @@ def set_late_from(store: Store, dag_id: str, now: datetime) -> None:
 def set_paused(
     store: Store, dag_id: str, paused: bool, now: datetime, actor: Actor, note: str | None, *, itself: bool
 ) -> None:
+    by, why = store.author
+    shown = note or (by and f"by {by}{f': {why}' if why else ''}")
     store.update(
         "dag",
         dag_id,
-        {"paused": paused, "pause_note": note, "paused_itself": itself, "resembles": None, "late_from": now},
+        {"paused": paused, "pause_note": shown, "paused_itself": itself, "resembles": None, "late_from": now},
     )
-    store.insert(
-        "pause_event", {"dag_id": dag_id, "time": now, "paused": paused, "actor": actor, "note": note}
-    )
+    event = {"dag_id": dag_id, "time": now, "paused": paused, "actor": actor}
+    store.insert("pause_event", event | {"note": note or why, "by_user": by})
 
 
 def set_resembles(store: Store, dag_id: str, former_id: str) -> None:

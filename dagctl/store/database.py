@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,6 +16,7 @@ from dagctl.core.errors import StoreError
 from dagctl.store.library import Database
 from dagctl.store.locks import WriteLock, current_holds
 from dagctl.store.schema import migrations
+from dagctl.system.ownership import advice_on_access
 
 FILE_NAME = "dagctl.db"
 PATIENCE_SECONDS = 60
@@ -37,11 +38,18 @@ class Row(msgspec.Struct, array_like=True, gc=False):
 AnyRow = TypeVar("AnyRow", bound=msgspec.Struct)
 
 
+class Author(NamedTuple):
+    by: str | None = None
+    note: str | None = None
+
+
 class Store:
     """One connection. A process that has one must not fork without exec, nor open the file otherwise."""
 
     # Whether threads other than the one that opened it may take turns with it.
     any_thread = False
+    # This is set while a person's command makes its change.
+    author = Author()
 
     def __init__(
         self, home: Path, first_meta: dict[str, str] | None = None, *, for_try: bool = False
@@ -296,7 +304,7 @@ class Store:
         except OSError as error:
             raise StoreError(
                 f"The store in {self.home} cannot be used: {error.strerror} ({error.filename}). "
-                "Check the folder's permissions and the disk's free space."
+                + (advice_on_access(self.home) or "Check the folder's permissions and the disk's free space.")
             ) from error
 
     def _diagnosis(self, error: sqlite3.Error) -> str:
@@ -308,9 +316,8 @@ class Store:
                 f"{self.path} cannot be written ({error}). Is the disk full? Free some space, and try again."
             )
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
-            return (
-                f"{self.path} or its folder is read-only or out of reach ({error}). "
-                "Check the permissions, and the limit on open files."
+            return f"{self.path} or its folder is read-only or out of reach ({error}). " + (
+                advice_on_access(self.home) or "Check the permissions, and the limit on open files."
             )
         # An old SQLite has no code of its own for a header that makes no sense.
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error) == "unsupported file format":

@@ -94,6 +94,25 @@ def migrate(db: Database) -> None:
                 AND run_id = json_extract(problem, '$.cell.run_id')
                 AND task_id = json_extract(problem, '$.cell.task_id')
         ))) WHERE id GLOB 'task:*' OR id GLOB 'timeout:*';
+        -- The columns mean what the fields of `StoredAlert` mean.
+        ALTER TABLE alert ADD COLUMN tried_at TEXT;
+        ALTER TABLE alert ADD COLUMN reached TEXT NOT NULL DEFAULT '';
+        ALTER TABLE alert ADD COLUMN dropped_by TEXT;
+
+        -- The user behind a person's change.
+        ALTER TABLE event ADD COLUMN by_user TEXT;
+        ALTER TABLE pause_event ADD COLUMN by_user TEXT;
+        ALTER TABLE settlement ADD COLUMN by_user TEXT;
+        -- A person's change that moves no run or cell, such as that of a Variable. It never holds a value.
+        CREATE TABLE change_event (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            dag_id TEXT,
+            what TEXT NOT NULL,
+            by_user TEXT,
+            note TEXT
+        );
+
         -- Holes are now grouped by their cause, and are told of again in the first alert.
         DELETE FROM told_problem WHERE id GLOB 'hole:*';
         """

@@ -5,10 +5,14 @@ from contextlib import closing
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import field
+
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.schedules.timetables import Window
 from dagctl.store.database import Row, Store, moment
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
+
+_OF_DAGS = "WHERE ? OR dag_id IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT ?"
 
 
 class Event(NamedTuple):
@@ -22,6 +26,7 @@ class Event(NamedTuple):
     new: str
     actor: str
     note: str | None
+    by: str | None
 
 
 class PauseEvent(Row):
@@ -31,14 +36,45 @@ class PauseEvent(Row):
     paused: bool
     actor: str
     note: str | None
+    by: str | None = field(name="by_user")
+
+
+class ChangeEvent(Row):
+    """A person's change that moves no run or cell."""
+
+    time: str
+    dag_id: str | None
+    what: str
+    note: str | None
+    by: str | None = field(name="by_user")
+
+
+def record_change(store: Store, now: datetime, what: str, dag_id: str | None = None) -> None:
+    by, note = store.author
+    store.insert("change_event", {"time": now, "dag_id": dag_id, "what": what, "by_user": by, "note": note})
+
+
+def change_events(store: Store, dags: list[Dag] | None, newest: int | None) -> list[ChangeEvent]:
+    return store.select(
+        ChangeEvent, f"FROM change_event {_OF_DAGS}", dags is None, _ids_as_json(dags), newest or -1
+    )[::-1]
+
+
+def last_hand(store: Store, run: Run, cell: Cell | None) -> tuple[str, str, str | None] | None:
+    """Returns the state that a person last gave the cell or the run, with their name and their note."""
+    rows = store.rows(
+        """SELECT CASE WHEN old IS NULL THEN 'new' ELSE new END, by_user, note FROM event
+        WHERE run = ? AND cell IS ? AND by_user IS NOT NULL ORDER BY id DESC LIMIT 1""",
+        *(run.id, cell and cell.id),
+    )
+    return rows[0] if rows else None
 
 
 def pause_events(store: Store, dags: list[Dag] | None, newest: int | None) -> list[PauseEvent]:
     """Returns each time that one of these DAGs, or any DAG, was paused or unpaused, oldest first."""
     return store.select(
         PauseEvent,
-        """FROM pause_event WHERE ? OR dag_id IN (SELECT value FROM json_each(?))
-        ORDER BY id DESC LIMIT ?""",
+        f"FROM pause_event {_OF_DAGS}",
         dags is None,
         _ids_as_json(dags),
         newest or -1,
@@ -62,7 +98,7 @@ def events(
     given = {clause: value for clause, value in filters.items() if value is not None}
     rows = store.db.query(
         f"""SELECT time, run.dag_id AS dag_id, run_id, task_id, map_index, event.try_number AS try_number,
-            old, new, actor, event.note AS note
+            old, new, actor, event.note AS note, by_user AS "by"
         FROM event JOIN run ON run.id = event.run LEFT JOIN cell ON cell.id = event.cell
         WHERE {" AND ".join(given) or 1} ORDER BY event.id DESC LIMIT ?""",
         [*given.values(), newest or -1],

@@ -5,7 +5,7 @@ from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.slack import NotifySlack
 
 from dagctl.alerts.alert import Alert
-from dagctl.alerts.delivery import deliver
+from dagctl.alerts.delivery import deliver, recipients
 from dagctl.project.destinations import Destination
 from dagctl.queries.results import ProblemInfo
 from tests.simulation.world import START
@@ -24,7 +24,8 @@ def send(webhook, monkeypatch):
 
     def send(url, problems=1):
         alert = Alert("here", [ProblemInfo("id", "failed", "d", START, ERROR, None, FIX, None)] * problems)
-        assert deliver(alert, Destination("chat", url.format(address)), ".", 60) is None
+        [recipient] = recipients(Destination("chat", url.format(address)))
+        assert deliver(alert, recipient, ".", 60) is None
         [message] = webhook.messages
         assert not [mention for mention in MENTIONS if mention in str(message)]
         return message

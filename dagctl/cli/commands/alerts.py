@@ -3,15 +3,16 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from dagctl.alerts.alert import Alert
-from dagctl.alerts.delivery import deliver
+from dagctl.alerts.delivery import deliver, recipients
 from dagctl.alerts.outbox import place_of
 from dagctl.cli import output
 from dagctl.cli.app import add_command, new_app
-from dagctl.cli.options import Last
+from dagctl.cli.options import DryRun, Last
 from dagctl.cli.render import alerts as render
 from dagctl.cli.session import Session
 from dagctl.core.errors import Refused
-from dagctl.project.destinations import Destination, destinations
+from dagctl.core.text.naming import count
+from dagctl.project.destinations import Destination, describe_route, destinations
 from dagctl.queries.results import ProblemInfo
 from dagctl.store import alerts as stored
 
@@ -19,7 +20,7 @@ _LISTED_BY_DEFAULT = 20
 
 
 def _describe() -> None:
-    """List the alerts, or send a sample.
+    """List the alerts, send a sample, or drop those that wait.
 
     Example:
       dagctl alerts test
@@ -27,7 +28,7 @@ def _describe() -> None:
 
 
 def list_alerts(session: Session, last: Last = None) -> None:
-    """List the alerts that were sent, are waiting, or failed and will be tried again.
+    """List the alerts that were sent, are waiting, have failed so far, or were dropped.
 
     Example:
       dagctl alerts list --last 5
@@ -38,7 +39,7 @@ def list_alerts(session: Session, last: Last = None) -> None:
         render.Listed(
             row.time,
             row.label,
-            "sent" if row.sent_at else "failed" if row.error else "waiting",
+            "sent" if row.sent_at else "dropped" if row.dropped_by else "failed" if row.error else "waiting",
             row.attempts,
             row.error,
             row.sent_at,
@@ -69,17 +70,43 @@ def send_sample(session: Session) -> int:
     alert = Alert(place_of(project), opened=[sample], is_sample=True, base_url=project.settings.base_url)
 
     def send(destination: Destination) -> str | None:
-        return deliver(alert, destination, str(project.folder), project.settings.callback_timeout)
+        seconds = project.settings.callback_timeout
+        errors = [deliver(alert, one, str(project.folder), seconds) for one in recipients(destination)]
+        return next(filter(None, errors), None)
 
+    if project.settings.routes:
+        with session.reading(mention_due_work=False) as reader:
+            session.warn_of_idle_routes(reader.view.dags.values())
     with ThreadPoolExecutor() as pool:
-        errors = dict(zip((one.label for one in targets), pool.map(send, targets), strict=True))
+        results = [
+            render.Tested(
+                one.label, {number: describe_route(project.settings, number) for number in one.routes}, error
+            )
+            for one, error in zip(targets, pool.map(send, targets), strict=True)
+        ]
     if session.flags.json:
-        output.document(render.test_document(errors))
+        output.document(render.test_document(results))
     else:
-        output.say_lines(render.test_lines(errors))
-    return int(any(errors.values()))
+        output.say_lines(render.test_lines(results))
+    return int(any(one.error for one in results))
+
+
+def drop(session: Session, dry_run: DryRun = False) -> None:
+    """Give up the alerts that are waiting.
+
+    Example:
+      dagctl alerts drop
+    """
+    store = session.project.writable_store()
+    with store.preview() if dry_run else store.write():
+        number = stored.drop_unsent(store)
+    if session.flags.json:
+        output.document({"dry_run": dry_run, "dropped": number})
+    else:
+        output.say(f"{'Would drop' if dry_run else 'Dropped'} {count(number, 'alert')}.")
 
 
 alerts = new_app(_describe)
 add_command(alerts, "list", list_alerts)
 add_command(alerts, "test", send_sample)
+add_command(alerts, "drop", drop)

@@ -4,6 +4,7 @@ from dagctl.cli import output
 from dagctl.cli.render import airflow_config
 from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
+from dagctl.core.model.records import Dag
 from dagctl.protocol.messages import Answer, AnyRequest
 from dagctl.queries.airflow_options import given_options
 from dagctl.runtimes.files import is_vouched_for
@@ -24,7 +25,14 @@ def check(session: Session) -> int:
     Example:
       dagctl check --dags sample_dags
     """
-    reports = read_files(session, with_cost=True).reports
+    reports, specs = read_files(session, with_cost=True)
+    session.warn_of_idle_routes(
+        [
+            Dag(dag_id, path, "", specs[digest], digest, session.project.clock.now())
+            for path, report in reports.items()
+            for dag_id, digest in report.dags.items()
+        ]
+    )
     verdicts = [
         render.Verdict(
             path,

@@ -38,7 +38,9 @@ def holes(
     check: Annotated[bool, option("--check", help="Exit 1 if there is any.")] = False,
     repair: Annotated[bool, option("--repair", help="Clear and fill in all that must be redone.")] = False,
     accept: Annotated[bool, option("--accept", help="Record that you will live with them.")] = False,
-    note: Annotated[str | None, option("--note", metavar="TEXT", help="With --accept: why.")] = None,
+    note: Annotated[
+        str | None, option("--note", metavar="TEXT", help="With --accept or --repair: why.")
+    ] = None,
     tags: Tags = None,
     owners: Owners = None,
     yes: Yes = False,
@@ -55,8 +57,10 @@ def holes(
     """
     if repair + accept + check > 1:
         raise Refused("Give only one of --check, --repair and --accept.")
-    if note is not None and not accept:
-        raise Refused("--note says why holes are accepted. Add --accept, or leave it out.")
+    if note is not None and not (accept or repair):
+        raise Refused(
+            "--note says why holes are accepted or repaired. Add --accept or --repair, or leave it out."
+        )
     if with_settled and (repair or accept):
         raise Refused("--all only lists. Leave it out: what is settled is neither repaired nor accepted.")
     selector = query.Selector(session.choose(dag, tags, owners, strict=check), task, first, final, problem)

@@ -27,6 +27,7 @@ def status(
     if prometheus and session.flags.json:
         raise Refused("--prometheus and --json cannot be combined. Give one.")
     with session.reading(mention_due_work=False) as reader:
+        session.warn_of_idle_routes(reader.view.dags.values())
         found = query.status(session.project, reader, DagFilter(patterns or [], tags or [], owners or []))
         if session.flags.json:
             output.document(render.document(found))

@@ -19,6 +19,7 @@ from dagctl.core.model.structure import DEFAULT_POOL
 from dagctl.core.text import masking
 from dagctl.core.text.naming import count, some
 from dagctl.scheduler.dag_files.refresh import note_changed_values
+from dagctl.store import history
 from dagctl.store import variables as stored_values
 from dagctl.store.reader import Reader
 
@@ -184,15 +185,16 @@ def _put(
         except ValueError as error:
             raise Refused(f"The {own.kind} {name} was not set, nor any other: {error}.") from None
     store = session.project.writable_store()
-    with store.read() if dry_run else store.write():
+    action, now = "deleted" if deleting else "set", session.project.clock.now()
+    with session.signed(), store.read() if dry_run else store.write():
         for name, value in values.items():
             if deleting:
                 _require(own, name, stored_values.everything(store, own.kind))
             if not dry_run:
                 stored_values.put(store, own.kind, name, value)
+                history.record_change(store, now, f"{action} {own.kind} {name}")
         if own.kind != "pool" and not dry_run:
             note_changed_values(store)
-    action = "deleted" if deleting else "set"
     if session.flags.json:
         output.document({"dry_run": dry_run, action: list(values)})
     else:

@@ -9,13 +9,13 @@ from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.core.text.naming import when
 
-_COLOURS = {"sent": "green", "waiting": "yellow", "failed": "red"}
+_COLOURS = {"sent": "green", "waiting": "yellow", "failed": "red", "dropped": "red"}
 
 
 class Listed(NamedTuple):
     time: datetime
     destination: str
-    state: Literal["sent", "waiting", "failed"]
+    state: Literal["sent", "waiting", "failed", "dropped"]
     attempts: int
     error: str | None
     sent_at: datetime | None
@@ -53,18 +53,35 @@ def list_lines(listed: list[Listed]) -> Iterator[str]:
         for one in listed
     ]
     yield output.table(rows, ["time (UTC)", "to", "state", "about"]) if rows else "There have been no alerts."
-    for destination, error in {one.destination: one.error for one in listed if one.error}.items():
-        yield f"{destination} failed: {error}. Each tick tries again."
+    for destination, error in {one.destination: one.error for one in listed if one.state == "failed"}.items():
+        yield f"{destination} failed: {error}. Ticks try again."
 
 
-def test_document(errors: dict[str, str | None]) -> dict[str, Any]:
-    results = [{"destination": label, "ok": not error, "error": error} for label, error in errors.items()]
-    return {"destinations": results}
+class Tested(NamedTuple):
+    destination: str
+    # What each of its routes takes, by the route's number. The top level is 0.
+    routes: dict[int, str]
+    error: str | None
 
 
-def test_lines(errors: dict[str, str | None]) -> Iterator[output.Line]:
-    for label, error in errors.items():
-        if error:
-            yield output.style("failed", "red"), f"  {label}: {error}."
-        else:
-            yield output.style("sent", "green"), f"    {label}"
+def test_document(results: list[Tested]) -> dict[str, Any]:
+    return {
+        "destinations": [
+            {
+                "destination": one.destination,
+                "routes": list(one.routes),
+                "ok": not one.error,
+                "error": one.error,
+            }
+            for one in results
+        ]
+    }
+
+
+def test_lines(results: list[Tested]) -> Iterator[output.Line]:
+    for label, routes, error in results:
+        serves = " and ".join(
+            f"route {number} ({text})" if number else text for number, text in routes.items()
+        )
+        word = output.style("failed", "red") if error else output.style("sent  ", "green")
+        yield word, f"  {label}, for {serves}" + (f": {error}." if error else "")

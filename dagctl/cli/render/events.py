@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from dagctl.cli import output
-from dagctl.queries.events import Event, EventList, PauseEvent
+from dagctl.queries.events import ChangeEvent, Event, EventList, PauseEvent
 
 _WIDEST_TASK_COLUMN = 16
 
@@ -20,12 +20,13 @@ def document(found: EventList) -> dict[str, Any]:
     return {
         "events": [dict(zip(keys, event, strict=True)) for event in found.events],
         "pauses": [asdict(pause) for pause in found.pauses],
+        "changes": [asdict(change) for change in found.changes],
     }
 
 
 def lines(found: EventList) -> Iterator[str]:
     """Gives each event a full row if there is room. Otherwise the day and the run become headings."""
-    if not found.events and not found.pauses:
+    if not (found.events or found.pauses or found.changes):
         yield "No events match."
         return
     graph = found.dag.graph if found.dag else None
@@ -34,7 +35,14 @@ def lines(found: EventList) -> Iterator[str]:
     # A column is left out if the command named its one value.
     named = {"DAG": found.dag, "run": found.run_id}
     shown = [index for index, header in enumerate(headers) if not named.get(header)]
-    merged = list(heapq.merge(found.events, map(_as_event, found.pauses), key=lambda event: event.time))
+    merged = list(
+        heapq.merge(
+            found.events,
+            map(_as_event, found.pauses),
+            map(_as_event, found.changes),
+            key=lambda event: event.time,
+        )
+    )
     if found.newest:
         merged = merged[-found.newest :]
     rows = [_row(event, graph.zone if graph else None) for event in merged]
@@ -64,16 +72,19 @@ def _under_headings(rows: list[list[str]], zone_name: str) -> Iterator[str]:
                 yield f"      {note}"
 
 
-def _as_event(pause: PauseEvent) -> Event:
-    """In the table, a pause is a row with no run."""
-    old, new = ("unpaused", "paused") if pause.paused else ("paused", "unpaused")
-    return Event(pause.time, pause.dag_id, "", None, None, None, old, new, pause.actor, pause.note)
+def _as_event(one: PauseEvent | ChangeEvent) -> Event:
+    """In the table, a pause or another change is a row with no run."""
+    if isinstance(one, ChangeEvent):
+        what = output.one_line(one.what, 60)
+        return Event(one.time, one.dag_id or "", "", None, None, None, "", what, "person", one.note, one.by)
+    old, new = ("unpaused", "paused") if one.paused else ("paused", "unpaused")
+    return Event(one.time, one.dag_id, "", None, None, None, old, new, one.actor, one.note, one.by)
 
 
 def _row(event: Event, zone: tzinfo | None) -> list[str]:
     time = datetime.fromisoformat(event.time)
     index = f"[{event.map_index}]" if event.map_index is not None and event.map_index >= 0 else ""
-    subject = "(run)" if event.run_id else "(DAG)"
+    subject = "(run)" if event.run_id else "(DAG)" if event.dag_id else "(project)"
     return [
         f"{time.astimezone(zone) if zone else time:%Y-%m-%d %H:%M:%S.%f}"[:-3],
         event.dag_id,
@@ -82,6 +93,6 @@ def _row(event: Event, zone: tzinfo | None) -> list[str]:
         str(event.try_number or ""),
         event.old or "",
         output.state_word(event.new),
-        event.actor,
+        output.one_line(event.by or event.actor, 30),
         output.one_line(event.note or "", 100),
     ]

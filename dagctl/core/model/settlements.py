@@ -21,6 +21,7 @@ class Settlement(Struct, frozen=True, array_like=True):
     run: int | None
     time: datetime
     note: str | None
+    by_user: str | None = None
 
 
 class MissedUpdate(Struct, frozen=True, array_like=True):

@@ -79,7 +79,7 @@ def failure_phrase(cell: Cell, error: str | None) -> str:
 def settler(settlement: Settlement) -> str:
     """Returns who or what has settled a hole, as words that follow "settled by"."""
     note = f": {settlement.note}" if settlement.note else ""
-    return f"{_SETTLERS[settlement.settled_by]}{note}"
+    return f"{settlement.by_user or _SETTLERS[settlement.settled_by]}{note}"
 
 
 def command_on(name: str, cell: Cell, *options: str) -> Command:

@@ -36,6 +36,7 @@ _NOT_FOR_WORKERS = {
     "dags": "",
     "broker_url": "",
     "notify": (),
+    "routes": (),
     "notify_command": "",
     "ping_url": "",
 }

@@ -1,5 +1,7 @@
 """Carries out a repair, or records that some holes may stay."""
 
+from collections import Counter
+
 from dagctl.core.lineage.choices import choice_for
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.lineage.holes import Hole
@@ -11,9 +13,10 @@ from dagctl.core.model.states import FINAL, Actor, RunState, State
 from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.reach import blocked_below
 from dagctl.core.rules.runs import outcome
+from dagctl.core.text.naming import count
 from dagctl.scheduler import creation
 from dagctl.scheduler.changes import backfill, clearing
-from dagctl.store import assets, settlements
+from dagctl.store import assets, history, settlements
 from dagctl.store.ledger import Ledger
 
 
@@ -45,9 +48,12 @@ def clear_across_dags(ledger: Ledger, selections: list[clearing.Selection]) -> R
 
 
 def accept(ledger: Ledger, holes: list[Hole], note: str | None) -> None:
+    by = ledger.store.author.by
+    for dag, number in Counter(hole.dag for hole in holes).items():
+        history.record_change(ledger.store, ledger.now, f"accepted {count(number, 'hole')}", dag.dag_id)
     for hole in holes:
         until, run = hole.gap.end if hole.gap else None, hole.absent[0].id if hole.absent else None
-        record = Settlement(0, "person", hole.kind, hole.task_id, hole.date, until, run, ledger.now, note)
+        record = Settlement(0, "person", hole.kind, hole.task_id, hole.date, until, run, ledger.now, note, by)
         key = settlements.add(ledger.store, hole.dag, record)
         if hole.update:
             assets.end_miss(ledger.store, hole.dag, hole.update, deliver=False)

@@ -36,9 +36,20 @@ class LedgerBase:
 
     def _record(self, change: Change) -> None:
         run, cell, old, new, actor, reason = change
+        by, note = self.store.author
         self.store.execute(
-            """INSERT INTO event (run, cell, time, try_number, old, new, actor, note)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            (run.id, cell and cell.id, self.now, cell and cell.try_number, old, new, actor, reason),
+            """INSERT INTO event (run, cell, time, try_number, old, new, actor, note, by_user)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                run.id,
+                cell and cell.id,
+                self.now,
+                cell and cell.try_number,
+                old,
+                new,
+                actor,
+                note or reason,
+                by,
+            ),
         )
         self.changes.append(change)

@@ -5,7 +5,7 @@ from datetime import datetime
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import Actor
 from dagctl.core.schedules.timetables import Window
-from dagctl.store import catalog
+from dagctl.store import catalog, history
 from dagctl.store.ledger.base import LedgerBase
 
 
@@ -24,6 +24,7 @@ class DagMoves(LedgerBase):
 
     def retire(self, dag: Dag) -> None:
         self.store.update("dag", dag.dag_id, {"retired": True})
+        history.record_change(self.store, self.now, "retired", dag.dag_id)
         dag.retired = True
 
     def set_first_date(self, dag: Dag, date: datetime | None) -> None:
