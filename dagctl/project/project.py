@@ -22,8 +22,9 @@ from dagctl.project import airflow_config
 from dagctl.project.config import find_project, is_set, read_settings, with_airflow_config
 from dagctl.project.times import parse_time
 from dagctl.protocol import liveness
+from dagctl.runtimes.files import list_files
 from dagctl.scheduler.changes.batches import Batches
-from dagctl.scheduler.dag_files.refresh import Refresh, is_dag_file, list_files
+from dagctl.scheduler.dag_files.refresh import Refresh, is_dag_file
 from dagctl.scheduler.dag_files.reports import FileReport, load_errors
 from dagctl.store import catalog, variables
 from dagctl.store.database import FILE_NAME, Store, moment

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from dagctl.core.errors import Refused
+from dagctl.core.settings import Settings
 from dagctl.runtimes.archives import dag_modules, is_archive
 
 # A rule is given a path from the DAG folder, which ends in a slash if it is a folder's. It returns True to
@@ -24,21 +25,21 @@ def folder_of(dags: str) -> str:
     return os.path.dirname(dags) if os.path.isfile(dags) else dags
 
 
-def import_folders(dags: str) -> list[str]:
+def import_folders(settings: Settings) -> list[str]:
     """Returns the folders from which DAG files may import local modules."""
-    others = (*reversed(plugin_folders(dags)), *config_folders(dags))
-    return list(dict.fromkeys([folder_of(dags), *filter(os.path.isdir, others)]))
+    others = (*reversed(plugin_folders(settings)), *config_folders(settings))
+    return list(dict.fromkeys([folder_of(settings.dags), *filter(os.path.isdir, others)]))
 
 
-def plugin_folders(dags: str) -> list[str]:
+def plugin_folders(settings: Settings) -> list[str]:
     """The first of these that exists has the plugins."""
-    named = os.environ.get("AIRFLOW__CORE__PLUGINS_FOLDER")
-    usual = [os.path.join(home, "plugins") for home in (*_homes(dags), folder_of(dags))]
+    named = settings.airflow.get("[core] plugins_folder")
+    usual = [os.path.join(home, "plugins") for home in (*_homes(settings.dags), folder_of(settings.dags))]
     return [os.path.abspath(os.path.expanduser(named)), *usual] if named else usual
 
 
-def config_folders(dags: str) -> list[str]:
-    return [os.path.join(home, "config") for home in _homes(dags)]
+def config_folders(settings: Settings) -> list[str]:
+    return [os.path.join(home, "config") for home in _homes(settings.dags)]
 
 
 def _homes(dags: str) -> list[str]:
@@ -77,6 +78,13 @@ def package_stamps() -> dict[str, str]:
     return {folder: stamp(folder) for folder in sys.path if is_installed(folder)}
 
 
+def list_files(settings: Settings) -> list[str]:
+    syntax = settings.airflow.get("[core] dag_ignore_file_syntax")
+    return python_files(
+        settings.dags, syntax or {"airflow2": "regexp", "airflow3": "glob"}.get(settings.compat)
+    )
+
+
 def python_files(dags: str, ignore_syntax: str | None = None) -> list[str]:
     """Returns the paths of the Python files and the zip files, relative to the DAG folder.
 
@@ -87,12 +95,12 @@ def python_files(dags: str, ignore_syntax: str | None = None) -> list[str]:
     return list(_walk(dags, "", [], set(), ignore_syntax)) if os.path.isdir(dags) else []
 
 
-def may_hold_dags(dags: str, path: str) -> bool:
+def may_hold_dags(settings: Settings, path: str) -> bool:
     """Returns whether the file should be imported.
 
     Like Airflow, this looks for two words in the source, so that helpers and scripts are not run.
     """
-    folder = folder_of(dags)
+    folder = folder_of(settings.dags)
     try:
         if is_archive(path):
             return bool(dag_modules(os.path.join(folder, path)))
@@ -102,7 +110,7 @@ def may_hold_dags(dags: str, path: str) -> bool:
         # The import will say what is wrong with it.
         return True
     text = source.lower().replace(b"\0", b"")
-    if folder != dags:
+    if folder != settings.dags:
         return True
     if b"dag" not in text and b"asset" not in text:
         return False
@@ -112,7 +120,7 @@ def may_hold_dags(dags: str, path: str) -> bool:
     modules = (
         os.path.join(place, name.decode())
         for name in _IMPORTS.findall(source)
-        for place in import_folders(dags)
+        for place in import_folders(settings)
     )
     return b"__main__" not in text and any(
         os.path.isdir(path) or os.path.isfile(f"{path}.py") for path in modules

@@ -19,15 +19,14 @@ from dagctl.protocol import client, marker
 from dagctl.protocol.channel import Channel
 from dagctl.protocol.spawn import parent_socket
 from dagctl.protocol.transport import SocketTransport
-from dagctl.runtimes.files import folder_of, package_stamps
+from dagctl.runtimes.files import package_stamps
 from dagctl.runtimes.interface import Runtime, create_runtime
 from dagctl.system.clock import Clock
 from dagctl.workers import hints, spawning, worker
 from dagctl.workers.forker import serve_forks
 from dagctl.workers.importing import Importer
 from dagctl.workers.messages import FROM_COMMAND, Began, Cost, Loaded, Preload, Read, ServerSetup
-from dagctl.workers.plain.reader import read_source
-from dagctl.workers.preloader import PreloadedFile
+from dagctl.workers.preloader import PreloadedFile, read_with_plugins
 
 # Every command looks at each hint, so a file that walks a large tree keeps only its first.
 _MOST_HINTS = 2000
@@ -103,7 +102,7 @@ def serve_reads(
 
 
 def _read(message: Read, importer: Importer, runtime: Runtime, gateway: client.Gateway) -> Loaded:
-    reading = read_source(folder_of(gateway.settings.dags), message.path) if message.with_cost else None
+    reading = read_with_plugins(gateway.settings, message.path) if message.with_cost else None
     if reading:
         # A try would not pay for these.
         runtime.warm_up()

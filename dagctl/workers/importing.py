@@ -62,8 +62,10 @@ class Importer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = folder_of(settings.dags)
-        folders = import_folders(settings.dags)
+        folders = import_folders(settings)
         self._local = tuple(os.path.join(folder, "") for folder in folders)
+        # Finding these lists folders, which must not become the hints of the first file.
+        plugins.entry_points()
         sys.path += folders
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _LocalFinder())
         self._path, self._environment, self._directory = sys.path[:], dict(os.environ), os.getcwd()
@@ -167,7 +169,7 @@ class Importer:
         return with_findings(loaded, findings, failure, self._folder, path)
 
     def _execute(self, path: str) -> ModuleType:
-        plugins.load(self._settings.dags)
+        plugins.load(self._settings)
         file = os.path.join(self._folder, path)
         if is_archive(file):
             _stamps[file] = stamp(file)

@@ -7,13 +7,22 @@ is plain, or a user has vouched for it, the preloader imports it once for all of
 import atexit
 import sys
 
+from dagctl.core.settings import Settings
 from dagctl.protocol.client import Gateway
+from dagctl.runtimes.common import plugins
 from dagctl.runtimes.files import folder_of, have_changed, is_vouched_for
 from dagctl.runtimes.interface import InvalidDag, Runtime
 from dagctl.workers import hints, time_limit
 from dagctl.workers.importing import Importer
 from dagctl.workers.messages import Loaded
-from dagctl.workers.plain.reader import read_source
+from dagctl.workers.plain.reader import Reading, read_source
+
+
+def read_with_plugins(settings: Settings, path: str) -> Reading:
+    reading = read_source(folder_of(settings.dags), path)
+    if reading.not_plain_because or not plugins.are_present(settings):
+        return reading
+    return reading._replace(not_plain_because=f"{path}: plugins or cluster policies run with it")
 
 
 class PreloadedFile:
@@ -28,7 +37,7 @@ class PreloadedFile:
     def prepare(self) -> Loaded:
         """Does, in the preloader, all that its tries can share."""
         settings = self._gateway.settings
-        reading = read_source(folder_of(settings.dags), self.path)
+        reading = read_with_plugins(settings, self.path)
         is_vouched = is_vouched_for(self.path, settings.share_imports)
         self._importer.preload(reading.libraries)
         self._runtime.warm_up()

@@ -140,7 +140,8 @@ class _Worker:
         """As in Airflow, a callback that runs apart from its try keeps the scheduler's user."""
         dags = (dag for dag in self.runtime.dags() if dag.dag_id == assignment.run.dag_id)
         task = next((dag.task_dict.get(assignment.task_id) for dag in dags), None)
-        user = getattr(task, "run_as_user", None) or os.environ.get("AIRFLOW__CORE__DEFAULT_IMPERSONATION")
+        default = self.gateway.settings.airflow.get("[core] default_impersonation")
+        user = getattr(task, "run_as_user", None) or default
         if not user or assignment.callback:
             return None
         assert self.transport

@@ -3,8 +3,10 @@ import os
 import pytest
 
 from dagctl.core.model.asset_uris import tidy_uri
+from dagctl.store import format_3
+from dagctl.store.library import Database
 from tests.project import eventually
-from tests.runtimes.installations import STORIES
+from tests.runtimes.installations import PLUGIN, STORIES
 
 
 @pytest.mark.parametrize("story", STORIES)
@@ -27,12 +29,37 @@ def test_a_uri_is_tidied_once_and_for_all(given, tidy):
     assert tidy_uri(given) == tidy_uri(tidy) == tidy
 
 
+def test_stored_uris_are_tidied():
+    db = Database(memory=True)
+    db["asset_event"].insert({"uri": "s3://lake/a/", "event": {"asset": {"uri": "s3://lake/a/"}}})
+    db["cross_link"].insert({"asset": "s3://lake/a/"})
+    format_3._tidy_asset_uris(db)
+    query = "SELECT uri, json_extract(event, '$.asset.uri'), asset FROM asset_event, cross_link"
+    assert db.execute(query).fetchall() == [("s3://lake/a",) * 3]
+    db.close()
+
+
 def test_a_new_or_changed_policy_is_seen_without_an_edit_of_the_dag(project):
     project.dag("with DAG('d', schedule=None): task(print)()")
     project.tick()
     for name in ("first", "second"):
         project.write("config/airflow_local_settings.py", f"def dag_policy(dag): dag.tags.add({name!r})")
         assert [dag["dag_id"] for dag in project.json("dags", "--tag", name)["dags"]] == ["d"]
+
+
+def test_airflow_cfg_names_the_plugins_the_user_and_the_executor(project):
+    folder = project.write("elsewhere/acme.py", PLUGIN).parent
+    options = (
+        f"plugins_folder = {folder}",
+        "default_impersonation = no-such-user",
+        "executor = KubernetesExecutor",
+    )
+    project.write("airflow.cfg", "\n".join(["[core]", *options]))
+    project.dag("with DAG('d', schedule='@once', start_date=START): task(note)('ran')")
+    project.tick()
+    assert project.notes() == ["failed AirflowException", "run d failed"]
+    project.dag("with DAG('d', schedule=None): task(print, executor_config={'image': 'x'})()")
+    assert "KubernetesExecutor" in project.run("check", code=1).stdout
 
 
 def test_an_operator_that_defers_needs_airflow(project):

@@ -4,18 +4,20 @@ import os
 import re
 import runpy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from glob import glob
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from msgspec.structs import replace
+
+from dagctl.core.settings import Settings
 from dagctl.runtimes.common.web_stubs import without_web_pages
 from dagctl.runtimes.compat.locating import locate
-from dagctl.runtimes.files import config_folders, package_stamps, plugin_folders, python_files
+from dagctl.runtimes.files import config_folders, list_files, package_stamps, plugin_folders
 from dagctl.runtimes.interface import InvalidDag
 
 _LOCAL_SETTINGS = "airflow_local_settings"
@@ -28,20 +30,28 @@ policy_holders: list[object] = []
 _macro_homes: list[tuple[ModuleType, str]] = []
 
 
-def load(dags: str) -> None:
+def load(settings: Settings) -> None:
     """Whatever a plugin or a policy raises is the load error of the DAG file, which must not run without."""
     loaded.clear()
     policy_holders.clear()
     with without_web_pages():
-        policy_holders.extend(_local_settings(dags))
-        policy_holders.extend(entry.load() for entry in entry_points() if entry.group == "airflow.policy")
-        for found in (*_in_folder(dags), *_installed()):
-            if _is_plugin(found) and all(found.name != other.name for other in loaded):
-                if not found.name:
-                    raise InvalidDag(f"the plugin {found.__module__}.{found.__name__} needs a name")
+        if _has_local_settings(settings):
+            policy_holders.append(import_module(_LOCAL_SETTINGS))
+        values = [value for file, name in _plugin_files(settings) for value in _values_of(file, name)]
+        for entry in entry_points():
+            (policy_holders if entry.group == "airflow.policy" else values).append(entry.load())
+        for found in filter(_is_plugin, values):
+            if not found.name:
+                raise InvalidDag(f"the plugin {found.__module__}.{found.__name__} needs a name")
+            if all(found.name != other.name for other in loaded):
                 loaded.append(found())
                 loaded[-1].on_load()
     _register_macros()
+
+
+def are_present(settings: Settings) -> bool:
+    """Tells whether `load` would run any code."""
+    return _has_local_settings(settings) or bool(_plugin_files(settings) or entry_points())
 
 
 def listeners(event: str) -> list[Callable[..., object]]:
@@ -52,54 +62,58 @@ def listeners(event: str) -> list[Callable[..., object]]:
 
 
 def entry_points() -> list[Any]:
-    return _entry_points(tuple(package_stamps().items()), tuple(sys.path))
+    return _entry_points(*package_stamps().values())
 
 
 @cache
-def _entry_points(version: object, folders: tuple[str, ...]) -> list[Any]:
+def _entry_points(*stamps: str) -> list[Any]:
     """Asks importlib only if there is something to find, since that costs more than most DAG files do."""
-    lists = (
-        os.path.join(at, name) for at in folders for name in glob("*-info/entry_points.txt", root_dir=at)
-    )
+    lists = (path for folder in sys.path for path in Path(folder).glob("*-info/entry_points.txt"))
     if not any(b"[airflow.p" in _source(path) for path in lists):
         return []
     from importlib import metadata
 
-    return [*metadata.entry_points(group="airflow.plugins"), *metadata.entry_points(group="airflow.policy")]
+    def has_parts(entry: Any) -> bool:
+        source = _source(entry.dist.locate_file(f"{entry.module.replace('.', '/')}.py"))
+        return b"AirflowPlugin)" not in source or bool(_PARTS.search(source))
+
+    declared = filter(has_parts, metadata.entry_points(group="airflow.plugins"))
+    return [*declared, *metadata.entry_points(group="airflow.policy")]
 
 
-def _local_settings(dags: str) -> list[ModuleType]:
-    for folder in config_folders(dags):
+def _has_local_settings(settings: Settings) -> bool:
+    for folder in config_folders(settings):
         # Opening it makes it a hint, so that the DAG files are imported again when it appears.
-        _source(os.path.join(folder, f"{_LOCAL_SETTINGS}.py"))
-    return [import_module(_LOCAL_SETTINGS)] if locate(_LOCAL_SETTINGS) else []
+        _source(Path(folder, f"{_LOCAL_SETTINGS}.py"))
+    # A finder would list each folder, and so make a hint of the DAG folder.
+    places = (os.path.join(folder, _LOCAL_SETTINGS) for folder in sys.path)
+    return any(os.path.isfile(f"{place}.py") or os.path.isdir(place) for place in places)
 
 
-def _in_folder(dags: str) -> Iterator[Any]:
-    """Yields the values of the files that declare plugins. The others run only if something imports them."""
-    for folder in plugin_folders(dags):
+def _plugin_files(settings: Settings) -> list[tuple[str, str]]:
+    """Returns the path and module name of each file with a plugin. The others run only when imported."""
+    for folder in plugin_folders(settings):
         with suppress(OSError):
             # Listing it makes it a hint too.
             os.listdir(folder)
             break
     else:
-        return
-    for path in python_files(folder):
-        file, name = (
-            os.path.join(folder, path),
-            path.removesuffix(".py").removesuffix("/__init__").replace("/", "."),
-        )
-        if path.endswith(".py") and b"Plugin" in (source := _source(file)) and _PARTS.search(source):
-            spec = locate(name)
-            has_its_name = spec and spec.origin == file and name != "__init__"
-            yield from list((vars(import_module(name)) if has_its_name else runpy.run_path(file)).values())
+        return []
+    paths = list_files(replace(settings, dags=folder))
+    sources = {path: _source(Path(folder, path)) for path in paths if path.endswith(".py")}
+    return [
+        (os.path.join(folder, path), path.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+        for path, source in sources.items()
+        if b"Plugin" in source and _PARTS.search(source)
+    ]
 
 
-def _installed() -> Iterator[Any]:
-    for entry in entry_points():
-        source = _source(entry.dist.locate_file(f"{entry.module.replace('.', '/')}.py"))
-        if entry.group == "airflow.plugins" and (b"AirflowPlugin)" not in source or _PARTS.search(source)):
-            yield entry.load()
+def _values_of(file: str, name: str) -> list[Any]:
+    """A file is imported by its name, so that DAG files share its classes, unless another has that name."""
+    spec = locate(name)
+    return list(
+        (vars(import_module(name)) if spec and spec.origin == file else runpy.run_path(file)).values()
+    )
 
 
 def _is_plugin(value: Any) -> bool:
@@ -123,8 +137,8 @@ def _register_macros() -> None:
             _macro_homes.append((home, plugin.name))
 
 
-def _source(path: str) -> bytes:
+def _source(path: Path) -> bytes:
     try:
-        return Path(path).read_bytes()
+        return path.read_bytes()
     except OSError:
         return b""

@@ -31,10 +31,15 @@ def context_variables(context: object) -> dict[str, str]:
 
 
 def _is_kept(dag: Any) -> bool:
+    if dag.compat == "airflow2":
+        # Airflow 2's policies append to these. This goes round Airflow 3's conversion to a set.
+        vars(dag)["tags"] = sorted(dag.tags)
     try:
         _call("dag_policy", dag)
         for task in dag.tasks:
             _call("task_policy", task)
+            if callable(task.on_execute_callback):
+                task.on_execute_callback = [task.on_execute_callback]
     except Exception as error:
         # Each runtime has its own class of this name.
         if any(base.__name__ == "AirflowClusterPolicySkipDag" for base in type(error).__mro__):

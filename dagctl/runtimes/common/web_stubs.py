@@ -10,6 +10,12 @@ _LIBRARIES = ("flask", "fastapi", "starlette", "werkzeug", "wtforms")
 _OF_AIRFLOW = ("airflow.www.", "airflow.api_fastapi.", "airflow.auth.", "airflow.security.")
 
 
+def is_stubbed(module: str) -> bool:
+    top = module.partition(".")[0]
+    is_missing = top.partition("_")[0] in _LIBRARIES and not PathFinder.find_spec(top)
+    return is_missing or f"{module}.".startswith(_OF_AIRFLOW)
+
+
 class _Stub(ModuleType):
     """Serves as any module, function, decorator or base class."""
 
@@ -32,9 +38,7 @@ class _StubFinder:
         self.served: list[str] = []
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        top = name.partition(".")[0]
-        is_missing = top.partition("_")[0] in _LIBRARIES and not PathFinder.find_spec(top)
-        if is_missing or f"{name}.".startswith(_OF_AIRFLOW):
+        if is_stubbed(name):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return None
 

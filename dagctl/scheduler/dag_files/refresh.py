@@ -15,7 +15,7 @@ from dagctl.core.model.structure import TaskSpec
 from dagctl.core.rules.due import work_is_due
 from dagctl.core.settings import RuntimeName, Settings
 from dagctl.protocol.messages import Answer, AnyRequest, SetVariable
-from dagctl.runtimes.files import folder_of, may_hold_dags, python_files, stamp
+from dagctl.runtimes.files import folder_of, list_files, may_hold_dags, stamp
 from dagctl.scheduler.dag_files.reports import (
     FileReport,
     Reading,
@@ -39,16 +39,9 @@ if TYPE_CHECKING:
 _RECORD_SECONDS = 0.5
 
 
-def list_files(settings: Settings) -> list[str]:
-    syntax = settings.airflow.get("[core] dag_ignore_file_syntax")
-    return python_files(
-        settings.dags, syntax or {"airflow2": "regexp", "airflow3": "glob"}.get(settings.compat)
-    )
-
-
 def is_dag_file(settings: Settings, path: str) -> bool:
     looks_first = settings.airflow.is_on("[core] dag_discovery_safe_mode", True)
-    return not looks_first or may_hold_dags(settings.dags, path)
+    return not looks_first or may_hold_dags(settings, path)
 
 
 def note_changed_values(store: Store) -> None:

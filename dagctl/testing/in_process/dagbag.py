@@ -15,9 +15,8 @@ from tabulate import tabulate
 from dagctl.runtimes.archives import execute_archive, is_archive
 from dagctl.runtimes.common import plugins
 from dagctl.runtimes.common.tracebacks import hidden_folders
-from dagctl.runtimes.files import folder_of, may_hold_dags
+from dagctl.runtimes.files import folder_of, list_files, may_hold_dags
 from dagctl.runtimes.interface import InvalidDag, NeedsAirflow
-from dagctl.scheduler.dag_files.refresh import list_files
 from dagctl.sdk.logs import LoggingMixin
 from dagctl.testing.in_process.session import Session
 
@@ -83,8 +82,9 @@ class DagBag(LoggingMixin):
     ) -> None:
         given = os.fspath(dag_folder or self.dag_folder)
         self.dagbag_stats = []
-        for path in list_files(replace(self.session.settings, dags=given)):
-            if not safe_mode or may_hold_dags(given, path):
+        settings = replace(self.session.settings, dags=given)
+        for path in list_files(settings):
+            if not safe_mode or may_hold_dags(settings, path):
                 began = time.perf_counter()
                 dags = self.process_file(os.path.join(folder_of(given), path))
                 took, tasks = (
@@ -119,7 +119,7 @@ class DagBag(LoggingMixin):
 
 def _execute(path: str) -> ModuleType:
     """The modules that the file imports stay, since a test's mocks may be in them."""
-    plugins.load(DagBag.session.settings.dags)
+    plugins.load(DagBag.session.settings)
     if is_archive(path):
         return execute_archive(path)
     stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")

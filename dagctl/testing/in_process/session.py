@@ -68,7 +68,7 @@ class Session:
 
         def execute() -> ModuleType:
             if dags:
-                plugins.load(self.settings.dags)
+                plugins.load(self.settings)
             # They were declared earlier, so it is not known whether one has an output in an f-string.
             current.file.quotes_outputs = True
             module = ModuleType("dags_under_test")

@@ -38,9 +38,7 @@ def start(folder: Path, *, as_script: bool) -> "Session":
         with closing(Store(Path(settings.home))) as real:
             store.copy_values(real)
     settings = replace(settings, home=str(store.home), runtime=name)
-    sys.path += [
-        path for path in import_folders(settings.dags) if path not in sys.path and os.path.isdir(path)
-    ]
+    sys.path += [path for path in import_folders(settings) if path not in sys.path and os.path.isdir(path)]
     runtime = create_runtime(name, settings)
     _prepare_logging(runtime, keep_handlers=not as_script)
 

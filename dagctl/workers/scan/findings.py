@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from dagctl.runtimes.common.web_stubs import is_stubbed
 from dagctl.runtimes.compat.locating import local_source, locate
 from dagctl.runtimes.files import stamp
 from dagctl.runtimes.interface import Problem, Runtime
@@ -110,6 +111,8 @@ class Scan:
         for each in outline.imports:
             top = each.module.partition(".")[0]
             if has_run and each.scope.definition is None and not each.scope.swallowed:
+                continue
+            if is_stubbed(each.module) and b"AirflowPlugin" in read_source(path):
                 continue
             if top == "airflow":
                 if problem := self._runtime.import_problem(each.module, each.name):
