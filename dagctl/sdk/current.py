@@ -5,8 +5,9 @@ The runtime sets these. Outside it, as when plain Python imports a DAG file, the
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from dagctl.core.settings import AirflowConfig
 from dagctl.sdk.exceptions import AirflowException
@@ -55,6 +56,8 @@ config = AirflowConfig()
 context: Context | None = None
 # In Airflow's runtime, this looks in the secrets backend before it asks the gateway.
 airflow_secrets: Backend | None = None
+# With an XCom backend, this returns the value that a stored XCom stands for.
+read_backend_xcom: Callable[[str], Any] | None = None
 # In a test's own process, these are the DAGs that it has run, by id.
 tested_dags: dict[str, DAG] = {}
 

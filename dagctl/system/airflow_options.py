@@ -39,6 +39,11 @@ def is_secret(name: str, option: Option) -> bool:
     return masking.looks_secret(name) or masking.mask(option.value, ()) != option.value
 
 
+def is_local(name: str, option: Option) -> bool:
+    """A tick does not send such an option to Celery workers, which each take their own."""
+    return name == "[core] plugins_folder" or is_secret(name, option)
+
+
 def current_name(name: str) -> str:
     return _renamed().get(name, name)
 

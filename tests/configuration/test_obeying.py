@@ -76,14 +76,20 @@ def test_an_xcom_backend_is_an_error_on_the_builtin_runtime(project):
 
 @pytest.mark.integration
 def test_an_xcom_backend_carries_the_values(project):
-    project.write("plugins/backend.py", BACKEND)
-    project.write("airflow.cfg", "[core]\nxcom_backend = backend.Files\n")
+    project.write("extras/backend.py", BACKEND)
+    project.write(
+        "airflow.cfg", f"[core]\nplugins_folder = {project.folder}/extras\nxcom_backend = backend.Files\n"
+    )
     project.dag("""
-        with DAG("d", schedule="@once", start_date=START):
+        with DAG("d", schedule_interval="@once", start_date=START):
             task(lambda item: note(item), task_id="use").expand(item=task(lambda: [1, 2], task_id="make")())
+            choose = task.branch(lambda: "taken", task_id="choose")()
+            choose >> [task(lambda name=name: note(name), task_id=name)() for name in ("taken", "left")]
+            pull = task(lambda ti=None: note(ti.xcom_pull("three")), task_id="pull")()
+            task(lambda: 3, task_id="three")() >> pull
     """)
     project.tick(None, "--check")
-    assert sorted(project.notes()) == ["1", "2"]
+    assert sorted(project.notes()) == ["1", "2", "3", "taken"]
     assert (project.folder / "make.json").read_text() == "[1, 2]"
 
 

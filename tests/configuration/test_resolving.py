@@ -1,15 +1,18 @@
 import os
 import shutil
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 
-from dagctl.core.settings import Option
+from dagctl.core.settings import Option, Settings
 from dagctl.core.text import masking
 from dagctl.project import airflow_config
 from dagctl.project.config import read_settings
 from dagctl.queries.airflow_options import given_options
 from dagctl.sdk import current
 from dagctl.sdk.configuration import conf
+from dagctl.sdk.mail import smtp_connection
 from dagctl.system.airflow_options import is_secret, rows
 from tests.configuration.airflow_options import STOCK
 
@@ -102,6 +105,24 @@ def test_dagctls_settings_win_and_the_report_says_so(resolve, tmp_path):
         ("passed on", None),
         ("in force", None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("stored", "host", "expected"),
+    [
+        (None, "mail", ("mail", 2525, "me", "secret")),
+        ("smtp://you:other@stored:587", "mail", ("mail", 2525, "you", "other")),
+        ("smtp://you:other@stored:587", "localhost", ("stored", 587, "you", "other")),
+    ],
+)
+def test_the_mail_server(resolve, monkeypatch, stored, host, expected):
+    resolve(f"[smtp]\nsmtp_host = {host}\nsmtp_port = 2525\nsmtp_user = me\nsmtp_password = secret")
+    gateway = Mock(settings=Settings(), aside=nullcontext, connection=lambda _: None)
+    monkeypatch.setattr(current, "gateway", gateway)
+    if stored:
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", stored)
+    found = smtp_connection(None)
+    assert (found.host, found.port, found.login, found.password) == expected
 
 
 def test_which_options_stay_off_the_broker():

@@ -95,6 +95,22 @@ def test_the_key_is_needed_and_may_come_from_airflows_folder(takeover):
     assert takeover.report("--airflow-home", "airflow", "--dry-run")["counts"]["variables"] == 1
 
 
+def test_airflows_settings_are_remembered_and_a_refused_one_stops_the_import(takeover):
+    project = takeover.project
+    project.write("airflow/airflow.cfg", "[scheduler]\nuse_job_schedule = False\n")
+    assert "airflow.cfg, line 2" in takeover.run("--airflow-home", "airflow", code=2).stderr
+    assert not project.home.exists()
+    file = project.write(
+        "airflow/airflow.cfg", "[core]\nparallelism = 3\ndags_are_paused_at_creation = True\n"
+    )
+    report = takeover.report("--airflow-home", "airflow")
+    assert not all(dag["paused"] for dag in report["dags"])
+    file.unlink()
+    for document in (report, project.json("check")):
+        given = {one["option"]: (one["use"], one["value"]) for one in document["airflow_options"]}
+        assert given["[core] parallelism"] == ("in force", "3")
+
+
 def test_a_working_airflow_is_refused_and_with_force_its_tries_are_lost(takeover):
     change = takeover.database.execute
     change("UPDATE task_instance SET state = 'running', end_date = NULL WHERE dag_id = 'flaky'")

@@ -20,7 +20,7 @@ from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
 from dagctl.protocol import liveness
 from dagctl.protocol.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.system.airflow_options import is_secret
+from dagctl.system.airflow_options import is_local
 from dagctl.system.clock import Clock
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class CeleryExecutor:
         self._rival: str | None = None
         self._settings, self._clock, self._clock_jumps = settings, clock, clock_jumps
         self._broker = Broker(settings)
-        shared = {name: one for name, one in settings.airflow.options.items() if not is_secret(name, one)}
+        shared = {name: one for name, one in settings.airflow.options.items() if not is_local(name, one)}
         self._shared_config = msgspec.structs.replace(settings.airflow, options=shared)
         # Containers that share a store differ in their host names, and two machines may use the same path.
         self._store_name = f"{os.stat(settings.home).st_ino} {os.path.realpath(settings.home)!a}"

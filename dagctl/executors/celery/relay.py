@@ -20,7 +20,7 @@ from dagctl.executors.local import LocalExecutor
 from dagctl.protocol.killing import kill_try
 from dagctl.protocol.messages import Answer, Assignment, Finish, Outcome, Start
 from dagctl.runtimes.files import folder_of
-from dagctl.system.airflow_options import is_secret
+from dagctl.system.airflow_options import is_local
 from dagctl.system.clock import Clock
 from dagctl.workers.fork_servers import ForkServers
 
@@ -68,9 +68,8 @@ class Relay:
 
     def _prepare(self, job: RemoteJob) -> None:
         own = self._own
-        # The tick sends none of its secret options, so those are this machine's.
-        secrets = {name: one for name, one in own.airflow.options.items() if is_secret(name, one)}
-        config = msgspec.structs.replace(job.settings.airflow, options=secrets | job.settings.airflow.options)
+        local = {name: one for name, one in own.airflow.options.items() if is_local(name, one)}
+        config = msgspec.structs.replace(job.settings.airflow, options=local | job.settings.airflow.options)
         settings = msgspec.structs.replace(
             job.settings, home=own.home, dags=own.dags, broker_url=own.broker_url, airflow=config
         )

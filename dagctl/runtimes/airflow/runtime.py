@@ -52,6 +52,7 @@ class AirflowRuntime:
         dialects.install()
         options.install()
         sessions.install()
+        xcom.install()
         # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
         tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
 

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -11,6 +12,7 @@ from airflow.sdk.execution_time import task_runner
 
 from dagctl.protocol.messages import RETURN_KEY, PullXComs
 from dagctl.runtimes.airflow.supervisor import Supervisor
+from dagctl.runtimes.airflow.xcom import read_xcom
 from dagctl.sdk import current
 from dagctl.sdk.running.attributes import missing_attribute
 from dagctl.sdk.running.cell_attributes import CellAttributes
@@ -58,7 +60,8 @@ class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ig
                 PullXComs(*where, task_id, key, None, include_prior_dates, newest_only), None
             )
 
-        return pull_as_airflow_2(pull, task_ids, dag.task_ids, options.get("default"), include_prior_dates)
+        default, load = options.get("default"), partial(read_xcom, key=key)
+        return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates, load)
 
     def render_templates(self, *args: Any, **kwargs: Any) -> Any:
         # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to

@@ -12,6 +12,8 @@ from dagctl.sdk import current
 from dagctl.sdk.running import xcom_json
 
 _LAZY = ("LazyXComSequence", "_ConcatResult", "_MapResult", "_ZipResult")
+# dagctl reads these itself, so they pass through no backend.
+_OWN_KEYS = ("skipmixin_key", "trigger_run_id")
 
 
 class JsonXCom(BaseXCom):  # type: ignore[misc]
@@ -20,7 +22,7 @@ class JsonXCom(BaseXCom):  # type: ignore[misc]
     @staticmethod
     def serialize_value(value: Any, **details: Any) -> str:
         value = _evaluated(value)
-        if backend := load_backend():
+        if details.get("key") not in _OWN_KEYS and (backend := load_backend()):
             # Airflow 2 passes a backend only the arguments that it names.
             named = inspect.signature(backend.serialize_value).parameters
             takes_all = any(one.kind is one.VAR_KEYWORD for one in named.values())
@@ -31,12 +33,21 @@ class JsonXCom(BaseXCom):  # type: ignore[misc]
     @staticmethod
     def deserialize_value(result: Any) -> Any:
         backend, stored = load_backend(), _decoded(result)
-        return backend.deserialize_value(stored) if backend else stored.value
+        return backend.deserialize_value(stored) if backend and stored.key not in _OWN_KEYS else stored.value
 
     @classmethod
     def purge(cls, xcom: Any, *args: Any) -> None:
         if (backend := load_backend()) and xcom.value is not None:
             backend.purge(_decoded(xcom), *args)
+
+
+def install() -> None:
+    if current.config.xcom_backend:
+        current.read_backend_xcom = read_xcom
+
+
+def read_xcom(text: str, key: str | None = None) -> Any:
+    return JsonXCom.deserialize_value(SimpleNamespace(key=key, value=text))
 
 
 def load_backend() -> Any:

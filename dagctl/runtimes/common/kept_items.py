@@ -13,6 +13,7 @@ from dagctl.core.text.commands import Command
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import ITEM_WIDTH, RETURN_KEY, Assignment, PullXComs
 from dagctl.runtimes.common.item_digests import Form
+from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowFailException
 from dagctl.sdk.running.xcom import CellValues, ListItems
 
@@ -67,6 +68,12 @@ def _items(length: Length, literals: Iterator[Any], assignment: Assignment, spec
         many = any(task.length for task in spec.tasks if task.task_id == length.task)
         run = assignment.run
         pull = PullXComs(run.dag_id, run.run_id, length.task, RETURN_KEY, None if many else -1)
+        if current.read_backend_xcom:
+            # The store has only the backend's address, so it cannot pick an item.
+            pulled = list(map(current.read_backend_xcom, current.require_gateway().pull_xcoms(pull)))
+            whole = pulled if many else pulled[0]
+            listed = list(whole.items() if isinstance(whole, Mapping) else whole)
+            return _Items(len(listed), lambda index: Form(listed[index]).digest.encode())
         returned = CellValues(pull) if many else ListItems(pull)
         # As bytes, a returned item is never compared loosely: it changes only if its task runs again.
         return _Items(returned.count(), cache(lambda index: Form(returned.plain(index)).digest.encode()))

@@ -83,15 +83,16 @@ def pull_as_airflow_2(
     declared: Sequence[str],
     default: Any,
     include_prior_dates: bool,
+    load: Callable[[str], Any] = xcom_json.loads,
 ) -> Any:
     """Does `xcom_pull` as Airflow 2 does. `pull` returns the stored values of one task."""
     if task_ids is None:
         # Airflow 2 looks in every task, where Airflow 3 looks only in this one.
         found = next(filter(None, map(pull, reversed(declared))), None)
-        return xcom_json.loads(found[-1]) if found else default
+        return load(found[-1]) if found else default
     values = []
     for task_id in [task_ids] if isinstance(task_ids, str) else task_ids:
-        values += [xcom_json.loads(text) for text in pull(task_id)] or [default]
+        values += [load(text) for text in pull(task_id)] or [default]
     return values[-1] if isinstance(task_ids, str) and (include_prior_dates or len(values) == 1) else values
 
 
