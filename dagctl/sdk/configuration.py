@@ -22,9 +22,6 @@ AIRFLOW_VERSION = "3.3.2"
 def use(config: AirflowConfig) -> None:
     current.config = config
     masking.configured_words.update(config.sensitive_names)
-    # The search for plugins and for local modules goes by this variable.
-    if folder := config.get("[core] plugins_folder"):
-        os.environ["AIRFLOW__CORE__PLUGINS_FOLDER"] = folder
     # On a Celery worker, the tick's options overrule that machine's variables.
     for name, option in config.options.items():
         if variable_for(name) in os.environ and not option.form:

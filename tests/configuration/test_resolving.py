@@ -5,6 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from dagctl.core.model.connections import parse_connection
 from dagctl.core.settings import Option, Settings
 from dagctl.core.text import masking
 from dagctl.project import airflow_config
@@ -117,10 +118,10 @@ def test_dagctls_settings_win_and_the_report_says_so(resolve, tmp_path):
 )
 def test_the_mail_server(resolve, monkeypatch, stored, host, expected):
     resolve(f"[smtp]\nsmtp_host = {host}\nsmtp_port = 2525\nsmtp_user = me\nsmtp_password = secret")
-    gateway = Mock(settings=Settings(), aside=nullcontext, connection=lambda _: None)
+    gateway = Mock(
+        settings=Settings(), aside=nullcontext, connection=lambda _: stored and parse_connection(stored)
+    )
     monkeypatch.setattr(current, "gateway", gateway)
-    if stored:
-        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", stored)
     found = smtp_connection(None)
     assert (found.host, found.port, found.login, found.password) == expected
 

@@ -51,6 +51,8 @@ def tick(
     """
     project = session.project
     if workers:
+        # The flag also beats what the store remembers.
+        project.existing_store()
         project.settings = msgspec.structs.replace(project.settings, workers=workers)
     end = None if until is None else parse_time(until)
     if end and forever:
