@@ -50,6 +50,8 @@ class Gateway:
         # Under `tick --until` the clock jumps ahead, so a sleep must ask the tick.
         self.clock_jumps = False
         self.secrets = masking.spellings(masking.environment_secrets(os.environ))
+        # Values are marked in a log that is kept, and not in the output of a test.
+        self.marks_values = False
         # The cell whose code is running, and the end that this code has chosen for it.
         self._running: tuple[str, str, str, int] | None = None
         self._chosen_end: m.Outcome | None = None

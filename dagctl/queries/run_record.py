@@ -9,6 +9,7 @@ from msgspec import Struct
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import PASSED, State
+from dagctl.core.text.log_marks import without_values
 from dagctl.core.text.masking import mask
 from dagctl.project.destinations import secrets_in_settings
 from dagctl.project.project import Project
@@ -23,6 +24,8 @@ _MOST_TRIES = 20
 _MOST_LINKS = 20
 _LOG_BYTES_OF_A_SUCCESS = 2_000
 _LOG_BYTES = 16_000
+# In a log with no marks, only the words before a value show that it is one.
+_LOOK_BACK = 1 << 20
 
 
 class LogEnd(Struct, frozen=True):
@@ -117,18 +120,22 @@ class RunRecords:
         if not self._with_logs:
             return None
         wanted = _LOG_BYTES_OF_A_SUCCESS if one.state == State.SUCCESS else _LOG_BYTES
+        wanted += self._longest_secret
+        read = wanted if one.log_has_marks else wanted + _LOOK_BACK
         try:
             with open(f"{self._project.settings.home}/{one.log}", "rb", buffering=0) as file:
-                start = max(os.fstat(file.fileno()).st_size - wanted - self._longest_secret, 0)
-                data = os.pread(file.fileno(), wanted + self._longest_secret, start)
+                start = max(os.fstat(file.fileno()).st_size - read, 0)
+                data = os.pread(file.fileno(), read, start)
         except OSError:
             return None
-        text = mask(data.decode(errors="replace"), self.secrets)
-        if start:
+        text = without_values(data.decode(errors="replace"), has_marks=bool(one.log_has_marks))
+        is_cut = start > 0 or len(text) > wanted
+        text = mask(text[-wanted:], self.secrets)
+        if is_cut:
             # The cut may have left the end of a secret, which could not be recognised.
             text = text[self._longest_secret :]
             text = text.partition("\n")[2] or text
-        return LogEnd(text, not start)
+        return LogEnd(text, not is_cut)
 
     @cached_property
     def _longest_secret(self) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from dagctl.core.text.log_marks import marked
 from dagctl.core.text.masking import is_secret
 from dagctl.sdk import current
 
@@ -23,6 +24,11 @@ class LoggingMixin:
     @log.setter
     def log(self, logger: logging.Logger) -> None:
         self._log = logger
+
+
+def logged_value(text: str) -> str:
+    """Is for what may hold a conf, an XCom, a Variable or a rendered field, which the site leaves out."""
+    return marked(text) if current.gateway and current.gateway.marks_values else text
 
 
 def mask_secret(secret: object, name: str | None = None) -> None:

@@ -54,6 +54,8 @@ def migrate(db: Database) -> None:
         ALTER TABLE handoff RENAME COLUMN notice TO callback_id;
         ALTER TABLE handoff ADD COLUMN sent_at TEXT;
 
+        ALTER TABLE try ADD COLUMN log_has_marks INTEGER NOT NULL DEFAULT 0;
+
         -- An event that reached a DAG while it was paused.
         CREATE TABLE missed_update (
             dag_id TEXT NOT NULL,

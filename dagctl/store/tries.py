@@ -52,7 +52,8 @@ def add_try(store: Store, cell_id: int, one: Try) -> None:
 
 def open_try(store: Store, cell: Cell, host: str, log: str) -> None:
     store.execute(
-        "INSERT INTO try (cell, number, queued_at, started_at, host, log) VALUES (?, ?, ?, ?, ?, ?)",
+        """INSERT INTO try (cell, number, queued_at, started_at, host, log, log_has_marks)
+        VALUES (?, ?, ?, ?, ?, ?, 1)""",
         (cell.id, cell.try_number, cell.queued_at, cell.started_at, host, log),
     )
 

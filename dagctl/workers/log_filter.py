@@ -5,20 +5,23 @@ writes while holding the interpreter, and would lose the last output of a task t
 """
 
 import os
-import re
 import select
 import socket
 import threading
+from bisect import bisect_right, insort
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
 
-from dagctl.core.text.masking import MASK
+from dagctl.core.text.masking import MASK, SHORTEST
 from dagctl.protocol import marker
 from dagctl.protocol.channel import Channel
 
 _LISTS = msgspec.json.Decoder(list[str])
 _CHUNK = 1 << 20
+# Up to this many, searching for each is faster than looking up every position of the text.
+_FEW_BEGINNINGS = 100
 
 
 class LogFilter:
@@ -60,10 +63,7 @@ class _Pump:
     def __init__(self, output: int, control: Channel[list[str]]) -> None:
         self.output = output
         self.control = control
-        self.secrets: list[bytes] = []
-        self.pattern = re.compile(b"(?!)")
-        # This output is held back, because it may be the start of a secret.
-        self.held = b""
+        self.masker = StreamMasker()
 
     def run(self) -> None:
         ready = select.poll()
@@ -73,7 +73,7 @@ class _Pump:
         while True:
             events = dict(ready.poll())
             if not self._copy():
-                self._write(self.held)
+                self._write(self.masker.feed(b"", is_last=True))
                 return
             if self.control.fileno() in events:
                 if (secrets := self.control.receive()) is None:
@@ -84,23 +84,16 @@ class _Pump:
 
     def _learn(self, secrets: list[str]) -> None:
         if secrets:
-            self.secrets = sorted([*self.secrets, *map(str.encode, secrets)], key=len, reverse=True)
-            self.pattern = re.compile(b"|".join(map(re.escape, self.secrets)))
+            self.masker.learn(map(str.encode, secrets))
         else:
-            self._write(self.held)
-            self.held = b""
+            self._write(self.masker.feed(b"", is_last=True))
 
     def _copy(self) -> bool:
         try:
             chunk = os.read(self.output, _CHUNK)
         except BlockingIOError:
             return True
-        text = self.pattern.sub(MASK.encode(), self.held + chunk)
-        # The end may be the first part of a secret whose rest is still to come.
-        sizes = (size for secret in self.secrets for size in _overlaps(text, secret))
-        cut = len(text) - max(sizes, default=0)
-        self._write(text[:cut])
-        self.held = text[cut:]
+        self._write(self.masker.feed(chunk))
         return bool(chunk)
 
     def _write(self, text: bytes) -> None:
@@ -108,7 +101,52 @@ class _Pump:
             text = text[os.write(1, text) :]
 
 
-def _overlaps(text: bytes, secret: bytes) -> list[int]:
-    tail = text[-len(secret) + 1 :]
-    starts = (match.start() for match in re.finditer(re.escape(secret[:1]), tail))
-    return [len(tail) - start for start in starts if secret.startswith(tail[start:])]
+class StreamMasker:
+    """Masks a text that comes in parts, at a cost that does not grow with the number of secrets."""
+
+    def __init__(self) -> None:
+        self._sorted: list[bytes] = []
+        # This gives the lengths of the secrets that begin with the same few bytes.
+        self._lengths: dict[bytes, set[int]] = {}
+        self._longest = 0
+        # This text is held back, because it may be the start of a secret.
+        self._held = b""
+
+    def learn(self, secrets: Iterable[bytes]) -> None:
+        for secret in secrets:
+            insort(self._sorted, secret)
+            self._lengths.setdefault(secret[:SHORTEST], set()).add(len(secret))
+            self._longest = max(self._longest, len(secret))
+
+    def feed(self, chunk: bytes, *, is_last: bool = False) -> bytes:
+        text, done, parts = self._held + chunk, 0, []
+        cut = len(text) if is_last else self._unfinished(text)
+        for start in sorted(self._starts(text)):
+            if done <= start < cut and (length := self._length_at(text, start)):
+                parts += [text[done:start], MASK.encode()]
+                done = start + length
+        self._held = text[max(done, cut) :]
+        return b"".join([*parts, text[done:cut]])
+
+    def _starts(self, text: bytes) -> Iterator[int]:
+        if len(self._lengths) > _FEW_BEGINNINGS:
+            yield from (at for at in range(len(text)) if text[at : at + SHORTEST] in self._lengths)
+            return
+        for beginning in self._lengths:
+            at = -1
+            while (at := text.find(beginning, at + 1)) >= 0:
+                yield at
+
+    def _length_at(self, text: bytes, start: int) -> int:
+        parts = (text[start : start + length] for length in self._lengths[text[start : start + SHORTEST]])
+        known = (part for part in parts if self._sorted[bisect_right(self._sorted, part) - 1] == part)
+        return max(map(len, known), default=0)
+
+    def _unfinished(self, text: bytes) -> int:
+        """Returns where a secret may start whose rest is still to come, or else the end."""
+        for at in range(max(len(text) - self._longest, 0), len(text)):
+            if len(text) - at < SHORTEST or text[at : at + SHORTEST] in self._lengths:
+                place = bisect_right(self._sorted, tail := text[at:])
+                if place < len(self._sorted) and self._sorted[place].startswith(tail):
+                    return at
+        return len(text)

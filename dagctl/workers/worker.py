@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
+from dagctl.core.text.masking import environment_secrets
 from dagctl.protocol import liveness, marker
 from dagctl.protocol.channel import Channel
 from dagctl.protocol.client import Gateway
@@ -95,7 +96,7 @@ class _Worker:
         os.dup2(log, 2)
         os.close(log)
         streams.remember_log()
-        self.gateway.on_new_secrets = self._hide
+        self.gateway.on_new_secrets, self.gateway.marks_values = self._hide, bool(assignment.log)
         if self.gateway.secrets:
             self._hide(self.gateway.secrets)
 
@@ -111,6 +112,7 @@ class _Worker:
             return
         # Loading the file again restores the preloader's environment.
         marker.mark(token)
+        gateway.hide(environment_secrets(os.environ))
         if refusal := self._switch_user(assignment):
             self._fail_unloaded(assignment, refusal)
             return

@@ -95,15 +95,13 @@ def test_an_interrupted_report_is_completed_by_the_next(project):
 
 def test_no_stored_value_is_in_the_site_and_a_cut_log_shows_no_part_of_a_secret(project):
     project.dag("""
-        import logging
         with DAG("d", schedule=None):
             @task
             def work():
                 print(("QZ" * 7 + "-") * 2_000, end="")
             @task
             def give():
-                logging.info("Done. Returned value was: %s", "an xcom\\nof two lines")
-                return "an xcom"
+                return "an xcom\\nof two lines"
             work() >> give()
     """)
     project.run("trigger", "d", "--conf", '{"key": "a conf"}', "--tick")
@@ -111,7 +109,7 @@ def test_no_stored_value_is_in_the_site_and_a_cut_log_shows_no_part_of_a_secret(
     project.run("variables", "import", "values.json")
     project.run("report", "site")
     text = all_text(project)
-    assert "Returned value was: (left out)" in text
+    assert "Returned (left out)" in text
     assert "***-***" in text
     assert [one for one in ("an xcom", "two lines", "a conf", "a variable", "QZ", "Z-") if one in text] == []
 

@@ -11,6 +11,7 @@ from dagctl.core.errors import Refused
 from dagctl.core.model.records import Cell
 from dagctl.core.model.states import FINAL
 from dagctl.core.model.tries import Try
+from dagctl.core.text.log_marks import unmarked
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, state_phrase
 from dagctl.project.project import Project
@@ -53,7 +54,8 @@ def logs(
         raise Refused(
             f"There is no try {try_number} of {cell_name(cell)}: its try number is {cell.try_number}."
         )
-    texts = (mask(chunk.decode(errors="surrogateescape"), secrets) for chunk in log.chunks(follow=follow))
+    chunks = log.chunks(follow=follow)
+    texts = (mask(unmarked(chunk.decode(errors="surrogateescape")), secrets) for chunk in chunks)
     if session.flags.json:
         text = "".join(texts).encode(errors="surrogateescape").decode(errors="replace")
         output.document(

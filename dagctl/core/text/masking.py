@@ -1,6 +1,7 @@
 """Which values are secrets, and how they are hidden in text."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -10,22 +11,28 @@ from dagctl.core.model.connections import ConnectionInfo, parse_connection
 
 MASK = "***"
 # Hiding a shorter value would shred the text around it, and so give the value away.
-_SHORTEST = 4
+SHORTEST = 4
 _SECRET_WORDS = (
-    "access_key", "api_key", "apikey", "authorization", "credential", "keyfile_dict", "passphrase",
-    "passwd", "password", "private_key", "secret", "service_account", "token",
+    "access_key", "api_key", "apikey", "auth_header", "authorization", "bearer", "connection_string",
+    "credential", "dsn", "fernet_key", "keyfile_dict", "passphrase", "passwd", "password", "private_key",
+    "proxies", "proxy", "secret", "service_account", "service_key", "sql_alchemy_conn", "token",
+    "webhook_url",
 )  # fmt: skip
 # Airflow's configuration may add to those words. Each process fills this in once it has the settings.
 configured_words: set[str] = set()
 # More values than this under secret-looking names are a table of data, which masking would shred.
 _MOST_IN_A_VALUE = 50
+# Such a value is a switch, as in TOKENIZERS_PARALLELISM=false, or a word that is in every traceback.
+_COMMON_WORDS = ("true", "false", "none", "null", "airflow")
+_SEPARATORS = re.compile(r"\W+")
 # An error often quotes a URL whose password the store has never seen.
 _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/\"]+(?=@)")
 
 
 def looks_secret(name: str) -> bool:
-    name = name.lower().replace("-", "_")
-    return any(word.replace("-", "_") in name for word in (*_SECRET_WORDS, *configured_words))
+    name = _SEPARATORS.sub("_", name.lower())
+    words = (*_SECRET_WORDS, *(_SEPARATORS.sub("_", word) for word in configured_words))
+    return any(word in name for word in words)
 
 
 def is_secret(name: str, value: object) -> bool:
@@ -81,6 +88,8 @@ def environment_secrets(environment: Mapping[str, str]) -> set[str]:
         elif name.startswith("AIRFLOW_CONN_"):
             with suppress(ValueError):
                 found |= connection_secrets(parse_connection(value))
+        elif is_secret(name, 0 if value.isdigit() else value) and not _is_a_setting(name, value):
+            found |= {value} | json_secrets(value)
     return found
 
 
@@ -89,7 +98,7 @@ def spellings(secrets: Iterable[str]) -> set[str]:
     return {
         spelling
         for secret in secrets
-        if len(secret.strip()) >= _SHORTEST
+        if len(secret.strip()) >= SHORTEST
         # A log writes what is not valid UTF-8 with a backslash.
         for logged in [secret.encode(errors="backslashreplace").decode()]
         for form in {logged, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_json(logged)}
@@ -107,6 +116,12 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _PASSWORD_IN_URL.sub(lambda found: found[1] + MASK, text)
+
+
+def _is_a_setting(name: str, value: str) -> bool:
+    """A variable may only say where a secret is kept, or which hosts need no proxy."""
+    is_path = os.path.isabs(value) and os.path.exists(value)
+    return is_path or value.lower() in _COMMON_WORDS or name.lower().endswith("no_proxy")
 
 
 def _unless_a_table(found: set[str]) -> set[str]:

@@ -62,7 +62,6 @@ def install(sleep: Callable[[float], None]) -> None:
         processors=[
             structlog.stdlib.filter_by_level,
             _hiding_secrets,
-            structlog.stdlib.PositionalArgumentsFormatter(),
             _as_record,
         ],
         logger_factory=structlog.stdlib.LoggerFactory(),
@@ -85,9 +84,13 @@ def _hiding_secrets(logger: object, level: str, event: Any) -> Any:
     return event
 
 
-def _as_record(logger: object, level: str, event: Any) -> tuple[tuple[str], dict[str, Any]]:
+def _as_record(logger: object, level: str, event: Any) -> tuple[tuple[object, ...], dict[str, Any]]:
     text, error = str(event.pop("event", "")), event.pop("exc_info", None)
     if text.startswith(("::group::", "::endgroup::")):
         raise structlog.DropEvent
-    details = (f"{name}={value!r}" for name, value in event.items() if name not in ("logger", "stacklevel"))
-    return (" ".join([text, *details]),), {"exc_info": error}
+    values = event.pop("positional_args", ())
+    details = {name: value for name, value in event.items() if name not in ("logger", "stacklevel")}
+    if details and not values:
+        text = text.replace("%", "%%")
+    template = " ".join([text, *(f"{name}=%r" for name in details)])
+    return (template, *values, *details.values()), {"exc_info": error}

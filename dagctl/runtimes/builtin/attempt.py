@@ -21,6 +21,7 @@ from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.context_values.asset_events import with_json_extras
 from dagctl.sdk.context_values.values import ContextValues
 from dagctl.sdk.enums import TaskInstanceState
+from dagctl.sdk.logs import logged_value
 from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.context import Context
 from dagctl.sdk.running.dag_run import DagRun
@@ -147,7 +148,7 @@ class TryRunner:
             self._push_each(result)
         if text is not None and getattr(task, "show_return_value_in_logs", False):
             self.gateway.secrets_in_xcom(RETURN_KEY, text)
-            print(f"Returned {self.gateway.mask(text)[:_LONGEST_LOGGED_RESULT]}")
+            print(f"Returned {logged_value(self.gateway.mask(text)[:_LONGEST_LOGGED_RESULT])}")
         return Outcome(
             "success",
             result=text,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dagctl.sdk.authoring.callables import call_with_context
 from dagctl.sdk.authoring.operator import BaseOperator
+from dagctl.sdk.logs import logged_value
 from dagctl.sdk.running.context import Context
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def run_bash(
 
     if not isinstance(command, str):
         raise TypeError(f"bash_command must be text, not {command!r}")
-    print(f"Running: {command.strip()}", flush=True)
+    print(f"Running: {logged_value(command.strip())}", flush=True)
     bash = shutil.which("bash") or "bash"
     environment = task_environment(env, inherit=env is None or append_env)
     if len(command.encode()) <= _LONGEST_INLINE_COMMAND:

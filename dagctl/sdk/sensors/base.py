@@ -15,6 +15,7 @@ from dagctl.sdk.exceptions import (
     AirflowSkipException,
     AirflowTaskTimeout,
 )
+from dagctl.sdk.logs import logged_value
 from dagctl.sdk.operators.branch import SkipMixin
 from dagctl.sdk.operators.deferring import Deadline
 from dagctl.sdk.running.context import Context
@@ -83,7 +84,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
             waited = (gateway.now() - began).total_seconds()
             if watch is None:
                 watch = self.waits_for(context)
-                print(f"Waiting for {watch.what}", flush=True)
+                print(f"Waiting for {logged_value(watch.what)}", flush=True)
                 if not self.reschedule:
                     gateway.record_watch(watch)
             if waited > self.timeout:

@@ -17,6 +17,7 @@ from dagctl.cli.render.schedules import describe_schedule
 from dagctl.cli.render.signs import SIGNS
 from dagctl.cli.render.site import figures
 from dagctl.core.text import addresses
+from dagctl.core.text.log_marks import without_awaited
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import count, when
 from dagctl.queries.site import DagRecord, ShownDag
@@ -77,7 +78,7 @@ class Pages:
         }
 
     def harmless(self, text: str) -> str:
-        return output.clean(mask(text, self._secrets))
+        return output.clean(mask(without_awaited(text), self._secrets))
 
     def index(self, found: Status, dags: list[ShownDag], version: str) -> bytes:
         return self.render(

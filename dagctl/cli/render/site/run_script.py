@@ -17,11 +17,6 @@ from dagctl.queries.timeline import TimedTry
 _MOST_REASONS = 10
 _LONGEST_MESSAGE = 2_000
 _TERMINAL_CODES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-# Python operators log what they return, which is an XCom: Airflow's as a repr, and the builtin one as JSON.
-_RETURNED = re.compile(
-    r"(?<=Returned value was: )(?s:.*?)(?=\n[\d:.]{12}Z |\nINFO |\n\[\d{4}-|\Z)"
-    r'|(?<=Returned )(?:[\[{"].*|[\d.e+-]+(?=\n))'
-)
 _RELATIONS = {
     (LinkKind.SENSOR, True): "Waited for",
     (LinkKind.SENSOR, False): "Awaited by",
@@ -108,8 +103,7 @@ def _try(
     if one.error:
         shape["error"] = message(one.error)
     if log:
-        text = _RETURNED.sub("(left out)", log.text) if "Returned " in log.text else log.text
-        shape["log"] = harmless(_TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+        shape["log"] = harmless(_TERMINAL_CODES.sub("", log.text).replace("\r\n", "\n").replace("\r", "\n"))
         shape["whole"] = log.is_whole
     return shape
 
