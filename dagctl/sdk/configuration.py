@@ -28,8 +28,10 @@ def use(config: AirflowConfig) -> None:
             os.environ[variable_for(name)] = option.value
 
 
-def has_default(section: str, key: str) -> bool:
-    return _default(current_name(f"[{section}] {key}".lower())) is not None
+def has_value(section: str, key: str) -> bool:
+    asked = f"[{section}] {key}".lower()
+    name = current_name(asked)
+    return name in current.config.options or (_default(asked) or _default(name)) is not None
 
 
 def variable_for(name: str) -> str:

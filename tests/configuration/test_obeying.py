@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -97,3 +98,36 @@ def test_an_xcom_backend_carries_the_values(project):
 def test_the_table_has_every_option_of_the_installed_airflow():
     template = Path(find_spec("airflow").origin).parent / "config_templates/config.yml"
     assert {f"[{section}] {key}" for section, key, _ in options_in(template)} <= rows().keys()
+
+
+@pytest.mark.integration
+def test_a_command_and_a_secrets_backend_give_options(project):
+    project.write(
+        "plugins/vault.py",
+        """
+        from airflow.secrets import BaseSecretsBackend
+
+        class Vault(BaseSecretsBackend):
+            def __init__(self, prefix): self.prefix = prefix
+            def get_config(self, key): return self.prefix + key
+        """,
+    )
+    project.write(
+        "airflow.cfg",
+        """
+        [secrets]
+        backend = vault.Vault
+        backend_kwargs_cmd = echo '{"prefix": "kept-"}'
+        [smtp]
+        smtp_password_secret = mail
+        """,
+    )
+    project.dag("""
+        from airflow.configuration import conf
+        with DAG("d", schedule="@once", start_date=START):
+            task(lambda: note(conf.get("smtp", "smtp_password")), task_id="work")()
+    """)
+    project.tick(
+        None, "--check", env={"PYTHONPATH": f"{project.folder}/plugins:{os.environ.get('PYTHONPATH', '')}"}
+    )
+    assert project.notes() == ["kept-mail"]

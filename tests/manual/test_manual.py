@@ -3,10 +3,9 @@
 import re
 import shutil
 
-import msgspec
 import pytest
 
-from dagctl.core.settings import Settings
+from dagctl.core.settings import SETTING_NAMES, Settings
 from tests.manual import reference
 from tests.manual.shapes import json_shapes
 from tests.project import ROOT
@@ -53,7 +52,7 @@ def test_the_settings_page_has_every_setting_with_its_default():
     rows = dict(
         re.findall(r"^\| `(\w+)` \| `?([^|`]+)", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
     )
-    defaults = msgspec.structs.asdict(Settings())
+    defaults = {name: getattr(Settings(), name) for name in SETTING_NAMES}
     assert rows.keys() == defaults.keys()
     assert {name: rows[name].strip() for name in rows if defaults[name]} == {
         name: str(value) for name, value in defaults.items() if value

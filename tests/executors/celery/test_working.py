@@ -193,3 +193,16 @@ def test_a_retry_keeps_its_item_and_a_cursor_is_seen(project, cluster):
     assert worker.notes() == ["a", "b"]
     with closing(sqlite3.connect(project.home / "dagctl.db")) as db:
         assert db.execute("SELECT once_only FROM cell WHERE task_id = 'move'").fetchone() == ("cursor",)
+
+
+def test_a_worker_gets_airflows_options_from_the_tick_but_for_secrets(project, cluster):
+    project.dag(f"""
+        from airflow.configuration import conf
+        {ONCE}
+            @task
+            def work(): note(conf.get("mine", "size"), conf.get("mine", "token", fallback=None))
+            work()
+    """)
+    worker = cluster.add_worker()
+    project.tick(None, "--check", env={"AIRFLOW__MINE__SIZE": "3", "AIRFLOW__MINE__TOKEN": "hunter2"})
+    assert worker.notes() == ["3 None"]

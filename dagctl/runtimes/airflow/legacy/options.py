@@ -29,7 +29,7 @@ def install() -> None:
 def _with_old_options(read: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(read)
     def get(parser: Any, section: str, key: str, *args: Any, **kwargs: Any) -> Any:
-        if not configuration.has_default(section, key):
+        if not configuration.has_value(section, key):
             return read(parser, section, key, *args, **kwargs)
         value = read(parser, section, key, *args, **{**kwargs, "fallback": None})
         return configuration.conf.get(section, key) if value is None else value
