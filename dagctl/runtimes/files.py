@@ -27,14 +27,15 @@ def folder_of(dags: str) -> str:
 
 def import_folders(settings: Settings) -> list[str]:
     """Returns the folders from which DAG files may import local modules."""
-    others = (*reversed(plugin_folders(settings)), *config_folders(settings))
-    return list(dict.fromkeys([folder_of(settings.dags), *filter(os.path.isdir, others)]))
+    folder = folder_of(settings.dags)
+    others = (os.path.join(folder, "plugins"), *plugin_folders(settings), *config_folders(settings))
+    return list(dict.fromkeys([folder, *filter(os.path.isdir, others)]))
 
 
 def plugin_folders(settings: Settings) -> list[str]:
     """The first of these that exists has the plugins."""
     named = settings.airflow.get("[core] plugins_folder")
-    usual = [os.path.join(home, "plugins") for home in (*_homes(settings.dags), folder_of(settings.dags))]
+    usual = [os.path.join(home, "plugins") for home in _homes(settings.dags)]
     return [os.path.abspath(os.path.expanduser(named)), *usual] if named else usual
 
 
@@ -44,9 +45,12 @@ def config_folders(settings: Settings) -> list[str]:
 
 def _homes(dags: str) -> list[str]:
     """Anyone may put code into a shared folder such as /tmp, so that is no home unless it is named."""
-    named, parent = os.environ.get("AIRFLOW_HOME"), os.path.dirname(folder_of(dags))
+    folder = folder_of(dags)
+    parent = os.path.dirname(folder)
     is_shared = os.path.isdir(parent) and os.stat(parent).st_mode & stat.S_ISVTX
-    return [os.path.abspath(os.path.expanduser(home)) for home in (named, not is_shared and parent) if home]
+    is_project = os.path.isfile(os.path.join(folder, "dagctl.toml"))
+    homes = os.environ.get("AIRFLOW_HOME"), is_project and folder, not is_shared and parent
+    return [os.path.abspath(os.path.expanduser(home)) for home in homes if home]
 
 
 def stamp(path: str) -> str:

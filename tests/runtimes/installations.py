@@ -8,6 +8,8 @@ import pytest
 PLUGIN = """
     from airflow.listeners import hookimpl
     from airflow.plugins_manager import AirflowPlugin
+    from airflow.models.taskinstance import TaskInstance
+    from airflow.security import permissions
     from airflow.www.auth import has_access
     from flask_missing import BaseView, Blueprint, expose
     class Page(BaseView):

@@ -7,13 +7,16 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 _LIBRARIES = ("flask", "fastapi", "starlette", "werkzeug", "wtforms")
-_OF_AIRFLOW = ("airflow.www.", "airflow.api_fastapi.", "airflow.auth.", "airflow.security.")
+_OF_AIRFLOW_2 = ("airflow.www.", "airflow.auth.")
+# Where the real Airflow is loaded, it needs these itself.
+_OF_AIRFLOW_3 = ("airflow.api_fastapi.", "airflow.security.")
 
 
 def is_stubbed(module: str) -> bool:
     top = module.partition(".")[0]
     is_missing = top.partition("_")[0] in _LIBRARIES and not PathFinder.find_spec(top)
-    return is_missing or f"{module}.".startswith(_OF_AIRFLOW)
+    is_real = "__file__" in getattr(sys.modules.get("airflow"), "__dict__", ())
+    return is_missing or f"{module}.".startswith(_OF_AIRFLOW_2 + (() if is_real else _OF_AIRFLOW_3))
 
 
 class _Stub(ModuleType):

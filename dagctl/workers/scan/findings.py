@@ -112,7 +112,9 @@ class Scan:
             top = each.module.partition(".")[0]
             if has_run and each.scope.definition is None and not each.scope.swallowed:
                 continue
-            if is_stubbed(each.module) and b"AirflowPlugin" in read_source(path):
+            if is_stubbed(each.module) and (
+                path.endswith("airflow_local_settings.py") or b"AirflowPlugin" in read_source(path)
+            ):
                 continue
             if top == "airflow":
                 if problem := self._runtime.import_problem(each.module, each.name):
