@@ -204,3 +204,7 @@ def test_mapped_cells_keep_their_items(forced):
 
 def test_messages_and_cursors_make_cells_once_only(forced):
     both_runtimes.messages_and_cursors_make_cells_once_only(forced)
+
+
+def test_the_site_has_what_tasks_printed_and_no_value_logged_for_them(forced):
+    secrets.check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(forced)

@@ -66,3 +66,34 @@ def check_that_secrets_are_masked_for_people_and_whole_for_tasks(project):
         "(['hush-session', 'hush-three'], "
         "{'access_token': 'hush-fetched', 'password': 97530000, 'rows': 123456})"
     ]
+
+
+def check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project):
+    project.dag("""
+        import logging
+        from airflow.providers.standard.operators.bash import BashOperator
+        from airflow.providers.standard.sensors.filesystem import FileSensor
+        import os
+        os.environ["AIRFLOW_CONN_FS_DEFAULT"] = "fs://"
+        os.environ["SHOP_TOKEN"] = "hidden-" + "word"
+        class Own(BashOperator):
+            def execute(self, context):
+                self.log.info("Own line %s", "kept-1")
+                return super().execute(context)
+        with DAG("d", schedule=None):
+            Own(task_id="sh", bash_command="true\\ntrue {{ dag_run.conf.a }}; echo kept-$((2)) $SHOP_TOKEN")
+            FileSensor(task_id="file", filepath="/{{ dag_run.conf.a }}", mode="reschedule")
+            @task
+            def give(dag_run=None):
+                print("Returned 3")
+                return dag_run.conf["a"]
+            give()
+    """)
+    project.run("trigger", "d", "--conf", '{"a": "PRIVATE"}', "--tick")
+    project.run("report", "site")
+    site = "".join(path.read_text() for path in (project.folder / "site").rglob("*.*") if path.is_file())
+    assert [one for one in ("Own line kept-1", "kept-2 ***", "Returned 3") if one not in site] == []
+    assert re.findall(".{0,60}(?:PRIVATE|hidden-word)", site) == []
+    log = project.json("logs", "d", "sh", "latest")["log"]
+    assert "true PRIVATE;" in log
+    assert log.replace("\n", "").isprintable()

@@ -8,6 +8,7 @@ import pytest
 from dagctl.core.text import masking
 from dagctl.core.text.log_marks import marked, unmarked, without_values
 from dagctl.workers.log_filter import StreamMasker
+from tests.sdk import secrets as journeys
 
 
 @pytest.mark.parametrize("count", [3, 300])
@@ -58,34 +59,5 @@ def test_a_log_with_no_marks_is_read_by_its_wording(log):
     assert "It Returned 5" in shown
 
 
-@pytest.mark.parametrize("runtime", ["builtin", pytest.param("airflow", marks=pytest.mark.integration)])
-def test_the_site_has_what_tasks_printed_and_no_value_that_was_logged_for_them(project, runtime):
-    project.write("dagctl.toml", f'runtime = "{runtime}"\n')
-    project.dag("""
-        import logging
-        from airflow.providers.standard.operators.bash import BashOperator
-        from airflow.providers.standard.sensors.filesystem import FileSensor
-        import os
-        os.environ["AIRFLOW_CONN_FS_DEFAULT"] = "fs://"
-        os.environ["SHOP_TOKEN"] = "hidden-" + "word"
-        class Own(BashOperator):
-            def execute(self, context):
-                self.log.info("Own line %s", "kept-1")
-                return super().execute(context)
-        with DAG("d", schedule=None):
-            Own(task_id="sh", bash_command="true\\ntrue {{ dag_run.conf.a }}; echo kept-$((2)) $SHOP_TOKEN")
-            FileSensor(task_id="file", filepath="/{{ dag_run.conf.a }}", mode="reschedule")
-            @task
-            def give(dag_run=None):
-                print("Returned 3")
-                return dag_run.conf["a"]
-            give()
-    """)
-    project.run("trigger", "d", "--conf", '{"a": "PRIVATE"}', "--tick")
-    project.run("report", "site")
-    site = "".join(path.read_text() for path in (project.folder / "site").rglob("*.*") if path.is_file())
-    assert [one for one in ("Own line kept-1", "kept-2 ***", "Returned 3") if one not in site] == []
-    assert re.findall(".{0,60}(?:PRIVATE|hidden-word)", site) == []
-    log = project.json("logs", "d", "sh", "latest")["log"]
-    assert "true PRIVATE;" in log
-    assert log.replace("\n", "").isprintable()
+def test_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project):
+    journeys.check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project)

@@ -1,7 +1,6 @@
 """Which values are secrets, and how they are hidden in text."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -24,6 +23,7 @@ configured_words: set[str] = set()
 _MOST_IN_A_VALUE = 50
 # Such a value is a switch, as in TOKENIZERS_PARALLELISM=false, or a word that is in every traceback.
 _COMMON_WORDS = ("true", "false", "none", "null", "airflow")
+_PLACES = ("_dir", "_directory", "_file", "_folder", "_path", "application_credentials")
 _SEPARATORS = re.compile(r"\W+")
 # An error often quotes a URL whose password the store has never seen.
 _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/\"]+(?=@)")
@@ -120,7 +120,7 @@ def mask(text: str, secrets: Iterable[str]) -> str:
 
 def _is_a_setting(name: str, value: str) -> bool:
     """A variable may only say where a secret is kept, or which hosts need no proxy."""
-    is_path = os.path.isabs(value) and os.path.exists(value)
+    is_path = value.startswith("/") and name.lower().endswith(_PLACES)
     return is_path or value.lower() in _COMMON_WORDS or name.lower().endswith("no_proxy")
 
 
