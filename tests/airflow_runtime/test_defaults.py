@@ -208,3 +208,25 @@ def test_messages_and_cursors_make_cells_once_only(forced):
 
 def test_the_site_has_what_tasks_printed_and_no_value_logged_for_them(forced):
     secrets.check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(forced)
+
+
+def test_the_site_has_no_statement_that_a_provider_logged(forced):
+    forced.env["AIRFLOW_CONN_DB"] = json.dumps({"conn_type": "sqlite", "host": str(forced.folder / "db")})
+    forced.dag("""
+        from airflow.providers.common.sql.operators.generic_transfer import GenericTransfer
+        from airflow.providers.standard.operators.bash import BashOperator
+        with DAG("d", schedule=None):
+            BashOperator(task_id="sh", bash_command="true")
+            GenericTransfer(
+                task_id="copy", source_conn_id="db", destination_conn_id="db", destination_table="t",
+                preoperator="CREATE TABLE t (a)\\n-- {{ dag_run.conf.a }}",
+                sql="SELECT '{{ dag_run.conf.a }}'",
+            )
+    """)
+    forced.run("trigger", "d", "--conf", '{"a": "PRIVATE"}', "--tick")
+    forced.run("report", "site")
+    site = "".join(path.read_text() for path in (forced.folder / "site").rglob("*.js"))
+    assert "SELECT 'PRIVATE'" in forced.json("logs", "d", "copy", "latest")["log"]
+    assert "PRIVATE" not in site
+    kept = ("Running statement: (left out)", "Output:", "return code 0")
+    assert [line for line in kept if line not in site] == []

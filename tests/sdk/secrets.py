@@ -68,7 +68,7 @@ def check_that_secrets_are_masked_for_people_and_whole_for_tasks(project):
     ]
 
 
-def check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project):
+def check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project, cluster=None):
     project.dag("""
         import logging
         from airflow.providers.standard.operators.bash import BashOperator
@@ -89,6 +89,8 @@ def check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(proj
                 return dag_run.conf["a"]
             give()
     """)
+    if cluster:
+        cluster.add_worker()
     project.run("trigger", "d", "--conf", '{"a": "PRIVATE"}', "--tick")
     project.run("report", "site")
     site = "".join(path.read_text() for path in (project.folder / "site").rglob("*.*") if path.is_file())

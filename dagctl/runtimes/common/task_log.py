@@ -4,14 +4,17 @@ import logging
 import re
 import traceback
 from datetime import UTC, datetime
+from types import FrameType
 
 from dagctl.core.text.masking import logged_secrets
 from dagctl.runtimes.common import streams
 from dagctl.sdk import current
 from dagctl.sdk.logs import logged_value
 
-_LOGGING = {"logging", "structlog", __name__}
+_LOGGING = ("logging.", "structlog.", f"{__name__}.")
 _PLACEHOLDER = re.compile(r"%[sr]")
+# These modules of Airflow pass on the output of a command or a container, with no words around it.
+_RELAYS = re.compile(r"subprocess|virtualenv|bash|ssh|winrm|docker|kubernetes|spark|batch|lambda|log_fetcher")
 _COUNT = re.compile(r"code|status|rows|seconds|attempt", re.IGNORECASE)
 
 
@@ -35,18 +38,25 @@ class _Formatter(logging.Formatter):
 
 def _message(record: logging.LogRecord) -> str:
     """Marks what Airflow or dagctl has filled into a sentence of its own."""
-    template, values = str(record.msg), record.args
-    # With no words around it, a value is the output of a command or a container, which Airflow passes on.
-    if not values or not any(map(str.isalpha, _PLACEHOLDER.sub("", template))):
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    caller = next((frame for frame in frames if not _module(frame).startswith(_LOGGING)), None)
+    if caller is None or not _module(caller).startswith(("airflow.", "dagctl.")):
         return record.message
-    if _COUNT.search(template) and all(isinstance(value, int | float) for value in values):
+    template, values = str(record.msg), record.args or ()
+    # What is not written out in the caller's code is itself a value, as in `log.info(self.sql)`.
+    sentence = template if template in caller.f_code.co_consts else ""
+    words = _PLACEHOLDER.sub("", template if values else sentence)
+    is_output = not any(map(str.isalpha, words)) and _RELAYS.search(_module(caller))
+    is_count = _COUNT.search(sentence) and all(isinstance(value, int | float) for value in values)
+    if is_output or is_count or sentence == record.message:
         return record.message
-    modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None))
-    caller = next((name for name in modules if not {name, name.partition(".")[0]} & _LOGGING), "")
-    if not caller.startswith(("airflow.", "dagctl.")):
-        return record.message
-    lead = template.partition("%")[0]
+    lead = sentence.partition("%")[0]
     return lead + logged_value(record.message.removeprefix(lead))
+
+
+def _module(frame: FrameType) -> str:
+    """The dot at the end lets a package's name be matched whole."""
+    return f"{frame.f_globals.get('__name__')}."
 
 
 def hide_secrets_in(arguments: object) -> None:

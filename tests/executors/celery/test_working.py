@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.project import eventually
+from tests.sdk import secrets
 from tests.test_conformance import KIT, SAMPLE
 from tests.test_stories import true_stock
 
@@ -206,3 +207,7 @@ def test_a_worker_gets_airflows_options_from_the_tick_but_for_secrets(project, c
     worker = cluster.add_worker()
     project.tick(None, "--check", env={"AIRFLOW__MINE__SIZE": "3", "AIRFLOW__MINE__TOKEN": "hunter2"})
     assert worker.notes() == ["3 None"]
+
+
+def test_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project, cluster):
+    secrets.check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project, cluster)
