@@ -35,6 +35,7 @@ class ImportedCell(Struct, kw_only=True):
     length: int | None = None
     skips: str | None = None
     xcoms: dict[str, str] = field(default_factory=dict)
+    kept_state: dict[str, str] = field(default_factory=dict)
 
 
 class ImportedRun(Struct, kw_only=True):
@@ -117,6 +118,8 @@ def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
             tries.add_try(store, key, one)
         for name, value in cell.xcoms.items():
             store.execute("INSERT INTO xcom VALUES (?, ?, ?)", (key, name, value))
+        for name, value in cell.kept_state.items():
+            store.execute("INSERT INTO task_state VALUES (?, ?, ?)", (key, name, value))
 
 
 def has_own_runs(store: Store, dag: Dag) -> bool:

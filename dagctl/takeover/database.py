@@ -1,6 +1,7 @@
 """Opens Airflow's database read-only, as one snapshot, and finds its columns by looking."""
 
 import os
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -29,6 +30,8 @@ _BEGIN_SNAPSHOT = {
         "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
     ],
 }
+# Airflow's MySQL drivers have these options, and PyMySQL reads as well without them.
+_NEEDLESS_FOR_MYSQL = ("auth_plugin", "compress", "multi_statements", "ssl_mode", "use_pure")
 _CONNECT_SECONDS = 15
 _HINT = "Give --db the sql_alchemy_conn of airflow.cfg, or the path of airflow.db."
 
@@ -94,9 +97,7 @@ def open_database(given: str) -> Iterator[AirflowDatabase]:
     is_file = url.get_backend_name() == "sqlite"
     name = given if is_file else f"the database {url.database} on {url.host or 'this machine'}"
     try:
-        options = {} if is_file or "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
-        engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=options)
-        with engine.connect() as connection:
+        with _connect(url) as connection:
             for statement in _BEGIN_SNAPSHOT[connection.dialect.name]:
                 connection.exec_driver_sql(statement)
             database = AirflowDatabase(connection)
@@ -108,6 +109,36 @@ def open_database(given: str) -> Iterator[AirflowDatabase]:
     except SQLAlchemyError as error:
         cause = " ".join(str(getattr(error, "orig", error)).split()).rstrip(".")
         raise Refused(mask(f"Cannot read {name}: {cause}. {_HINT}", filter(None, [url.password]))) from None
+
+
+def _connect(url: sql.URL) -> sql.Connection:
+    options: dict[str, Any] = {}
+    if url.get_backend_name() != "sqlite" and "connect_timeout" not in url.query:
+        options["connect_timeout"] = _CONNECT_SECONDS
+    try:
+        if url.get_backend_name() == "mysql":
+            options |= tls_options({key: values[-1] for key, values in url.normalized_query.items()})
+            url = url.difference_update_query(_NEEDLESS_FOR_MYSQL)
+        return sql.create_engine(url, poolclass=sql.NullPool, connect_args=options).connect()
+    except (TypeError, ValueError, OSError, NotImplementedError) as error:
+        raise SQLAlchemyError(f"an option of its URL cannot be used: {error}") from None
+
+
+def tls_options(query: dict[str, str]) -> dict[str, Any]:
+    """Says in PyMySQL's terms what `ssl_mode` asks for."""
+    mode = query.get("ssl_mode", "PREFERRED").upper()
+    if mode in ("PREFERRED", "DISABLED"):
+        return {"ssl_disabled": True} if mode == "DISABLED" else {}
+    if mode not in ("REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"):
+        raise ValueError(f"there is no ssl_mode {mode}")
+    context = ssl.create_default_context(cafile=query.get("ssl_ca"), capath=query.get("ssl_capath"))
+    # The certificates that MySQL makes for itself fail the strict checks.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.check_hostname = mode == "VERIFY_IDENTITY"
+    context.verify_mode = ssl.CERT_NONE if mode == "REQUIRED" else ssl.CERT_REQUIRED
+    if "ssl_cert" in query:
+        context.load_cert_chain(query["ssl_cert"], query.get("ssl_key"))
+    return {"ssl": context}
 
 
 def _url(given: str) -> sql.URL:

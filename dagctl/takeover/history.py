@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import FINAL, RunState, RunType, State
@@ -13,7 +15,14 @@ from dagctl.protocol.messages import RETURN_KEY
 from dagctl.scheduler.logs import try_log_path
 from dagctl.store.imports import ImportedCell, ImportedRun
 from dagctl.takeover.source import UNDER_WAY, RunContents, SourceCell, SourceRun, SourceTry
-from dagctl.takeover.values import Unreadable, conf_json, length_of, xcom_json
+from dagctl.takeover.values import (
+    Unreadable,
+    conf_json,
+    length_of,
+    looks_like_address,
+    with_own_classes,
+    xcom_json,
+)
 
 _RUN_TYPES = {
     "scheduled": RunType.SCHEDULED,
@@ -33,27 +42,46 @@ def window_of(dag: Dag, run: SourceRun) -> Window | None:
     if run.run_type not in ("scheduled", "backfill") or run.logical_date is None:
         return None
     if run.interval_start and run.interval_end:
-        return Window(run.interval_start, run.interval_end)
+        window = Window(run.interval_start, run.interval_end)
+        return _as_listed(dag, window) or window
     date = run.logical_date
     return next(dag.graph.timetable.between(date, date, date), Window(date, date))
+
+
+def _as_listed(dag: Dag, window: Window) -> Window | None:
+    """Only a timetable with code of its own can tell when a window falls due, and which one follows it."""
+    if dag.spec.schedule.kind != "listed":
+        return None
+    return next(
+        (one for one in dag.graph.timetable.between(window.start, window.start, None) if one == window), None
+    )
 
 
 class Converter:
     """Converts the runs of one DAG. `leave_out` is told of each value that cannot be brought."""
 
-    def __init__(self, dag: Dag, leave_out: Callable[[str], None]) -> None:
-        self._dag, self._leave_out = dag, leave_out
+    def __init__(self, dag: Dag, leave_out: Callable[[str], None], *, has_backend: bool = False) -> None:
+        self._dag, self._leave_out, self._has_backend = dag, leave_out, has_backend
         self._mapped_over = {one for task in dag.graph.tasks.values() for one in task.map_inputs}
         # This is true once an unfinished run has lost a value that its tasks may need.
         self.lost_live_values = False
 
-    def run(self, contents: RunContents) -> ImportedRun:
-        source, dag = contents.run, self._dag
+    def run(self, contents: RunContents, stopped: str | None = None) -> ImportedRun:
+        """`stopped` says why an unfinished run of a backfill must wait for a person."""
+        source, dag, note = contents.run, self._dag, contents.note
+        if stopped:
+            source = replace(source, state="failed")
+            note = note or f"Its backfill was unfinished at the import, and {stopped}"
+            self._leave_out(
+                f"The rest of a backfill run of {dag.dag_id}, since {stopped}. "
+                "It comes as failed, and `dagctl holes` says how to run it"
+            )
         run_type = _RUN_TYPES.get(source.run_type, RunType.MANUAL)
         date, start, end, covers_until = source.logical_date, source.interval_start, source.interval_end, None
         if window := window_of(dag, source):
             start, end = window
-            following = None if date == start < end else dag.graph.following(window)
+            is_plain = date == start < end and not _as_listed(dag, window)
+            following = None if is_plain else dag.graph.following(window)
             covers_until = following.start if following else end if start < end else None
         elif run_type is RunType.ASSET_TRIGGERED:
             date = start = end = None
@@ -63,7 +91,7 @@ class Converter:
             run_id=source.run_id,
             run_type=run_type,
             state=RunState(source.state) if source.state in tuple(RunState) else RunState.QUEUED,
-            run_after=window.end if window else source.run_after,
+            run_after=window.due if window else source.run_after,
             logical_date=date,
             interval_start=start,
             interval_end=end,
@@ -71,7 +99,7 @@ class Converter:
             conf=self._conf(contents),
             started_at=source.started_at,
             ended_at=None if source.is_live else source.ended_at or source.started_at or source.run_after,
-            note=contents.note,
+            note=note,
             cells=[self._cell(cell, source) for cell in contents.cells],
         )
 
@@ -100,6 +128,7 @@ class Converter:
             retry_base=min(max(source.max_tries - retries, 0), latest.number),
             note=source.note,
             tries=self._tries(source, run),
+            kept_state=dict(sorted(source.kept_state.items())),
         )
         if cell.state is State.NONE:
             self._settle_unfinished(cell, latest, task, run)
@@ -119,7 +148,7 @@ class Converter:
             # A chain was held by this cell in Airflow, and a skip would release it.
             holds = run.state == "failed" or (task and task.spec.depends_on_past)
             cell.state = State.REMOVED if task is None else State.FAILED if holds else State.SKIPPED
-            cell.note = "Airflow ended its run with this cell unfinished"
+            cell.note = "Airflow left this cell unfinished"
         elif task and (latest.state == "up_for_retry" or latest.state in UNDER_WAY):
             if latest.state == "up_for_retry" or cell.try_number <= cell.retry_base + task.spec.retries:
                 ended = latest.ended_at or latest.started_at or run.run_after
@@ -151,12 +180,17 @@ class Converter:
     def _add_xcoms(self, cell: ImportedCell, source: SourceCell, task: Task | None, run: SourceRun) -> None:
         for key, stored in sorted(source.xcoms, key=lambda xcom: xcom[0]):
             try:
-                cell.xcoms[key] = xcom_json(stored)
+                cell.xcoms[key] = value = with_own_classes(xcom_json(stored), self._dag.path)
+                if not self._has_backend and looks_like_address(value):
+                    raise Unreadable(
+                        "looks like an XCom backend's address, and only that came. Set [core] xcom_backend"
+                    )
             except Unreadable as reason:
                 self._lose(run, f"The XCom {key} of {self._dag.dag_id} {cell.task_id}, since it {reason}")
         if (result := cell.xcoms.get(RETURN_KEY, "null")) != "null":
             cell.returned = True
-            cell.length = length_of(result) if cell.task_id in self._mapped_over else None
+            if cell.task_id in self._mapped_over:
+                cell.length = length_of(result) if source.length is None else source.length
         if task and cell.state is State.SUCCESS and _BRANCH_KEY in cell.xcoms:
             cell.skips = _ruled_out(json.loads(cell.xcoms[_BRANCH_KEY]), task)
 

@@ -2,18 +2,22 @@
 
 from datetime import datetime
 
+from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import Actor
 from dagctl.core.model.structure import DEFAULT_POOL
 from dagctl.core.rules.runs import next_window
+from dagctl.protocol.messages import AssetRef
 from dagctl.scheduler.dag_files.refresh import note_changed_values
 from dagctl.scheduler.dag_files.reports import digest_of
-from dagctl.store import catalog, imports, variables
+from dagctl.scheduler.requests.lookups import asset_name
+from dagctl.store import catalog, imports, state_stores, variables
 from dagctl.store.ledger import Ledger
 from dagctl.takeover import source
 from dagctl.takeover.assets import import_assets
 from dagctl.takeover.database import AirflowDatabase
 from dagctl.takeover.history import Converter, window_of
+from dagctl.takeover.limits import differing_limits
 from dagctl.takeover.links import link_history
 from dagctl.takeover.logs import LogCopier
 from dagctl.takeover.next_runs import compare
@@ -34,6 +38,13 @@ COUNTED = (
     "pending_triggers",
     "logs",
 )
+# A task could have read what these tables hold, so the report counts their rows.
+_NOT_BROUGHT = {
+    "asset_alias_asset_event": "The alias through which an asset event came",
+    "dataset_alias_dataset_event": "The alias through which a dataset event came",
+    "asset_partition_dag_run": "What a run has gathered of an asset's partitions",
+    "hitl_detail": "A question to a person, though the XCom with its answer comes",
+}
 _CELLS_IN_A_BATCH = 2000
 _MOST_RUNS_IN_A_BATCH = 400
 
@@ -44,6 +55,7 @@ class Importer:
     ) -> None:
         self._database, self._ledger, self._report, self._logs = database, ledger, report, logs
         self._store = ledger.store
+        self._stopped: set[tuple[str, str]] = set()
         report.counts.update(dict.fromkeys(COUNTED, 0))
 
     def import_values(self, values: NamedValues) -> None:
@@ -75,18 +87,35 @@ class Importer:
         imported = {one.dag.dag_id for one in report.dags}
         events, pending = import_assets(self._database, self._ledger.reader, imported)
         report.counts.update(asset_events=events, pending_triggers=pending)
+        self._import_asset_states()
+        for table, what in _NOT_BROUGHT.items():
+            report.left_out.update(what for _ in self._database.select(table, "id"))
         for one in report.dags:
             for sensor in link_history(self._store, one.dag, dags):
                 report.left_out[
                     f"What {one.dag.dag_id} {sensor} has waited for, since only its own code can tell"
                 ] += 1
         # The runs were written past the ledger, so its snapshot does not have them.
-        settled, owed = settle_old_failures(Ledger(self._store, self._ledger.settings, self._ledger.now))
+        settled, owed = settle_old_failures(
+            Ledger(self._store, self._ledger.settings, self._ledger.now), self._stopped
+        )
         report.settled_failures, report.owed_failures = settled, owed
         if self._logs:
             report.counts["logs"] = self._logs.found
             if self._logs.missing:
                 report.left_out["The log of a try, since it is not in the log folder"] = self._logs.missing
+
+    def _import_asset_states(self) -> None:
+        assets = {key: (name, uri) for key, name, uri in self._database.select("asset", "id name uri")}
+        for asset, key, value in self._database.select("asset_state_store", "asset_id key value"):
+            name, uri = assets[asset]
+            if tidy_uri(name) == tidy_uri(uri):
+                name = asset_name(self._ledger.reader, AssetRef(uri=name))
+            present = state_stores.get(self._store, name, key)
+            if self._may_replace(f"state:{name}:{key}", present, value, is_new=present is None):
+                state_stores.put(self._store, name, key, value)
+            elif present != value:
+                self._report.left_out[f"The state {key} of {name}, since it has changed in dagctl"] += 1
 
     def _import_dag(self, dag: Dag, theirs: SourceDag, since: datetime | None) -> None:
         ledger, store = self._ledger, self._store
@@ -94,31 +123,37 @@ class Importer:
         wanted = _wanted(runs, since)
         if older := len(runs) - len(wanted):
             self._report.left_out["A run from before --since"] += older
-        converter = Converter(dag, lambda what: self._report.left_out.update([what]))
+        converter = Converter(
+            dag,
+            lambda what: self._report.left_out.update([what]),
+            has_backend=bool(ledger.settings.airflow.xcom_backend),
+        )
         self._import_runs(dag, wanted, converter)
         last = next((window_of(dag, run) for run in reversed(runs) if run.run_type == "scheduled"), None)
         if last and (dag.last_window is None or last.start > dag.last_window.start):
             ledger.set_last_window(dag, last)
         window = next_window(dag, ledger.now)
-        ledger.set_next_due(dag, window and window.due)
+        ledger.set_next_due(dag, window.due if window else dag.graph.timetable.runs_out_at)
         in_airflow, in_dagctl, difference = compare(dag, theirs, ledger.reader, ledger.now)
+        holds = [*filter(None, [difference]), *differing_limits(dag.spec, theirs)]
+        if converter.lost_live_values:
+            holds.append("an unfinished run has a conf or an XCom that was left out")
         # Once dagctl has gone on with a DAG, it is rightly ahead of Airflow.
-        if not imports.has_own_runs(store, dag):
+        if imports.has_own_runs(store, dag):
+            holds = [why for why in holds if why != difference]
+        else:
             catalog.set_late_from(store, dag.dag_id, ledger.now)
-            lost = (
-                "an unfinished run has a conf or an XCom that was left out"
-                if converter.lost_live_values
-                else None
-            )
-            reason = "it was paused in Airflow" if theirs.paused else difference or lost
+            reason = "it was paused in Airflow" if theirs.paused else "; ".join(holds) or None
             self._set_paused(dag, reason, itself=bool(reason) and not theirs.paused)
-        self._report.dags.append(DagReport(dag, in_airflow, in_dagctl, difference))
+        self._report.dags.append(DagReport(dag, in_airflow, in_dagctl, difference, holds))
 
     def _import_runs(self, dag: Dag, runs: list[SourceRun], converter: Converter) -> None:
         size = min(max(_CELLS_IN_A_BATCH // max(len(dag.spec.tasks), 1), 1), _MOST_RUNS_IN_A_BATCH)
+        stopped = source.stopped_backfills(self._database, runs, dag.spec.max_active_runs)
+        self._stopped.update((dag.dag_id, run_id) for run_id in stopped)
         for start in range(0, len(runs), size):
             for contents in source.contents(self._database, dag.dag_id, runs[start : start + size]):
-                run = converter.run(contents)
+                run = converter.run(contents, stopped.get(contents.run.run_id))
                 result = imports.put_run(self._store, dag, run)
                 if result == "kept":
                     self._report.left_out[

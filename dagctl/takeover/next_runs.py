@@ -25,8 +25,16 @@ def compare(dag: Dag, source: SourceDag, reader: Reader, now: datetime) -> NextR
     due = source.next_due or source.next_interval_end
     theirs = source.next_date
     candidates = [_next_without_run(dag, reader, time) for time in _times(source, due, is_full) or [now]]
+    if theirs and dag.spec.schedule.kind == "listed" and not dag.spec.catchup:
+        # Its code was asked just now, and so may have passed over a window that was next when Airflow asked.
+        asked_at = min(_times(source, due, is_full), default=now)
+        for window in dag.graph.timetable.between(theirs, theirs, None):
+            if (following := dag.graph.following(window)) is None or following.due > asked_at:
+                candidates.append(window)
+    # A continuous window ends whenever its run is made.
+    their_end = None if dag.spec.schedule.kind == "continuous" else source.next_interval_end
     for ours in candidates:
-        if ours and ours.start == theirs and source.next_interval_end in (None, ours.end):
+        if ours and ours.start == theirs and their_end in (None, ours.end):
             return NextRuns(theirs, ours.start, None)
     ours = candidates[0]
     if _is_left_behind(dag, source, reader):
@@ -49,8 +57,9 @@ def _is_left_behind(dag: Dag, source: SourceDag, reader: Reader) -> bool:
     date = source.next_date
     if date is None or not reader.runs_named(dag, (), (date,)):
         return False
-    return dag.last_window == Window(date, source.next_interval_end or date) and any(
-        window == dag.last_window for window in dag.graph.timetable.between(date, date, date)
+    return dag.last_window == Window(date, source.next_interval_end or date) and (
+        dag.spec.schedule.kind == "continuous"
+        or dag.last_window in dag.graph.timetable.between(date, date, date)
     )
 
 

@@ -14,6 +14,8 @@ class DagReport(Struct, frozen=True):
     next_in_dagctl: datetime | None
     # This says how the two next runs differ, if they do.
     difference: str | None
+    # These are all the reasons for which it should not run until a person has looked.
+    holds: list[str]
 
 
 class Report(Struct):

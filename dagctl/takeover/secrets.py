@@ -37,35 +37,49 @@ def fernet_keys(airflow_home: str | None) -> str:
     return parser.get("core", "fernet_key", fallback="").strip()
 
 
-def named_values(database: AirflowDatabase, keys: str) -> NamedValues:
+def named_values(database: AirflowDatabase, keys: str, *, force: bool) -> tuple[NamedValues, list[str]]:
+    """Also returns what the keys do not open. If they open nothing, they are probably the wrong ones."""
+    opened, lost = set(), set()
+
     def plain(text: str | None, is_encrypted: bool | None, what: str) -> str | None:
-        return _decrypt(text, keys, what) if text and is_encrypted else text
+        if not (text and is_encrypted):
+            return text
+        try:
+            text = _fernet(keys, what).decrypt(text.encode()).decode()
+            opened.add(what)
+        except InvalidToken:
+            lost.add(what)
+        return text
 
     values: NamedValues = {"variable": {}, "connection": {}, "pool": {}}
     for key, text, is_encrypted in database.select("variable", "key val is_encrypted"):
-        values["variable"][key] = plain(text, is_encrypted, f"The Variable {key}") or ""
+        text = plain(text, is_encrypted, what := f"The Variable {key}")
+        if what not in lost:
+            values["variable"][key] = text or ""
     columns = (
         "conn_id password is_encrypted extra is_extra_encrypted conn_type host login schema port description"
     )
     for name, password, hides_password, extra, hides_extra, *rest in database.select("connection", columns):
         kind, host, login, schema, port, description = rest
-        password = plain(password, hides_password, f"The Connection {name}")
-        extra = plain(extra, hides_extra, f"The Connection {name}")
+        password = plain(password, hides_password, what := f"The Connection {name}")
+        extra = plain(extra, hides_extra, what)
         info = ConnectionInfo(kind, host, login, password, schema, port, extra or None, description)
-        values["connection"][name] = msgspec.json.encode(info).decode()
+        if what not in lost:
+            values["connection"][name] = msgspec.json.encode(info).decode()
     for name, slots in database.select("slot_pool", "pool slots"):
         values["pool"][name] = UNLIMITED_SLOTS if slots is None or slots < 0 else slots
-    return values
+    if lost and not opened and not force:
+        raise Refused(
+            f"{min(lost)} was not encrypted with this Fernet key, nor was any other value. {_ADVICE} "
+            "With --force they are left out."
+        )
+    return values, [f"{what}, since it was encrypted with another Fernet key" for what in sorted(lost)]
 
 
-def _decrypt(text: str, keys: str, what: str) -> str:
+def _fernet(keys: str, what: str) -> MultiFernet:
     if not keys:
         raise Refused(f"{what} is encrypted, and no Fernet key was given. {_ADVICE}")
     try:
-        fernet = MultiFernet([Fernet(key.strip()) for key in keys.split(",")])
+        return MultiFernet([Fernet(key.strip()) for key in keys.split(",")])
     except ValueError:
         raise Refused(f"The Fernet key is not 32 bytes in base64. {_ADVICE}") from None
-    try:
-        return fernet.decrypt(text.encode()).decode()
-    except InvalidToken:
-        raise Refused(f"{what} was not encrypted with this Fernet key. {_ADVICE}") from None

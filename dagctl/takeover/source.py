@@ -12,6 +12,7 @@ from dagctl.takeover.database import AirflowDatabase, utc
 
 # In these states a task's code has begun, and has not ended.
 UNDER_WAY = ("running", "deferred", "sensing", "awaiting_input", "shutdown")
+_LIMITS = ("max_active_runs", "max_active_tasks", "max_consecutive_failed_dag_runs")
 _HEARTBEAT_LASTS = timedelta(seconds=60)
 
 
@@ -23,6 +24,8 @@ class SourceDag(NamedTuple):
     next_date: datetime | None
     next_interval_end: datetime | None
     next_due: datetime | None
+    # These go by the names of the arguments of a DAG.
+    limits: dict[str, int]
 
 
 class SourceRun(Struct, gc=False):
@@ -37,6 +40,7 @@ class SourceRun(Struct, gc=False):
     started_at: datetime | None
     ended_at: datetime | None
     log_template: int | None
+    backfill: int | None = None
 
     @property
     def date(self) -> datetime:
@@ -65,6 +69,9 @@ class SourceCell(Struct):
     note: str | None
     earlier: list[SourceTry] = field(default_factory=list)
     xcoms: list[tuple[str, Any]] = field(default_factory=list)
+    kept_state: dict[str, str] = field(default_factory=dict)
+    # This is the number of items in its result, if a task is mapped over that.
+    length: int | None = None
 
 
 class RunContents(Struct):
@@ -77,25 +84,49 @@ class RunContents(Struct):
 def source_dags(database: AirflowDatabase) -> dict[str, SourceDag]:
     columns = """dag_id is_paused is_active is_stale
         last_parsed_time next_dagrun next_dagrun_data_interval_end next_dagrun_create_after"""
-    return {
-        dag_id: SourceDag(dag_id, bool(paused), bool(active or stale == 0), *map(utc, times))
-        for dag_id, paused, active, stale, *times in database.select("dag", columns)
+    limits = {
+        dag_id: {name: one for name, one in zip(_LIMITS, given, strict=True) if one is not None}
+        for dag_id, *given in database.select("dag", " ".join(("dag_id", *_LIMITS)))
     }
+    dags = {}
+    for dag_id, paused, active, stale, *times in database.select("dag", columns):
+        parsed, date, end, due = map(utc, times)
+        is_live = bool(active or stale == 0)
+        dags[dag_id] = SourceDag(dag_id, bool(paused), is_live, parsed, date, end, due, limits[dag_id])
+    return dags
 
 
 def source_runs(database: AirflowDatabase, dag_id: str) -> list[SourceRun]:
     """Returns them oldest first."""
-    columns = """id run_id run_type state log_template_id logical_date|execution_date
+    columns = """id run_id run_type state log_template_id backfill_id logical_date|execution_date
         data_interval_start data_interval_end run_after start_date end_date"""
     runs = []
-    for key, run_id, run_type, state, template, *times in database.select("dag_run", columns, dag_id=dag_id):
+    for key, run_id, run_type, state, template, backfill, *times in database.select(
+        "dag_run", columns, dag_id=dag_id
+    ):
         date, start, end, run_after, started, ended = map(utc, times)
         run_after = run_after or (end if run_type in ("scheduled", "backfill") else None) or date
         assert run_after is not None
         runs.append(
-            SourceRun(key, run_id, run_type, state, date, start, end, run_after, started, ended, template)
+            SourceRun(
+                key, run_id, run_type, state, date, start, end, run_after, started, ended, template, backfill
+            )
         )
     return sorted(runs, key=lambda run: (run.date, run.id))
+
+
+def stopped_backfills(database: AirflowDatabase, runs: list[SourceRun], most: int) -> dict[str, str]:
+    """Says, by run id, why an unfinished run of a backfill must not go on. `most` is the DAG's limit."""
+    live = [run for run in runs if run.is_live and run.run_type == "backfill"]
+    if not live or database.major_version == 2:
+        return {run.run_id: "Airflow's scheduler would never have run it" for run in live}
+    stopped: dict[str, str] = {}
+    for key, paused, limit in database.select("backfill", "id is_paused max_active_runs"):
+        own = [run.run_id for run in live if run.backfill == key]
+        if paused or (limit or most) < min(most, len(own)):
+            why = "it was paused" if paused else f"it was held to {count(limit, 'run')} at a time"
+            stopped |= dict.fromkeys(own, why)
+    return stopped
 
 
 def activity(database: AirflowDatabase) -> list[str]:
@@ -127,6 +158,15 @@ def contents(database: AirflowDatabase, dag_id: str, runs: list[SourceRun]) -> I
     for run_id, task_id, index, key, value in _xcoms(database, dag_id, runs):
         if cell := cells[run_id].get((task_id, -1 if index is None else index)):
             cell.xcoms.append((key, value))
+    for run_id, task_id, index, length in database.select(
+        "task_map", "run_id task_id map_index length", **chosen
+    ):
+        if cell := cells[run_id].get((task_id, index)):
+            cell.length = length
+    states = database.select("task_state_store", "run_id task_id map_index key value", dag_run_id=keys)
+    for run_id, task_id, index, key, value in states:
+        if cell := cells[run_id].get((task_id, index)):
+            cell.kept_state[key] = value
     for run in runs:
         own = cells[run.run_id]
         yield RunContents(run, confs.get(run.id), notes.get(run.id), [own[key] for key in sorted(own)])

@@ -11,6 +11,8 @@ import msgspec
 
 from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
+from dagctl.core.model.graph import graph_of
+from dagctl.core.model.structure import Schedule
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.naming import count, when
 from dagctl.project import airflow_config
@@ -19,6 +21,7 @@ from dagctl.protocol.messages import (
     Answer,
     AnyRequest,
     GetConnection,
+    GetSchedule,
     GetVariable,
     ListVariables,
     SetVariable,
@@ -30,10 +33,11 @@ from dagctl.scheduler.requests.lookups import answer_while_loading, granted
 from dagctl.store import upkeep, variables
 from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.ledger import Ledger
-from dagctl.store.reader import Reader
+from dagctl.store.reader import Reader, read_dags
 from dagctl.takeover import source
-from dagctl.takeover.database import open_database
+from dagctl.takeover.database import AirflowDatabase, open_database
 from dagctl.takeover.importer import Importer
+from dagctl.takeover.limits import recorded_defaults
 from dagctl.takeover.logs import LogCopier
 from dagctl.takeover.report import Report
 from dagctl.takeover.secrets import NamedValues, fernet_keys, named_values
@@ -58,7 +62,7 @@ def take_over(project: Project, options: Options) -> Report:
     if project.only_file:
         raise Refused("An import takes the whole DAG folder. Leave out --dags, or give it the folder.")
     with open_database(options.database) as database:
-        values = named_values(database, fernet_keys(options.airflow_home))
+        values, lost = named_values(database, fernet_keys(options.airflow_home), force=options.force)
         if faults := project.settings.airflow.faults:
             raise Refused("\n".join(faults))
         activity = source.activity(database)
@@ -74,8 +78,13 @@ def take_over(project: Project, options: Options) -> Report:
         )
         if not project.compat_named:
             project.use_compat(f"airflow{database.major_version}")
-        reading = _read_files(project, values)
+        reading, config = _read_files(project, values, database), project.settings.airflow
+        specs = [graph_of(text).spec for text in reading.specs.values()]
+        if defaults := dict(recorded_defaults(specs, source.source_dags(database), config)):
+            project.use_airflow_config(msgspec.structs.replace(config, options=config.options | defaults))
+            reading = _read_files(project, values, database)
         report = Report(options.dry_run, database.version, project.settings.compat, activity=activity)
+        report.left_out.update(lost)
         with _target(project, options.dry_run) as store, store.write():
             now = project.clock.now()
             if not project.compat_named:
@@ -92,11 +101,13 @@ def take_over(project: Project, options: Options) -> Report:
     return report
 
 
-def _read_files(project: Project, values: NamedValues) -> Reading:
+def _read_files(project: Project, values: NamedValues, database: AirflowDatabase) -> Reading:
     """The files are read apart from the store, so that no tick finds a DAG that has no history yet."""
     known = {kind: dict(named) for kind, named in values.items()}
+    dags = {}
     if store := project.existing_store():
         with store.read():
+            dags = {dag.dag_id: dag for dag in read_dags(store)}
             known = {kind: variables.everything(store, kind) | named for kind, named in known.items()}
 
     def answer(request: AnyRequest) -> Answer:
@@ -107,6 +118,16 @@ def _read_files(project: Project, values: NamedValues) -> Reading:
                 return granted(sorted(key for key in known["variable"] if key.startswith(prefix)))
             case GetConnection(name) if name in known["connection"]:
                 return granted(msgspec.json.decode(str(known["connection"][name]), type=ConnectionInfo))
+            case GetSchedule(dag_id):
+                # A timetable with code of its own goes on from the last window, whoever ran that.
+                runs = (run for run in source.source_runs(database, dag_id) if run.run_type == "scheduled")
+                windows = [
+                    (run.interval_start or run.date, run.interval_end or run.date, run.run_after)
+                    for run in runs
+                ]
+                if (dag := dags.get(dag_id)) and (last := dag.last_window):
+                    windows.append((last.start, last.end, last.end))
+                return granted((dag.spec.schedule if dag else Schedule(), max(windows, default=None)))
             case SetVariable():
                 return granted(None)
         return answer_while_loading(None, request)

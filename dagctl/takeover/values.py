@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -11,8 +12,13 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from dagctl.core.model.json_values import json_object
+from dagctl.workers.importing import module_name
 
 _PICKLE_START = b"\x80"
+# Airflow makes up a module's name for each DAG file, from a hash of its path and from its stem.
+_FILES_CLASS = re.compile(r'("__classname__":\s*")unusual_prefix_[0-9a-f]{40}_([^"]+)\.(\w+)"')
+# The object storage backend names its files after the cell and a UUID. Others say XCom in their addresses.
+_ADDRESS = re.compile(r'"(?=[\w+.-]+://)(\S*xcom\S*|\S+(/[^/]+){3}/[0-9a-f-]{36}(\.\w+)?)"', re.IGNORECASE)
 
 
 class Unreadable(Exception):
@@ -69,6 +75,21 @@ def xcom_json(stored: Any) -> str:
         raise
     except Exception as error:
         raise Unreadable(f"cannot be decoded ({type(error).__name__})") from None
+
+
+def with_own_classes(value_json: str, path: str) -> str:
+    """Gives each class of the DAG file at `path` the name that it has here."""
+
+    def renamed(found: re.Match[str]) -> str:
+        if module_name(path).split("_", 3)[3] != re.sub(r"\W", "_", found[2]):
+            raise Unreadable(f"holds a {found[3]} of another DAG file, {found[2]}.py")
+        return f'{found[1]}{module_name(path)}:{found[3]}"'
+
+    return _FILES_CLASS.sub(renamed, value_json)
+
+
+def looks_like_address(value_json: str) -> bool:
+    return len(value_json) < 2000 and bool(_ADDRESS.fullmatch(value_json))
 
 
 def conf_json(stored: Any) -> str:

@@ -26,7 +26,7 @@ def document(report: Report) -> dict[str, Any]:
                 "next_in_airflow": one.next_in_airflow,
                 "next_in_dagctl": one.next_in_dagctl,
                 "agrees": not one.difference,
-                "message": one.difference or one.dag.pause_note,
+                "message": "; ".join(one.holds) or one.dag.pause_note,
             }
             for one in report.dags
         ],
@@ -49,10 +49,9 @@ def lines(report: Report) -> Iterator[Line]:
         )
     if report.dags:
         yield "\n", output.table(map(_row, report.dags), ["DAG", "next in Airflow", "next in dagctl", ""])
-    notes = (one for one in report.dags if one.difference and one.dag.paused)
-    yield from _section(
-        "Paused, since the next runs differ", (f"{one.dag.dag_id}: {one.difference}." for one in notes)
-    )
+    for title, paused in (("Paused until you have looked", True), ("Not paused, but look", False)):
+        dags = (one for one in report.dags if one.dag.paused == paused)
+        yield from _section(title, (f"{one.dag.dag_id}: {why}." for one in dags for why in one.holds))
     yield from _section("Does not load", dict.fromkeys(report.load_errors.values()))
     yield from _section("Left out", (f"{text}." for text in _left_out(report)))
     yield from _section(
