@@ -14,7 +14,7 @@ from msgspec import structs
 from dagctl.core.model.records import Handoff
 from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job, Unloadable
 from dagctl.protocol import liveness
-from dagctl.protocol.messages import Answer
+from dagctl.protocol.messages import Answer, Start
 from dagctl.system.clock import Clock
 from dagctl.workers.fork_servers import ChildChannel, ForkServer, ForkServers, Parser, fork_from
 from dagctl.workers.messages import (
@@ -55,8 +55,10 @@ class _Preloader:
 
 
 class _Worker:
-    def __init__(self, token: str, channel: ChildChannel) -> None:
-        self.token = token
+    def __init__(self, job: Job, channel: ChildChannel) -> None:
+        self.job, self.token = job, job.token
+        # It imports its file before it asks to start.
+        self.is_loading = False
         self.channel: ChildChannel | None = channel
 
 
@@ -190,7 +192,7 @@ class LocalExecutor:
             channel.send(structs.replace(setup, post_mortem=foreground.post_mortem), descriptors)
         else:
             channel.send(setup)
-        worker = preloader.workers[key] = _Worker(job.token, channel)
+        worker = preloader.workers[key] = _Worker(job, channel)
         self._listen(channel, partial(self._read_from_worker, worker))
         preloader.spare = fork_from(preloader.parser.channel)
 
@@ -220,12 +222,15 @@ class LocalExecutor:
 
     def _note_exit(self, preloader: _Preloader, exited: Exited) -> None:
         if worker := preloader.workers.pop(exited.key, None):
-            if worker.channel:
-                # It may have died with its result sent and not yet read.
-                worker.channel.socket.setblocking(False)
-                with suppress(BlockingIOError):
+            # It may have died with its result sent and not yet read.
+            with suppress(BlockingIOError):
+                while worker.channel:
+                    worker.channel.socket.setblocking(False)
                     self._read_from_worker(worker)
             self._hang_up(worker)
+            if worker.is_loading:
+                error = f"{worker.job.path}: the process {exited.describe()} while loading it"
+                self._messages.append(Unloadable(worker.job, Loaded(error=error)))
             self._groups_killed.add(worker.token)
             self._end(worker.token, exited.describe())
         elif preloader.spare and preloader.spare[0] == exited.key:
@@ -236,10 +241,17 @@ class LocalExecutor:
         if worker.channel is None:
             return
         request = worker.channel.receive()
-        if request is None or isinstance(request, Exited | Began | Loaded):
+        if request is None or isinstance(request, Exited):
             self._hang_up(worker)
+        elif isinstance(request, Began):
+            worker.is_loading = True
+        elif isinstance(request, Loaded):
+            worker.is_loading = False
+            self._messages.append(Unloadable(worker.job, request))
         else:
-            self._messages.append(Call(worker.token, request, partial(_answer, worker.channel)))
+            worker.is_loading &= not isinstance(request, Start)
+            token = None if worker.is_loading else worker.token
+            self._messages.append(Call(token, request, partial(_answer, worker.channel)))
 
     def _hang_up(self, worker: _Worker) -> None:
         if worker.channel:

@@ -15,3 +15,15 @@ def project_around(*starts: Path) -> Path | None:
 def is_marked(folder: Path) -> bool:
     """Returns whether the folder has something of dagctl's own. A project of Airflow's has `dags/` too."""
     return os.path.isdir(folder / ".dagctl") or os.path.isfile(folder / FILE_NAME)
+
+
+def link_to_release(folder: Path, home: Path) -> Path | None:
+    """Returns a link such as `current` that leads to the project, if the store lies outside that.
+
+    The system gives the current folder with its links resolved, which would tie a tick to one release.
+    """
+    if home.resolve().is_relative_to(folder):
+        return None
+    typed = Path(os.environ.get("PWD") or folder)
+    usual = (parent / "current" for parent in folder.parents[:2])
+    return next((one for one in (typed, *usual) if one.is_symlink() and one.resolve() == folder), None)

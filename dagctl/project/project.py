@@ -20,6 +20,7 @@ from dagctl.core.text.naming import count, when
 from dagctl.core.text.warnings import warning_messages
 from dagctl.project import airflow_config
 from dagctl.project.config import find_project, is_set, read_settings, with_airflow_config
+from dagctl.project.locating import link_to_release
 from dagctl.project.times import parse_time
 from dagctl.protocol import liveness
 from dagctl.runtimes.files import list_files
@@ -63,6 +64,12 @@ def open_project(
     dags_named = bool(settings.dags)
     if not dags_named:
         settings = msgspec.structs.replace(settings, dags=str(folder / "dags"))
+    if link := link_to_release(folder, Path(settings.home)):
+        if Path(settings.dags).is_relative_to(folder):
+            settings = msgspec.structs.replace(
+                settings, dags=str(link / Path(settings.dags).relative_to(folder))
+            )
+        folder = link
     now = (now or os.environ.get("DAGCTL_NOW", "")).strip()
     clock, simulated = Clock(), now not in ("", "real")
     if simulated:
@@ -143,7 +150,7 @@ class Project:
             if compat and not self.compat_named:
                 self.use_compat(compat)
             if remembered and not self.dags_named:
-                self._use_dags(os.path.normpath(self.home / remembered))
+                self._use_dags(self._in_this_release(store, Path(os.path.normpath(self.home / remembered))))
             if os.path.isfile(self.settings.dags):
                 self._treat_file_as_filter(store, remembered)
         return self._opened_store
@@ -366,6 +373,18 @@ class Project:
 
     def use_airflow_config(self, config: AirflowConfig) -> None:
         self.settings = with_airflow_config(self.settings, self.folder, config)
+
+    def _in_this_release(self, store: Store, dags: Path) -> str:
+        """A store that several releases share must not keep to the one that created it."""
+        releases = self.folder.resolve().parent
+        is_shared = self.folder.is_symlink() or self.home.is_symlink() or is_set(self.folder, "home")
+        if is_shared and dags.is_relative_to(releases) and not self.home.resolve().is_relative_to(releases):
+            own = self.folder.joinpath(*dags.relative_to(releases).parts[1:])
+            if own != dags and own != self.folder and own.exists():
+                with store.write():
+                    store.set_meta("dags", str(own))
+                return str(own)
+        return str(dags)
 
     def _use_dags(self, path: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, dags=path)

@@ -62,6 +62,8 @@ class Gateway:
         self._seen: str | None = None
         # The worker sets these hooks, to filter its log and to switch its time limits.
         self.on_new_secrets: Callable[[set[str]], None] = lambda secrets: None
+        self.code_since_import: Callable[[], dict[str, str]] = dict
+        self.read_while_loading: set[str] = set()
         self.before_finish: Callable[[], None] = lambda: None
         self.after_finish: Callable[[], None] = lambda: None
 
@@ -270,6 +272,8 @@ class Gateway:
         return _granted(answer, kind)
 
     def _exchange(self, request: m.AnyRequest) -> m.Answer:
+        if self._aside and isinstance(request, m.GetVariable) and isinstance(request.key, str):
+            self.read_while_loading.add(request.key)
         try:
             request = checks.as_received(request, self.settings)
         except ValueError as error:
@@ -280,7 +284,13 @@ class Gateway:
         secrets = self.secrets_in_xcom(m.RETURN_KEY, outcome.result)
         message = self.mask(outcome.message)[:_LONGEST_MESSAGE]
         self.before_finish()
-        return self._exchange(m.Finish(msgspec.structs.replace(outcome, message=message, secrets=secrets)))
+        return self._exchange(
+            m.Finish(
+                msgspec.structs.replace(
+                    outcome, message=message, secrets=secrets, code=self.code_since_import()
+                )
+            )
+        )
 
     def _too_much(self, outcome: m.Outcome) -> str | None:
         if (outcome.length or 0) > self.settings.max_map_length:

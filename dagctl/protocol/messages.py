@@ -143,6 +143,8 @@ class Outcome(Message, frozen=True):
     watch: Watch | None = None
     # The try could not load its task, so its failure or retry callback must be called apart from it.
     owes_callback: bool = False
+    # The digests of the modules and templates that the task itself has loaded.
+    code: dict[str, str] = {}
 
 
 class Request(Message, frozen=True, tag=True):
@@ -155,6 +157,9 @@ class Start(Request, frozen=True):
     claim: str
     pid: int
     host: str
+    # The digests of the files that the import has loaded, and the Variables that it has read.
+    code: dict[str, str] = {}
+    variables: tuple[str, ...] = ()
 
 
 class Finish(Request, frozen=True):

@@ -18,6 +18,7 @@ from dagctl.project.project import Project
 from dagctl.project.times import parse_range
 from dagctl.queries.explaining import Explanations
 from dagctl.queries.results import CellExplanation, RunInfo
+from dagctl.store import versions
 from dagctl.store.reader import Reader
 from dagctl.store.tries import tries_of
 
@@ -53,6 +54,8 @@ class GridRun(Struct):
     info: RunInfo
     # Both dictionaries are keyed by task id.
     cells: dict[str, list[GridCell]] = {}
+    # The ids of the versions of the code that its cells last ran on.
+    versions: list[str] = []
     # A mapped task has the details of only a few cells. Those that have not passed come first.
     details: dict[str, list[CellDetail]] = {}
 
@@ -76,6 +79,15 @@ class Grid(Struct, frozen=True):
     has_runs: bool
     # This says why nothing in the DAG starts, if that is so.
     blocked: str | None
+
+    def code_changes(self) -> dict[str, list[str]]:
+        """Returns, by run id, the versions of each run that saw two, or another than the run before it."""
+        known = [run for run in self.runs if run.versions]
+        return {
+            run.info.run_id: run.versions
+            for before, run in zip([*known[:1], *known], known, strict=False)
+            if len(run.versions) > 1 or run.versions != before.versions[-1:]
+        }
 
     def task_ids(self) -> list[str]:
         """Returns the DAG's tasks, and then those that have left its file but have cells here."""
@@ -101,7 +113,7 @@ def grids(
         grid_runs = [GridRun(RunInfo.of(run)) for run in runs]
         if Part.CELLS in parts:
             for run, grid_run in zip(runs, grid_runs, strict=True):
-                grid_run.cells = grid_cells(run)
+                grid_run.cells, grid_run.versions = grid_cells(run), versions.in_run(reader.store, run)
         if Part.DETAILS in parts:
             for run, grid_run in zip(runs, grid_runs, strict=True):
                 grid_run.details = _details(project, explanations, run)

@@ -51,41 +51,47 @@ class TickPreview(Struct, frozen=True, kw_only=True):
 
 def preview_tick(project: Project, chosen: DagFilter = _ALL_DAGS) -> TickPreview:
     """Changes nothing, and creates no store. The caller must have no transaction open."""
+    if not project.existing_store():
+        project.require_dag_files()
+    with copy_of(project) as copy:
+        copy.refresh(afresh=True)
+        return first_loop(project, copy, chosen)
+
+
+def first_loop(project: Project, copy: Project, chosen: DagFilter = _ALL_DAGS) -> TickPreview:
     warnings: list[TickWarning] = []
 
     def warn(message: str, command: Command | None) -> None:
         warnings.append(TickWarning(message, project.shell(command) if command else None))
 
-    with _copy_of(project) as copy:
-        copy.refresh(afresh=True)
-        with copy.read() as reader:
-            check_choice(copy, reader, chosen, strict=False)
-            wanted = {dag.dag_id for dag in copy.dags(reader, chosen)}
-        executor, now = DryRunExecutor(project.settings), copy.clock.now()
-        loop = Loop(copy.store, copy.settings, executor, warn, lambda dag: dag.dag_id in wanted)
-        changes = loop.run([], now, Mode())
-        ledger, dags = loop.ledger, list(loop.planner.dags)
-        with copy.store.read():
-            first = filter(None, (ledger.cell_of(ledger.view.handoffs[job.token]) for job in executor.jobs))
-            running = (run for dag in dags for run in ledger.view.live(dag).running)
-            return TickPreview(
-                runs=[RunInfo.of(one.run) for one in changes if one.cell is None and one.old is None],
-                cells=list(map(_first_cell, first)),
-                cells_waiting_for_room=sum(
-                    cell.state in RELEASED and not cell.token for run in running for cell in run.cells
-                ),
-                catching_up=[
-                    dag.dag_id
-                    for dag in dags
-                    if dag.next_due and dag.next_due <= now and not (dag.paused or dag.problem)
-                ],
-                paused=[dag.dag_id for dag in dags if dag.paused and not dag.gone],
-                warnings=warnings,
-                load_errors=copy.load_errors(),
-                had_faults=bool(loop.faults),
-                next_wake_up=loop.planner.next_wake_up(),
-                now=now,
-            )
+    with copy.read() as reader:
+        check_choice(copy, reader, chosen, strict=False)
+        wanted = {dag.dag_id for dag in copy.dags(reader, chosen)}
+    executor, now = DryRunExecutor(project.settings), copy.clock.now()
+    loop = Loop(copy.store, copy.settings, executor, warn, lambda dag: dag.dag_id in wanted)
+    changes = loop.run([], now, Mode())
+    ledger, dags = loop.ledger, list(loop.planner.dags)
+    with copy.store.read():
+        first = filter(None, (ledger.cell_of(ledger.view.handoffs[job.token]) for job in executor.jobs))
+        running = (run for dag in dags for run in ledger.view.live(dag).running)
+        return TickPreview(
+            runs=[RunInfo.of(one.run) for one in changes if one.cell is None and one.old is None],
+            cells=list(map(_first_cell, first)),
+            cells_waiting_for_room=sum(
+                cell.state in RELEASED and not cell.token for run in running for cell in run.cells
+            ),
+            catching_up=[
+                dag.dag_id
+                for dag in dags
+                if dag.next_due and dag.next_due <= now and not (dag.paused or dag.problem)
+            ],
+            paused=[dag.dag_id for dag in dags if dag.paused and not dag.gone],
+            warnings=warnings,
+            load_errors=copy.load_errors(),
+            had_faults=bool(loop.faults),
+            next_wake_up=loop.planner.next_wake_up(),
+            now=now,
+        )
 
 
 def _first_cell(cell: Cell) -> FirstCell:
@@ -93,13 +99,11 @@ def _first_cell(cell: Cell) -> FirstCell:
 
 
 @contextmanager
-def _copy_of(project: Project) -> Iterator[Project]:
+def copy_of(project: Project) -> Iterator[Project]:
     """Reading the DAG files writes to the store too, so a transaction that is rolled back would not do."""
     with TemporaryDirectory(prefix="dagctl-dry-run-") as home:
         if project.existing_store():
             upkeep.backup(project.store, Path(home, FILE_NAME))
-        else:
-            project.require_dag_files()
         with closing(Store(Path(home), {})) as store:
             copy = Project(
                 project.folder,

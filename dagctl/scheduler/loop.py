@@ -253,7 +253,8 @@ class Loop:
                 and cell.state in (State.SUCCESS, State.UP_FOR_RESCHEDULE)
             )
             self._executor.clean_up(handoff, thorough=not quiet)
-            if handoff.phase == "sent" and mode.granting and ended in ours:
+            is_unloadable = self.ledger.view.dags[handoff.dag_id].file_problem
+            if handoff.phase == "sent" and mode.granting and ended in ours and not is_unloadable:
                 self._count_false_start(handoff, ended)
             with blamed_on(self.ledger.view.dags[handoff.dag_id]):
                 if unstarted := endings.close_dead_handoff(

@@ -13,7 +13,7 @@ from dagctl.core.rules.decision import Start, decide
 from dagctl.store import callbacks
 from dagctl.store.ledger import Ledger
 
-Entry = tuple[tuple[int, float, int, int, int], Cell]
+Entry = tuple[tuple[int, bool, float, int, int, int], Cell]
 
 
 class Queue:
@@ -27,7 +27,8 @@ class Queue:
     def add(self, cell: Cell) -> None:
         if cell.state in RELEASED and cell.task:
             priority = cell.run.dag.graph.priorities[cell.task_id]
-            entry = (-priority, cell.run.date.timestamp(), cell.map_index, cell.id, next(self._serial)), cell
+            place = cell.run.yields, cell.run.date.timestamp(), cell.map_index, cell.id
+            entry = (-priority, *place, next(self._serial)), cell
             lane = self._queued if cell.state is State.QUEUED else self._lanes.setdefault(limits_of(cell), [])
             heapq.heappush(lane, entry)
 
@@ -75,7 +76,9 @@ class Queue:
             queue = self._callback_queue(run.dag, cell)
             taken = any(handoff.callback_id == owed.id for handoff in view.handoffs.values())
             possible = (
-                run.dag in dags and not run.dag.problem and not handoff_objection(run.dag, None, queue, view)
+                run.dag in dags
+                and not (run.dag.problem or run.dag.in_maintenance)
+                and not handoff_objection(run.dag, None, queue, view)
             )
             if len(given) < free and possible and not taken:
                 given.append((self._ledger.hand_off_callback(run, owed.id, executor, owner), queue))

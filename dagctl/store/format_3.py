@@ -101,6 +101,20 @@ def migrate(db: Database) -> None:
         ALTER TABLE alert ADD COLUMN reached TEXT NOT NULL DEFAULT '';
         ALTER TABLE alert ADD COLUMN dropped_by TEXT;
 
+        -- `details` is a `Version` as JSON. The one with the highest `turn` was used last.
+        CREATE TABLE version (
+            dag_id TEXT NOT NULL,
+            id TEXT NOT NULL,
+            turn INTEGER NOT NULL,
+            details TEXT NOT NULL,
+            UNIQUE (dag_id, id)
+        );
+        CREATE TABLE source (digest TEXT PRIMARY KEY, text TEXT NOT NULL);
+        ALTER TABLE try ADD COLUMN version TEXT;
+        -- Which of its version's `in_tasks` it has loaded, as JSON.
+        ALTER TABLE try ADD COLUMN used TEXT;
+        ALTER TABLE run ADD COLUMN yields INTEGER NOT NULL DEFAULT 0;
+
         -- The user behind a person's change.
         ALTER TABLE event ADD COLUMN by_user TEXT;
         ALTER TABLE pause_event ADD COLUMN by_user TEXT;

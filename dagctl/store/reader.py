@@ -12,9 +12,10 @@ from dagctl.core.model.cross_links import CrossLink, with_linked
 from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import RunState
+from dagctl.core.model.states import RunState, State
+from dagctl.core.model.versions import Version
 from dagctl.core.settings import Settings
-from dagctl.store import assets, mapped_items, settlements
+from dagctl.store import assets, mapped_items, settlements, versions
 from dagctl.store.database import Store, moment
 from dagctl.store.locks import current_holds, hold_name
 from dagctl.store.rows import BackfillRow, CrossLinkRow, DagRow, HandoffRow, RunRow, select_cells
@@ -48,6 +49,9 @@ class Reader:
             workers=int(store.meta("workers") or settings.workers),
             settings=settings,
         )
+        self.view.maintenance_since = moment(store.meta("maintenance"))
+        for dag in self.view.dags.values() if self.view.maintenance_since else ():
+            dag.in_maintenance = True
         if (queues := store.meta("served_queues")) is not None:
             self.view.served_queues = frozenset(json.loads(queues))
 
@@ -284,6 +288,16 @@ class Reader:
             *(task_id, date, dag.dag_id, date, until or "~"),
         )
 
+    def new_code(self, cell: Cell) -> tuple[Version, list[str]] | None:
+        own, used = versions.of_last_try(self.store, cell)
+        before = own and versions.of_latest_success(self.store, cell)
+        if not (own and before and before.first_seen <= own.first_seen):
+            return None
+        # What a running task has loaded is not known yet.
+        loaded = own.files if cell.state is State.RUNNING else own.loaded(used)
+        changed = [path for path in own.changes_since(before) if path in loaded]
+        return (own, changed) if changed else None
+
     def last_error(self, cell: Cell) -> str | None:
         error: str | None = self.store.value(
             "SELECT error FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number
@@ -372,6 +386,7 @@ class Reader:
             backfill=self._backfill(row.backfill) if row.backfill else None,
             ignore_past=row.ignore_past,
             cleared=row.cleared,
+            yields=row.yields,
             displaced=row.displaced,
             started_at=row.started_at,
             ended_at=row.ended_at,

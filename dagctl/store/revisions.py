@@ -14,3 +14,7 @@ def dags_changed_since(store: Store, number: int) -> set[str] | None:
     """Returns their ids, or None after a change that may bear on every DAG."""
     changed = set(store.column("SELECT dag_id FROM revision WHERE number > ?", number))
     return None if "" in changed else changed
+
+
+def revise_all(store: Store) -> None:
+    store.execute("UPDATE revision SET number = (SELECT max(number) + 1 FROM revision) WHERE dag_id = ''")

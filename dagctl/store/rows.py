@@ -72,6 +72,7 @@ class RunRow(Row):
     backfill: int | None
     ignore_past: bool
     cleared: bool
+    yields: bool
     displaced: bool
     started_at: datetime | None
     ended_at: datetime | None

@@ -38,7 +38,7 @@ class ForkServer:
     def __init__(
         self, runtime: RuntimeName, settings: Settings, folder: str | None, environment: Mapping[str, str]
     ) -> None:
-        self.packages = package_stamps()
+        self.packages, self.folder = package_stamps(), folder and os.path.realpath(folder)
         environment = {**environment, marker.VARIABLE: marker.BLANK}
         self.process, end = spawn("dagctl.workers.fork_server", environment, stderr=subprocess.PIPE)
         self.channel: ChildChannel = Channel(end, FROM_CHILD)
@@ -153,10 +153,13 @@ class ForkServers:
         self._lock = threading.Lock()
 
     def get(self, runtime: RuntimeName) -> ForkServer:
-        """Replaces one that has died, or that holds libraries from before a change of the packages."""
+        """Replaces one that has died, or that is from before a change of the packages or of the release."""
         with self._lock:
             known = self._started.get(runtime)
-            if known and have_changed(known.packages):
+            if known and (
+                have_changed(known.packages)
+                or known.folder != (self._folder and os.path.realpath(self._folder))
+            ):
                 self._replaced.append(known)
                 known = None
             if known is None or known.crash() or known.process.poll() is not None:

@@ -13,14 +13,15 @@ _EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
 # What is read there may differ each time, under one stamp.
 VOLATILE = ("/proc/", "/sys/", "/dev/")
 _seen: dict[str, str] | None = None
+_endings: tuple[str, ...] = ("",)
 
 
 @contextmanager
-def noting() -> Iterator[dict[str, str]]:
+def noting(endings: tuple[str, ...] = ("",)) -> Iterator[dict[str, str]]:
     """Gives the stamp of each such path as it was when first used, also if it was missing."""
-    global _seen
+    global _seen, _endings
     _add_hook()
-    _seen = {}
+    _seen, _endings = {}, endings
     try:
         yield _seen
     finally:
@@ -41,5 +42,5 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
     if isinstance(path, str | bytes | os.PathLike) and not is_written:
         path = os.path.abspath(os.fsdecode(path))
         # A folder's name that is not UTF-8 could not be stored.
-        if path not in _seen and not is_installed(path) and path.isprintable():
+        if path.endswith(_endings) and path not in _seen and not is_installed(path) and path.isprintable():
             _seen[path] = stamp(path)

@@ -21,6 +21,7 @@ from dagctl.core.model.validation import validate
 from dagctl.core.settings import Settings
 from dagctl.protocol.client import Gateway
 from dagctl.runtimes.archives import execute_archive, is_archive
+from dagctl.runtimes.code_files import digest_of
 from dagctl.runtimes.common import plugins
 from dagctl.runtimes.common.own_timetables import with_windows
 from dagctl.runtimes.compat.locating import airflow_file
@@ -30,7 +31,9 @@ from dagctl.workers.messages import Loaded
 from dagctl.workers.scan.skimming import is_suspect
 
 _stamps: dict[str, str] = {}
-_compiled: dict[tuple[str, str], CodeType] = {}
+_compiled: dict[tuple[str, str], tuple[CodeType, str]] = {}
+# The digest of each local module that has been loaded since the last import of a DAG file began.
+loaded_modules: dict[str, str] = {}
 
 
 class _FreshLoader(SourceFileLoader):
@@ -40,8 +43,10 @@ class _FreshLoader(SourceFileLoader):
         _stamps[self.path] = stamp(self.path)
         key = self.path, _stamps[self.path]
         if key not in _compiled:
-            _compiled[key] = compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
-        return _compiled[key]
+            source = self.get_data(self.path)
+            _compiled[key] = compile(source, self.path, "exec", dont_inherit=True), digest_of(source)
+        code, loaded_modules[self.path] = _compiled[key]
+        return code
 
 
 class _LocalFinder:
@@ -78,6 +83,7 @@ class Importer:
         Unless it is `for_tries`, it also looks for all else that will not work.
         """
         _stamps.clear()
+        loaded_modules.clear()
         self._modules = set(sys.modules)
         try:
             with gateway.aside():

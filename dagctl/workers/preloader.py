@@ -6,14 +6,17 @@ is plain, or a user has vouched for it, the preloader imports it once for all of
 
 import atexit
 import sys
+from collections.abc import Iterable
 
+from dagctl.core.model.versions import Digests
 from dagctl.core.settings import Settings
 from dagctl.protocol.client import Gateway
+from dagctl.runtimes.code_files import CodeFolder, digest_at
 from dagctl.runtimes.common import plugins
 from dagctl.runtimes.files import folder_of, have_changed, is_vouched_for
 from dagctl.runtimes.interface import InvalidDag, Runtime
 from dagctl.workers import hints, time_limit
-from dagctl.workers.importing import Importer
+from dagctl.workers.importing import Importer, loaded_modules
 from dagctl.workers.messages import Loaded
 from dagctl.workers.plain.reader import Reading, read_source
 
@@ -25,10 +28,18 @@ def read_with_plugins(settings: Settings, path: str) -> Reading:
     return reading._replace(not_plain_because=f"{path}: plugins or cluster policies run with it")
 
 
+# A file that reads a large tree has only the first of its data files in its version.
+_MOST_FILES = 2000
+
+
 class PreloadedFile:
     def __init__(self, path: str, importer: Importer, runtime: Runtime, gateway: Gateway) -> None:
         self.path, self._importer, self._runtime, self._gateway = path, importer, runtime, gateway
         self._is_imported = False
+        # What the last import has loaded.
+        self.code: Digests = {}
+        self._modules: set[str] = set()
+        self._folder = CodeFolder(gateway.settings)
         # The stamps of all that the import has read. This is None if tries may not share it.
         self._inputs: dict[str, str] | None = None
         # A try runs the exit handlers of what its file imports, but not those of the runtime.
@@ -44,9 +55,7 @@ class PreloadedFile:
         if reading.not_plain_because and not is_vouched:
             self._importer.compile_ahead(reading.sources)
             return Loaded()
-        with hints.noting() as seen:
-            loaded = self._importer.load(self.path, self._runtime, self._gateway, for_tries=True)
-        self._is_imported = True
+        loaded, seen = self._load()
         # The file is known to be plain only as it was read.
         was_read = loaded.stamps.items() <= reading.sources.items()
         if is_vouched or (was_read and not any(path.startswith(hints.VOLATILE) for path in seen)):
@@ -55,18 +64,39 @@ class PreloadedFile:
             self._inputs = {path: seen[path] for path in lasting} | loaded.stamps
         return Loaded(error=loaded.error, stamps=loaded.stamps)
 
-    def load_for_try(self) -> str | None:
-        """Leaves the runtime with the file as it is now. Returns the error if it does not load."""
-        if self._inputs is not None and not have_changed(self._inputs):
-            return None
+    def is_current(self) -> bool:
+        return self._inputs is not None and not have_changed(self._inputs)
+
+    def load_again(self) -> Loaded:
+        """Leaves the runtime with the file as it is now."""
         if self._is_imported:
             self._importer.forget()
         settings = self._gateway.settings
         time_limit.start(settings.import_timeout, settings.stop_grace, self._give_up)
         try:
-            return self._importer.load(self.path, self._runtime, self._gateway, for_tries=True).error
+            return self._load()[0]
         finally:
             time_limit.cancel()
+
+    def code_since_import(self, opened: Iterable[str]) -> Digests:
+        """Returns the modules and templates that the task has loaded so far."""
+        found = self._digests(opened, loaded_modules.keys() - self._modules)
+        return {name: digest for name, digest in found.items() if name not in self.code}
+
+    def _load(self) -> tuple[Loaded, dict[str, str]]:
+        with hints.noting() as seen:
+            loaded = self._importer.load(self.path, self._runtime, self._gateway, for_tries=True)
+        self._is_imported, self._modules = True, set(loaded_modules)
+        self.code = self._digests(seen.keys() - self._modules, self._modules)
+        return loaded, seen
+
+    def _digests(self, opened: Iterable[str], modules: Iterable[str]) -> Digests:
+        named = {self._folder.name_of(path, is_module=False): path for path in sorted(opened)[:_MOST_FILES]}
+        found = {name: digest for name, path in named.items() if name and (digest := digest_at(path))}
+        for path in modules:
+            if name := self._folder.name_of(path, is_module=True):
+                found[name] = loaded_modules[path]
+        return found
 
     def _give_up(self) -> None:
         raise InvalidDag(

@@ -5,13 +5,14 @@ import faulthandler
 import os
 import socket
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
-from dagctl.core.text.masking import environment_secrets
 from dagctl.protocol import liveness, marker
 from dagctl.protocol.channel import Channel
 from dagctl.protocol.client import Gateway
@@ -19,9 +20,9 @@ from dagctl.protocol.messages import Assignment, Outcome, Start
 from dagctl.protocol.transport import SocketTransport, StandIn
 from dagctl.runtimes.common import streams
 from dagctl.runtimes.interface import NotInFile, Runtime
-from dagctl.workers import impersonation, multiprocess, time_limit
+from dagctl.workers import hints, impersonation, multiprocess, time_limit
 from dagctl.workers.log_filter import LogFilter
-from dagctl.workers.messages import FROM_COMMAND, WorkerSetup
+from dagctl.workers.messages import FROM_COMMAND, Began, WorkerSetup
 from dagctl.workers.preloader import PreloadedFile
 
 
@@ -44,7 +45,7 @@ class _Worker:
         setup = channel.receive(descriptors=2)
         if not isinstance(setup, WorkerSetup):
             return
-        gateway, pid = self.gateway, os.getpid()
+        gateway, pid, given = self.gateway, os.getpid(), channel.descriptors
         gateway.transport = self.transport = SocketTransport(channel)
         if setup.stand_in_module:
             self.transport.stand_in = StandIn(
@@ -54,19 +55,23 @@ class _Worker:
         if setup.lock:
             self.lock = liveness.hold(setup.lock)
         marker.mark(setup.token)
-        assignment = gateway.start(Start(os.urandom(8).hex(), pid, self.host))
+        printed = self._load(channel, setup.token)
+        start = Start(os.urandom(8).hex(), pid, self.host, self.file.code, tuple(gateway.read_while_loading))
+        assignment = None if printed is None else gateway.start(start)
         if assignment is None:
             if setup.lock:
                 liveness.remove(setup.lock)
             return
         try:
-            self._open_log(assignment, channel.descriptors)
-            if keyboard := channel.descriptors[1:]:
+            self._open_log(assignment, given)
+            if printed:
+                sys.stdout.buffer.write(printed)
+            if keyboard := given[1:]:
                 from dagctl.workers import debugging
 
                 debugging.allow(keyboard[0])
                 self.post_mortem = setup.post_mortem
-            self._run(assignment, setup.token)
+            self._run(assignment)
         except BaseException as error:
             if os.getpid() != pid:
                 raise
@@ -90,6 +95,26 @@ class _Worker:
         if self.transport:
             self.transport.forget_channel()
 
+    def _load(self, channel: Channel[Any], token: str) -> bytes | None:
+        """Returns what the file has printed, or None if it does not load. That comes first, to use no try."""
+        if numpy_random := sys.modules.get("numpy.random"):
+            # Unlike Python's own generator, it would give every try of a file the same numbers.
+            numpy_random.seed()
+        if self.file.is_current():
+            return b""
+        channel.send(Began(os.getpid()))
+        with tempfile.TemporaryFile() as printed:
+            os.dup2(printed.fileno(), 1)
+            os.dup2(printed.fileno(), 2)
+            loaded = self.file.load_again()
+            if loaded.error:
+                channel.send(loaded)
+                return None
+            # Loading the file again restores the preloader's environment.
+            marker.mark(token)
+            printed.seek(0)
+            return printed.read()
+
     def _open_log(self, assignment: Assignment, given: list[int]) -> None:
         log = given[0] if given else _create(os.path.join(self.gateway.settings.home, assignment.log))
         os.dup2(log, 1)
@@ -100,19 +125,9 @@ class _Worker:
         if self.gateway.secrets:
             self._hide(self.gateway.secrets)
 
-    def _run(self, assignment: Assignment, token: str) -> None:
+    def _run(self, assignment: Assignment) -> None:
         gateway = self.gateway
         gateway.before_finish, gateway.after_finish = self._before_finish, self._limit_callbacks
-        if numpy_random := sys.modules.get("numpy.random"):
-            # Unlike Python's own generator, it would give every try of a file the same numbers.
-            numpy_random.seed()
-        if error := self.file.load_for_try():
-            streams.restore()
-            self._fail_unloaded(assignment, f"Its file did not load when the try started: {error}")
-            return
-        # Loading the file again restores the preloader's environment.
-        marker.mark(token)
-        gateway.hide(environment_secrets(os.environ))
         if refusal := self._switch_user(assignment):
             self._fail_unloaded(assignment, refusal)
             return
@@ -126,7 +141,9 @@ class _Worker:
             limit = assignment.execution_timeout + gateway.settings.stop_grace
             faulthandler.dump_traceback_later(limit, exit=True, file=2)
         try:
-            self.runtime.run(assignment, gateway)
+            with hints.noting(self._template_endings(assignment)) as opened:
+                gateway.code_since_import = lambda: self.file.code_since_import(opened)
+                self.runtime.run(assignment, gateway)
             if assignment.callback and not assignment.log:
                 from dagctl.workers import debugging
 
@@ -138,10 +155,16 @@ class _Worker:
                 "A file must declare the same tasks each time that it is imported.",
             )
 
+    def _task_of(self, assignment: Assignment) -> Any:
+        dags = (dag for dag in self.runtime.dags() if dag.dag_id == assignment.run.dag_id)
+        return next((dag.task_dict.get(assignment.task_id) for dag in dags), None)
+
+    def _template_endings(self, assignment: Assignment) -> tuple[str, ...]:
+        return (".sql", ".j2", ".jinja", ".jinja2", *getattr(self._task_of(assignment), "template_ext", ()))
+
     def _switch_user(self, assignment: Assignment) -> str | None:
         """As in Airflow, a callback that runs apart from its try keeps the scheduler's user."""
-        dags = (dag for dag in self.runtime.dags() if dag.dag_id == assignment.run.dag_id)
-        task = next((dag.task_dict.get(assignment.task_id) for dag in dags), None)
+        task = self._task_of(assignment)
         default = self.gateway.settings.airflow.get("[core] default_impersonation")
         user = getattr(task, "run_as_user", None) or default
         if not user or assignment.callback:

@@ -127,6 +127,14 @@ def test_what_a_wrong_clock_ran_stays_owed_once_the_true_time_has_passed_it(worl
     assert ids(world) == []
 
 
+def test_a_large_redo_leaves_room_for_the_newest_window(world):
+    world.deploy(hourly("d", task("a"), max_active_runs=1))
+    tick(world, 8)
+    world.command("dagctl clear d --all-runs")
+    tick(world, 9, leave={"a"})
+    assert [one.run.logical_date for one in world.workers.running.values()] == [START + 8 * HOUR]
+
+
 def test_windows_that_no_tick_came_for_are_owed_before_the_first_run_too(world):
     world.deploy(without_catchup("d", task("a")))
     tick(world, 0.5)

@@ -32,6 +32,7 @@ from dagctl.core.text.naming import cell_name, count, some
 from dagctl.project.times import parse_range
 from dagctl.queries import selecting
 from dagctl.queries.changes import left_alone, moves_of, not_cleared, started_by
+from dagctl.queries.versions import BuiltSince
 from dagctl.scheduler.changes import clearing
 from dagctl.scheduler.changes.batches import Batches
 from dagctl.store.ledger import Change, Ledger
@@ -71,6 +72,18 @@ def clear(
     across_dags: Annotated[
         bool, option("--across-dags", help="Also all that was built on these cells, in any DAG.")
     ] = False,
+    built_since: Annotated[
+        str | None,
+        option(
+            "--built-since",
+            metavar="VERSION",
+            help="Successes since this id or commit, on code that has changed.",
+        ),
+    ] = None,
+    using: Annotated[
+        list[str] | None,
+        option("--using", metavar="FILE", help="With --built-since: only those that loaded this."),
+    ] = None,
     tags: Tags = None,
     owners: Owners = None,
     yes: Yes = False,
@@ -78,24 +91,37 @@ def clear(
 ) -> None:
     """Make cells new again, so that they run again.
 
-    Choose runs by RUN, --from and --to, --only-failed or --all-runs. A running try is stopped.
-    With --only-failed, DAG may be a wildcard, which --tag and --owner narrow. A once-only cell is
-    cleared only by its task's exact id, or by --downstream or --upstream without --across-dags.
+    Choose runs by RUN, --from and --to, --only-failed, --built-since or --all-runs. A running try is stopped.
+    With --only-failed or --built-since, DAG may be a wildcard, which --tag and --owner narrow.
+    A once-only cell is cleared only by its task's exact id, or by --downstream or --upstream
+    without --across-dags.
 
     Examples:
       dagctl clear inventory_rollup rollup "2026-11-10 01:00"
       dagctl clear inventory_rollup --only-failed --tick
+      dagctl clear "*" --built-since 3f2a1c9 --using lib/tax.py --across-dags
     """
     runs = selecting.either_run(run, run_option), first, final, all_runs
 
     chosen = session.choose(dag, tags, owners)
-    if not (isinstance(chosen, str) or only_failed):
+    if using and not built_since:
+        raise Refused("--using narrows --built-since. Add that, with a version from `dagctl versions`.")
+    if built_since and (only_failed or downstream or upstream):
+        raise Refused(
+            "--built-since chooses successes by their code. For what was built on them, use --across-dags."
+        )
+    if not (isinstance(chosen, str) or only_failed or built_since):
         what = "--tag and --owner need" if tags or owners else "A wildcard for the DAG needs"
-        raise Refused(f"{what} --only-failed. Add that, or name one DAG alone.")
+        raise Refused(f"{what} --only-failed or --built-since. Add one, or name one DAG alone.")
 
     def select(ledger: Ledger) -> list[clearing.Selection]:
+        faulty = BuiltSince(session.project, ledger.store, built_since, using or []) if built_since else None
+
         def in_dag(dag_id: str) -> clearing.Selection:
-            return _select(session, ledger, dag_id, task, runs, map_index, downstream, upstream, only_failed)
+            built = faulty.cells(session.project.dag(ledger.reader, dag_id)) if faulty else None
+            return _select(
+                session, ledger, dag_id, task, runs, map_index, downstream, upstream, only_failed, built
+            )
 
         return [in_dag(dag)] if isinstance(chosen, str) else _select_in_each(session, ledger, chosen, in_dag)
 
@@ -108,7 +134,12 @@ def clear(
             plan = clear_across_dags(ledger, select(ledger))
             return _Result(ledger.changes, left_alone(plan), bool(plan.kept), started_by(plan, ledger))
 
-    session.change(action, lambda *done: _report(session, "clear", *done), dry_run=dry_run, yes=yes)
+    def report(result: _Result, made: bool) -> None:
+        _report(session, "clear", result, made)
+        if built_since and not result.changes:
+            output.note("Only code that has changed since counts, so deploy the fix first.")
+
+    session.change(action, report, dry_run=dry_run, yes=yes)
 
 
 def mark(
@@ -200,12 +231,16 @@ def _select(
     downstream: bool,
     upstream: bool,
     only_failed: bool,
+    built: dict[int, int] | None = None,
 ) -> clearing.Selection:
     reader, dag = ledger.reader, session.project.dag(ledger.reader, dag_id)
     run_text, first, final, all_runs = selectors
     start, end = parse_range(first, final, dag.graph.zone, session.project.clock.now())
     if run_text is not None:
         runs = [selecting.find_run(reader, dag, run_text)]
+    elif built is not None:
+        runs = [run for run in reader.runs_with_ids(list(set(built.values()))) if not run.is_replaced]
+        runs.sort(key=lambda run: run.date)
     elif only_failed:
         runs = reader.runs_not_done(dag, with_accepted=True)
     elif start or end or all_runs:
@@ -217,7 +252,7 @@ def _select(
     runs = [run for run in runs if (start or run.date) <= run.date <= (end or run.date)]
     task_ids = None if task is None else selecting.find_tasks(dag, task, runs)
     return clearing.Selection(
-        dag, runs, task_ids, map_index, downstream, upstream, only_failed, [task] if task else []
+        dag, runs, task_ids, map_index, downstream, upstream, only_failed, [task] if task else [], built
     )
 
 

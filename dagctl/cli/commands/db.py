@@ -14,7 +14,7 @@ from dagctl.core.model.records import Dag
 from dagctl.core.text.naming import count
 from dagctl.project.times import parse_time_or_age
 from dagctl.scheduler.changes.batches import Batches, split
-from dagctl.store import retention, upkeep
+from dagctl.store import retention, upkeep, versions
 from dagctl.store.database import Store
 
 
@@ -124,6 +124,8 @@ def prune(
         for keys in split(events, lambda key: 1):
             with batches.batch() as ledger:
                 upkeep.prune_asset_events(ledger.store, keys)
+        with batches.batch() as ledger:
+            versions.prune(ledger.store)
         return runs, tries, tries
 
     def report(pruned: tuple[int, int, int], made: bool) -> None:

@@ -39,6 +39,7 @@ _TYPES = {
 }
 _ABSENT, _GAP, _MARKED, _STALE = "-", "::", "*", "~"
 _ROWS_ON_A_SCREEN = 30
+_MOST_CODE_CHANGES = 5
 
 
 class Column(NamedTuple):
@@ -68,7 +69,10 @@ def document(grids: list[Grid]) -> dict[str, Any]:
                     {"task_id": task.id, "upstream": sorted(task.upstream)}
                     for task in grid.dag.graph.tasks.values()
                 ],
-                "runs": [shapes.run(run.info) | {"cells": _cell_shapes(run)} for run in grid.runs],
+                "runs": [
+                    shapes.run(run.info) | {"versions": run.versions, "cells": _cell_shapes(run)}
+                    for run in grid.runs
+                ],
             }
             for grid in grids
         ]
@@ -99,6 +103,12 @@ def one_dag(grid: Grid, why_command: str, *, fit: bool) -> Iterator[str]:
     yield output.style(f"{dag.dag_id}: {describe_schedule(dag.spec)}, times in {dag.graph.zone_name}", "bold")
     if grid.runs:
         yield from _draw(grid, fit=fit)
+        names = {run.info.run_id: run.info.name for run in grid.runs}
+        for run_id, ids in list(grid.code_changes().items())[-_MOST_CODE_CHANGES:]:
+            how = "during" if len(ids) > 1 else "at"
+            yield output.style(
+                f"The code changed {how} {names[run_id]}: version {', then '.join(ids)}.", "dim"
+            )
     elif grid.has_runs:
         yield "No run lies in that range."
     else:

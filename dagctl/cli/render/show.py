@@ -26,6 +26,7 @@ def document(record: CellRecord) -> dict[str, Any]:
                 "duration_seconds": None if one.duration is None else one.duration.total_seconds(),
                 "error": one.error,
                 "host": one.host,
+                "version": one.version,
                 "log": str(record.home / one.log),
             }
             for one in record.tries
@@ -50,12 +51,15 @@ def lines(record: CellRecord) -> Iterator[Line]:
             when(one.started_at, dag),
             span(one.time_queued),
             span(one.duration) if one.duration is not None else f"{span(record.now - one.started_at)} so far",
+            one.version or "not recorded",
         ]
         for one in record.tries
     ]
     yield (
         "\n",
-        output.table(rows, ["try", "outcome", "started", "queued", "ran"]) if rows else "No try has started.",
+        output.table(rows, ["try", "outcome", "started", "queued", "ran", "version"])
+        if rows
+        else "No try has started.",
     )
     for one in record.tries:
         if one.error:

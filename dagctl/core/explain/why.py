@@ -20,6 +20,7 @@ from dagctl.core.text.naming import (
     cell_name,
     command_on,
     failure_phrase,
+    new_code_line,
     run_name,
     some,
     span,
@@ -281,7 +282,8 @@ class Explainer:
 
     def failure(self, cell: Cell) -> str:
         """Completes a sentence that begins with the name of a failed cell."""
-        return failure_phrase(cell, self.last_error(cell))
+        new_code = None if cell.ending else self._view.source.new_code(cell)
+        return failure_phrase(cell, self.last_error(cell)) + new_code_line(new_code)
 
     def _sentence(self, wait: Wait, cell: Cell, message: str | None = None) -> str:
         message = message or wait.message

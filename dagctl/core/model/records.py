@@ -52,6 +52,7 @@ class Dag(Struct, eq=False, dict=True):
     next_due: datetime | None = None
     # A command is changing it in batches, and nothing in it may start until that command ends.
     held: bool = False
+    in_maintenance: bool = False
 
     @property
     def problem(self) -> str | None:
@@ -93,6 +94,8 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     ignore_past: bool = False
     # A cleared run is queued in order of its date, even if a backfill made it.
     cleared: bool = False
+    # It is part of a large redo, and so comes after the runs that are not.
+    yields: bool = False
     # It gave its slot to an older run that it waits on.
     displaced: bool = False
     started_at: datetime | None = None
@@ -140,6 +143,7 @@ class RunUpdate(TypedDict, total=False):
     backfill: Backfill
     ignore_past: bool
     cleared: bool
+    yields: bool
     displaced: bool
     started_at: datetime | None
     ended_at: datetime | None

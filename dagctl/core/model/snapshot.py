@@ -13,6 +13,7 @@ from dagctl.core.model.limits import Usage
 from dagctl.core.model.records import Cell, CellUpdate, Dag, Handoff, Run, RunUpdate
 from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.states import RunState, RunType, State
+from dagctl.core.model.versions import Version
 from dagctl.core.settings import Settings
 
 
@@ -101,6 +102,9 @@ class Source(Protocol):
     ) -> list[CrossLink]:
         """Returns the links of EARLIER_XCOMS that span this date, with source runs up to `until`."""
 
+    def new_code(self, cell: Cell) -> tuple[Version, list[str]] | None:
+        """Returns its try's version, with the files that differ from those of its task's last success."""
+
     def last_error(self, cell: Cell) -> str | None: ...
 
     def owes_callback(self, cell: Cell) -> bool:
@@ -117,12 +121,17 @@ class Source(Protocol):
 
 
 def rank(run: Run) -> tuple[bool, float, int]:
-    """Returns the sort key for starting queued runs: oldest first, and a backfill's after all others."""
+    """Returns the sort key for queued runs: oldest first, and a backfill's or a large redo's last."""
     backfill = None if run.cleared else run.backfill
     way = -1 if backfill and backfill.backwards else 1
     # A task may delay the run that it triggers, and that run must not hold up those with later dates.
     time = run.run_after if run.run_type is RunType.OPERATOR_TRIGGERED else run.date
-    return backfill is not None, way * time.timestamp(), run.id
+    return backfill is not None or run.yields, way * time.timestamp(), run.id
+
+
+def _lane_of(run: Run) -> int | None:
+    """No backfill has the id 0, so that stands for the large redos."""
+    return run.backfill.id if run.backfill else 0 if run.yields else None
 
 
 class LiveRuns:
@@ -143,7 +152,7 @@ class LiveRuns:
             yield from lane
 
     def add(self, run: Run) -> None:
-        lane = run.backfill.id if run.backfill else None
+        lane = _lane_of(run)
         if run.state is RunState.RUNNING:
             self.running[run] = None
             self.running_by_backfill[lane] += 1
@@ -153,7 +162,7 @@ class LiveRuns:
                 self.displaced[run] = None
 
     def remove(self, run: Run) -> None:
-        lane = run.backfill.id if run.backfill else None
+        lane = _lane_of(run)
         if run.state is RunState.RUNNING:
             del self.running[run]
             self.running_by_backfill[lane] -= 1
@@ -182,6 +191,7 @@ class Snapshot:
         self.handoffs = handoffs
         self.workers = workers
         # The queues that remote workers were last seen to serve; None where tries run locally.
+        self.maintenance_since: datetime | None = None
         self.served_queues: frozenset[str] | None = None
         self._live: dict[Dag, LiveRuns] = {}
         self._previous: dict[Dag, dict[Run, list[Run]]] = {}

@@ -22,6 +22,8 @@ class Try(Struct, array_like=True, gc=False):
     host: str
     # This path is relative to the store's folder.
     log: str
+    # This is None for a try from before versions were recorded, or from Airflow.
+    version: str | None = None
     # This is false if Airflow or an earlier release wrote the log, and so did not mark the values in it.
     log_has_marks: int = 0
 

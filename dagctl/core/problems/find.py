@@ -11,7 +11,7 @@ from dagctl.core.problems.late import late_dags
 from dagctl.core.problems.owed import Holds, owed_problems
 from dagctl.core.problems.problem import KINDS, Problem
 from dagctl.core.problems.slow import slow_tries
-from dagctl.core.problems.ticks import missing_tick, suspended_ticks
+from dagctl.core.problems.ticks import forgotten_maintenance, missing_tick, suspended_ticks
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import some
 
@@ -43,6 +43,7 @@ def find_problems(classifier: Classifier, facts: Facts) -> list[Problem]:
     found = [
         *missing_tick(classifier, facts.last_tick, behind_ticks),
         *suspended_ticks(view, now, facts.suspended),
+        *forgotten_maintenance(view, now),
         *_load_errors(view, facts.load_errors, holds),
         *owed_problems(classifier, holes, others),
         *late_dags(view, now),

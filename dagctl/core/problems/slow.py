@@ -10,7 +10,7 @@ from dagctl.core.model.records import Cell, Dag, Handoff
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import State
 from dagctl.core.problems.problem import Problem
-from dagctl.core.text.naming import cell_name, count, span
+from dagctl.core.text.naming import cell_name, count, new_code_line, span
 
 _NEVER_SLOW_BEFORE = timedelta(minutes=10)
 _ALWAYS_SLOW_AFTER = timedelta(days=1)
@@ -36,6 +36,7 @@ def slow_tries(view: Snapshot, now: datetime, has_died: Callable[[Handoff], bool
         message = f"{cell_name(cell)} has been running for {span(now - began)}"
         if usual is not None:
             message += f", and usually takes {span(usual)}"
+        message += new_code_line(view.source.new_code(cell))
         if len(slow) > 1:
             message += f"\nSo have {count(len(slow) - 1, 'other cell')} of this task"
         message += "\nIf it hangs, a clear stops it and starts it again"

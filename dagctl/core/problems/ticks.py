@@ -11,6 +11,8 @@ from dagctl.core.problems.problem import Problem
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import some, span
 
+_LONGEST_MAINTENANCE = timedelta(hours=1)
+
 
 def missing_tick(classifier: Classifier, last_tick: datetime | None, held: set[Dag]) -> Iterator[Problem]:
     """`held` are the DAGs with cells that wait on such work."""
@@ -41,3 +43,12 @@ def suspended_ticks(view: Snapshot, now: datetime, pids: Mapping[str, int]) -> I
             names = some(sorted(dag.dag_id for dag in dags))
             message = f"A tick is suspended, so its tries in {names} cannot end\nResume it: kill -CONT {pid}"
             yield Problem(f"no_tick:{owner}", "no_tick", since, message, also_stops=dags)
+
+
+def forgotten_maintenance(view: Snapshot, now: datetime) -> Iterator[Problem]:
+    if (since := view.maintenance_since) and now - since >= _LONGEST_MAINTENANCE:
+        message = f"Maintenance has been on for {span(now - since)}, so nothing starts"
+        stopped = frozenset(view.dags.values())
+        yield Problem(
+            "maintenance", "held", since, message, fix=Command("maintenance off"), also_stops=stopped
+        )

@@ -23,6 +23,8 @@ def dag_objection(dag: Dag) -> Wait | None:
     if dag.paused:
         message = f"{dag.dag_id} is paused" + (f" ({dag.pause_note})" if dag.pause_note else "")
         return Wait("paused", message, needs_person=True, fix=Command("unpause", (dag.dag_id,)))
+    if dag.in_maintenance:
+        return Wait("maintenance", "maintenance is on", fix=Command("maintenance off"))
     if dag.held:
         return Wait("held", f"a large backfill, clear or mark of {dag.dag_id} is still being stored")
     return None
@@ -54,7 +56,7 @@ def creation_objection(dag: Dag, view: Snapshot, now: datetime, most: int | None
     queued = [run for run in live.lanes.get(None, [])[:limit] if run.run_after <= now]
     if live.running_by_backfill[None] + len(queued) < limit:
         return None
-    holders = (*(run for run in live.running if not run.backfill), *queued)
+    holders = (*(run for run in live.running if not (run.backfill or run.yields)), *queued)
     return _full(
         f"catchup keeps at most {most} runs open" if most else f"max_active_runs is {limit}", holders
     )

@@ -5,6 +5,7 @@ from datetime import MAXYEAR, MINYEAR, datetime, timedelta
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.settlements import Settlement
 from dagctl.core.model.states import State
+from dagctl.core.model.versions import Version
 from dagctl.core.text.commands import Command
 
 _STATE_PHRASES = {
@@ -74,6 +75,14 @@ def failure_phrase(cell: Cell, error: str | None) -> str:
     if cell.ending or cell.note or cell.state is not State.FAILED:
         return state_phrase(cell) + (f": {cell.note}" if cell.note else "")
     return f"failed on try {cell.try_number}" + (f": {error}" if error else "")
+
+
+def new_code_line(found: tuple[Version, list[str]] | None) -> str:
+    return (
+        f"\nIt has not yet succeeded on its new code, {found[0].name}, which changed {some(found[1], 5)}"
+        if found
+        else ""
+    )
 
 
 def settler(settlement: Settlement) -> str:

@@ -1,5 +1,6 @@
 """`clear` and `mark`: the changes that override the scheduler."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from dagctl.scheduler.changes.batches import Batches, split
 from dagctl.scheduler.creation import match_structure
 from dagctl.store.ledger import Change, Ledger
 
+_SMALL_REDO = 4
+
 
 class Selection(NamedTuple):
     dag: Dag
@@ -26,6 +29,8 @@ class Selection(NamedTuple):
     only_failed: bool = False
     # The tasks that were given by their exact ids, and not by a wildcard.
     by_name: Collection[str] = ()
+    # If given, only the cells with these ids are chosen.
+    only_cells: Collection[int] | None = None
 
 
 def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> list[Cell]:
@@ -127,11 +132,16 @@ def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: 
         reached |= set(named)
     chosen = []
     for run in selection.runs:
-        if not selection.only_failed and selection.map_index is None and run.digest != run.dag.digest:
+        is_narrowed = (
+            selection.only_failed or selection.map_index is not None or selection.only_cells is not None
+        )
+        if not is_narrowed and run.digest != run.dag.digest:
             _add_cells_of_new_tasks(ledger, run, reached, actor)
         cells = [cell for cell in run.cells if reached is None or cell.task_id in reached]
         if selection.map_index is not None:
             cells = _at_index(run, cells, named, selection.map_index)
+        if selection.only_cells is not None:
+            cells = [cell for cell in cells if cell.id in selection.only_cells]
         cells.sort(key=lambda cell: (graph.position.get(cell.task_id, -1), cell.map_index))
         chosen += [cell for cell in cells if cell.is_broken or not selection.only_failed]
     # A task that has left its file can never run again, so its history is left as it is.
@@ -174,11 +184,20 @@ def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: boo
         if not in_repair:
             _drop_indirect_skips(ledger, cell)
         changed[cell.run] = None
+    yielding = _dags_that_yield(ledger, changed)
     for run in changed:
-        ledger.set_cleared(run)
+        ledger.set_cleared(run, yields=run.dag in yielding)
     for run in dict.fromkeys(cell.run for cell in unique):
         if outcome(run) is None:
             _reopen(ledger, run, actor)
+
+
+def _dags_that_yield(ledger: Ledger, runs: Collection[Run]) -> set[Dag]:
+    """A large redo leaves room for a DAG's newest window, unless that is built on the DAG's own past."""
+    sizes = Counter(run.dag for run in runs if not run.dag.graph.chains)
+    large = {dag for dag, size in sizes.items() if size > max(dag.spec.max_active_runs, _SMALL_REDO)}
+    links = (link for run in runs if run.dag in large for link in ledger.view.links.from_run(run))
+    return large - {link.run.dag for link in links if link.run.dag is link.source_run.dag}
 
 
 def _drop_indirect_skips(ledger: Ledger, cell: Cell) -> None:

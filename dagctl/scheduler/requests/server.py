@@ -29,6 +29,7 @@ from dagctl.scheduler.requests.lookups import (
     run_info,
 )
 from dagctl.scheduler.requests.triggered_runs import trigger_for_task
+from dagctl.scheduler.requests.versioning import Versioner
 from dagctl.store import assets, callbacks, cell_reads, mapped_items, state_stores, tries, variables
 from dagctl.store.ledger import Ledger, TryResult
 
@@ -50,6 +51,7 @@ class RequestServer:
         self.woken: set[Dag] = set()
         # The tick prints these once their transaction has been committed.
         self.warnings: list[str] = []
+        self._versioner = Versioner(ledger)
 
     def handle(self, token: str | None, request: m.AnyRequest) -> m.Answer:
         if token is None:
@@ -174,6 +176,9 @@ class RequestServer:
             self.ledger.start_handoff(handoff, request.claim, request.pid, request.host)
             if cell:
                 self._begin(cell, request.host)
+                self._versioner.at_start(cell, request.code)
+                for key in request.variables:
+                    self._note_once_only(cell, m.GetVariable(key))
         if handoff.phase != "started" or handoff.claim != request.claim:
             return None
         return self._try_assignment(cell) if cell else self._callback_assignment(handoff)
@@ -246,6 +251,7 @@ class RequestServer:
                 else None
             )
             return tries.latest_try(self.store, repeated).outcome if repeated else None
+        self._versioner.at_end(cell, outcome.code)
         result = self._result_of(cell, outcome, seconds_ago)
         if result.state in PASSED:
             lineage.take_over_outdated_pulls(self.ledger, cell)

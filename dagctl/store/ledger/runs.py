@@ -106,11 +106,10 @@ class RunMoves(LedgerBase):
         self.cells_deleted += sum(run.cells.counts.values())
         self.store.execute("DELETE FROM run WHERE id = ?", [run.id])
 
-    def set_cleared(self, run: Run) -> None:
+    def set_cleared(self, run: Run, *, yields: bool | None = None) -> None:
         """Records that a cell of the run was cleared, which ends --ignore-past and resets the timer."""
-        self._update_run(
-            run, {"cleared": True, "ignore_past": False, "timer_since": None, "timer_seconds": 0}
-        )
+        update: RunUpdate = {"cleared": True, "ignore_past": False, "timer_since": None, "timer_seconds": 0}
+        self._update_run(run, update if yields is None else update | {"yields": yields})
 
     def set_conf(self, run: Run, conf: str) -> None:
         self._update_run(run, {"conf": conf})
