@@ -173,7 +173,11 @@ def mapped_cells_keep_their_items(project):
     cell = project.json("show", "d", "edited", "latest", "--map-index", "1")
     message = cell["tries"][-1]["error"]
     assert (cell["state"], cell["try_number"]) == ("failed", 2) and "has no item for index 1" in message
-    project.shell(f"{message.partition('with: ')[2]} --tick --now '2026-01-01 02:00'")
+    whole = message.partition("with: ")[2]
+    (choice,) = project.json("holes", "d", "edited")["choices"]
+    (cause,) = project.json("why", "d", "edited", "latest", "--map-index", "1")["cells"][0]["root_causes"]
+    assert choice["do"].startswith(whole) and "--map-index" not in choice["do"] and cause["fix"] is None
+    project.shell(f"{whole} --tick --now '2026-01-01 02:00'")
     assert sorted(note.strip() for note in project.notes()[-2:]) == ["edited a", "edited c"]
 
 

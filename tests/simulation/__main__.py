@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from tests.simulation.history import History
-from tests.simulation.linked.history import LinkedHistory, PlainHistory
+from tests.simulation.linked.history import LinkedHistory, OnceOnlyHistory, PlainHistory
 
-KINDS = {"rules": History, "linked": LinkedHistory, "plain": PlainHistory}
+KINDS = {"rules": History, "linked": LinkedHistory, "plain": PlainHistory, "once-only": OnceOnlyHistory}
 
 
 def failure(kind, seed):

@@ -10,7 +10,7 @@ from dagctl.scheduler import lineage, wakeups
 from dagctl.scheduler.changes import repairing
 from dagctl.scheduler.requests import triggered_runs
 from dagctl.store import assets, reader, retention, settlements
-from tests.simulation.linked.history import LinkedHistory, PlainHistory
+from tests.simulation.linked.history import LinkedHistory, OnceOnlyHistory, PlainHistory
 
 # Each of these once found a fault. A change to the random DAGs or moves gives a seed another history.
 PLAIN_REGRESSIONS = {
@@ -52,6 +52,18 @@ HISTORIES += [(LinkedHistory, *one) for one in REGRESSIONS.items()]
 @pytest.mark.parametrize("seed", range(15))
 def test_history(seed, tmp_path):
     LinkedHistory(seed, tmp_path).play()
+
+
+@pytest.mark.parametrize("seed", [7, 15, 16])
+def test_history_with_once_only_tasks(seed, tmp_path):
+    OnceOnlyHistory(seed, tmp_path).play()
+
+
+def test_a_repair_that_repeats_a_once_only_cell_is_caught(monkeypatch, tmp_path):
+    monkeypatch.setattr(Repair, "_is_kept", lambda *_: False)
+    with pytest.raises(AssertionError, match="is once-only, yet has started again"):
+        for seed in range(15, 115):
+            OnceOnlyHistory(seed, tmp_path / str(seed)).play()
 
 
 @pytest.mark.parametrize(("kind", "rule", "seed"), HISTORIES, ids=[rule for _, rule, _ in HISTORIES])

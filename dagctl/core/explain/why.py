@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dagctl.core.explain.sensors import sensor_waits
 from dagctl.core.lineage.holes import overtaken_by
-from dagctl.core.lineage.once_only import once_only, once_only_obstacle, redo_command, what_to_check
+from dagctl.core.lineage.once_only import caution, once_only_obstacle, redo_command
 from dagctl.core.model.records import Cell, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, FINAL, PASSED, UNSTARTED, State
@@ -273,8 +273,8 @@ class Explainer:
             return self.mended_by_clear(
                 f"{message}\nIt needs {cell_name(kept)}, which {state_phrase(kept)}", kept
             )
-        if reason := once_only(cell, self._view):
-            return Cause(f"{message}\n{what_to_check(reason)}", cell, True, do=command)
+        if words := caution(cell, self._view):
+            return Cause(f"{message}\n{words}", cell, True, do=command)
         return Cause(message, cell, True, command)
 
     def last_error(self, cell: Cell) -> str | None:

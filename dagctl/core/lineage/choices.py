@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dagctl.core.lineage.gaps import keeps_every_window
 from dagctl.core.lineage.holes import Hole
-from dagctl.core.lineage.once_only import once_only, once_only_obstacle, redo_command, what_to_check
+from dagctl.core.lineage.once_only import caution, once_only_obstacle, redo_command
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.text.commands import Command, date_range
 from dagctl.core.text.naming import cell_name
@@ -39,9 +39,9 @@ def choice_for(hole: Hole, view: Snapshot) -> Choice | None:
         )
         return Choice(message, hole.gap.fill, _accept(hole))
     for one in (cell, once_only_obstacle(cell, view) if cell and cell.is_broken else None):
-        if one and (reason := once_only(one, view)):
+        if one and (words := caution(one, view)):
             return Choice(
-                f"No repair runs {cell_name(one)}. {what_to_check(reason)}",
+                f"No repair runs {cell_name(one)}. {words}",
                 redo_command(one, view),
                 _accept(hole),
             )

@@ -9,6 +9,8 @@ from dagctl.core.rules.reach import broken_above
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import command_on
 
+# A mapped cell fails with these words when its item has left the list.
+NO_ITEM = "has no item for index"
 _SEEN = {
     OnceOnly.MESSAGE: "it has sent a message",
     OnceOnly.CURSOR: "it has moved a cursor that it would read again",
@@ -38,10 +40,10 @@ def by_its_task(cell: Cell, view: Snapshot) -> str | None:
 
 
 def once_only_obstacle(cell: Cell, view: Snapshot) -> Cell | None:
-    """Returns a once-only cell because of which a broken cell would only break again. It may be itself."""
+    """Returns the cell, left to a person, without which a broken cell would break again. It may be itself."""
     frontier, seen = [cell], {cell}
     while frontier:
-        if once_only(one := frontier.pop(), view) and one.state is not State.UPSTREAM_FAILED:
+        if caution(one := frontier.pop(), view) and one.state is not State.UPSTREAM_FAILED:
             return one
         behind = (
             _kept_from_running_by(one)
@@ -66,6 +68,18 @@ def failures_awaited_by(cell: Cell, view: Snapshot) -> list[Cell]:
     return [one for link in links for one in link.run.cells if one.is_broken]
 
 
+def caution(cell: Cell, view: Snapshot) -> str | None:
+    """Returns the words that come before `redo_command`, if a person must choose whether to run that."""
+    if _has_lost_item(cell, view):
+        return "Its list has changed. Put it back and clear the cell, or to run every item, done or not, run"
+    return what_to_check(reason) if (reason := once_only(cell, view)) else None
+
+
+def _has_lost_item(cell: Cell, view: Snapshot) -> bool:
+    is_failed_item = cell.map_index >= 0 and cell.state is State.FAILED and not cell.marked
+    return is_failed_item and NO_ITEM in (view.source.last_error(cell) or "")
+
+
 def what_to_check(reason: str) -> str:
     """Returns the words that come before the command which repeats a once-only cell."""
     return f"It is once-only, as {reason}. Check what it has done, and only if it must run again, run"
@@ -73,5 +87,11 @@ def what_to_check(reason: str) -> str:
 
 def redo_command(cell: Cell, view: Snapshot) -> Command:
     """After a plain clear, a trigger would fail on the run that it has made, or make a second one."""
+    if cell.task and _has_lost_item(cell, view):
+        # The tasks of a mapped group share their items, so they get new ones only together.
+        group = cell.task.spec.mapped_group
+        return Command(
+            "clear", (cell.run.dag.dag_id, f"{group}.*" if group else cell.task_id, cell.run.run_id)
+        )
     has_triggered = view.links.from_cell(cell, LinkKind.TRIGGER)
     return command_on("clear", cell, *(["--across-dags"] if has_triggered else []))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from dagctl.core.lineage.once_only import NO_ITEM
 from dagctl.core.model.structure import DagSpec, Length
 from dagctl.core.text.commands import Command
 from dagctl.protocol.client import Gateway
@@ -53,7 +54,7 @@ def find_item(
         clears = (Command("clear", (run.dag_id, one, run.run_id)).render() for one in group or [task.task_id])
         raise ListChanged(
             f"The list that {task.mapped_group or task.task_id} is mapped over has changed since it first "
-            f"ran in this run, and has no item for index {index} to keep. Put the list back and clear this "
+            f"ran in this run, and {NO_ITEM} {index} to keep. Put the list back and clear this "
             f"cell, or run every item of the new list, done or not, with: {' && '.join(clears)}"
         )
 

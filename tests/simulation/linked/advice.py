@@ -1,6 +1,10 @@
 """The commands that dagctl prints, as three kinds of reader would pick them."""
 
 
+class Fix(str):
+    """A command that is printed as safe to run unread, and so may repeat no once-only cell."""
+
+
 def from_status(dice, person, problems):
     return [problem["fix"] for problem in problems if problem["fix"]]
 
@@ -29,5 +33,5 @@ def next_commands(dice, reader, person, problems):
     """`holes` says nothing of a pause, nor `why` of what is stale, so their readers go on to `status`."""
     for source in (reader, from_status, from_choices):
         if commands := source(dice, person, problems):
-            return list(dict.fromkeys(commands))
+            return list(dict.fromkeys(commands if source is from_choices else map(Fix, commands)))
     return []

@@ -75,6 +75,8 @@ class Books:
         self.updates = defaultdict(set)
         # The cells that a person has settled or has marked at all, and the sensors that have timed out.
         self.settled, self.marked, self.timed_out = {}, set(), set()
+        # The once-only cells that may not start until a person asks for them by name.
+        self.spent = set()
         # The DAG id and date of each window that a person has accepted, or that needs no run.
         self.settled_windows = set()
         # The ids of the DAGs that are so at present.
@@ -115,6 +117,8 @@ class Books:
         self.touch(key)
         if key in self.settled and self.settled[key].state != state:
             del self.settled[key]
+        if state == "up_for_retry":
+            self.spent.discard(key)
         if state not in FINAL:
             self.marked.discard(key)
             self.timed_out.discard(key)
@@ -133,8 +137,12 @@ class Books:
             self._drop(key)
             self.pushed.pop(key, None)
             self.settled.pop(key, None)
+            self.spent.discard(key)
 
     def note_start(self, key):
+        assert key not in self.spent, f"{key} is once-only, yet has started again"
+        if self.task(key).once_only:
+            self.spent.add(key)
         self.touch(key)
         self.began[key].append(self.touched[key])
         self.pushed.pop(key, None)
@@ -163,6 +171,13 @@ class Books:
         self.settled.pop(key, None)
         if not self.task(key).chain:
             self._settle(key, state)
+            self.spent.add(key)
+
+    def note_asked_for(self, key, *, downstream):
+        """A person has cleared a cell by name. Without an index, that is every cell of its task."""
+        self.spent -= {one for one in self.cells_of(*key.run, [key.task_id]) if key.index in (-1, one.index)}
+        for task in self.tasks_below(key) if downstream else ():
+            self.note_asked_for(key._replace(task_id=task.task_id, index=-1), downstream=True)
 
     def note_accepted_cell(self, key):
         self._settle(key, self.states[key])

@@ -58,6 +58,8 @@ class Task:
     # These say what its code may do, depending on the data that it reads.
     may_skip: bool = False
     branches: bool = False
+    # Why it must not be repeated: "never_redo", "message" or "cursor".
+    once_only: str | None = None
 
 
 @dataclass

@@ -60,8 +60,10 @@ class Economy:
 
     def _inputs(self, key):
         """A repair goes on below a cell that it must leave alone."""
+        books = self._books
         for cell in self._values.inputs(key):
             yield cell
-            if cell in self._books.marked and cell.run == key.run:
+            if (cell in books.marked or books.task(cell).once_only) and cell.run == key.run:
+                yield from self._values.pulled(cell, books.pulled_from.get(cell))
                 yield from self._inputs(cell)
                 yield from self._values.awaited(cell)

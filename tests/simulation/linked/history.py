@@ -2,6 +2,8 @@
 
 import random
 
+from msgspec import structs
+
 from dagctl.store.database import FILE_NAME
 from dagctl.store.ledger import Ledger
 from dagctl.store.upkeep import broken_invariants
@@ -17,7 +19,7 @@ from tests.simulation.linked.oracle import TICK_GRACE, Oracle
 from tests.simulation.linked.person import Person
 from tests.simulation.linked.tries import POKE_INTERVAL, Tries
 from tests.simulation.linked.values import Values
-from tests.simulation.linked.variety import vary
+from tests.simulation.linked.variety import add_once_only, vary
 from tests.simulation.ticks import TicksOfDifferentDags, ticks_for
 
 WHOLE_REPAIR = "dagctl holes --repair"
@@ -184,6 +186,18 @@ class LinkedHistory:
             assert gone.isdisjoint(cell.run for cell in needed), (
                 f"a prune has deleted what is needed: {fault}"
             )
+
+
+class OnceOnlyHistory(LinkedHistory):
+    """Also has tasks that must not be repeated, and a person who clears whole runs."""
+
+    def make_dags(self):
+        dags = super().make_dags()
+        structs.force_setattr(self.world.settings, "never_redo", add_once_only(self.dice, dags))
+        return dags
+
+    def weights(self):
+        return {**super().weights(), self.moves.clear_by_wildcard: 1.5}
 
 
 class PlainHistory(LinkedHistory):

@@ -76,6 +76,15 @@ class Moves:
             self._books.sources[key] += 1
             self.act_on(key, "clear", self._dice.choice(["", "", "--downstream", "--across-dags"]))
 
+    def clear_by_wildcard(self):
+        if cells := self._cells():
+            key = self._dice.choice(cells)
+            for cell in self._books.cells_of(*key.run):
+                self._books.touch(cell)
+            # A plain --downstream asks for all that is below, as in Airflow.
+            option = self._dice.choice(["", "--only-failed", "--across-dags"])
+            self._run(f"dagctl clear {self._names.dag(key.dag_id)} '*' {key.run_id} {option}")
+
     def mark(self):
         if cells := self._cells():
             self.act_on(self._dice.choice(cells), f"mark {self._dice.choice(['success', 'failed'])}")

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from tests.simulation.linked.advice import Fix
 from tests.simulation.linked.books import first_id, key_of
 
 
@@ -22,6 +23,10 @@ class Person:
             for cell in printed["cells"]:
                 if cell["state"] == words[2]:
                     books.note_mark(_key(cell), words[2])
+        elif words[1] == "clear" and not isinstance(line, Fix) and "*" not in words[3]:
+            index = int(words[words.index("--map-index") + 1]) if "--map-index" in words else -1
+            key = key_of(words[2], words[4].strip("'"), words[3], index)
+            books.note_asked_for(key, downstream="--downstream" in words)
         elif words[1] == "pause":
             books.paused.add(first_id(words[2]))
         elif words[1] == "unpause":

@@ -12,8 +12,11 @@ from dagctl.protocol.messages import (
     Describe,
     GetCells,
     GetRuns,
+    GetVariable,
     Outcome,
     PullXComs,
+    Sending,
+    SetVariable,
     TriggerRun,
     Watch,
 )
@@ -65,6 +68,11 @@ class Tries:
         # A deferred trigger goes on from where it was, and a rescheduled sensor starts afresh.
         value = books.handed[key] if assignment.resume else self._values.read_at_start(key, run.conf)
         self._tries[token] = Try(key, value, assignment.resume)
+        if books.task(key).once_only == "message":
+            self._world.ask(token, Sending())
+        elif books.task(key).once_only == "cursor":
+            self._world.ask(token, GetVariable(repr(key)))
+            self._world.ask(token, SetVariable(repr(key), str(books.moment())))
 
     def fail(self, token, kind):
         self._end(token, None if kind == "died" else Outcome(kind))
@@ -186,7 +194,10 @@ class Tries:
         key = self._tries[token].key
         self._books.touch(key)
         self._books.failures[key] += outcome is None or outcome.kind in ("error", "failed")
-        return self._world.end(token, outcome)
+        state = self._world.end(token, outcome)
+        if self._books.task(key).once_only:
+            self._books.read_states()
+        return state
 
     def _ask(self, token, request, may_be_refused=False):
         answer = self._world.ask(token, request)

@@ -19,6 +19,18 @@ def vary(dice, dags):
                     feature(dice, dags, dag, task)
 
 
+def add_once_only(dice, dags):
+    """Returns the patterns for `never_redo`, which also cover the ids that a rename gives."""
+    patterns = []
+    for dag in dags.values():
+        for task in dag.tasks.values():
+            if dice.random() < 0.35:
+                task.once_only = dice.choice(["never_redo", "message", "cursor"])
+            if task.once_only == "never_redo":
+                patterns.append(f"{dag.dag_id}*.{task.task_id}*")
+    return tuple(patterns)
+
+
 def _skip(dice, dags, dag, task):
     task.may_skip = True
 
