@@ -41,6 +41,7 @@ from dagctl.takeover.limits import recorded_defaults
 from dagctl.takeover.logs import LogCopier
 from dagctl.takeover.report import Report
 from dagctl.takeover.secrets import NamedValues, fernet_keys, named_values
+from dagctl.workers.fork_servers import ForkServers
 
 
 class Options(NamedTuple):
@@ -132,7 +133,9 @@ def _read_files(project: Project, values: NamedValues, database: AirflowDatabase
                 return granted(None)
         return answer_while_loading(None, request)
 
-    return Refresh(None, project.settings).run(project.fork_servers, project.clock, answer)
+    # A fork server keeps the settings that it started with, and the import may yet change them.
+    with closing(ForkServers(project.settings, str(project.folder))) as fork_servers:
+        return Refresh(None, project.settings).run(fork_servers, project.clock, answer)
 
 
 @contextmanager
