@@ -49,7 +49,11 @@ _COMMON = [
 
 
 def _of_changes(
-    *, note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `events` shows it.")] = None
+    *,
+    note: Annotated[str | None, option("--note", metavar="TEXT", help="Why; `events` shows it.")] = None,
+    check: Annotated[
+        bool, option("--check", help="With --tick: wait for this work, and exit 1 if it fails.")
+    ] = False,
 ) -> None:
     """Has the options of every command that changes something, which is one that has --dry-run."""
 
@@ -110,10 +114,10 @@ def add_command(app: typer.Typer, name: str, command: Callable[..., int | None])
     """A command takes the Session first, and may return an exit code."""
 
     own = inspect.signature(command).parameters
-    added = [one for one in _OF_CHANGES if "dry_run" in own and one.name not in own]
+    added = [one for one in _OF_CHANGES if "dry_run" in own and "check" not in own and one.name not in own]
 
     def run(invocation: Invocation, given: dict[str, Any]) -> None:
-        invocation.flags.note = given.get("note")
+        invocation.flags.note, invocation.flags.check = given.get("note"), bool(added and given["check"])
         for parameter in added:
             del given[parameter.name]
         raise typer.Exit(_run(command, invocation, given))
@@ -126,6 +130,8 @@ def _run(command: Callable[..., int | None], invocation: Invocation, given: dict
     try:
         if any(word != word.encode(errors="replace").decode() for word in sys.argv[1:]):
             raise Refused("An argument is not valid UTF-8. Check the terminal's encoding.")
+        if flags.check and not flags.tick:
+            raise Refused("--check judges the work that --tick does. Add --tick.")
         project = project or open_project(home=flags.home, dags=flags.dags, now=flags.now, on_message=_print)
         session = Session(project, flags, given.get("dag"))
         code = command(session, **given)

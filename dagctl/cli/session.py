@@ -11,7 +11,9 @@ import typer
 from dagctl.cli import output
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.model.records import Dag
+from dagctl.core.model.states import State
 from dagctl.core.text.commands import Command
+from dagctl.core.text.naming import cell_name, command_on, state_phrase
 from dagctl.project.choosing import check_choice
 from dagctl.project.destinations import idle_routes
 from dagctl.project.project import Project
@@ -31,6 +33,7 @@ class Flags(msgspec.Struct):
     json: bool = False
     tick: bool = False
     note: str | None = None
+    check: bool = False
 
 
 class Session:
@@ -39,7 +42,7 @@ class Session:
         self.project, self.flags, self._dag_id = project, flags, dag_id
         if flags.tick:
             require_owner(project.home)
-        # This is not zero if a signal stopped the tick that --tick asked for.
+        # This is not zero if a signal stopped the tick that --tick asked for, or --check found a failure.
         self.tick_exit_code = 0
         # This is true once the person has answered no.
         self.declined = False
@@ -110,10 +113,12 @@ class Session:
                     self._mention_new_store()
                     return
         with self.signed():
-            result = action(project.batches(preview=False))
+            result = action(batches := project.batches(preview=False))
         project.stop_revoked_tries()
         report(result, True)
-        if self.flags.tick:
+        if self.flags.check:
+            self._tick_and_check(batches)
+        elif self.flags.tick:
             self.tick_if_asked()
         else:
             with project.read() as reader:
@@ -139,6 +144,20 @@ class Session:
             from dagctl.scheduler.tick import Options
 
             self.tick_exit_code = tick_and_report(self.project, Options(), to_stderr=True)
+
+    def _tick_and_check(self, batches: Batches) -> None:
+        from dagctl.cli.ticking import tick_and_report
+        from dagctl.queries.asked_for import AskedFor
+        from dagctl.scheduler.tick import Options
+
+        work = AskedFor(self.project, batches)
+        code = tick_and_report(self.project, Options(stays_while=work.is_under_way), to_stderr=True)
+        with self.project.read() as reader:
+            if undone := work.undone(reader):
+                first = next((cell for cell in undone if cell.state is State.FAILED), undone[0])
+                message = f"The work was not done: {cell_name(first)} {state_phrase(first)}. See:"
+                output.error(message, self.project.shell(command_on("why", first)))
+        self.tick_exit_code = code or int(bool(undone))
 
     def _check_choice(self, reader: Reader) -> None:
         if self._filter:

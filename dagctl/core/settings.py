@@ -61,6 +61,8 @@ class Settings(Struct, frozen=True):
     # Absolute paths, once the command line has resolved them.
     home: str = ""
     dags: str = ""
+    # A dotenv file, whose variables DAG files and tasks get.
+    env_file: str = ""
     workers: Count = 32
     compat: Compat = "none"
     runtime: Literal["auto", "builtin", "airflow"] = "auto"

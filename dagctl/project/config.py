@@ -15,6 +15,7 @@ from dagctl.project import airflow_config
 from dagctl.project.locating import FILE_NAME, is_marked, project_around
 from dagctl.store.database import FILE_NAME as STORE_NAME
 from dagctl.store.database import Store
+from dagctl.system.environment import load_env_file
 
 _MAY_HOLD_TOKENS = ("notify", "notify_command", "ping_url", "routes")
 
@@ -58,6 +59,9 @@ def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
     """`dags` is left empty if nothing names it, since the store may remember it."""
     file = project / FILE_NAME
     given = [(str(file), name, value, project) for name, value in _read_file(file).items()]
+    in_file = next((value for _, name, value, _ in given if name == "env_file"), "")
+    if env_file := os.environ.get("DAGCTL_ENV_FILE") or checked_setting(str(file), "env_file", in_file):
+        load_env_file(project / os.path.expanduser(env_file))
     for name in SETTING_NAMES:
         if value := os.environ.get(variable := f"DAGCTL_{name.upper()}", "").strip():
             given.append((variable, name, value, Path()))
@@ -65,7 +69,7 @@ def read_settings(project: Path, flags: dict[str, str | None]) -> Settings:
     values: dict[str, Any] = {"home": str(project / ".dagctl")}
     for source, name, value, base in given:
         values[name] = checked_setting(source, name, value)
-        if name in ("home", "dags"):
+        if name in ("home", "dags", "env_file") and values[name]:
             values[name] = os.path.abspath(base / os.path.expanduser(values[name]))
     return with_airflow_config(Settings(**values), project, airflow_config.resolve(project))
 

@@ -32,6 +32,7 @@ from dagctl.store.database import FILE_NAME, Store, moment
 from dagctl.store.ledger import Ledger
 from dagctl.store.reader import Reader
 from dagctl.system.clock import Clock
+from dagctl.system.environment import task_environment
 
 if TYPE_CHECKING:
     from dagctl.executors.interface import Executor
@@ -303,7 +304,7 @@ class Project:
     def fork_servers(self) -> "ForkServers":
         from dagctl.workers.fork_servers import ForkServers
 
-        return ForkServers(self.settings, str(self.folder))
+        return ForkServers(self.settings, str(self.folder), task_environment(os.environ))
 
     @contextmanager
     def executor(self, *, clock_jumps: bool = False) -> Iterator["Executor"]:

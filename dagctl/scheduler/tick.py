@@ -3,7 +3,7 @@
 import gc
 import signal
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
@@ -41,6 +41,8 @@ class Options(NamedTuple):
     only_file: str | None = None
     tags: Collection[str] = ()
     owners: Collection[str] = ()
+    # The tick stays for as long as this returns True.
+    stays_while: Callable[[], bool] = bool
 
     @property
     def chosen(self) -> DagFilter:
@@ -222,7 +224,7 @@ class Tick:
         options = self._options
         if not self._starting or (self._executor.outage and not options.forever):
             return False
-        if self._awaits_files():
+        if self._awaits_files() or options.stays_while():
             return True
         dags = {dag.dag_id for dag in self.loop.planner.dags}
         others = any(handoff.dag_id in dags for handoff in self.loop.others_handoffs())

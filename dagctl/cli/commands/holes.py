@@ -55,8 +55,11 @@ def holes(
       dagctl holes --repair --tick
       dagctl holes billing send_invoice --accept --note "sent a credit note"
     """
-    if repair + accept + check > 1:
-        raise Refused("Give only one of --check, --repair and --accept.")
+    session.flags.check = repair and check and session.flags.tick
+    if repair + accept + (check and not session.flags.check) > 1:
+        raise Refused(
+            "Give only one of --check, --repair and --accept. With --tick, --check judges a --repair."
+        )
     if note is not None and not (accept or repair):
         raise Refused(
             "--note says why holes are accepted or repaired. Add --accept or --repair, or leave it out."

@@ -1,3 +1,5 @@
+import codecs
+import json
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -55,13 +57,14 @@ def logs(
             f"There is no try {try_number} of {cell_name(cell)}: its try number is {cell.try_number}."
         )
     chunks = log.chunks(follow=follow)
-    texts = (mask(unmarked(chunk.decode(errors="surrogateescape")), secrets) for chunk in chunks)
+    texts = (mask(unmarked(text), secrets) for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"))
     if session.flags.json:
-        text = "".join(texts).encode(errors="surrogateescape").decode(errors="replace")
-        output.document(
-            shapes.cell(CellRef.of(cell))
-            | {"try_number": log.attempt.number if log.attempt else 0, "log": text}
-        )
+        # The log may not fit in memory, so the document is written around it.
+        head = shapes.cell(CellRef.of(cell)) | {"try_number": log.attempt.number if log.attempt else 0}
+        output.raw(json.dumps(head | {"log": ""}, indent=2).removesuffix('"\n}'))
+        for text in texts:
+            output.raw(json.dumps(text.encode(errors="surrogateescape").decode(errors="replace"))[1:-1])
+        output.raw('"\n}\n')
     elif log.attempt is None:
         output.note(f"There is no log: {cell_name(cell)} {state_phrase(cell)}, with no try.")
     else:

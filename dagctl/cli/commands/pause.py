@@ -58,6 +58,7 @@ def _set(session: Session, chosen: DagChoice, *, paused: bool, dry_run: bool, ye
                     ledger.set_paused(dag, True)
                 elif changed[dag.dag_id]:
                     creation.unpause(ledger, dag)
+                    batches.dags_asked_for.add(dag.dag_id)
         # This makes a change to several DAGs ask first, as one to several cells does.
         batches.cells_changed += sum(changed.values())
         return changed

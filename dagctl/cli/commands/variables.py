@@ -1,6 +1,7 @@
 """`pools`, `variables` and `connections`, which differ only in what a value is."""
 
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -41,6 +42,9 @@ class _Kind:
     def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
         raise NotImplementedError
 
+    def exported(self, value: Any) -> object:
+        return value
+
 
 class _Pools(_Kind):
     kind, example, value_metavar = "pool", "database 4", "SLOTS"
@@ -55,6 +59,9 @@ class _Pools(_Kind):
 
     def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
         return {"name": name, "slots": value, "used": reader.view.usage.taken(Limit("pool", (name,), 0))}
+
+    def exported(self, value: Any) -> object:
+        return {"slots": -1 if value == 10**9 else value, "description": "", "include_deferred": False}
 
 
 class _Variables(_Kind):
@@ -87,6 +94,9 @@ class _Connections(_Kind):
             shape["extra"] = found.extra and masking.mask(found.extra, secrets)
         return shape
 
+    def exported(self, value: Any) -> object:
+        return json.loads(value)
+
 
 def _group(own: _Kind, about: str) -> typer.Typer:
     plural = f"{own.kind}s"
@@ -110,10 +120,10 @@ def _group(own: _Kind, about: str) -> typer.Typer:
     def set_one(
         session: Session,
         name: Name,
-        value: Annotated[str, argument(own.value_metavar, "Its value.")],
+        value: Annotated[str, argument(own.value_metavar, "Its value, or - to read it from standard input.")],
         dry_run: DryRun = False,
     ) -> None:
-        _put(session, own, {name: value}, dry_run=dry_run)
+        _put(session, own, {name: _typed() if value == "-" else value}, dry_run=dry_run, merging=True)
 
     def delete(session: Session, name: Name, dry_run: DryRun = False) -> None:
         if (own.kind, name) == ("pool", DEFAULT_POOL):
@@ -124,10 +134,28 @@ def _group(own: _Kind, about: str) -> typer.Typer:
 
     def import_file(
         session: Session,
-        file: Annotated[str, argument("FILE", "Airflow's JSON export.")],
+        file: Annotated[
+            str, argument("FILE", "Airflow's export: JSON, .yaml or .env. Or - for standard input.")
+        ],
         dry_run: DryRun = False,
     ) -> None:
-        _put(session, own, _read_export(Path(file)), dry_run=dry_run)
+        from dagctl.project.exports import read_export
+
+        _put(session, own, read_export(file), dry_run=dry_run)
+
+    def export(
+        session: Session, file: Annotated[str, argument("FILE", "Where to, or - for standard output.")]
+    ) -> None:
+        from dagctl.project.exports import write_export
+
+        session.project.require_outside_store(Path(file))
+        with session.project.read() as reader:
+            values = stored_values.everything(reader.store, own.kind)
+        write_export(file, {name: own.exported(value) for name, value in values.items()})
+        if file != "-" and session.flags.json:
+            output.document({"path": file, "exported": list(values)})
+        elif file != "-":
+            output.say(f"Wrote {count(len(values), own.kind)} to {file}.")
 
     def describe() -> None:
         pass
@@ -139,6 +167,12 @@ def _group(own: _Kind, about: str) -> typer.Typer:
         ("set", set_one, f"Create or change a {own.kind}.", own.example),
         ("delete", delete, f"Delete a {own.kind}.", name),
         ("import", import_file, f"Set all the {plural} in a file, or none of them.", f"{plural}.json"),
+        (
+            "export",
+            export,
+            f"Write the {plural}, unmasked, to a file that only you can read.",
+            f"{plural}.json",
+        ),
     ]
     describe.__doc__ = f"{about}\n\nExample:\n  dagctl {plural} set {own.example}"
     app = new_app(describe)
@@ -166,6 +200,28 @@ def _require(own: _Kind, name: str, values: dict[str, Any]) -> None:
         raise Refused(f"There is no {own.kind} {name} in the store.{suggestion(name, values)}")
 
 
+def _typed() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Value", hide_input=True, err=True))
+    try:
+        value = sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeDecodeError:
+        raise Refused("Standard input is not UTF-8, so nothing was set.") from None
+    if not value:
+        raise Refused("Standard input is empty, so nothing was set. For an empty value, give ''.")
+    return value
+
+
+def _with_kept_fields(session: Session, name: str, text: str) -> str | dict[str, Any]:
+    """JSON with no conn_type changes only the fields that it names."""
+    fields = json.loads(text) if text.lstrip().startswith("{") else None
+    if fields is None or fields.get("conn_type") or fields.get("uri"):
+        return text
+    with session.project.read() as reader:
+        known = stored_values.connection(reader.store, name)
+    return {**(msgspec.structs.asdict(known) if known else {}), **fields}
+
+
 def _table(shapes: list[dict[str, Any]]) -> str:
     keys = [key for key in shapes[0] if any(shape[key] is not None for shape in shapes)]
     return output.table(
@@ -174,13 +230,21 @@ def _table(shapes: list[dict[str, Any]]) -> str:
 
 
 def _put(
-    session: Session, own: _Kind, given: dict[str, Any], *, dry_run: bool, deleting: bool = False
+    session: Session,
+    own: _Kind,
+    given: dict[str, Any],
+    *,
+    dry_run: bool,
+    deleting: bool = False,
+    merging: bool = False,
 ) -> None:
     values: dict[str, str | int | None] = {}
     for name, value in given.items():
         try:
             if not name.strip() or not name.isprintable():
                 raise ValueError("a name must be printable, and not empty")
+            if merging and own.kind == "connection":
+                value = _with_kept_fields(session, name, value)
             values[name] = None if deleting else own.stored(value)
         except ValueError as error:
             raise Refused(f"The {own.kind} {name} was not set, nor any other: {error}.") from None
@@ -208,24 +272,6 @@ def _put(
         output.say(f"{f'Would have {action}' if dry_run else action.capitalize()} {what}{slots}.")
     if not dry_run:
         session.tick_if_asked()
-
-
-def _read_export(path: Path) -> dict[str, Any]:
-    try:
-        # Given bytes, json also reads a BOM and UTF-16.
-        export = json.loads(path.read_bytes())
-        json.dumps(export, ensure_ascii=False).encode()
-    except OSError as error:
-        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise Refused(
-            f"{path} is not JSON in UTF-8: {error}. Export it from Airflow with --file-format json."
-        ) from None
-    if not isinstance(export, dict):
-        raise Refused(
-            f"{path} must hold one JSON object, with an entry for each name, as Airflow's export does."
-        )
-    return export
 
 
 pools = _group(_Pools(), "List and change pools, which limit how many cells run at once.")

@@ -29,6 +29,8 @@ def connection_from_fields(fields: dict[str, Any]) -> ConnectionInfo:
     if fields.get("uri"):
         return _from_uri(fields["uri"])
     given = {name: value for name, value in fields.items() if name != "conn_id" and value != ""}
+    if "extra_dejson" in given:
+        given["extra"] = given.pop("extra_dejson")
     if isinstance(given.get("extra"), dict):
         given["extra"] = json.dumps(given["extra"])
     if isinstance(given.get("conn_type"), str):

@@ -22,6 +22,7 @@ from dagctl.protocol.messages import Answer, Assignment, Finish, Outcome, Start
 from dagctl.runtimes.files import folder_of
 from dagctl.system.airflow_options import is_local
 from dagctl.system.clock import Clock
+from dagctl.system.environment import task_environment
 from dagctl.workers.fork_servers import ForkServers
 
 _CUT_OFF = Answer(refusal="This try has been stopped, or its worker has lost the broker.")
@@ -76,7 +77,7 @@ class Relay:
         if settings != self._settings:
             self._close_executor()
             self._settings, self._broker = settings, Broker(settings)
-            self._fork_servers = ForkServers(settings, self._folder, self._environment)
+            self._fork_servers = ForkServers(settings, self._folder, task_environment(self._environment))
             self._executor = LocalExecutor(
                 self._fork_servers, self._clock, "dagctl.executors.celery.forwarder"
             )

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from dagctl.core.model.records import Dag
+from dagctl.core.model.states import State
 from dagctl.core.settings import Settings
 from dagctl.store import locks
 from dagctl.store.database import Store
@@ -26,6 +27,9 @@ class Batches:
         self._store, self._settings, self._clock, self._simulated = store, settings, clock, simulated
         self.preview = preview
         self.cells_changed = 0
+        # The work that the change has asked for: task ids by the id of their run, and whole DAGs.
+        self.tasks_asked_for: dict[int, set[str]] = {}
+        self.dags_asked_for: set[str] = set()
 
     @contextmanager
     def planning(self) -> Iterator[Ledger]:
@@ -43,6 +47,9 @@ class Batches:
             yield ledger
             if self._simulated:
                 self._store.set_meta("clock", ledger.now.isoformat())
+        for one in ledger.changes:
+            if one.cell and one.new == State.NONE:
+                self.tasks_asked_for.setdefault(one.run.id, set()).add(one.cell.task_id)
         self.cells_changed += len({one.cell for one in ledger.changes if one.cell}) + ledger.cells_deleted
 
     def holding(self, dag: Dag, batch_count: int) -> AbstractContextManager[None]:

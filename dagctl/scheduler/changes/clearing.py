@@ -45,7 +45,7 @@ def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> 
 def tasks_asked_for(selection: Selection) -> set[str]:
     """Returns the tasks whose once-only cells a clear may run again."""
     graph = selection.dag.graph
-    named = [task_id for task_id in selection.task_ids or () if task_id in graph.tasks]
+    named = [task_id for task_id in selection.by_name if task_id in graph.tasks]
     below = graph.below(named) if selection.downstream else ()
     return {*selection.by_name, *below, *(graph.above(named) if selection.upstream else ())}
 

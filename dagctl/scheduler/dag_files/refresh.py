@@ -76,6 +76,7 @@ class Refresh:
         # Only ticks follow these, so that a command in a shell with other variables moves no schedule.
         surroundings = store and store.meta("values_changed"), airflow_environment, settings.airflow
         self._tick_context = digest_of(ascii(surroundings))
+        self._tick_context += stamp(settings.env_file)
         self._stamp = cache(stamp)
         self.paths = list(only or list_files(settings))
         self._deleted = set() if only else self.reports.keys() - set(map(_printable, self.paths))

@@ -1,0 +1,44 @@
+"""The environment that DAG files and tasks get."""
+
+import io
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from dagctl.core.errors import Refused
+
+
+def task_environment(given: Mapping[str, str]) -> dict[str, str]:
+    """The programs that were installed with dagctl come first, as in an activated environment."""
+    folders, own = given.get("PATH", os.defpath).split(os.pathsep), sysconfig.get_path("scripts")
+    # The system's own folder must not be put ahead of one that the user has chosen.
+    if sys.prefix != sys.base_prefix or own not in folders:
+        folders = [own, *(folder for folder in folders if folder != own)]
+    return {**given, "PATH": os.pathsep.join(folders)}
+
+
+@cache
+def load_env_file(path: Path) -> None:
+    """A variable that is already set keeps its value, except PATH, which always is."""
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    try:
+        text = path.read_text("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        why = getattr(error, "strerror", "it is not UTF-8")
+        raise Refused(
+            f"The env_file {path} cannot be read: {why}. Mend it, or take the setting out."
+        ) from None
+    for line in parse_stream(io.StringIO(text)):
+        if line.error or (line.key and (line.value is None or "\0" in line.original.string)):
+            blank = line.original.string.count("\n") - line.original.string.lstrip().count("\n")
+            raise Refused(
+                f"{path}, line {line.original.line + blank}: write it as NAME=value, with any quote closed."
+            )
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        if name == "PATH" or name not in os.environ:
+            os.environ[name] = value or ""
