@@ -91,3 +91,10 @@ def to_boolean(astring: str | None) -> bool:
 
 def get_hostname() -> str:
     return os.uname().nodename
+
+
+def get_attr_renderer() -> dict[str, Callable[[Any], str]]:
+    """Operators look in this for a way to highlight a field on a web page."""
+    return dict.fromkeys(
+        ("bash", "hql", "json", "md", "mysql", "postgresql", "py", "sql", "tsql", "yaml"), str
+    )

@@ -256,7 +256,6 @@ def test_old_amazon_and_sftp_forms_move_a_file(project, aws, sftp, tmp_path):
 
 def test_a_file_of_old_forms_is_plain(project):
     project.dag("""
-        from airflow.configuration import conf
         from airflow.operators.docker_operator import DockerOperator
         from airflow.operators.postgres_operator import PostgresOperator
         from airflow.providers.http.operators.http import SimpleHttpOperator
@@ -268,7 +267,7 @@ def test_a_file_of_old_forms_is_plain(project):
 
         with DAG("d", schedule=None, default_args={"postgres_conn_id": "db"}):
             PostgresOperator(task_id="a", sql="SELECT 1")
-            SimpleHttpOperator(task_id="b", endpoint=conf.get("kubernetes", "namespace"))
+            SimpleHttpOperator(task_id="b", endpoint="orders")
             DockerOperator(task_id="c", image="i", auto_remove=True)
             Alert(task_id="d")
             SlackWebhookOperator.partial(task_id="e", http_conn_id="slack").expand(message=["m"])

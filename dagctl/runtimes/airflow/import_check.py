@@ -20,10 +20,10 @@ _TRIAL_SECONDS = 5
 
 @cache
 def import_problem(module: str, name: str | None) -> Problem | None:
-    if table.is_builtin(module, name) or _is_plainly_there(module, name):
-        return None
     if problem := removal(module, name):
         return problem
+    if table.is_builtin(module, name) or _is_plainly_there(module, name):
+        return None
     if (package := package_for(module, name)) and not any(distributions(name=package)):
         return Problem(
             f"{f'{module}.{name}' if name else module} needs {package}, which is not installed.", (package,)

@@ -9,6 +9,7 @@ from typing import Any
 from airflow import sdk
 from airflow.sdk import Asset, Connection, Variable
 from airflow.sdk.bases import decorator, operator
+from airflow.sdk.definitions._internal.contextmanager import DagContext, TaskGroupContext
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 
 from dagctl.sdk import connections, variables
@@ -44,6 +45,7 @@ def install() -> None:
     task = decorator._TaskDecorator
     task.__attrs_post_init__ = _translating_decorator(task.__attrs_post_init__)
     decorator.DecoratedOperator.__init__ = _taking_old_context_keys(decorator.DecoratedOperator.__init__)
+    operator.BaseOperatorMeta._apply_defaults = _sparing_strict(operator.BaseOperatorMeta._apply_defaults)
     Asset.__init__ = _taking_extra_second(Asset.__init__)
     Variable.get = _taking_default_var(Variable.get)
     for name in ("setdefault", "update"):
@@ -58,6 +60,9 @@ def install() -> None:
 
 def adapt_classes(module: ModuleType) -> None:
     """Makes the module's classes take their old arguments."""
+    if module.__name__ == "airflow.providers.standard.sensors.external_task":
+        sensor, poke = module.ExternalTaskSensor, module.ExternalTaskSensor.poke
+        sensor.poke = wraps(poke)(lambda self, context, session=None: poke(self, context))
     for name in RULES.keys() - {"DAG"}:
         cls = vars(module).get(name)
         if isinstance(cls, type) and cls not in _adapted:
@@ -85,6 +90,27 @@ def _translating(owner: str, make: Callable[..., None]) -> Callable[..., None]:
     # Airflow draws the edges of a task's arguments only if this is the function that the class defined.
     init.__wrapped__ = getattr(make, "__wrapped__", make)
     return init
+
+
+def _sparing_strict(apply_defaults: Callable[[Any], object]) -> object:
+    """Airflow 3 hands every constructor the open DAG and group, even one that cannot take them."""
+
+    def apply(make: Callable[..., None]) -> object:
+        parameters = inspect.signature(make).parameters
+        if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+            return apply_defaults(make)
+
+        @wraps(make)
+        def init(self: Any, **kwargs: Any) -> None:
+            dag = DagContext.get_current()
+            for name, value in (("dag", dag), ("task_group", dag and TaskGroupContext.get_current(dag))):
+                if name not in parameters and kwargs.get(name) is value:
+                    kwargs.pop(name, None)
+            make(self, **kwargs)
+
+        return apply_defaults(init)
+
+    return staticmethod(apply)
 
 
 def _translate_early(cls: type, arguments: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import dagctl.sdk as ours
 from dagctl.runtimes.airflow import legacy, messaging
-from dagctl.runtimes.compat import table
+from dagctl.runtimes.compat import importer, table
 from dagctl.runtimes.compat.finder import Finder, fetch
 
 _Patch = Callable[[ModuleType], None]
@@ -56,11 +56,16 @@ class _AirflowFinder(Finder):
                     if spec.loader:
                         spec.loader = _Completing(spec.loader)  # type: ignore[assignment]
                     return spec
-        return super().find_spec(name)
+        # A provider would take a module of Airflow 2 as a sign that it runs on that version.
+        return (
+            None
+            if _is_wanted(name) and _is_derived(name) and importer.is_airflow()
+            else super().find_spec(name)
+        )
 
     def complete(self, module: ModuleType) -> None:
         _completed.add(module.__name__)
-        if table.is_builtin(module.__name__) or module.__name__ in table.modules("airflow"):
+        if table.is_builtin(module.__name__) or module.__name__ in table.packages("airflow"):
             super().complete(module)
         for patch in _patches_for(module.__name__):
             patch(module)
@@ -90,6 +95,10 @@ def _complete_modules(names: list[str]) -> None:
         module = sys.modules[name]
         if name not in _completed and not getattr(module.__spec__, "_initializing", False):
             _finder.complete(module)
+
+
+def _is_derived(module: str) -> bool:
+    return not any(f"{path}.".startswith(f"{module}.") for path in table.modules("airflow"))
 
 
 def _is_wanted(module: str) -> bool:

@@ -70,9 +70,12 @@ class BuiltinRuntime:
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         if table.is_builtin(module, name):
-            return None
+            return removal(module, name)
         should_install = self._settings.runtime == "auto" and not import_hook.airflow_may_be_used
-        return removal(module, name) or without_airflow(module, name, should_install=should_install)
+        if problem := removal(module, name):
+            # Airflow's runtime at least imports the name, which is enough for a file that does not use it.
+            return problem._replace(needs_airflow=True)
+        return without_airflow(module, name, should_install=should_install)
 
     def warm_up(self) -> None:
         from dagctl.runtimes.builtin.attempt import do_assignment

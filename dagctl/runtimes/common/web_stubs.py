@@ -32,8 +32,15 @@ class _Stub(ModuleType):
 
     __getitem__ = __or__ = __ror__ = __call__
 
+    def __iter__(self) -> Iterator[object]:
+        """Without this, `in` would ask for one item after another and never end."""
+        return iter(())
+
     def __mro_entries__(self, bases: object) -> tuple[()]:
         return ()
+
+
+WEB_PART = _Stub("web_part")
 
 
 class _StubFinder:

@@ -4,10 +4,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import ModuleType
 
 from dagctl.core.settings import RuntimeName
-from dagctl.runtimes.compat import table
+from dagctl.runtimes.compat import importer, stand_ins, table
 
 
 class Finder:
@@ -29,7 +30,8 @@ class Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         names = table.modules(self.runtime).get(module.__name__, {})
-        vars(module)["__all__"] = sorted(name for name, now in names.items() if isinstance(now, table.Moved))
+        listed = names or table.derived(module.__name__, self.runtime)
+        vars(module)["__all__"] = sorted(name for name, now in listed.items() if isinstance(now, table.Moved))
         self.complete(module)
 
     def complete(self, module: ModuleType) -> None:
@@ -39,6 +41,10 @@ class Finder:
         def get(name: str) -> object:
             now = table.look_up(path, name, self.runtime)
             is_module = f"{path}.{name}" in table.packages("builtin")
+            is_derived = name in table.derived(path, self.runtime)
+            # Airflow and its providers probe for old names to learn which version they run on.
+            if (is_derived or isinstance(now, table.Removed)) and importer.is_airflow():
+                now = None
             if own_getattr:
                 try:
                     return own_getattr(name)
@@ -46,8 +52,13 @@ class Finder:
                     if now is None and not is_module:
                         raise
             if isinstance(now, table.Removed):
-                # `from ... import` would replace the text of an AttributeError with its own.
-                raise ImportError(f"{path}.{name} was removed. {now.advice}")
+                if importer.has_fallback():
+                    raise ImportError(f"{path}.{name} was removed. {now.advice}")
+                return stand_ins.removed(f"{path}.{name}", now.advice)
+            if isinstance(now, table.Made):
+                return stand_ins.make(name, now)
+            if now and is_derived:
+                return fetch(f"{path}.{name}", now)
             if now:
                 vars(module)[name] = value = fetch(f"{path}.{name}", now)
                 return value
@@ -63,8 +74,10 @@ class Finder:
 
 
 def fetch(old: str, now: table.Moved) -> object:
+    if not now.name:
+        return import_module(now.module)
     try:
-        home = __import__(now.module, fromlist=[now.name])
+        home = __import__(now.module, fromlist=now.name.split(".")[:1])
     except ModuleNotFoundError as error:
         missing = error.name or ""
         if not table.is_provider(missing):
@@ -73,6 +86,6 @@ def fetch(old: str, now: table.Moved) -> object:
         package = table.package_of(now.module if now.module.startswith(f"{missing}.") else missing)
         message = f"{old} needs a provider that is not installed. Run: pip install {package}"
         raise ModuleNotFoundError(message) from None
-    if not hasattr(home, now.name):
+    if not hasattr(home, now.name.partition(".")[0]):
         raise ImportError(f"{old} became {now.module}.{now.name}, which the installed provider lacks.")
-    return getattr(home, now.name)
+    return attrgetter(now.name)(home)

@@ -15,17 +15,29 @@ DATABASE_SETUP = ("initdb", "resetdb", "upgradedb")
 
 
 class Moved(NamedTuple):
-    """A name that is served from another place."""
+    """A name that is served from another place. With no name, it stands for that module."""
 
     module: str
     name: str
 
 
 class Removed(NamedTuple):
-    """A name that is not served. The advice is a sentence that says what to use."""
+    """A name that imports, and raises on use. The advice is a sentence that says what to do."""
 
     advice: str
 
+
+class Made(NamedTuple):
+    """A name made on demand: a `constant`, or an `exception` or `warning` never raised."""
+
+    kind: str
+    detail: str
+
+
+_ADVICE = {
+    "database": "It worked on Airflow's database. Use Variable, BaseHook.get_connection or ti.xcom_pull.",
+    "internal": "It was internal to Airflow 2. Remove the code that uses it, or write your own.",
+}
 
 # None stands for a name that is only where Airflow itself has it.
 Names = dict[str, Moved | Removed | None]
@@ -52,15 +64,33 @@ def packages(runtime: RuntimeName) -> frozenset[str]:
 
     An optional provider's own package never counts, since only installing the provider supplies it.
     """
-    paths = {path.rsplit(".", depth)[0] for path in modules(runtime) for depth in range(path.count(".") + 1)}
+    own = [*modules(runtime), *_derived_rows(runtime)]
+    paths = {path.rsplit(".", depth)[0] for path in own for depth in range(path.count(".") + 1)}
     if runtime == "builtin":
         return frozenset(paths)
     return packages("builtin") | {path for path in paths if not is_provider(path)}
 
 
-def look_up(module: str, name: str, runtime: RuntimeName) -> Moved | Removed | None:
-    now = modules(runtime).get(module, {}).get(name)
+def look_up(module: str, name: str, runtime: RuntimeName) -> Moved | Removed | Made | None:
+    names = modules(runtime).get(module, {})
+    now = names[name] if name in names else derived(module, runtime).get(name)
     return None if now == (module, name) else now
+
+
+@cache
+def derived(module: str, runtime: RuntimeName) -> dict[str, Moved | Removed | Made]:
+    """Returns the rest of the names that the module had in Airflow 2."""
+    found: dict[str, Moved | Removed | Made] = {}
+    for entry in _derived_rows(runtime).get(module, "").split():
+        name, _, meaning = entry.partition("=")
+        first, colon, second = meaning.partition(":")
+        if first == "!removed":
+            found[name] = Removed(_ADVICE[second])
+        elif first.startswith("!"):
+            found[name] = Made(first[1:], second)
+        else:
+            found[name] = Moved(_full(first), second if colon else name)
+    return found
 
 
 def home_of(name: str, runtime: RuntimeName) -> Moved | None:
@@ -72,7 +102,8 @@ def is_builtin(module: str, name: str | None = None) -> bool:
     """Returns whether the builtin runtime, and so also the other, serves the import."""
     if name is None:
         return module in packages("builtin")
-    return name in modules("builtin").get(module, ()) or f"{module}.{name}" in packages("builtin")
+    is_listed = name in modules("builtin").get(module, ()) or name in derived(module, "builtin")
+    return is_listed or f"{module}.{name}" in packages("builtin")
 
 
 def is_provider(module: str) -> bool:
@@ -92,6 +123,17 @@ def package_of(module: str, name: str = "") -> str | None:
 def _homes(runtime: RuntimeName) -> dict[str, Moved]:
     rows = (row for used_by, row in _rows("homes.txt") if used_by in (runtime, "both"))
     return {name: home for row in rows for name, home in _moves(row)}
+
+
+@cache
+def _derived_rows(runtime: RuntimeName) -> dict[str, str]:
+    """Leaves the rows as text, since a file needs few of their thousands of names."""
+    found: dict[str, str] = {}
+    for used_by, row in _rows("derived.txt"):
+        if used_by in (runtime, "both"):
+            module, _, entries = row.partition(" ")
+            found[_full(module)] = f"{found.get(_full(module), '')} {entries}"
+    return found
 
 
 def _moves(row: str) -> Iterator[tuple[str, Moved]]:

@@ -73,7 +73,7 @@ class ExternalTaskSensor(DeferrableSensor):
         if unknown := [str(state) for state in named if state not in known]:
             raise ValueError(f"{'A task' if targets else 'A run'} is never {' or '.join(unknown)}")
 
-    def poke(self, context: Context) -> bool:
+    def poke(self, context: Context, session: object = None) -> bool:
         gateway, watch = current.require_gateway(), self.waits_for(context)
         context["ti"].built_on = watch
         if not watch.logical_dates:

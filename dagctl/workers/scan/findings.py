@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from dagctl.runtimes.common.web_stubs import is_stubbed
 from dagctl.runtimes.compat.locating import local_source, locate
+from dagctl.runtimes.compat.problems import removal
 from dagctl.runtimes.files import stamp
 from dagctl.runtimes.interface import Problem, Runtime
 from dagctl.workers.scan.outline import Import, Outline, Scope
@@ -118,7 +119,9 @@ class Scan:
                 continue
             if top == "airflow":
                 if problem := self._runtime.import_problem(each.module, each.name):
-                    yield each.line, each.scope, problem
+                    # A removed name imports, and fails only where it is used.
+                    is_sure = each.scope.at_import and problem != removal(each.module, each.name)
+                    yield each.line, each.scope._replace(at_import=is_sure), problem
             elif top and not path_changes and top not in sys.modules and not locate(top):
                 yield each.line, each.scope, Problem(f"No module named {top!r} is installed.")
 

@@ -7,6 +7,8 @@ from airflow.providers.http.operators.http import HttpOperator
 
 
 class SimpleHttpOperator(HttpOperator):  # type: ignore[misc]
+    template_fields = ("endpoint", "data", "headers")
+
     @property
     def hook(self) -> Any:
         """Returns an HttpHook whatever the connection's type is, while HttpOperator goes by the type."""

@@ -8,6 +8,11 @@ from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from dagctl.runtimes.airflow.legacy.arguments import OldAttribute
 
 
+class _RendersOnlySql(SQLExecuteQueryOperator):  # type: ignore[misc]
+    template_fields: Sequence[str] = ("sql",)
+    template_ext = (".sql",)
+
+
 class PostgresOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
     postgres_conn_id = OldAttribute("conn_id")
 
@@ -26,55 +31,58 @@ class PostgresOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
 
 
 class MySqlOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+    template_fields = ("sql", "parameters")
     mysql_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, mysql_conn_id: str = "mysql_default", **kwargs: Any) -> None:
         super().__init__(conn_id=mysql_conn_id, **kwargs)
 
 
-class MsSqlOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class MsSqlOperator(_RendersOnlySql):
     mssql_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, mssql_conn_id: str = "mssql_default", **kwargs: Any) -> None:
         super().__init__(conn_id=mssql_conn_id, **kwargs)
 
 
-class SqliteOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class SqliteOperator(_RendersOnlySql):
     sqlite_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, sqlite_conn_id: str = "sqlite_default", **kwargs: Any) -> None:
         super().__init__(conn_id=sqlite_conn_id, **kwargs)
 
 
-class OracleOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class OracleOperator(_RendersOnlySql):
+    template_fields = ("parameters", "sql")
     oracle_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, oracle_conn_id: str = "oracle_default", **kwargs: Any) -> None:
         super().__init__(conn_id=oracle_conn_id, **kwargs)
 
 
-class JdbcOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class JdbcOperator(_RendersOnlySql):
     jdbc_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, jdbc_conn_id: str = "jdbc_default", **kwargs: Any) -> None:
         super().__init__(conn_id=jdbc_conn_id, **kwargs)
 
 
-class VerticaOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class VerticaOperator(_RendersOnlySql):
     vertica_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, vertica_conn_id: str = "vertica_default", **kwargs: Any) -> None:
         super().__init__(conn_id=vertica_conn_id, **kwargs)
 
 
-class RedshiftSQLOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class RedshiftSQLOperator(_RendersOnlySql):
+    template_fields = ("sql", "conn_id")
     redshift_conn_id = OldAttribute("conn_id")
 
     def __init__(self, *, redshift_conn_id: str = "redshift_default", **kwargs: Any) -> None:
         super().__init__(conn_id=redshift_conn_id, **kwargs)
 
 
-class SnowflakeOperator(SQLExecuteQueryOperator):  # type: ignore[misc]
+class SnowflakeOperator(_RendersOnlySql):
     snowflake_conn_id = OldAttribute("conn_id")
 
     def __init__(
