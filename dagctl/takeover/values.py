@@ -12,7 +12,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from dagctl.core.model.json_values import json_object
-from dagctl.workers.importing import module_name
+from dagctl.workers.module_names import module_name
 
 _PICKLE_START = b"\x80"
 # Airflow makes up a module's name for each DAG file, from a hash of its path and from its stem.

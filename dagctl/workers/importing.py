@@ -1,10 +1,8 @@
 """Runs a DAG file as a module, and leaves the process as it was for the next file."""
 
 import os
-import re
 import sys
 import traceback
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -28,6 +26,7 @@ from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.runtimes.files import folder_of, import_folders, is_installed, stamp
 from dagctl.runtimes.interface import Failure, InvalidDag, NeedsAirflow, Runtime
 from dagctl.workers.messages import Loaded
+from dagctl.workers.module_names import module_name
 from dagctl.workers.scan.skimming import is_suspect
 
 _stamps: dict[str, str] = {}
@@ -212,11 +211,6 @@ class Importer:
         if file != path:
             where += f" (in {file}, line {line})"
         return Failure(file, line, where, error)
-
-
-def module_name(path: str) -> str:
-    stem = re.sub(r"\W", "_", os.path.basename(path)[:-3])
-    return f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_{stem}"
 
 
 def _cause(error: BaseException) -> str:

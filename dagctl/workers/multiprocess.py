@@ -18,7 +18,8 @@ from dagctl.protocol.client import Gateway
 from dagctl.protocol.transport import SocketTransport, StandIn
 from dagctl.runtimes.interface import Runtime, create_runtime
 from dagctl.system.clock import Clock
-from dagctl.workers.importing import Importer, module_name
+from dagctl.workers.importing import Importer
+from dagctl.workers.module_names import module_name
 
 _SPAWN = "multiprocessing.spawn"
 
