@@ -141,7 +141,7 @@ def test_a_secrets_backend_serves_a_file_with_no_provider_which_is_then_not_plai
     [log] = project.home.rglob("work*.log")
     assert "The password is ***" in log.read_text()
     [file] = project.json("check")["files"]
-    assert "secrets backend" in json.dumps(file)
+    assert (file["runtime"], file["plain"]) == ("airflow", False)
 
 
 @pytest.fixture

@@ -9,9 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from tests.simulation.history import History
+from tests.simulation.linked.deploys import DeployHistory
 from tests.simulation.linked.history import LinkedHistory, OnceOnlyHistory, PlainHistory
 
-KINDS = {"rules": History, "linked": LinkedHistory, "plain": PlainHistory, "once-only": OnceOnlyHistory}
+KINDS = {
+    "rules": History,
+    "linked": LinkedHistory,
+    "plain": PlainHistory,
+    "once-only": OnceOnlyHistory,
+    "deploys": DeployHistory,
+}
 
 
 def failure(kind, seed):

@@ -32,7 +32,8 @@ Cell = namedtuple(
 
 
 def cells_where(store, condition, *values):
-    sql = f"SELECT {', '.join(Cell._fields)} FROM cell WHERE {condition} ORDER BY id"
+    marked = "ending IS 'marked' OR ending IS 'cancelled' AS marked"
+    sql = f"SELECT {', '.join(Cell._fields[:-1])}, {marked} FROM cell WHERE {condition} ORDER BY id"
     return [Cell(*row) for row in store.rows(sql, *values)]
 
 

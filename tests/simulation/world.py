@@ -75,6 +75,8 @@ class World:
         self.tick_store = QuickStore(home)
         self.workers = Workers()
         self.story = []
+        # The digests of the files that every try imports.
+        self.code = {}
         self.new_tick()
 
     def now(self):
@@ -114,7 +116,7 @@ class World:
     def start(self, token):
         """Returns the assignment, if the try was granted."""
         self.workers.sent.remove(token)
-        answer = self.ask(token, Start("claim", 1, "here"))
+        answer = self.ask(token, Start("claim", 1, "here", self.code))
         assignment = msgspec.json.decode(answer.value, type=Assignment | None)
         if assignment:
             self.workers.running[token] = assignment

@@ -9,9 +9,14 @@ from tests.simulation.linked.books import first_id
 class Economy:
     """Is made just before the repair, and is checked once the work has ended."""
 
-    def __init__(self, store, books, values):
+    def __init__(self, store, books, values, faulty=()):
         self._store, self._books, self._values = store, books, values
-        self._sound = set(books.cells("success")) - books.marked - set(self._triggers_with_outdated_runs())
+        self._sound = (
+            set(books.cells("success"))
+            - books.marked
+            - set(faulty)
+            - set(self._triggers_with_outdated_runs())
+        )
         self._tries = Counter({key: len(starts) for key, starts in books.began.items()})
         self._failures = books.failures.copy()
         self._triggers = {run: key for run, key in books.trigger_of.items() if run not in books.pruned}

@@ -53,6 +53,8 @@ class Tries:
         self.broken = set()
         # While this is set, a sensor whose run does not exist times out, as with `soft_fail`.
         self.out_of_patience = False
+        # Returns the digests of the files that a cell's task loads.
+        self.loaded_by = lambda key: {}
 
     def start(self, token):
         assignment, books = self._world.start(token), self._books
@@ -194,7 +196,7 @@ class Tries:
         key = self._tries[token].key
         self._books.touch(key)
         self._books.failures[key] += outcome is None or outcome.kind in ("error", "failed")
-        state = self._world.end(token, outcome)
+        state = self._world.end(token, outcome and msgspec.structs.replace(outcome, code=self.loaded_by(key)))
         if self._books.task(key).once_only:
             self._books.read_states()
         return state

@@ -24,6 +24,8 @@ def rules_out(value, task_id):
 class Values:
     def __init__(self, books):
         self._books = books
+        # What the code of a task does to its value. It is the same for all sound code.
+        self.bug_in = lambda key: ()
 
     def above(self, key):
         return self._books.cells_of(*key.run, self._books.task(key).upstream)
@@ -63,7 +65,7 @@ class Values:
     def read_at_start(self, key, conf):
         books = self._books
         given = conf.get("value", books.handed.get(books.trigger_of.get(key.run)))
-        return digest(key, books.sources[key], given, self._data(self.inputs(key)))
+        return digest(key, books.sources[key], given, self._data(self.inputs(key)), *self.bug_in(key))
 
     def read_at_end(self, key, at_start):
         return digest(at_start, self._data(self.awaited(key)))
