@@ -133,8 +133,8 @@ class Checks:
         connection.set_trace_callback(None)
         # A DAG at max_active_runs keeps its first overdue time, where a new planner notes the latest.
         later = [dag for dag, due in self._overdue_dags(ledger.view).items() if overdue.get(dag, due) != due]
-        # Each such write also changes the DAG's revision.
-        assert connection.total_changes == before + 2 * len(later), (
+        # That may lengthen the stretch that it passes over, and each write changes the DAG's revision.
+        assert not changes and connection.total_changes <= before + 4 * len(later), (
             f"a fresh planner has work: {changes or [sql for sql in statements if 'SELECT' not in sql]}"
         )
 

@@ -26,6 +26,10 @@ def empty_store():
         return Path(home, FILE_NAME).read_bytes()
 
 
+def _place(cell):
+    return cell["dag_id"], cell["task_id"], cell["run_id"]
+
+
 class History:
     def __init__(self, seed, home):
         home.mkdir(exist_ok=True)
@@ -106,7 +110,11 @@ class History:
             self.drain()
             cells = self.world.command("dagctl why")["cells"]
             if not self.world.store.value("SELECT count(*) FROM run WHERE state IN ('queued', 'running')"):
-                assert all(map(self._withholds_an_asset, cells)), f"no run is live, yet why lists {cells}"
+                owed = {_place(hole) for hole in self.world.command("dagctl holes")["holes"]}
+                unowed = [
+                    one for one in cells if one["state"] not in rules.BROKEN and _place(one) not in owed
+                ]
+                assert not unowed, f"no run is live, yet why lists {unowed}"
                 return
             fixes = [cause["fix"] for cell in cells for cause in cell["root_causes"] if cause["fix"]]
             if not fixes and self.world.store.value("SELECT max(run_after) > ? FROM run", self.world.time):
@@ -116,11 +124,6 @@ class History:
             for fix in dict.fromkeys(fixes):
                 assert self.world.command(fix) is not None, "a fix was refused"
         raise AssertionError("why's fixes never end")
-
-    def _withholds_an_asset(self, cell):
-        """`why` also lists the failed cells whose assets another DAG is waiting for."""
-        task = rules.task_named(self.specs[cell["dag_id"]], cell["task_id"])
-        return cell["state"] in rules.BROKEN and task.outlets
 
     def unpause(self):
         paused = self.world.store.column("SELECT dag_id FROM dag WHERE paused")
@@ -134,6 +137,14 @@ class History:
         holes = self.repair()
         # A repair cannot foresee that a producer will make no event. Its consumer takes a second one.
         if holes and {(hole["dag_id"], hole["run_id"]) for hole in holes} <= self.runs_left_without_event():
+            holes = self.repair()
+        # What a person has marked is redone only by a clear that names it, which may leave more to repair.
+        for _ in range(20):
+            if not (choices := self.world.command("dagctl holes")["choices"]):
+                break
+            for choice in choices:
+                assert self.world.command(choice["do"]) is not None, "a choice was refused"
+            self.follow_why()
             holes = self.repair()
         assert holes == [], f"the repair left holes: {holes}"
 

@@ -23,7 +23,7 @@ class DeployHistory(PlainHistory):
         self.values.bug_in = lambda key: ("bug",) * ("bug" in self.library(key).read_text())
 
     def make_random_moves(self):
-        self.go_on()
+        self.drain()
         self.before = {key: len(starts) for key, starts in self.books.began.items()}
         self.tax.write_text("a bug")
         self.go_on()
