@@ -6,6 +6,7 @@ from tests.project import ROOT
 
 KIT = ROOT / "tests" / "conformance"
 CASES = sorted(file.parent.name for file in KIT.glob("cases/*/case.toml"))
+AIRFLOW_2 = [case for case in CASES if case.startswith("airflow2-")]
 # The default suite plays these. CI plays all, and these also on the other runtime, executor and start method.
 SAMPLE = """
     data-variables data-xcom-value-types flow-branch-and-join life-execution-timeout

@@ -61,6 +61,7 @@ class Miss(Message, frozen=True):
     deadline: int | None
     # These are the task's own cells, and those above it, that have not passed.
     blocking: tuple[CellInfo, ...] = ()
+    queued_at: datetime | None = None
 
 
 class DagInfo(Message, frozen=True):

@@ -1,7 +1,7 @@
 """Creates runs with their cells, and keeps an unfinished run's cells in step with its file."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from dagctl.core.lineage.gaps import gaps_in, keeps_every_window
 from dagctl.core.model.records import UNMAPPED, Dag, Run
@@ -138,10 +138,23 @@ def create_asset_run(ledger: Ledger, dag: Dag) -> None:
         run_id = unused_run_id(
             ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
         )
-        run = ledger.create_run(dag, run_id, RunType.ASSET_TRIGGERED, RunDates(ledger.now), Actor.SCHEDULER)
+        dates = _asset_run_dates(ledger, dag) if dag.spec.dates_asset_runs else RunDates(ledger.now)
+        run = ledger.create_run(dag, run_id, RunType.ASSET_TRIGGERED, dates, Actor.SCHEDULER)
         add_missing_cells(ledger, run, Actor.SCHEDULER)
         assets.deliver(ledger.store, run)
         lineage.link_asset_run(ledger, run)
+
+
+def _asset_run_dates(ledger: Ledger, dag: Dag) -> RunDates:
+    """The run is dated now, and its window spans those of the runs that updated its assets."""
+    date = ledger.now
+    # A whole second may be the date of a window that is still to come.
+    while not date.microsecond or ledger.reader.runs_named(dag, (), (date,)):
+        date += timedelta(microseconds=1)
+    events = assets.undelivered(ledger.store, dag)
+    start = min(event.source_run.data_interval_start or event.time for event in events)
+    end = max(event.source_run.data_interval_end or event.time for event in events)
+    return RunDates(ledger.now, date, start, end)
 
 
 def unused_run_id(ledger: Ledger, dag: Dag, wanted: str) -> str:

@@ -40,16 +40,16 @@ def owe_late_callbacks(ledger: Ledger, dag: Dag, earlier: list[Due]) -> datetime
 
 
 def _owe(ledger: Ledger, carrier: Run, callback: Callback, dues: list[Due]) -> None:
-    misses = [_miss(carrier.dag, due) for due in dues]
+    misses = [_miss(ledger, carrier.dag, due) for due in dues]
     callbacks.owe(ledger.store, carrier, None, callback, msgspec.json.encode(misses).decode())
 
 
-def _miss(dag: Dag, due: Due) -> Miss:
+def _miss(ledger: Ledger, dag: Dag, due: Due) -> Miss:
     if due.run is None:
         assert due.window is not None
         start, end = due.window
         run = RunInfo(dag.dag_id, due.run_id, "scheduled", "queued", end, start, start, end)
-        return Miss(due.time, run, due.task_id, due.deadline)
+        return Miss(due.time, run, due.task_id, due.deadline, queued_at=end)
     blocking = []
     if due.task_id:
         tasks, above = dag.graph.tasks, [due.task_id]
@@ -58,4 +58,5 @@ def _miss(dag: Dag, due: Due) -> Miss:
         blocking = [
             cell for task_id in above for cell in due.run.cells.of(task_id) if cell.state not in PASSED
         ]
-    return Miss(due.time, run_info(due.run), due.task_id, due.deadline, tuple(map(cell_info, blocking)))
+    cells, queued_at = tuple(map(cell_info, blocking)), ledger.view.source.created_at(due.run)
+    return Miss(due.time, run_info(due.run), due.task_id, due.deadline, cells, queued_at)

@@ -91,6 +91,12 @@ def delivered_to(store: Store, run: Run) -> list[AssetEvent]:
     return _events(store, "id IN (SELECT event FROM asset_delivery WHERE run = ?)", run.id)
 
 
+def undelivered(store: Store, dag: Dag) -> list[AssetEvent]:
+    return _events(
+        store, "id IN (SELECT event FROM asset_delivery WHERE run IS NULL AND dag_id = ?)", dag.dag_id
+    )
+
+
 def events_of(store: Store, name_or_uri: str) -> list[AssetEvent]:
     return _events(store, "name = ? OR uri = ?", name_or_uri, tidy_uri(name_or_uri))
 

@@ -6,7 +6,10 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
+import msgspec
+
 from dagctl.core.model.asset_uris import tidy_uri
+from dagctl.core.model.structure import DeadlineSpec, deadline_terms
 from dagctl.store.library import Database
 
 _KEPT_CELL_COLUMNS = """id, run, dag_id, logical_date, task_id, map_index, state, try_number, retry_base,
@@ -142,6 +145,17 @@ def migrate(db: Database) -> None:
         if not spec.get("catchup") and not any(task.get("depends_on_past") for task in spec.get("tasks", ())):
             _settle_pauses(db, dag_id)
         _settle_imported_failures(db, dag_id)
+        _name_noticed_deadlines(db, dag_id, spec.get("deadlines", []))
+
+
+def _name_noticed_deadlines(db: Database, dag_id: str, stored: list[Any]) -> None:
+    """Format 2 knew a missed deadline by its place in the DAG's list."""
+    deadlines = msgspec.convert(stored, tuple[DeadlineSpec, ...])
+    for place in range(len(deadlines)):
+        db.execute(
+            "UPDATE noticed_miss SET key = rtrim(key, '0123456789') || ? WHERE dag_id = ? AND key GLOB ?",
+            (deadline_terms(deadlines, place), dag_id, f"*  {place}"),
+        )
 
 
 def _make_cells_anew(db: Database) -> None:

@@ -83,7 +83,7 @@ class Converter:
             is_plain = date == start < end and not _as_listed(dag, window)
             following = None if is_plain else dag.graph.following(window)
             covers_until = following.start if following else end if start < end else None
-        elif run_type is RunType.ASSET_TRIGGERED:
+        elif run_type is RunType.ASSET_TRIGGERED and not dag.spec.dates_asset_runs:
             date = start = end = None
         elif run_type in (RunType.SCHEDULED, RunType.BACKFILL):
             run_type = RunType.MANUAL

@@ -50,6 +50,14 @@ def stub_success(task: TaskSpec, result: str | None = None, length: int | None =
     return m.Outcome("success", "Its code was not run.", result=result, length=length, assets=assets)
 
 
+def _passed_over(cell: Cell, task: TaskSpec, is_stubbed: Callable[[str], bool]) -> m.Outcome:
+    """If all the tasks that are mapped over this one are left out too, they get one item to pass over."""
+    mapped = [one.id for one in cell.run.dag.graph.tasks.values() if cell.task_id in one.map_inputs]
+    if not mapped or not all(map(is_stubbed, mapped)):
+        return stub_success(task)
+    return stub_success(task, length=1) if cell.map_index < 0 else stub_success(task, result="null")
+
+
 def _unhindered(spec: DagSpec) -> DagSpec:
     """Returns the DAG without what would start another run, or keep this one waiting."""
     tasks = tuple(
@@ -146,7 +154,7 @@ class Engine:
                 cell = self._cell_of(job.token)
                 if cell and cell.task and is_stubbed(cell.task_id):
                     self.answer(job.token, START)
-                    self.answer(job.token, m.Finish(stub_success(cell.task.spec)))
+                    self.answer(job.token, m.Finish(_passed_over(cell, cell.task.spec, is_stubbed)))
                     self.end(job.token, "exited")
                 else:
                     yield job

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.project import eventually
-from tests.test_conformance import KIT, SAMPLE
+from tests.test_conformance import AIRFLOW_2, KIT, SAMPLE
 from tests.test_stories import stock, true_stock
 
 pytestmark = pytest.mark.integration
@@ -21,7 +21,7 @@ def forced(project):
     return project
 
 
-@pytest.mark.parametrize("case", SAMPLE)
+@pytest.mark.parametrize("case", SAMPLE + AIRFLOW_2)
 def test_conformance(forced, case):
     assert forced.shell(f"python '{KIT}/run' -v {case}").stdout.endswith("1 passed, 0 failed\n")
 

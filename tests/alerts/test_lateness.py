@@ -70,3 +70,16 @@ def test_an_average_needs_enough_runs(world):
     for hour, expected in [(3.11, []), (3.12, ["late"])]:
         tick(world, hour, leave={"a"})
         assert kinds(world) == expected
+
+
+def test_a_deadline_is_not_called_again_when_another_is_put_before_it(world):
+    first, other = DeadlineSpec("queued", 600), DeadlineSpec("queued", 36000)
+    world.deploy(hourly("d", task("a"), deadlines=(first,)))
+    assert owed(world, 1.25) == [[0]]
+    world.deploy(hourly("d", task("a"), deadlines=(other, first)))
+    assert owed(world, 1.5) == []
+
+
+def test_a_fixed_deadline_does_not_hold_for_a_window_that_closes_after_it(world):
+    world.deploy(hourly("d", task("a"), deadlines=(DeadlineSpec("fixed", fixed=START + 1.5 * HOUR),)))
+    assert owed(world, 1.75) == [[0]]

@@ -104,6 +104,12 @@ class DeadlineSpec(Spec, frozen=True):
     min_runs: int = 0
 
 
+def deadline_terms(deadlines: tuple[DeadlineSpec, ...], place: int) -> str:
+    """Names a deadline in a way that lasts when others join or leave the list. Stores hold these names."""
+    one = deadlines[place]
+    return f"{one.reference} {one.fixed} {one.seconds:f} {deadlines[:place].count(one)}"
+
+
 class SensorTarget(Spec, frozen=True):
     """The tasks or the group that a sensor waits for, or else the whole run, and how far back that run is."""
 
@@ -175,6 +181,8 @@ class DagSpec(Spec, frozen=True):
     start_date_moves: bool = False
     catchup: bool = False
     only_leaves_fail_run: bool = False
+    # As in Airflow 2, a run that assets start has a logical date and a window.
+    dates_asset_runs: bool = False
     max_active_runs: int = 16
     max_active_tasks: int = 16
     dagrun_timeout: float | None = None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, RunState, RunType
-from dagctl.core.model.structure import DeadlineSpec
+from dagctl.core.model.structure import DeadlineSpec, deadline_terms
 from dagctl.core.rules.runs import next_window, tasks_in
 from dagctl.core.schedules.timetables import Window
 
@@ -26,6 +26,7 @@ class Due(NamedTuple):
     # An sla has its task, and a deadline has its place in the DAG's list.
     task_id: str | None = None
     deadline: int | None = None
+    terms: str | None = None
 
     @property
     def run_id(self) -> str:
@@ -39,7 +40,7 @@ class Due(NamedTuple):
         """Stays the same when the window gets its run."""
         is_window = self.window and (self.run is None or self.run.on_schedule)
         name = self.window.start.isoformat() if self.window and is_window else self.run_id
-        return f"{name} {self.task_id or ''} {self.deadline}"
+        return f"{name} {self.task_id or ''} {self.terms}"
 
 
 def dues(dag: Dag, view: Snapshot, now: datetime) -> list[Due]:
@@ -76,6 +77,13 @@ class _Reference:
     def time_for(self, window: Window | None, run: Run | None) -> datetime | None:
         if self._spec.reference == "fixed":
             start = self._spec.fixed
+            if (
+                start
+                and run is None
+                and window
+                and window.due > start + timedelta(seconds=self._spec.seconds)
+            ):
+                return None
         elif self._spec.reference == "logical_date":
             start = run.logical_date if run else window.start if window else None
         elif run and not run.on_schedule:
@@ -88,7 +96,7 @@ class _Reference:
 def _dues_of(dag: Dag, window: Window | None, run: Run | None, references: list[_Reference]) -> Iterator[Due]:
     for place, reference in enumerate(references):
         if time := reference.time_for(window, run):
-            yield Due(time, window, run, deadline=place)
+            yield Due(time, window, run, None, place, deadline_terms(dag.spec.deadlines, place))
     # As in Airflow 2, an sla holds only for the runs of a schedule that repeats.
     if window is None or (run and run.run_type is not RunType.SCHEDULED) or dag.spec.schedule.kind == "once":
         return

@@ -145,9 +145,9 @@ def deadline(run: Run) -> datetime | None:
 
 
 def tasks_in(dag: Dag, run_type: RunType, date: datetime | None) -> list[Task]:
-    """The tasks that have a cell in a run of this date. A backfill asks for all, whatever their dates."""
+    """The tasks that have a cell in a run of this date. A backfill or an asset asks for all of them."""
     tasks = list(dag.graph.tasks.values())
-    if date is None or run_type is RunType.BACKFILL:
+    if date is None or run_type in (RunType.BACKFILL, RunType.ASSET_TRIGGERED):
         return tasks
     first, last = dag.spec.start_date, dag.spec.end_date
     if run_type is RunType.SCHEDULED:

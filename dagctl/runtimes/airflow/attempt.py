@@ -104,6 +104,8 @@ class TryRunner:
             while isinstance(step, Deferral):
                 step = self._resume(step)
             outcome = msgspec.structs.replace(step, result=self.supervisor.result)
+            # The callbacks find it in the store.
+            self.supervisor.result = None
         except exceptions.AirflowTaskTerminated as error:
             outcome = self._failure("error", error)
         if os.getpid() != pid:

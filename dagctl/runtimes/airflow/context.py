@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Callable
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
 from airflow.sdk import DAG
 from airflow.sdk.api.datamodels import _generated as api
+from airflow.sdk.execution_time import comms
 from lazy_object_proxy import Proxy  # type: ignore[import-not-found]
 
 from dagctl.core.model.structure import DagSpec, Schedule
 from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.airflow import records
 from dagctl.runtimes.airflow.describe import convert_schedule
+from dagctl.runtimes.common import policies
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
 from dagctl.sdk.authoring.dag_queries import DagQueries
@@ -68,6 +71,14 @@ def install() -> None:
             if not name.startswith("_") and not hasattr(DAG, name):
                 setattr(DAG, name, value)
     DAG.__getattr__ = _missing_from_dag
+    for event in (comms.AssetEventResult, comms.AssetEventDagRunReferenceResult):
+        event.dataset, event.uri = property(attrgetter("asset")), property(attrgetter("asset.uri"))
+
+
+def context_variables(context: Any) -> dict[str, str]:
+    """Returns the AIRFLOW_CTX_ variables that Airflow 3 does not set by itself."""
+    date = context.get("logical_date")
+    return ({"execution_date": date.isoformat()} if date else {}) | policies.context_variables(context)
 
 
 def adapt_models(module: ModuleType) -> None:

@@ -55,7 +55,9 @@ def deadlines_of(dag: Any) -> list[deadlines.DeadlineAlert]:
     for alert in dag.deadline or ():
         if reference := _reference(alert.reference):
             interval = alert.interval.resolve() if hasattr(alert.interval, "resolve") else alert.interval
-            callback = deadlines.SyncCallback(alert.callback.path, alert.callback.kwargs)
+            is_async = type(alert.callback).__name__ == "AsyncCallback"
+            kind = deadlines.AsyncCallback if is_async else deadlines.SyncCallback
+            callback = kind(alert.callback.path, alert.callback.kwargs)
             converted.append(deadlines.DeadlineAlert(reference, interval, callback))
         else:
             consequence = "nobody is told when it passes"

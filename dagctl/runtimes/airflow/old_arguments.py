@@ -63,7 +63,8 @@ def adapt_classes(module: ModuleType) -> None:
     if module.__name__ == "airflow.providers.standard.sensors.external_task":
         sensor, poke = module.ExternalTaskSensor, module.ExternalTaskSensor.poke
         sensor.poke = wraps(poke)(lambda self, context, session=None: poke(self, context))
-    for name in RULES.keys() - {"DAG"}:
+    # Only the SDK's cron timetables have renamed `cron`, and `install` adapts those.
+    for name in RULES.keys() - {"DAG", "CronMixin"}:
         cls = vars(module).get(name)
         if isinstance(cls, type) and cls not in _adapted:
             _adapted.add(cls)

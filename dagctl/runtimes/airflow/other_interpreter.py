@@ -15,6 +15,7 @@ import msgspec
 from airflow.sdk.execution_time import comms
 
 from dagctl.runtimes.airflow.supervisor import Supervisor
+from dagctl.runtimes.files import folder_of
 from dagctl.sdk import current
 
 
@@ -24,7 +25,9 @@ def with_a_supervisor(execute: Callable[..., None]) -> Callable[..., None]:
         theirs.set_inheritable(True)
         threading.Thread(target=_serve, args=(ours,), daemon=True).start()
         with theirs:
-            given = os.environ if env is None else env
+            given = dict(os.environ if env is None else env)
+            paths = given.get("PYTHONPATH"), folder_of(current.require_gateway().settings.dags)
+            given["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
             execute(cmd, cwd, {**_own_paths(), **given, "__AIRFLOW_SUPERVISOR_FD": str(theirs.fileno())})
 
     return supervised

@@ -11,6 +11,7 @@ import pendulum
 import structlog
 from airflow.sdk.execution_time.supervisor import block_orm_access
 
+from dagctl.runtimes.airflow.context import context_variables
 from dagctl.runtimes.airflow.other_interpreter import with_a_supervisor
 from dagctl.runtimes.airflow.secrets import AirflowSecrets
 from dagctl.runtimes.common import listeners, plugins, policies
@@ -56,7 +57,7 @@ def install(sleep: Callable[[float], None]) -> None:
     _replace(
         "airflow.settings",
         pod_mutation_hook=policies.mutate_pod,
-        get_airflow_context_vars=policies.context_variables,
+        get_airflow_context_vars=context_variables,
     )
     structlog.configure(
         processors=[

@@ -16,7 +16,7 @@ from dagctl.runtimes.airflow.xcom import read_xcom
 from dagctl.sdk import current
 from dagctl.sdk.running.attributes import missing_attribute
 from dagctl.sdk.running.cell_attributes import CellAttributes
-from dagctl.sdk.running.xcom import pull_as_airflow_2
+from dagctl.sdk.running.xcom import is_for_airflow_2, pull_as_airflow_2
 
 
 class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ignore[misc]
@@ -48,20 +48,19 @@ class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ig
     ) -> Any:
         if isinstance(options.get("map_indexes"), str):
             raise TypeError("map_indexes must be a number or a list of numbers, not text")
-        key, dag = key or RETURN_KEY, self.task.dag
-        if dag.compat != "airflow2" or (task_ids is not None and "map_indexes" in options):
+        key = key or RETURN_KEY
+        if not is_for_airflow_2(self.task.dag):
             return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, **options)
+        supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
         where = dag_id or self.dag_id, options.get("run_id") or self.run_id
-
-        def pull(task_id: str) -> list[str]:
-            supervisor: Supervisor = task_runner.SUPERVISOR_COMMS
-            newest_only = include_prior_dates and (task_ids is None or isinstance(task_ids, str))
-            return supervisor.xcoms(
-                PullXComs(*where, task_id, key, None, include_prior_dates, newest_only), None
-            )
-
-        default, load = options.get("default"), partial(read_xcom, key=key)
-        return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates, load)
+        return pull_as_airflow_2(
+            PullXComs(*where, self.task_id, key, None, include_prior_dates),
+            task_ids,
+            options.get("map_indexes"),
+            options.get("default"),
+            lambda request: supervisor.xcoms(request, request.map_index),
+            partial(read_xcom, key=key),
+        )
 
     def render_templates(self, *args: Any, **kwargs: Any) -> Any:
         # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to

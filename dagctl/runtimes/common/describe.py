@@ -31,6 +31,7 @@ from dagctl.sdk.authoring.timetables import (
     time_schedule,
 )
 from dagctl.sdk.configuration import conf
+from dagctl.sdk.running.xcom import is_for_airflow_2
 from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
@@ -115,6 +116,7 @@ def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFiel
         end_date=end_date,
         start_date_moves=start_date_moves(dag),
         catchup=dag.catchup,
+        dates_asset_runs=bool(assets) and is_for_airflow_2(dag),
         only_leaves_fail_run=fields.compat != "none",
         max_active_runs=dag.max_active_runs,
         max_active_tasks=dag.max_active_tasks,

@@ -13,7 +13,7 @@ from dagctl.protocol.messages import Assignment, Miss
 from dagctl.runtimes.common.notify import callback_name, guarded
 from dagctl.sdk import dates
 from dagctl.sdk.authoring.arguments import callback_list
-from dagctl.sdk.authoring.deadlines import DeadlineAlert
+from dagctl.sdk.authoring.deadlines import AsyncCallback, DeadlineAlert
 from dagctl.sdk.helpers import import_string
 from dagctl.sdk.running.task_instance import TaskInstance
 
@@ -58,7 +58,10 @@ def _sla_arguments(misses: list[Miss], assignment: Assignment) -> tuple[object, 
 def _call_deadline(alert: DeadlineAlert, miss: Miss, dag: Any) -> None:
     given = alert.callback.callback_callable
     function = import_string(given) if isinstance(given, str) else given
-    run = msgspec.to_builtins(miss.run) | {"dag_run_id": miss.run.run_id}
+    run = msgspec.to_builtins(miss.run) | {
+        "dag_run_id": miss.run.run_id,
+        "queued_at": msgspec.to_builtins(miss.queued_at),
+    }
     key = uuid.uuid5(uuid.NAMESPACE_URL, f"{miss.run.dag_id}/{miss.run.run_id}/{miss.deadline}")
     context = {
         "dag_run": dict.fromkeys(miss.run.__struct_fields__) | {"conf": {}} | run,
@@ -66,6 +69,14 @@ def _call_deadline(alert: DeadlineAlert, miss: Miss, dag: Any) -> None:
     }
     arguments = dict(alert.callback.kwargs or {})
     if isinstance(function, type) and hasattr(function, "notify"):
+        # A provider's own notifier does the same in both of its methods.
+        waits = getattr(function, "async_notify", None)
+        if (
+            isinstance(alert.callback, AsyncCallback)
+            and waits
+            and not waits.__module__.startswith("airflow.")
+        ):
+            function = type(function.__name__, (function,), {"notify": _notify_and_wait})
         # A notifier renders its fields with the DAG's templates.
         function(**arguments)(context | {"dag": dag})
         return
@@ -73,9 +84,17 @@ def _call_deadline(alert: DeadlineAlert, miss: Miss, dag: Any) -> None:
     if "context" in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
         arguments["context"] = context
     if inspect.isawaitable(result := function(**arguments)):
-        import asyncio
+        _run(result)
 
-        asyncio.run(_wait_for(result))
+
+def _notify_and_wait(notifier: Any, context: object) -> None:
+    _run(notifier.async_notify(context))
+
+
+def _run(result: Awaitable[object]) -> None:
+    import asyncio
+
+    asyncio.run(_wait_for(result))
 
 
 async def _wait_for(result: Awaitable[object]) -> None:

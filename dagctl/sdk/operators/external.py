@@ -1,16 +1,17 @@
 """Tasks that call a function in another Python interpreter.
 
-Only the function's source goes there, so it must import what it needs. Its arguments and its
-result travel as JSON, like XComs.
+Only the function's source goes there, so it must import what it needs. Its arguments are
+pickled, and its result travels as JSON, like an XCom.
 """
 
 from __future__ import annotations
 
 import os
+import pickle
 import shutil
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from dagctl.sdk import current
@@ -18,7 +19,7 @@ from dagctl.sdk.authoring.callables import Parameters
 from dagctl.sdk.exceptions import AirflowException
 from dagctl.sdk.operators.branch import BranchMixIn
 from dagctl.sdk.operators.python import PythonOperator
-from dagctl.sdk.running import context_keys
+from dagctl.sdk.running import context_keys, xcom_json
 from dagctl.sdk.running.context import Context
 
 _PLAIN_CONTEXT_KEYS = (
@@ -38,12 +39,15 @@ from __future__ import annotations
 
 
 def _call_for_dagctl(function):
-    import importlib.util, inspect, pathlib, sys
+    import importlib.util, inspect, pathlib, pickle, sys
 
     spec = importlib.util.spec_from_file_location("_dagctl_xcom_json", sys.argv[1])
     codec = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(codec)
-    given = codec.loads(pathlib.Path(sys.argv[2]).read_text())
+    sys.path.append(sys.argv[4])
+    with open(sys.argv[2], "rb") as file:
+        reader = type("Reader", (pickle.Unpickler,), dict(persistent_load=staticmethod(codec.loads)))
+        given = reader(file).load()
     globals()["virtualenv_string_args"] = given["string_args"]
     result = function(*given["args"], **given["kwargs"])
     if inspect.iscoroutine(result):
@@ -57,6 +61,15 @@ def _call_for_dagctl(function):
 if __name__ == "__main__":
     _call_for_dagctl({name})
 """
+
+
+class _ArgumentWriter(pickle.Pickler):
+    def persistent_id(self, value: object) -> str | None:
+        """Writes the objects of other packages as XComs, since the other interpreter may lack the package."""
+        if type(value).__module__.partition(".")[0] not in sys.stdlib_module_names:
+            with suppress(TypeError):
+                return xcom_json.dumps(value, prefer_parquet=False)
+        return None
 
 
 class OtherInterpreterOperator(PythonOperator):
@@ -80,7 +93,7 @@ class OtherInterpreterOperator(PythonOperator):
             current.warn_unsupported(
                 f"Task {self.task_id!r}",
                 "serializer" if serializer else "use_dill",
-                "its arguments and its result travel as JSON",
+                "its arguments are pickled, and its result travels as JSON",
             )
         self.string_args = list(string_args or ())
         self.skip_on_exit_code = skip_on_exit_code
@@ -96,7 +109,6 @@ class OtherInterpreterOperator(PythonOperator):
         from tempfile import TemporaryDirectory
 
         from dagctl.sdk.operators.process import run_process, task_environment
-        from dagctl.sdk.running import xcom_json
 
         parameters = Parameters.of(self.python_callable)
         for name in parameters.required[len(self.op_args) :]:
@@ -113,9 +125,17 @@ class OtherInterpreterOperator(PythonOperator):
             script, arguments, result = (Path(folder, name) for name in ("dagctl_task.py", "in", "out"))
             source = _undecorated_source(self.python_callable)
             script.write_text(_SCRIPT.format(source=source, name=self.python_callable.__name__), "utf-8")
-            # The other interpreter may have pandas without pyarrow.
-            arguments.write_text(xcom_json.dumps(given, prefer_parquet=False))
-            command = [python, "-u", *map(str, (script, xcom_json.__file__, arguments, result))]
+            with arguments.open("wb") as file:
+                _ArgumentWriter(file, protocol=4).dump(given)
+            dags = current.require_gateway().settings.dags
+            paths = (
+                script,
+                xcom_json.__file__,
+                arguments,
+                result,
+                dags if os.path.isdir(dags) else Path(dags).parent,
+            )
+            command = [python, "-u", *map(str, paths)]
             ended = run_process(command, task_environment(self.env_vars, self.inherit_env), os.getcwd())
             ended.check("The function", self.skip_on_exit_code)
             return xcom_json.loads(result.read_text()) if result.exists() else None

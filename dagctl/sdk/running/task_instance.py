@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from dagctl.protocol.messages import RETURN_KEY, Assignment, CellInfo, GetCells, GetRuns, PullXComs, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.enums import TaskInstanceState
@@ -15,7 +17,7 @@ from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.attributes import missing_attribute
 from dagctl.sdk.running.cell_attributes import CellAttributes
 from dagctl.sdk.running.dag_run import DagRun
-from dagctl.sdk.running.xcom import pull_as_airflow_2
+from dagctl.sdk.running.xcom import is_for_airflow_2, pull_as_airflow_2
 from dagctl.sdk.unset import UNSET
 
 if TYPE_CHECKING:
@@ -156,24 +158,16 @@ class TaskInstance(CellAttributes):
         run_id: str | None = None,
     ) -> Any:
         """Returns one value for one task, and a list for several tasks or indexes, or for a mapped task."""
+        where = dag_id or self.dag_id, run_id or self.run_id
+        request = PullXComs(*where, self.task_id, key or RETURN_KEY, None, include_prior_dates)
+        read = current.require_gateway().pull_xcoms
+        if is_for_airflow_2(self.task.dag if current.context is None else current.context["dag"]):
+            return pull_as_airflow_2(request, task_ids, map_indexes, default, read)
 
         def pull(task_id: str, map_index: int | None = None) -> list[str]:
-            request = PullXComs(
-                dag_id or self.dag_id,
-                run_id or self.run_id,
-                task_id,
-                key or RETURN_KEY,
-                map_index,
-                include_prior_dates,
-                newest_only=include_prior_dates and as_airflow_2 and one_task,
-            )
-            return current.require_gateway().pull_xcoms(request)
+            return read(replace(request, task_id=task_id, map_index=map_index))
 
-        dag = self.task.dag if current.context is None else current.context["dag"]
-        as_airflow_2 = dag.compat == "airflow2" and (task_ids is None or map_indexes is UNSET)
         one_task = task_ids is None or isinstance(task_ids, str)
-        if as_airflow_2:
-            return pull_as_airflow_2(pull, task_ids, dag.task_ids, default, include_prior_dates)
         tasks = [task_ids or self.task_id] if task_ids is None or isinstance(task_ids, str) else task_ids
         values = []
         if map_indexes is UNSET:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
-from dagctl.protocol.messages import PullXComs
+from dagctl.protocol.messages import CellInfo, GetCells, PullXComs
 from dagctl.sdk import current
 from dagctl.sdk.running import xcom_json
 
+_NEWER_PATHS = ("airflow.sdk.", "airflow.providers.standard.", "dagctl.")
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -77,23 +80,60 @@ class CellValues:
         return json.loads(self._texts[index])
 
 
+def is_for_airflow_2(dag: Any) -> bool:
+    """With `compat` unset, that is a DAG whose file imports Airflow by none but Airflow 2's paths."""
+    if dag.compat != "none":
+        return bool(dag.compat == "airflow2")
+    names = [f"{name}." for code in dag.origin.codes for name in code.co_names]
+    is_newer = any(name.startswith(_NEWER_PATHS) for name in names)
+    return not is_newer and any(name.startswith("airflow.") for name in names)
+
+
 def pull_as_airflow_2(
-    pull: Callable[[str], list[str]],
+    request: PullXComs,
     task_ids: str | Iterable[str] | None,
-    declared: Sequence[str],
+    map_indexes: object,
     default: Any,
-    include_prior_dates: bool,
+    read: Callable[[PullXComs], list[str]],
     load: Callable[[str], Any] = xcom_json.loads,
 ) -> Any:
-    """Does `xcom_pull` as Airflow 2 does. `pull` returns the stored values of one task."""
-    if task_ids is None:
-        # Airflow 2 looks in every task, where Airflow 3 looks only in this one.
-        found = next(filter(None, map(pull, reversed(declared))), None)
-        return load(found[-1]) if found else default
-    values = []
-    for task_id in [task_ids] if isinstance(task_ids, str) else task_ids:
-        values += [load(text) for text in pull(task_id)] or [default]
-    return values[-1] if isinstance(task_ids, str) and (include_prior_dates or len(values) == 1) else values
+    """Does `xcom_pull` as Airflow 2 does, which leaves out what is missing. This completes `request`."""
+    one_task = task_ids is None or isinstance(task_ids, str)
+    one_value = one_task and not isinstance(map_indexes, Iterable)
+    index = map_indexes if isinstance(map_indexes, int) else None
+    indexes = _once_each(map_indexes) if isinstance(map_indexes, Iterable) else [index]
+    request = replace(request, newest_only=request.include_prior_dates and one_value)
+    texts: list[str] = []
+    for task_id in _last_to_run_first(request) if task_ids is None else _once_each(task_ids):
+        request = replace(request, task_id=task_id)
+        texts += [text for index in indexes for text in read(replace(request, map_index=index))]
+        if texts and one_value:
+            break
+    if one_value and not texts:
+        return default
+    if request.newest_only or (one_value and len(texts) == 1 and (index is not None or _is_plain(request))):
+        return load(texts[-1])
+    return [load(text) for text in texts]
+
+
+def _once_each(given: Iterable[Any]) -> list[Any]:
+    """What is named twice takes its later place."""
+    return [given] if isinstance(given, str) else list(dict.fromkeys(list(given)[::-1]))[::-1]
+
+
+def _last_to_run_first(request: PullXComs) -> list[str]:
+    def ran_until(cell: CellInfo) -> float:
+        return math.inf if cell.state == "running" else cell.end_date.timestamp() if cell.end_date else 0
+
+    cells = current.require_gateway().cells(GetCells(request.dag_id, (request.run_id,)))
+    return _once_each(cell.task_id for cell in sorted(cells, key=ran_until))[::-1]
+
+
+def _is_plain(request: PullXComs) -> bool:
+    cells = current.require_gateway().cells(
+        GetCells(request.dag_id, (request.run_id,), (), (request.task_id,))
+    )
+    return all(cell.map_index < 0 or cell.state == "removed" for cell in cells)
 
 
 def is_mappable(value: object) -> bool:

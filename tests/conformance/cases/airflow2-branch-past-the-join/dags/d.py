@@ -1,0 +1,11 @@
+from datetime import datetime
+
+from airflow import DAG
+from airflow.operators.python import BranchPythonOperator, PythonOperator
+from casekit import note
+
+with DAG("d", schedule="@daily", start_date=datetime(2026, 3, 1)):
+    choose = BranchPythonOperator(task_id="choose", python_callable=lambda: ["a"])
+    join = PythonOperator(task_id="join", python_callable=lambda: note("join"), trigger_rule="none_failed")
+    choose >> PythonOperator(task_id="a", python_callable=lambda: note("a")) >> join
+    choose >> join

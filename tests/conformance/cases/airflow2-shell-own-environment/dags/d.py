@@ -1,0 +1,14 @@
+from datetime import datetime
+
+from airflow import DAG
+from airflow.decorators import task
+from airflow.operators.bash import BashOperator
+from casekit import note
+
+with DAG("d", schedule="@daily", start_date=datetime(2026, 3, 1)):
+    shell = BashOperator(
+        task_id="shell",
+        bash_command="echo $DAY $AIRFLOW_CTX_EXECUTION_DATE ${CASE_DIR:-unset}",
+        env={"DAY": "{{ next_ds }}"},
+    )
+    task(lambda line: note(line), task_id="read")(shell.output)
