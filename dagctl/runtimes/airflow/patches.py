@@ -11,12 +11,14 @@ import pendulum
 import structlog
 from airflow.sdk.execution_time.supervisor import block_orm_access
 
+from dagctl.protocol.messages import RETURN_KEY
 from dagctl.runtimes.airflow.context import context_variables
 from dagctl.runtimes.airflow.other_interpreter import with_a_supervisor
 from dagctl.runtimes.airflow.secrets import AirflowSecrets
 from dagctl.runtimes.common import listeners, plugins, policies
 from dagctl.runtimes.common.task_log import hide_secrets_in
 from dagctl.sdk import current
+from dagctl.sdk.running.xcom import is_for_airflow_2
 
 _HAVE_UTCNOW = (
     "airflow._shared.timezones.timezone",
@@ -50,6 +52,12 @@ def install(sleep: Callable[[float], None]) -> None:
     _replace(f"{_STANDARD}.hooks.subprocess", Popen=_in_this_session)
     python = import_module(f"{_STANDARD}.operators.python")
     _replace(python.__name__, _execute_in_subprocess=with_a_supervisor(python._execute_in_subprocess))
+    for module in ("airflow.sdk.bases.branch", f"{_STANDARD}.operators.branch"):
+        mixin = import_module(module).BranchMixIn
+        mixin.do_branch = _keeping_choice(mixin.do_branch)
+    python.ShortCircuitOperator.execute_callable = lambda task: _keep(
+        task, python.PythonOperator.execute_callable(task)
+    )
     _replace("airflow.sdk.plugins_manager", _get_plugins=lambda: (plugins.loaded, {}))
     # The runner itself reports only that a try runs.
     manager = SimpleNamespace(hook=SimpleNamespace(on_task_instance_running=listeners.try_runs))
@@ -72,6 +80,20 @@ def install(sleep: Callable[[float], None]) -> None:
 
 def _replace(module: str, **names: object) -> None:
     vars(import_module(module)).update(names)
+
+
+def _keeping_choice(branch: Callable[..., object]) -> Callable[..., object]:
+    def do_branch(task: Any, context: Any, branches_to_execute: object) -> object:
+        return branch(task, context, _keep(task, branches_to_execute))
+
+    return do_branch
+
+
+def _keep(task: Any, result: object) -> object:
+    """Pushes a result as Airflow 2 does. Airflow 3 loses that of a task that skips others."""
+    if result is not None and task.do_xcom_push and current.context and is_for_airflow_2(task.dag):
+        current.context["ti"].xcom_push(RETURN_KEY, result)
+    return result
 
 
 def _in_this_session(*args: Any, **kwargs: Any) -> object:
