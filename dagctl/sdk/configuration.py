@@ -60,6 +60,15 @@ class Configuration:
     def getlist(self, section: str, key: str, delimiter: str = ",", fallback: Any = UNSET) -> Any:
         return self._read(section, key, fallback, lambda text: [one.strip() for one in text.split(delimiter)])
 
+    def set(self, section: str, option: str, value: str) -> None:
+        """Changes what this file reads back, and so is refused for an option that dagctl acts on."""
+        name = current_name(f"[{section}] {option}".lower())
+        if name in rows() and rows()[name].use != "no effect":
+            raise AirflowConfigException(
+                f"A DAG file cannot change {name}. Set {variable_for(name)} instead."
+            )
+        current.file.options[name] = value
+
     def has_option(self, section: str, key: str) -> bool:
         return self.get(section, key, None) is not None
 
@@ -80,7 +89,7 @@ class Configuration:
         name = current_name(asked)
         text = os.environ.get(variable_for(asked), os.environ.get(variable_for(name)))
         if text is None:
-            text = _here(name) or _given(name)
+            text = current.file.options.get(name) or _here(name) or _given(name)
         if text is None:
             text = _default(asked) or _default(name)
         if text is not None:

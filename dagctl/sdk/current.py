@@ -39,6 +39,8 @@ class DagFile:
         self.loading = False
         self.entered_dags: dict[DAG, None] = {}
         self.warnings: dict[str, None] = {}
+        # What `conf.set` was given, by the option's name.
+        self.options: dict[str, str] = {}
         # The times that `days_ago` returned, by which a start_date that moves is recognised.
         self.clock_readings: set[datetime] = set()
         # Whether a task's output was turned into text, as in an f-string, which implies an edge.

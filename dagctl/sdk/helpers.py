@@ -98,3 +98,8 @@ def get_attr_renderer() -> dict[str, Callable[[Any], str]]:
     return dict.fromkeys(
         ("bash", "hql", "json", "md", "mysql", "postgresql", "py", "sql", "tsql", "yaml"), str
     )
+
+
+def is_venv_installed() -> bool:
+    """Both runtimes build an environment with Python's own `venv`, so nothing needs installing."""
+    return True

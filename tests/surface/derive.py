@@ -34,7 +34,7 @@ NEW_HOMES = ("sdk", "providers/standard")
 RENAMED = {
     **{
         f"airflow.configuration:{name}": ("both", f"airflow.configuration:conf.{name}")
-        for name in ("get", "getboolean", "getfloat", "getint", "has_option")
+        for name in ("get", "getboolean", "getfloat", "getint", "getsection", "has_option", "set")
     },
     "airflow.utils.dag_cycle_tester:test_cycle": ("airflow", "airflow.utils.dag_cycle_tester:check_cycle"),
     "airflow.www.app:csrf": ("both", WEB_PART),

@@ -5,6 +5,8 @@ from typing import Optional
 import pytest
 
 from dagctl.runtimes.compat import stand_ins
+from dagctl.sdk.configuration import conf
+from dagctl.sdk.exceptions import AirflowConfigException
 from tests.surface.recorded import known_gaps, shortfalls
 
 
@@ -27,6 +29,11 @@ def test_a_removed_name_serves_in_a_declaration_and_raises_on_use(use):
         eval(use, {"x": x, "Child": Child})
 
 
+def test_a_file_cannot_set_an_option_that_dagctl_acts_on():
+    with pytest.raises(AirflowConfigException, match="Set AIRFLOW__CORE__DEFAULT_TASK_RETRIES instead"):
+        conf.set("core", "default_task_retries", "3")
+
+
 def test_a_file_may_import_what_airflow_2_had(project):
     project.dag("""
         from airflow import configuration
@@ -43,6 +50,8 @@ def test_a_file_may_import_what_airflow_2_had(project):
         assert DagPickle is None and "mysql" in get_attr_renderer()
         assert issubclass(TaskConcurrencyLimitReached, Exception)
         assert configuration.getint("webserver", "web_server_port") == 8080
+        configuration.set("core", "enable_xcom_pickling", "True")
+        assert configuration.getboolean("core", "enable_xcom_pickling")
         dag = DAG("d", schedule=timedelta(1), start_date=timezone.datetime(2026, 1, 1))
     """)
     [file] = project.json("check")["files"]
