@@ -26,8 +26,8 @@ with patch.object(bigquery_operators, "BigQueryHook", autospec=True) as Hook:
     hook.split_tablename.side_effect = lambda *args: BigQueryHook.split_tablename(hook, *args)
     hook.insert_job.return_value.job_id = "job"
     query = BigQueryOperator(
-        task_id="query", sql="SELECT 1", destination_dataset_table="sales.days$20260101", use_legacy_sql=False,
-        write_disposition="WRITE_TRUNCATE", bigquery_conn_id="old", labels={"team": "a"},
+        task_id="query", sql="SELECT 1", destination_dataset_table="sales.days$20260101",
+        use_legacy_sql=False, write_disposition="WRITE_TRUNCATE", bigquery_conn_id="old", labels={"team": "a"},
     )
     assert query.execute({}) == "job"
     assert Hook.call_args.kwargs["gcp_conn_id"] == "old"
@@ -52,7 +52,8 @@ with patch.object(bigquery, "BigQueryHook") as Hook:
     Hook.return_value.table_partition_exists.assert_called_once_with(partition_id="1", **table)
 
 with patch.object(gcs, "GCSHook") as Hook:
-    gcs.GCSObjectExistenceAsyncSensor(task_id="file", bucket="b", object="o", delegate_to=None).execute(MagicMock())
+    sensor = gcs.GCSObjectExistenceAsyncSensor(task_id="file", bucket="b", object="o", delegate_to=None)
+    sensor.execute(MagicMock())
     assert Hook.return_value.exists.call_args.args[:2] == ("b", "o")
 
 with patch.object(gcs_to_local, "GCSHook") as Hook:
@@ -61,7 +62,9 @@ with patch.object(gcs_to_local, "GCSHook") as Hook:
 
 with patch.object(pubsub, "PubSubHook") as Hook, patch.object(pubsub, "PubSubSubscriptionLink"):
     policy = {"minimum_backoff": "10s"}
-    subscribe = pubsub.PubSubCreateSubscriptionOperator(task_id="sub", project_id="p", topic="t", retry_policy=policy)
+    subscribe = pubsub.PubSubCreateSubscriptionOperator(
+        task_id="sub", project_id="p", topic="t", retry_policy=policy
+    )
     subscribe.execute(MagicMock())
     assert Hook.return_value.create_subscription.call_args.kwargs["retry_policy"] == policy
 
