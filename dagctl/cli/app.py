@@ -122,7 +122,9 @@ def add_command(app: typer.Typer, name: str, command: Callable[..., int | None])
             del given[parameter.name]
         raise typer.Exit(_run(command, invocation, given))
 
-    app.command(name, cls=_Command)(_with_common_options(command, 1, run, added))
+    # The options among words that are passed on are not dagctl's own.
+    parsing = {"allow_interspersed_args": "passed_on" not in own}
+    app.command(name, cls=_Command, context_settings=parsing)(_with_common_options(command, 1, run, added))
 
 
 def _run(command: Callable[..., int | None], invocation: Invocation, given: dict[str, Any]) -> int:

@@ -45,6 +45,7 @@ COMMANDS = {
     "connections": "variables",
     "db": "db",
     "import": "takeover",
+    "airflow": "airflow",
     "worker": "worker",
 }
 _TAKE_A_VALUE = ("--dags", "--home", "--now")
@@ -67,25 +68,43 @@ def build_app(only: str | None = None) -> "typer.Typer":
     return app
 
 
-def _command_named(arguments: Sequence[str]) -> str | None:
+def _from_command(arguments: Sequence[str]) -> list[str]:
     words = iter(arguments)
     for word in words:
         if word in _TAKE_A_VALUE:
             next(words, None)
         elif word not in ("--json", "--tick") and not word.startswith(_TAKE_A_VALUE):
-            return word if word in COMMANDS else None
-    return None
+            return [word, *words]
+    return []
+
+
+def _point_to_airflow(words: list[str]) -> None:
+    """Only a command that has failed is looked at, since a DAG may be called `list` or `trigger`."""
+    from dagctl.cli import output
+    from dagctl.cli.commands.airflow.table import entry_for
+
+    if entry := entry_for(words):
+        output.note(f"For Airflow's spelling, put `airflow` first: dagctl airflow {entry.name} ...")
 
 
 def main() -> None:
     # Importing makes many objects and no garbage, so the collector would only waste time on them.
     gc.disable()
-    app = build_app(_command_named(sys.argv[1:]))
+    words = _from_command(sys.argv[1:])
+    app = build_app(words[0] if words and words[0] in COMMANDS else None)
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()
     try:
         app(prog_name="dagctl")
+    except SystemExit as end:
+        import typer
+
+        # These two take Airflow's second word for a DAG. To the others it is bad usage.
+        understood = isinstance(end.__context__, typer.Exit) and words[:1] not in (["dags"], ["backfill"])
+        if end.code == 2 and not understood:
+            _point_to_airflow(words)
+        raise
     finally:
         # This spares the interpreter a last collection over every object as it exits.
         gc.freeze()

@@ -1,6 +1,8 @@
 """One open project: its settings, its store, its clock and what its DAG files last gave."""
 
+import json
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -125,6 +127,7 @@ class Project:
         self._new_warnings: dict[str, list[str]] = {}
         self._given_store, self._given_executor = store, executor
         self._opened_store: Store | None = None
+        self._is_test = store is not None
         self._now_text, self._path_options, self.on_message = now_text, path_options, on_message
         # This is the store's simulated time, while `--now real` has yet to end the simulation.
         self._time_to_leave: datetime | None = None
@@ -302,9 +305,19 @@ class Project:
 
     @cached_property
     def fork_servers(self) -> "ForkServers":
+        from dagctl.protocol.spawn import command_for
         from dagctl.workers.fork_servers import ForkServers
 
-        return ForkServers(self.settings, str(self.folder), task_environment(os.environ))
+        dags, offset = self.settings.dags if self.dags_named else None, self.clock.offset.total_seconds()
+        setup = json.dumps([str(self.folder), str(self.home), dags, offset, self._is_test])
+        airflow = shlex.join([*command_for("dagctl.cli.commands.airflow.in_task"), setup])
+        return ForkServers(self.settings, str(self.folder), task_environment(os.environ, airflow))
+
+    def begin_test(self) -> None:
+        """From now on, a task's `airflow` changes nothing in the store."""
+        self._is_test = True
+        if started := vars(self).pop("fork_servers", None):
+            started.close()
 
     @contextmanager
     def executor(self, *, clock_jumps: bool = False) -> Iterator["Executor"]:

@@ -37,6 +37,7 @@ class RunInfo(Struct, frozen=True):
     started_at: datetime | None
     ended_at: datetime | None
     conf_json: str
+    run_after: datetime
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -52,6 +53,7 @@ class RunInfo(Struct, frozen=True):
             run.started_at,
             run.ended_at,
             run.conf,
+            run.run_after,
         )
 
     @property

@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import os
 from typing import Any
-from urllib.parse import quote, urlencode
 
 from msgspec.structs import asdict
 
-from dagctl.core.model.connections import parse_connection
+from dagctl.core.model.connections import ConnectionInfo, connection_uri, parse_connection
 from dagctl.sdk import current
 from dagctl.sdk.exceptions import AirflowNotFoundException
 from dagctl.sdk.logs import LoggingMixin
@@ -85,21 +84,8 @@ class Connection:
         return json.dumps(fields | ({"extra": self.extra_dejson} if self.extra else {}))
 
     def get_uri(self) -> str:
-        protocol, separator, host = (self.host or "").rpartition("://")
-        uri = f"{(self.conn_type or '').lower().replace('_', '-')}://{protocol}{separator}"
-        if self.login is not None or self.password is not None:
-            password = "" if self.password is None else f":{quote(self.password, safe='')}"
-            uri += f"{quote(self.login or '', safe='')}{password}@"
-        uri += quote(host, safe="")
-        if self.port:
-            uri += f":{self.port}"
-        if self.schema:
-            uri += f"/{quote(self.schema, safe='')}"
-        if self.extra:
-            extra = self.extra_dejson
-            flat = extra and all(isinstance(value, str) for value in extra.values())
-            uri += ("?" if self.schema else "/?") + urlencode(extra if flat else {"__extra__": self.extra})
-        return uri
+        fields = self.conn_type, self.host, self.login, self.password, self.schema, self.port, self.extra
+        return connection_uri(ConnectionInfo(*fields))
 
 
 class BaseHook(LoggingMixin):

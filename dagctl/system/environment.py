@@ -10,14 +10,19 @@ from pathlib import Path
 
 from dagctl.core.errors import Refused
 
+_BIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin")
 
-def task_environment(given: Mapping[str, str]) -> dict[str, str]:
-    """The programs that were installed with dagctl come first, as in an activated environment."""
+
+def task_environment(given: Mapping[str, str], airflow_command: str = "") -> dict[str, str]:
+    """Puts dagctl's `airflow` first, and then the programs that were installed with dagctl.
+
+    That `airflow` runs `airflow_command`, and fails if there is none.
+    """
     folders, own = given.get("PATH", os.defpath).split(os.pathsep), sysconfig.get_path("scripts")
     # The system's own folder must not be put ahead of one that the user has chosen.
     if sys.prefix != sys.base_prefix or own not in folders:
         folders = [own, *(folder for folder in folders if folder != own)]
-    return {**given, "PATH": os.pathsep.join(folders)}
+    return {**given, "PATH": os.pathsep.join([_BIN, *folders]), "DAGCTL_AIRFLOW_COMMAND": airflow_command}
 
 
 @cache

@@ -142,6 +142,16 @@ def clear(
     session.change(action, report, dry_run=dry_run, yes=yes)
 
 
+def clear_selected(
+    session: Session, select: Callable[[Ledger], list[clearing.Selection]], *, dry_run: bool
+) -> None:
+    session.change(
+        lambda batches: _apply(batches, select, clearing.clear, _describe_stale),
+        lambda *done: _report(session, "clear", *done),
+        dry_run=dry_run,
+    )
+
+
 def mark(
     session: Session,
     state: Annotated[

@@ -67,6 +67,7 @@ def test(
       dagctl test nightly_orders extract 2026-03-09 --pdb
     """
     values = selecting.parse_conf(conf)
+    session.project.begin_test()
     reading = read_files(session)
     found = _find_dag(session, reading, dag)
     if task and time is None and task not in found.graph.tasks and looks_like_time(task):

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Annotated
 
 from dagctl.cli import output
@@ -32,9 +33,30 @@ def trigger(
     Example:
       dagctl trigger nightly_orders --conf '{"region": "north"}' --tick
     """
-    values = selecting.parse_conf(conf) or {}
     if undated and logical_date is not None:
         raise Refused("--logical-date and --no-logical-date cannot be combined. Give one.")
+
+    def show(run: Run) -> None:
+        if session.flags.json:
+            output.document({"dry_run": dry_run, "dag_id": dag} | shapes.run(RunInfo.of(run)))
+        else:
+            output.say(f"Would create {run.run_id}." if dry_run else run.run_id)
+
+    create_run(session, dag, logical_date, run_id, conf, show, undated=undated, dry_run=dry_run)
+
+
+def create_run(
+    session: Session,
+    dag: str,
+    logical_date: str | None,
+    run_id: str | None,
+    conf: str | None,
+    show: Callable[[Run], None],
+    *,
+    undated: bool = False,
+    dry_run: bool = False,
+) -> None:
+    values = selecting.parse_conf(conf) or {}
 
     def action(batches: Batches) -> Run:
         with batches.batch() as ledger:
@@ -45,10 +67,7 @@ def trigger(
             return triggering.trigger(ledger, target, date, run_id, values, Actor.PERSON)
 
     def report(run: Run, made: bool) -> None:
-        if session.flags.json:
-            output.document({"dry_run": not made, "dag_id": dag} | shapes.run(RunInfo.of(run)))
-        else:
-            output.say(run.run_id if made else f"Would create {run.run_id}.")
+        show(run)
         if run.dag.paused:
             output.warn(
                 f"{dag} is paused, so the run waits for:", session.project.shell(Command("unpause", (dag,)))

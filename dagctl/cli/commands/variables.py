@@ -123,14 +123,14 @@ def _group(own: _Kind, about: str) -> typer.Typer:
         value: Annotated[str, argument(own.value_metavar, "Its value, or - to read it from standard input.")],
         dry_run: DryRun = False,
     ) -> None:
-        _put(session, own, {name: _typed() if value == "-" else value}, dry_run=dry_run, merging=True)
+        put(session, own, {name: _typed() if value == "-" else value}, dry_run=dry_run, merging=True)
 
     def delete(session: Session, name: Name, dry_run: DryRun = False) -> None:
         if (own.kind, name) == ("pool", DEFAULT_POOL):
             raise Refused(
                 f"{DEFAULT_POOL} holds every task that names no pool. It can be resized, but not deleted."
             )
-        _put(session, own, {name: None}, dry_run=dry_run, deleting=True)
+        put(session, own, {name: None}, dry_run=dry_run, deleting=True)
 
     def import_file(
         session: Session,
@@ -141,21 +141,12 @@ def _group(own: _Kind, about: str) -> typer.Typer:
     ) -> None:
         from dagctl.project.exports import read_export
 
-        _put(session, own, read_export(file), dry_run=dry_run)
+        put(session, own, read_export(file), dry_run=dry_run)
 
     def export(
         session: Session, file: Annotated[str, argument("FILE", "Where to, or - for standard output.")]
     ) -> None:
-        from dagctl.project.exports import write_export
-
-        session.project.require_outside_store(Path(file))
-        with session.project.read() as reader:
-            values = stored_values.everything(reader.store, own.kind)
-        write_export(file, {name: own.exported(value) for name, value in values.items()})
-        if file != "-" and session.flags.json:
-            output.document({"path": file, "exported": list(values)})
-        elif file != "-":
-            output.say(f"Wrote {count(len(values), own.kind)} to {file}.")
+        export_values(session, own, file)
 
     def describe() -> None:
         pass
@@ -180,6 +171,19 @@ def _group(own: _Kind, about: str) -> typer.Typer:
         command.__doc__ = f"{summary}\n\nExample:\n  dagctl {plural} {word} {example}".rstrip()
         add_command(app, word, command)
     return app
+
+
+def export_values(session: Session, own: _Kind, file: str) -> None:
+    from dagctl.project.exports import write_export
+
+    session.project.require_outside_store(Path(file))
+    with session.project.read() as reader:
+        values = stored_values.everything(reader.store, own.kind)
+    write_export(file, {name: own.exported(value) for name, value in values.items()})
+    if file != "-" and session.flags.json:
+        output.document({"path": file, "exported": list(values)})
+    elif file != "-":
+        output.say(f"Wrote {count(len(values), own.kind)} to {file}.")
 
 
 def _shapes(session: Session, own: _Kind, name: str | None, *, reveal: bool) -> list[dict[str, Any]]:
@@ -229,12 +233,12 @@ def _table(shapes: list[dict[str, Any]]) -> str:
     )
 
 
-def _put(
+def put(
     session: Session,
     own: _Kind,
     given: dict[str, Any],
     *,
-    dry_run: bool,
+    dry_run: bool = False,
     deleting: bool = False,
     merging: bool = False,
 ) -> None:
@@ -274,6 +278,7 @@ def _put(
         session.tick_if_asked()
 
 
-pools = _group(_Pools(), "List and change pools, which limit how many cells run at once.")
-variables = _group(_Variables(), "List and change Variables.")
-connections = _group(_Connections(), "List and change Connections.")
+KINDS = {own.kind: own for own in (_Pools(), _Variables(), _Connections())}
+pools = _group(KINDS["pool"], "List and change pools, which limit how many cells run at once.")
+variables = _group(KINDS["variable"], "List and change Variables.")
+connections = _group(KINDS["connection"], "List and change Connections.")

@@ -2,7 +2,7 @@
 
 import json
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import msgspec
 
@@ -39,6 +39,32 @@ def connection_from_fields(fields: dict[str, Any]) -> ConnectionInfo:
         return msgspec.convert(given, ConnectionInfo, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
+
+
+def connection_uri(found: ConnectionInfo) -> str:
+    protocol, separator, host = (found.host or "").rpartition("://")
+    uri = f"{(found.conn_type or '').lower().replace('_', '-')}://{protocol}{separator}"
+    if found.login is not None or found.password is not None:
+        password = "" if found.password is None else f":{quote(found.password, safe='')}"
+        uri += f"{quote(found.login or '', safe='')}{password}@"
+    uri += quote(host, safe="")
+    if found.port:
+        uri += f":{found.port}"
+    if found.schema:
+        uri += f"/{quote(found.schema, safe='')}"
+    if found.extra:
+        extra = extra_of(found.extra)
+        flat = extra and all(isinstance(value, str) for value in extra.values())
+        uri += ("?" if found.schema else "/?") + urlencode(extra if flat else {"__extra__": found.extra})
+    return uri
+
+
+def extra_of(text: str | None) -> dict[str, Any]:
+    """An extra that is not a JSON object reads as empty."""
+    try:
+        return msgspec.json.decode(text or "{}", type=dict[str, Any])
+    except msgspec.DecodeError:
+        return {}
 
 
 def _conn_type(scheme: str) -> str:

@@ -1,0 +1,39 @@
+"""The program that a task finds as `airflow`. It has the project and the clock of the task's tick."""
+
+import json
+import os
+import sys
+from contextlib import chdir
+from datetime import timedelta
+
+from dagctl.cli import output
+from dagctl.cli.app import Invocation, add_command, new_app, root
+from dagctl.cli.commands.airflow import airflow
+from dagctl.cli.commands.airflow.table import Unsupported, parse
+from dagctl.core.errors import DagctlError
+from dagctl.project.project import open_project
+from dagctl.protocol import marker
+
+
+def main() -> None:
+    folder, home, dags, offset, is_test = json.loads(sys.argv.pop(1))
+    # The store knows how far a simulated clock has come since it started.
+    os.environ.pop("DAGCTL_NOW", None)
+    try:
+        entry, given = parse(sys.argv[1:])
+        if marker.VARIABLE not in os.environ and (entry.changes or given.group in ("dags", "tasks")):
+            raise Unsupported(
+                f"`airflow {entry.name}` cannot be used while a DAG file loads. Move it into a task."
+            )
+        if is_test and entry.changes:
+            output.note(f"`airflow {entry.name}` was not carried out, since `dagctl test` stores nothing.")
+            return
+        with chdir(folder):
+            project = open_project(home=home, dags=dags)
+    except DagctlError as error:
+        output.error(str(error))
+        sys.exit(error.exit_code)
+    project.clock.offset = timedelta(seconds=offset)
+    app = new_app(root)
+    add_command(app, "airflow", airflow)
+    app(["airflow", *sys.argv[1:]], obj=Invocation(project))
