@@ -27,7 +27,8 @@ with patch.object(bigquery_operators, "BigQueryHook", autospec=True) as Hook:
     hook.insert_job.return_value.job_id = "job"
     query = BigQueryOperator(
         task_id="query", sql="SELECT 1", destination_dataset_table="sales.days$20260101",
-        use_legacy_sql=False, write_disposition="WRITE_TRUNCATE", bigquery_conn_id="old", labels={"team": "a"},
+        use_legacy_sql=False, write_disposition="WRITE_TRUNCATE", bigquery_conn_id="old",
+        labels={"team": "a"},
     )
     assert query.execute({}) == "job"
     assert Hook.call_args.kwargs["gcp_conn_id"] == "old"
