@@ -117,7 +117,7 @@ class Session:
         project.stop_revoked_tries()
         report(result, True)
         if self.flags.check:
-            self._tick_and_check(batches)
+            self.tick_and_check(batches)
         elif self.flags.tick:
             self.tick_if_asked()
         else:
@@ -145,13 +145,13 @@ class Session:
 
             self.tick_exit_code = tick_and_report(self.project, Options(), to_stderr=True)
 
-    def _tick_and_check(self, batches: Batches) -> None:
+    def tick_and_check(self, batches: Batches, dag_ids: Collection[str] = ()) -> None:
         from dagctl.cli.ticking import tick_and_report
         from dagctl.queries.asked_for import AskedFor
         from dagctl.scheduler.tick import Options
 
         work = AskedFor(self.project, batches)
-        code = tick_and_report(self.project, Options(stays_while=work.is_under_way), to_stderr=True)
+        code = tick_and_report(self.project, Options(dag_ids, stays_while=work.is_under_way), to_stderr=True)
         with self.project.read() as reader:
             if undone := work.undone(reader):
                 first = next((cell for cell in undone if cell.state is State.FAILED), undone[0])

@@ -131,3 +131,28 @@ def test_with_no_store_in_reach_as_on_a_celery_worker_it_fails_clearly():
     )
     assert done.returncode == 2
     assert "Celery worker" in done.stderr
+
+
+def test_words_after_two_dashes_are_values():
+    given = parse(["variables", "set", "--", "flags", "-x"])[1]
+    assert (given.key, given.value) == ("flags", "-x")
+
+
+@pytest.mark.slow
+def test_a_backfill_waits_through_retries_and_judges_its_whole_range(project):
+    project.dag("""
+        with DAG("shop", schedule="@daily", start_date=START, end_date=datetime(2026, 1, 3), catchup=False):
+            @task(retries=1, retry_delay=timedelta(seconds=1))
+            def load(ti, ds):
+                assert ti.try_number > 1 and (ds != "2026-01-02" or flag("mended"))
+            load()
+    """)
+    backfill = ["airflow", "dags", "backfill", "shop", "-s", "2026-01-01"]
+    project.run(*backfill, "-e", "2999-01-01", code=2)
+    assert project.runs("shop") == []
+    project.run(*backfill)
+    assert project.state("shop", "--run", "2026-01-01") == "success"
+    project.run(*backfill, "-e", "2026-01-02", code=1)
+    project.set("mended")
+    project.run(*backfill, "-e", "2026-01-02", code=1)
+    project.run(*backfill, "-e", "2026-01-02", "--rerun-failed-tasks")

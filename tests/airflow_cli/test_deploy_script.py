@@ -25,9 +25,10 @@ def rows(text, keys, ignored):
     return sorted(found, key=str)
 
 
-@pytest.mark.integration
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("release", ["2.11", "3.3"])
+@pytest.mark.parametrize(
+    "release",
+    [pytest.param("2.11", marks=pytest.mark.integration), pytest.param("3.3", marks=pytest.mark.slow)],
+)
 def test_a_deploy_script_gets_airflows_answers(project, release):
     shutil.copy(HERE / "dags/orders.py", project.folder / "dags")
     project.write("dagctl.toml", f'compat = "airflow{release[0]}"')

@@ -20,15 +20,12 @@ from dagctl.cli.commands.airflow.table import (
     print_rows,
 )
 from dagctl.cli.session import Session
-from dagctl.cli.ticking import tick_and_report
 from dagctl.core.errors import Refused
 from dagctl.core.model.records import Dag, Run
-from dagctl.core.model.states import ON_SCHEDULE, RunState
 from dagctl.core.rules.runs import next_window
 from dagctl.core.text.commands import Command
 from dagctl.project.times import looks_like_time, parse_time
 from dagctl.queries.lists import run_list
-from dagctl.scheduler.tick import Options
 from dagctl.store.reader import Reader
 from dagctl.system.ownership import user_name
 
@@ -195,11 +192,17 @@ def create_backfill(session: Session, given: Namespace) -> None:
     "--local/-l --donot-pickle/-x --yes/-y",
     changes=True,
 )
-def run_backfill(session: Session, given: Namespace) -> int:
+def run_backfill(session: Session, given: Namespace) -> None:
     """Airflow 2's backfill does the work itself, and its first run never waits on the past."""
     dag = one_dag(session, given.dag_id)
     first = moment(session, given.start_date or given.end_date)
     final = moment(session, given.end_date) or first
+    if first is None or final is None:
+        raise Refused("Give --start-date, --end-date or both.")
+    start, end, now = parse_time(first), parse_time(final), session.project.clock.now()
+    anchor = dag.last_window or next_window(dag, now)
+    if any(window.due > now for window in dag.graph.timetable.between(start, end, anchor and anchor.end)):
+        raise Unsupported("The range has a window that has not closed, which cannot run yet. End it earlier.")
     if dag.paused and not (given.dry_run or given.mark_success):
         raise Unsupported(
             f"{dag.dag_id} is paused, and then not even a backfill runs. First:",
@@ -222,15 +225,11 @@ def run_backfill(session: Session, given: Namespace) -> int:
         yes=True,
         dry_run=given.dry_run,
     )
-    if given.dry_run or given.mark_success:
-        return 0
-    if stopped := tick_and_report(session.project, Options([dag.dag_id], wait=True), to_stderr=True):
-        return stopped
-    with session.project.read() as reader:
-        runs = run_list(session.project, reader, dag.dag_id, first, final).runs
-    for run in runs:
-        if run.run_type in ON_SCHEDULE and run.state is not RunState.SUCCESS:
-            raise Refused(
-                f"{run.run_id} has not succeeded. See:", Command("why", (dag.dag_id,), ("--run", run.run_id))
-            )
-    return 0
+    if not (given.dry_run or given.mark_success):
+        # The runs that were there already are judged too.
+        work = session.project.batches(preview=True)
+        with session.project.read() as reader:
+            for run in reader.runs_between(session.project.dag(reader, dag.dag_id), start, end):
+                if run.on_schedule:
+                    work.tasks_asked_for[run.id] = set(dag.graph.tasks)
+        session.tick_and_check(work, [dag.dag_id])

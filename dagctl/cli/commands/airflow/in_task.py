@@ -30,6 +30,10 @@ def main() -> None:
             return
         with chdir(folder):
             project = open_project(home=home, dags=dags)
+        if entry.name == "dags backfill" and project.settings.workers == 1:
+            raise Unsupported(
+                "This task holds the only worker, so its backfill would never run. Raise `workers`."
+            )
     except DagctlError as error:
         output.error(str(error))
         sys.exit(error.exit_code)

@@ -79,7 +79,9 @@ def parse(words: Sequence[str]) -> tuple[Entry, Namespace]:
             parser.add_argument(*word.rstrip("=").split("/"), action=action)
         else:
             parser.add_argument(word.rstrip("?"), nargs="?" if word.endswith("?") else None)
-    given, extra = parser.parse_known_intermixed_args(words[len(entry.name.split()) :])
+    # The intermixed parser loses a `--` that comes first.
+    read = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
+    given, extra = read(words[len(entry.name.split()) :])
     if extra:
         # Only a flag's name is repeated, since a value may be a secret.
         flag = next((found[0] for word in extra if (found := re.match(r"--[\w-]+|-\w", word))), None)
