@@ -15,4 +15,4 @@ def test_events_shows_who_paused_a_dag_and_keeps_that_out_of_the_events_of_runs(
     assert project.json("events", "d", "work")["pauses"] == []
     _, *rows = project.out("events", "d", "--last", "3").splitlines()
     assert len(rows) == 3 and "(run)" in rows[0] and "max_consecutive_failed_dag_runs" in rows[1]
-    assert rows[2].split()[2:] == ["(DAG)", "paused", "unpaused", "person"]
+    assert rows[2].split()[2:] == ["(DAG)", "paused", "unpaused", user_name()]
