@@ -1,3 +1,6 @@
+from dagctl.system.ownership import user_name
+
+
 def test_events_shows_who_paused_a_dag_and_keeps_that_out_of_the_events_of_runs(project):
     project.dag("""
         with DAG("d", schedule="@daily", start_date=START, max_consecutive_failed_dag_runs=1):

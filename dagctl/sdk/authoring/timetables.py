@@ -43,8 +43,6 @@ class DataInterval(NamedTuple):
 class DagRunInfo(NamedTuple):
     run_after: datetime
     data_interval: DataInterval
-    partition_date: datetime | None = None
-    partition_key: str | None = None
 
     @classmethod
     def exact(cls, at: datetime) -> DagRunInfo:
