@@ -69,6 +69,27 @@ with patch.object(pubsub, "PubSubHook") as Hook, patch.object(pubsub, "PubSubSub
     subscribe.execute(MagicMock())
     assert Hook.return_value.create_subscription.call_args.kwargs["retry_policy"] == policy
 
+from airflow.providers.google.cloud.operators import bigquery as tables
+from dagctl.runtimes.airflow.legacy import bigquery_tables
+
+with (
+    patch.object(tables, "BigQueryHook") as Hook,
+    patch.object(bigquery_tables, "BigQueryHook", Hook),
+    patch.object(tables, "BigQueryTableLink"),
+):
+    create, fields = Hook.return_value.create_table, [{"name": "n", "type": "INTEGER"}]
+    tables.BigQueryCreateEmptyTableOperator(task_id="empty", schema_fields=fields, **table).execute({})
+    assert create.call_args.kwargs["table_resource"] == {"schema": {"fields": fields}}
+    resource = {"tableReference": {"projectId": "p", "datasetId": "d", "tableId": "t"}}
+    tables.BigQueryCreateExternalTableOperator(task_id="whole", table_resource=resource).execute({})
+    assert create.call_args.kwargs.items() >= {**table, "exists_ok": True}.items()
+    Hook.return_value.split_tablename.return_value = "p", "d", "t"
+    tables.BigQueryCreateExternalTableOperator(
+        task_id="parts", bucket="b", source_objects=["o"], destination_project_dataset_table="d.t"
+    ).execute({})
+    source = create.call_args.kwargs["table_resource"]["externalDataConfiguration"]
+    assert (source["sourceUris"], source["sourceFormat"]) == (["gs://b/o"], "CSV")
+
 dag = DAG("d", schedule=None)
 """
 
