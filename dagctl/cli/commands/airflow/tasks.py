@@ -58,10 +58,11 @@ def state(session: Session, given: Namespace) -> None:
 def states(session: Session, given: Namespace) -> None:
     with session.reading(mention_due_work=False) as reader:
         run = _run(session, reader, given)
+        no_state = None if session.project.settings.compat == "airflow2" else ""
         is_mapped = any(cell.map_index >= 0 for cell in run.cells)
         rows = [
             {"dag_id": given.dag_id, "execution_date": iso(run.logical_date), "task_id": cell.task_id}
-            | {"state": None if cell.state is State.NONE else cell.state}
+            | {"state": no_state if cell.state is State.NONE else cell.state}
             | {"start_date": iso(cell.started_at), "end_date": iso(cell.ended_at)}
             | ({"map_index": str(cell.map_index) if cell.map_index >= 0 else ""} if is_mapped else {})
             | {"logical_date": iso(run.logical_date)}
