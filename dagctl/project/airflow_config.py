@@ -46,6 +46,15 @@ def resolve(project: Path, remembered: str | None = None, home: str | None = Non
     return AirflowConfig(options, tuple(faults))
 
 
+def to_import(project: Path, remembered: str | None, home: str | None) -> AirflowConfig:
+    """Adds Airflow's folder as an option, since cron's ticks need its policies and have no AIRFLOW_HOME."""
+    config = resolve(project, remembered, home)
+    if folder := home or os.environ.get("AIRFLOW_HOME"):
+        source = "--airflow-home" if home else "AIRFLOW_HOME"
+        config.options["[core] airflow_home"] = Option(os.path.abspath(_expanded(folder)), source)
+    return config
+
+
 def to_remember(config: AirflowConfig) -> str:
     options = {
         name: Option(one.value, _REMEMBERED + one.source.removeprefix(_REMEMBERED), one.form)

@@ -35,21 +35,21 @@ def import_folders(settings: Settings) -> list[str]:
 def plugin_folders(settings: Settings) -> list[str]:
     """The first of these that exists has the plugins."""
     named = settings.airflow.get("[core] plugins_folder")
-    usual = [os.path.join(home, "plugins") for home in _homes(settings.dags)]
+    usual = [os.path.join(home, "plugins") for home in _homes(settings)]
     return [os.path.abspath(os.path.expanduser(named)), *usual] if named else usual
 
 
 def config_folders(settings: Settings) -> list[str]:
-    return [os.path.join(home, "config") for home in _homes(settings.dags)]
+    return [os.path.join(home, "config") for home in _homes(settings)]
 
 
-def _homes(dags: str) -> list[str]:
+def _homes(settings: Settings) -> list[str]:
     """Anyone may put code into a shared folder such as /tmp, so that is no home unless it is named."""
-    folder = folder_of(dags)
+    folder, remembered = folder_of(settings.dags), settings.airflow.get("[core] airflow_home")
     parent = os.path.dirname(folder)
     is_shared = os.path.isdir(parent) and os.stat(parent).st_mode & stat.S_ISVTX
     is_project = os.path.isfile(os.path.join(folder, "dagctl.toml"))
-    homes = os.environ.get("AIRFLOW_HOME"), is_project and folder, not is_shared and parent
+    homes = os.environ.get("AIRFLOW_HOME"), is_project and folder, not is_shared and parent, remembered
     return [os.path.abspath(os.path.expanduser(home)) for home in homes if home]
 
 

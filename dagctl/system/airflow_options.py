@@ -41,7 +41,7 @@ def is_secret(name: str, option: Option) -> bool:
 
 def is_local(name: str, option: Option) -> bool:
     """A tick does not send such an option to Celery workers, which each take their own."""
-    return name == "[core] plugins_folder" or is_secret(name, option)
+    return name in ("[core] airflow_home", "[core] plugins_folder") or is_secret(name, option)
 
 
 def current_name(name: str) -> str:

@@ -58,7 +58,7 @@ def take_over(project: Project, options: Options) -> Report:
     if project.existing_store():
         with project.writable_store().read():
             remembered = project.store.meta("airflow_options")
-    project.use_airflow_config(airflow_config.resolve(project.folder, remembered, options.airflow_home))
+    project.use_airflow_config(airflow_config.to_import(project.folder, remembered, options.airflow_home))
     project.require_dag_files()
     if project.only_file:
         raise Refused("An import takes the whole DAG folder. Leave out --dags, or give it the folder.")

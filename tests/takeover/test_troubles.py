@@ -111,6 +111,19 @@ def test_airflows_settings_are_remembered_and_a_refused_one_stops_the_import(tak
         assert given["[core] parallelism"] == ("in force", "3")
 
 
+def test_the_policies_in_airflows_home_hold_for_later_commands(takeover):
+    project = takeover.project
+    policy = "def task_policy(task):\n    task.owner = 'the policy'\n"
+    project.write("airflow/config/airflow_local_settings.py", policy)
+    assert "is no folder" in takeover.run("--airflow-home", "airflw", code=2).stderr
+    said = project.run("import", "airflow", "--db", takeover.database.url, "--dry-run").stdout
+    assert "No airflow.cfg was read" in said
+    takeover.run("--airflow-home", "airflow")
+    project.write("dags/shop.py", (project.folder / "dags/shop.py").read_text() + "\n")
+    takeover.tick()
+    assert {tuple(dag["owners"]) for dag in project.json("status")["dags"]} == {("the policy",)}
+
+
 def test_a_working_airflow_is_refused_and_with_force_its_tries_are_lost(takeover):
     change = takeover.database.execute
     change("UPDATE task_instance SET state = 'running', end_date = NULL WHERE dag_id = 'flaky'")

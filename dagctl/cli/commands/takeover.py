@@ -1,3 +1,4 @@
+import os
 from datetime import UTC
 from typing import Annotated
 
@@ -26,7 +27,7 @@ def airflow(
     database: Annotated[str, option("--db", metavar="URL_OR_FILE", help="Airflow's metadata database.")],
     airflow_home: Annotated[
         str | None,
-        option("--airflow-home", metavar="DIR", help="Read its airflow.cfg, and keep the options."),
+        option("--airflow-home", metavar="DIR", help="Take its airflow.cfg, plugins and policies."),
     ] = None,
     logs: Annotated[
         str | None, option("--logs", metavar="DIR", help="Also copy the logs in this folder.")
@@ -46,6 +47,8 @@ def airflow(
     project = session.project
     if not dry_run:
         require_owner(project.home)
+    if airflow_home and not os.path.isdir(os.path.expanduser(airflow_home)):
+        raise Refused(f"--airflow-home {airflow_home} is no folder. Give the one that has airflow.cfg.")
     try:
         from dagctl.takeover.takeover import Options, take_over
 
@@ -59,7 +62,8 @@ def airflow(
     if session.flags.json:
         output.document(render.document(report) | airflow_config.document(given))
     else:
-        output.say_lines([*airflow_config.lines(given), *render.lines(report)])
+        none = "No airflow.cfg was read, so Airflow's settings and policies do not come. Give --airflow-home."
+        output.say_lines([*(airflow_config.lines(given) if given else [none]), *render.lines(report)])
     if not dry_run:
         session.tick_if_asked()
 
