@@ -169,6 +169,22 @@ def test_a_held_chain_is_walked_once(new_world, command):
     assert cost(1000) <= 12 * cost(100)
 
 
+def test_clearing_ten_times_the_dags_is_ten_times_the_calls(new_world):
+    def cost(size):
+        world = new_world()
+        for number in range(size):
+            world.deploy(DagSpec(f"d{number}", (TaskSpec("a"),), ONCE))
+        world.loop()
+        with world.store.write():
+            world.store.execute("UPDATE cell SET state = 'failed', token = NULL")
+            world.store.execute("DELETE FROM handoff")
+        found = calls(lambda: world.command("dagctl clear '*' --only-failed"))
+        assert world.store.column("SELECT state FROM cell") == ["none"] * size
+        return found
+
+    assert cost(100) <= 10 * cost(10)
+
+
 def test_a_changed_file_does_not_rewrite_a_whole_queued_backfill_in_one_loop(new_world):
     def cost(hours):
         world, spec = new_world(), hourly_chain(hours)

@@ -10,6 +10,7 @@ from dagctl.project.destinations import destinations
 from dagctl.project.project import Project
 from dagctl.store import alerts
 from dagctl.store.reader import Reader
+from dagctl.system.disk import space_if_low
 
 # This bounds the delay of what only time changes and `describe` does not foresee, such as a failed
 # callback that becomes a day old.
@@ -17,7 +18,7 @@ _HOLDS_AT_MOST = timedelta(minutes=15)
 
 
 class Look(msgspec.Struct, frozen=True):
-    # This is a digest of the settings, and of what the store held.
+    # This is a digest of the settings, of what the store held, and of whether its disk had room.
     state: str
     time: datetime
     # Time alone could bring news from this moment on.
@@ -54,5 +55,6 @@ def remember(project: Project, look: Look) -> None:
 
 
 def _state(project: Project) -> str:
-    text = ascii((project.settings, alerts.signs_of_change(project.store)))
+    has_room = space_if_low(project.home) is None
+    text = ascii((project.settings, has_room, alerts.signs_of_change(project.store)))
     return hashlib.sha256(text.encode()).hexdigest()

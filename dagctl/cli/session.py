@@ -19,7 +19,7 @@ from dagctl.project.destinations import idle_routes
 from dagctl.project.project import Project
 from dagctl.queries.due import tick_is_due
 from dagctl.scheduler.changes.batches import Batches
-from dagctl.store.database import Author
+from dagctl.store.database import Author, DiskFull
 from dagctl.store.reader import Reader
 from dagctl.system.ownership import require_owner, user_name
 
@@ -71,7 +71,10 @@ class Session:
         if self.flags.tick:
             self.tick_if_asked()
         else:
-            self.project.refresh(self._dag_id)
+            try:
+                self.project.refresh(self._dag_id)
+            except DiskFull:
+                output.warn("The disk is full, so this shows the DAG files as they were last read.")
         self._mention_new_store()
         with self.project.read() as reader:
             self._check_choice(reader)
@@ -97,11 +100,13 @@ class Session:
         *,
         dry_run: bool = False,
         yes: bool = True,
+        reads_files: bool = True,
     ) -> None:
         """`report` is told whether the change was made, or is only being shown."""
         project = self.project
         project.writable_store()
-        project.refresh(self._dag_id)
+        if reads_files:
+            project.refresh(self._dag_id)
         with project.read() as reader:
             self._check_choice(reader)
         if dry_run or (not yes and self._can_ask()):

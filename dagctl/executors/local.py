@@ -197,7 +197,7 @@ class LocalExecutor:
         preloader.spare = fork_from(preloader.parser.channel)
 
     def _read_from_preloader(self, preloader: _Preloader) -> None:
-        if not preloader.alive:
+        if not (preloader.alive and preloader.parser.channel.is_ready()):
             return
         message = preloader.parser.channel.receive()
         if isinstance(message, Exited):
@@ -223,10 +223,8 @@ class LocalExecutor:
     def _note_exit(self, preloader: _Preloader, exited: Exited) -> None:
         if worker := preloader.workers.pop(exited.key, None):
             # It may have died with its result sent and not yet read.
-            with suppress(BlockingIOError):
-                while worker.channel:
-                    worker.channel.socket.setblocking(False)
-                    self._read_from_worker(worker)
+            while worker.channel and worker.channel.is_ready():
+                self._read_from_worker(worker)
             self._hang_up(worker)
             if worker.is_loading:
                 error = f"{worker.job.path}: the process {exited.describe()} while loading it"
@@ -238,7 +236,7 @@ class LocalExecutor:
             preloader.spare = None
 
     def _read_from_worker(self, worker: _Worker) -> None:
-        if worker.channel is None:
+        if worker.channel is None or not worker.channel.is_ready():
             return
         request = worker.channel.receive()
         if request is None or isinstance(request, Exited):
@@ -251,7 +249,20 @@ class LocalExecutor:
         else:
             worker.is_loading &= not isinstance(request, Start)
             token = None if worker.is_loading else worker.token
-            self._messages.append(Call(token, request, partial(_answer, worker.channel)))
+            self._messages.append(Call(token, request, partial(self._answer_worker, worker)))
+
+    def _answer_worker(self, worker: _Worker, answer: Answer) -> None:
+        if worker.channel:
+            worker.channel.post(reply(answer))
+            self._write_to_worker(worker)
+
+    def _write_to_worker(self, worker: _Worker) -> None:
+        """A worker may have been stopped, so the rest of a long answer waits until it has room for it."""
+        if channel := worker.channel:
+            if channel.flush():
+                self._selector.modify(channel, selectors.EVENT_READ, partial(self._read_from_worker, worker))
+            else:
+                self._selector.modify(channel, selectors.EVENT_WRITE, partial(self._write_to_worker, worker))
 
     def _hang_up(self, worker: _Worker) -> None:
         if worker.channel:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -151,7 +151,9 @@ class Gateway:
             outcome = m.Outcome("failed", problem)
         answer = self._report(outcome)
         if answer.refusal is not None:
-            print(answer.refusal)
+            # The log may be on a full disk.
+            with suppress(OSError):
+                print(answer.refusal)
             answer = self._report(m.Outcome("failed", answer.refusal))
         state = _granted(answer, State | None)
         self.after_finish()

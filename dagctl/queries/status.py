@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.lineage.holes import Hole
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import State
+from dagctl.core.problems.disk import Log, low_space
 from dagctl.core.problems.find import Facts, LoadError, find_problems
 from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection
@@ -23,12 +25,14 @@ from dagctl.protocol import liveness
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
 from dagctl.queries.selecting import DagFilter, choose_dags
 from dagctl.scheduler.dag_files.reports import load_errors, stored_reports
-from dagctl.store import alerts, callbacks, imports, variables
+from dagctl.store import alerts, callbacks, imports, upkeep, variables
 from dagctl.store.callbacks import FailedCallback
 from dagctl.store.database import moment
 from dagctl.store.reader import Reader
+from dagctl.system.disk import space_if_low
 
 _FAILURE_COUNTS_FOR = timedelta(days=1)
+_MOST_LOGS_MEASURED = 100_000
 
 
 class DagSummary(Struct, frozen=True):
@@ -51,10 +55,10 @@ class Status(Struct, frozen=True):
 class Findings:
     """Every problem of a project, as one transaction sees them."""
 
-    def __init__(self, project: Project, reader: Reader) -> None:
+    def __init__(self, project: Project, reader: Reader, classifier: Classifier | None = None) -> None:
         self._project, self._reader = project, reader
         now, reports, view = project.clock.now(), stored_reports(reader.store), reader.view
-        self.classifier = Classifier(view, now, project.has_died)
+        self.classifier = classifier or Classifier(view, now, project.has_died)
         owners = {handoff.owner for handoff in view.handoffs.values()}
         facts = Facts(
             moment(reader.store.meta("last_tick")),
@@ -62,7 +66,7 @@ class Findings:
                 LoadError(path, error, reports[path].failing_since or now)
                 for path, error in load_errors(reports).items()
             ],
-            [*_unsent(project, now), *_failed_callbacks(reader, now)],
+            [*_low_space(project, now), *_unsent(project, now), *_failed_callbacks(reader, now)],
             {owner: pid for owner in owners if (pid := liveness.suspended_pid(project.settings.home, owner))},
         )
         self.problems = find_problems(self.classifier, facts)
@@ -149,6 +153,16 @@ def troubled_dags(project: Project, reader: Reader, dags: list[Dag]) -> dict[str
 def unsent_id(destination_key: str) -> str:
     """Returns the id of the problem that a destination cannot be reached."""
     return f"alert:{destination_key}"
+
+
+def _low_space(project: Project, now: datetime) -> Iterator[Problem]:
+    if (free := space_if_low(project.home)) is not None:
+        logs = []
+        for log, since in upkeep.newest_logs(project.store, _MOST_LOGS_MEASURED):
+            with suppress(OSError):
+                if (path := project.home / log).is_file():
+                    logs.append(Log(path.stat().st_size, str(path), moment(since)))
+        yield low_space(str(project.home), free, logs, now)
 
 
 def _unsent(project: Project, now: datetime) -> Iterator[Problem]:

@@ -97,7 +97,9 @@ def why(
     whole_dags = task is None and run is None
     owed: list[Problem] = []
     if whole_dags:
-        owed = [one for one in Findings(project, reader).concerning(dags) if one.kind in OWED_KINDS]
+        owed = [
+            one for one in Findings(project, reader, classifier).concerning(dags) if one.kind in OWED_KINDS
+        ]
         holes = (hole for one in owed for hole in one.holes if hole.dag in next_runs)
         failed = (hole.cell for hole in holes if hole.cell and hole.cell.is_broken and not hole.dag.gone)
         producers = (cell for one in next_runs.values() for cell in one.producers)

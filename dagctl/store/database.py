@@ -23,6 +23,13 @@ PATIENCE_SECONDS = 60
 # No SQL in this package may need a later version. CI runs the store's tests on this one.
 _OLDEST_SQLITE = (3, 26)
 _RESTORE = "Move it aside, and put a copy made by `dagctl db backup` in its place."
+# A quota or a limit on the size of files gives one of the last three.
+_NO_ROOM = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR_SHMSIZE,
+    sqlite3.SQLITE_IOERR_SHMOPEN,
+    sqlite3.SQLITE_IOERR_WRITE,
+)
 
 sqlite3.register_adapter(datetime, datetime.isoformat)
 
@@ -38,6 +45,10 @@ class Row(msgspec.Struct, array_like=True, gc=False):
 AnyRow = TypeVar("AnyRow", bound=msgspec.Struct)
 
 
+class DiskFull(StoreError):
+    """The same write may succeed once there is room."""
+
+
 class Author(NamedTuple):
     by: str | None = None
     note: str | None = None
@@ -50,6 +61,8 @@ class Store:
     any_thread = False
     # This is set while a person's command makes its change.
     author = Author()
+    # Whether it was opened on a full disk.
+    _only_reads = False
 
     def __init__(
         self, home: Path, first_meta: dict[str, str] | None = None, *, for_try: bool = False
@@ -74,7 +87,7 @@ class Store:
         with self.explained():
             if first_meta is not None and not self.path.exists():
                 self._create(first_meta)
-            self.db = _connect(self.path, "rw", any_thread=self.any_thread)
+            self._open()
             self._require_known_format()
             self.db.execute("PRAGMA synchronous = FULL")
             self.was_upgraded = False
@@ -215,6 +228,17 @@ class Store:
         self._preview_id -= 1
         return self._preview_id
 
+    def _open(self) -> None:
+        """On a full disk, SQLite cannot make its shared memory file, and only a reader can do without it."""
+        self.db = _connect(self.path, "rw", any_thread=self.any_thread)
+        try:
+            with self.explained():
+                self.db.execute("PRAGMA schema_version").fetchall()
+        except DiskFull:
+            self._only_reads = True
+            self.db.close()
+            self.db = _connect(self.path, "ro&readonly_shm=1", any_thread=self.any_thread)
+
     def _create(self, first_meta: dict[str, str]) -> None:
         """The file appears whole or not at all, so an empty one is always known to be damaged."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -300,6 +324,12 @@ class Store:
         except (sqlite3.ProgrammingError, BrokenPipeError):
             raise
         except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0)
+            if code in _NO_ROOM or (self._only_reads and code & 0xFF == sqlite3.SQLITE_READONLY):
+                raise DiskFull(
+                    f"{self.path} cannot be written. Is the disk full? Free some space, and try again. "
+                    "`dagctl status` names the largest logs."
+                ) from error
             raise StoreError(self._diagnosis(error)) from error
         except OSError as error:
             raise StoreError(
@@ -311,10 +341,8 @@ class Store:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_BUSY:
             return self._locked()
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return (
-                f"{self.path} cannot be written ({error}). Is the disk full? Free some space, and try again."
-            )
+        if code == sqlite3.SQLITE_IOERR:
+            return f"{self.path} cannot be read or written ({error}). Is the disk full, or failing?"
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
             return f"{self.path} or its folder is read-only or out of reach ({error}). " + (
                 advice_on_access(self.home) or "Check the permissions, and the limit on open files."

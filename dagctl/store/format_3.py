@@ -132,6 +132,13 @@ def migrate(db: Database) -> None:
             note TEXT
         );
 
+        -- Without these, deleting a row reads the whole of each table that may refer to it.
+        CREATE INDEX asset_delivery_by_event ON asset_delivery (event);
+        CREATE INDEX owed_callback_by_run ON owed_callback (run);
+        CREATE INDEX pause_event_by_dag ON pause_event (dag_id);
+        CREATE INDEX run_by_backfill ON run (backfill) WHERE backfill IS NOT NULL;
+        CREATE INDEX version_by_turn ON version (dag_id, turn);
+
         -- Holes are now grouped by their cause, and are told of again in the first alert.
         DELETE FROM told_problem WHERE id GLOB 'hole:*';
         """

@@ -46,6 +46,9 @@ _OLD_RUN = """(run.logical_date < :first_date OR (
     run.logical_date IS NULL AND run_after < :before AND run.id NOT IN (SELECT value FROM json_each(:undated))
 ))"""
 _OLD_TRY = "(number < try_number AND try.ended_at < :before)"
+# Whoever mends a failure needs its log.
+_SPENT_LOG = f"""{_IDLE} AND NOT (cell.state = 'failed' AND number = try_number
+    AND accepted IS NULL AND ending IS NOT 'marked' AND replaced_by IS NULL)"""
 
 
 class Pruned(NamedTuple):
@@ -128,9 +131,19 @@ def old_logs(store: Store, dag: Dag, before: datetime) -> list[str]:
     """Returns the logs of the tries that ended before this time, in runs that have ended."""
     return store.column(
         f"""SELECT log FROM run JOIN cell ON cell.run = run.id JOIN try ON try.cell = cell.id
-        WHERE run.dag_id = ? AND {_IDLE} AND try.ended_at < ?""",
+        WHERE run.dag_id = ? AND {_SPENT_LOG} AND try.ended_at < ?""",
         dag.dag_id,
         before,
+    )
+
+
+def newest_logs(store: Store, most: int) -> list[tuple[str, str | None]]:
+    """Returns each with the time after which `old_logs` includes it, if it does."""
+    return store.rows(
+        f"""SELECT log, CASE WHEN {_SPENT_LOG} THEN try.ended_at END
+        FROM try JOIN cell ON cell.id = try.cell JOIN run ON run.id = cell.run
+        ORDER BY try.cell DESC LIMIT ?""",
+        most,
     )
 
 

@@ -103,7 +103,9 @@ class _Worker:
         if self.file.is_current():
             return b""
         channel.send(Began(os.getpid()))
-        with tempfile.TemporaryFile() as printed:
+        # A file in memory needs no room on a disk, but only Linux has one.
+        in_memory = getattr(os, "memfd_create", None)
+        with open(in_memory("printed"), "w+b") if in_memory else tempfile.TemporaryFile() as printed:
             os.dup2(printed.fileno(), 1)
             os.dup2(printed.fileno(), 2)
             loaded = self.file.load_again()

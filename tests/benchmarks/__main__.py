@@ -25,6 +25,8 @@ PARTS = {
     "growth": commands.at_ten_times_the_size,
     "files": commands.over_many_files,
     "chain": commands.on_a_long_chain,
+    "dags": commands.over_many_dags,
+    "prune": commands.pruning_asset_events,
     "idle": commands.while_idle,
     "year": year.first_and_last_month,
     "forever": year.tick_that_stays,

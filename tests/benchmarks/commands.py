@@ -207,6 +207,53 @@ def on_a_long_chain(options):
             yield f"{name}, 10,000 runs held", took[long], "10 runs", took[short]
 
 
+def over_many_dags(options):
+    def costs(size):
+        with new_project() as project:
+            project.dag(f"""
+                from airflow.providers.standard.operators.empty import EmptyOperator
+                for n in range({size}):
+                    with DAG(f"d{{n}}", schedule="@daily", start_date=START):
+                        EmptyOperator(task_id="a")
+            """)
+
+            def cost(*words):
+                return cpu_used(project, ["dagctl", *words, "--now", "2026-01-02 00:01"])
+
+            found = {"first tick": cost("tick"), "idle tick": cost("tick"), "status": cost("status")}
+            with closing(sqlite3.connect(project.home / "dagctl.db")) as db, db:
+                db.execute("UPDATE cell SET state = 'failed'")
+                db.execute("UPDATE run SET state = 'failed'")
+            return found | {"clear '*'": cost("clear", "*", "--only-failed")}
+
+    few = costs(1000)
+    for size in (3000, 10_000):
+        for name, took in costs(size).items():
+            yield f"{name}, {size:,} DAGs, CPU", took, "1,000", few[name]
+
+
+def pruning_asset_events(options):
+    def cost(size):
+        with new_project() as project:
+            project.dag(f"""
+                from airflow.sdk import Asset, AssetAlias
+                files, arrivals = Asset("files"), AssetAlias("arrivals")
+                with DAG("producer", schedule=None):
+                    @task(outlets=[arrivals])
+                    def announce(outlet_events=None):
+                        for number in range({size}):
+                            outlet_events[arrivals].add(files, extra=dict(number=number))
+                    announce()
+                with DAG("consumer", schedule=[files]):
+                    task(print)()
+            """)
+            for now in ("2026-01-01", "2026-03-01"):
+                project.run("trigger", "producer", "--now", now, "--tick")
+            return cpu_used(project, ["dagctl", "db", "prune", "--before", "2026-04-01"])
+
+    yield "prune of 8,000 asset events, CPU", cost(8000), "1,000", cost(1000)
+
+
 def while_idle(options):
     with new_project() as project:
         with_history(project, runs=20, tasks=20)

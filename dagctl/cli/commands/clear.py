@@ -34,7 +34,7 @@ from dagctl.queries import selecting
 from dagctl.queries.changes import left_alone, moves_of, not_cleared, started_by
 from dagctl.queries.versions import BuiltSince
 from dagctl.scheduler.changes import clearing
-from dagctl.scheduler.changes.batches import Batches
+from dagctl.scheduler.changes.batches import Batches, split
 from dagctl.store.ledger import Change, Ledger
 
 OnlyFailed = Annotated[
@@ -209,9 +209,19 @@ def _apply(
         spared = [cell_name(cell) for selection in selections for cell in change(ledger, selection) or ()]
         leaves = describe_leaves(ledger)
         splits = [(selection, clearing.split_runs(ledger, selection)) for selection in selections]
+        # Each batch reads every DAG, so the DAGs that need only one share it.
+        small = [selection for selection, parts in splits if len(parts) == 1 and selection.runs]
+        shared = split(small, lambda selection: sum(map(ledger.reader.cell_count, selection.runs)))
     changes = []
+    for together in shared:
+        with batches.batch() as ledger:
+            for one in together:
+                runs = ledger.reader.runs_with_ids([run.id for run in one.runs])
+                change(ledger, one._replace(dag=ledger.view.dags[one.dag.dag_id], runs=runs))
+            changes += ledger.changes
     for selection, parts in splits:
-        changes += clearing.in_batches(batches, selection, parts, change)
+        if len(parts) > 1:
+            changes += clearing.in_batches(batches, selection, parts, change)
     return _Result(changes, [*not_cleared(spared), *leaves], bool(leaves))
 
 

@@ -142,7 +142,9 @@ def prune(
                 else "Nothing is old enough to prune."
             )
 
-    session.change(prune_logs if logs_only else prune_history, report, dry_run=dry_run, yes=yes)
+    # Recording a changed file needs room, which the logs may have taken.
+    action = prune_logs if logs_only else prune_history
+    session.change(action, report, dry_run=dry_run, yes=yes, reads_files=not logs_only)
 
 
 def _remove_log(home: Path, log: str) -> None:

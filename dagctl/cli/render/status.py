@@ -16,7 +16,7 @@ from dagctl.queries.status import Status
 _MOST_IN_FULL = 3
 _MOST_LISTED = 10
 _MOST_LINES_OF_ERROR = 5
-URGENT = ("no_tick", "load_error", "gone", "failed", "held")
+URGENT = ("disk", "no_tick", "load_error", "gone", "failed", "held")
 
 
 def document(status: Status) -> dict[str, Any]:

@@ -27,8 +27,8 @@ class Facts(NamedTuple):
 
     last_tick: datetime | None
     load_errors: Sequence[LoadError] = ()
-    # These are the alerts, callbacks and emails that failed.
-    unsent: Sequence[Problem] = ()
+    # These are low space, and the alerts, callbacks and emails that failed.
+    outside: Sequence[Problem] = ()
     # The process id of each tick that is suspended, by its name.
     suspended: Mapping[str, int] = {}
 
@@ -48,7 +48,7 @@ def find_problems(classifier: Classifier, facts: Facts) -> list[Problem]:
         *owed_problems(classifier, holes, others),
         *late_dags(view, now),
         *slow_tries(view, now, classifier.has_died),
-        *facts.unsent,
+        *facts.outside,
     ]
     return sorted(found, key=lambda problem: (KINDS.index(problem.kind), problem.since, problem.id))
 

@@ -10,7 +10,7 @@ from dagctl.core.model.records import Cell, Dag
 from dagctl.core.text.commands import Command
 
 # The worst kind comes first.
-Kind = Literal["no_tick", "load_error", "gone", "failed", "held", "late", "slow", "hole", "alert"]
+Kind = Literal["disk", "no_tick", "load_error", "gone", "failed", "held", "late", "slow", "hole", "alert"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 # These are about work that is owed. A file that does not load is one too, but `why` lists it apart.
 OWED_KINDS = frozenset({"no_tick", "gone", "failed", "held", "hole"})
