@@ -62,6 +62,9 @@ class Runtime(Protocol):
     def dags(self) -> list[Any]:
         """Returns the SDK's own objects for the DAGs of the file last read."""
 
+    def dag(self, dag_id: str) -> Any:
+        """Returns one of them, or None. It touches no other, whose memory a fork would then have to copy."""
+
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         """Tells why `from module import name` would fail, for a module of `airflow`. It imports nothing."""
 

@@ -61,7 +61,7 @@ class Store:
     any_thread = False
     # This is set while a person's command makes its change.
     author = Author()
-    # Whether it was opened on a full disk.
+    # Whether one was opened on a full disk. SQLite then lets no connection of this process write.
     _only_reads = False
 
     def __init__(
@@ -235,7 +235,7 @@ class Store:
             with self.explained():
                 self.db.execute("PRAGMA schema_version").fetchall()
         except DiskFull:
-            self._only_reads = True
+            Store._only_reads = True
             self.db.close()
             self.db = _connect(self.path, "ro&readonly_shm=1", any_thread=self.any_thread)
 

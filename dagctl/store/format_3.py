@@ -132,11 +132,14 @@ def migrate(db: Database) -> None:
             note TEXT
         );
 
-        -- Without these, deleting a row reads the whole of each table that may refer to it.
+        -- Without these, a loop or the deletion of a row reads the whole of a table.
         CREATE INDEX asset_delivery_by_event ON asset_delivery (event);
         CREATE INDEX owed_callback_by_run ON owed_callback (run);
         CREATE INDEX pause_event_by_dag ON pause_event (dag_id);
         CREATE INDEX run_by_backfill ON run (backfill) WHERE backfill IS NOT NULL;
+        CREATE INDEX task_absence_to_announce ON task_absence (dag_id, task_id)
+            WHERE was_chain AND last_run IS NULL AND NOT announced;
+        CREATE INDEX try_by_version ON try (version) WHERE version IS NOT NULL;
         CREATE INDEX version_by_turn ON version (dag_id, turn);
 
         -- Holes are now grouped by their cause, and are told of again in the first alert.

@@ -101,6 +101,6 @@ def keep_text(store: Store, digest: str, text: str) -> None:
 
 
 def prune(store: Store) -> None:
-    store.execute("DELETE FROM version WHERE id NOT IN (SELECT version FROM try WHERE version IS NOT NULL)")
+    store.execute("DELETE FROM version WHERE NOT EXISTS (SELECT 1 FROM try WHERE try.version = version.id)")
     kept = json.dumps(list({digest for one in oldest_first(store) for digest in one.files.values()}))
     store.execute("DELETE FROM source WHERE digest NOT IN (SELECT value FROM json_each(?))", [kept])

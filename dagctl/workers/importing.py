@@ -91,7 +91,7 @@ class Importer:
             for spec in specs:
                 dags[spec.dag_id] = self._checked(spec)
                 if spec.schedule.kind == "listed" and not for_tries:
-                    dag = next(one for one in runtime.dags() if one.dag_id == spec.dag_id)
+                    dag = runtime.dag(spec.dag_id)
                     listed, fault = with_windows(dag, spec, gateway)
                     dags[spec.dag_id] = self._checked(listed)
                     if fault:

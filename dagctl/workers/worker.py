@@ -158,8 +158,8 @@ class _Worker:
             )
 
     def _task_of(self, assignment: Assignment) -> Any:
-        dags = (dag for dag in self.runtime.dags() if dag.dag_id == assignment.run.dag_id)
-        return next((dag.task_dict.get(assignment.task_id) for dag in dags), None)
+        dag = self.runtime.dag(assignment.run.dag_id)
+        return None if dag is None else dag.task_dict.get(assignment.task_id)
 
     def _template_endings(self, assignment: Assignment) -> tuple[str, ...]:
         return (".sql", ".j2", ".jinja", ".jinja2", *getattr(self._task_of(assignment), "template_ext", ()))

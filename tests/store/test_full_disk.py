@@ -64,7 +64,8 @@ def test_an_idle_tick_alerts(world, disk):
 
 
 def test_the_fix_keeps_the_log_of_an_owed_failure(world, disk):
-    tick(world, 1, fail={"a"})
+    tick(world, 2, fail={"a"})
+    tick(world, 1)
     logs = {}
     for outcome, log in world.store.rows("SELECT outcome = 'success', log FROM try"):
         path = logs[outcome] = world.store.home / log

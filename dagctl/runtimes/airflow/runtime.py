@@ -82,6 +82,9 @@ class AirflowRuntime:
     def dags(self) -> list[Any]:
         return [dag for dag, _ in self._dags.values()]
 
+    def dag(self, dag_id: str) -> Any:
+        return self._dags[dag_id][0] if dag_id in self._dags else None
+
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         return import_check.import_problem(module, name)
 

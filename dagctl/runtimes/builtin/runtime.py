@@ -68,6 +68,9 @@ class BuiltinRuntime:
     def dags(self) -> list[DAG]:
         return [dag for dag, _ in self._dags.values()]
 
+    def dag(self, dag_id: str) -> DAG | None:
+        return self._dags[dag_id][0] if dag_id in self._dags else None
+
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         if table.is_builtin(module, name):
             return removal(module, name)
