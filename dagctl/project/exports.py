@@ -15,6 +15,17 @@ from dagctl.core.errors import Refused
 _ASSIGNMENT = re.compile(r"(?:export +)?([^\s=]+) *= *(.*)")
 
 
+class _Loader(yaml.SafeLoader):
+    def number_or_text(self, node: yaml.ScalarNode) -> object:
+        """YAML would make other numbers of a password 012345, a version 1.10 and a time 12:30."""
+        value = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+        return value if repr(value) == node.value else node.value
+
+
+for _tag in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.number_or_text)
+
+
 def read_export(file: str) -> dict[str, Any]:
     """The end of its name says whether it is YAML or has NAME=value lines. Any other file is JSON."""
     name = "Standard input" if file == "-" else file
@@ -23,7 +34,7 @@ def read_export(file: str) -> dict[str, Any]:
         if _is_env(file):
             return _assignments(name, content.decode("utf-8-sig"))
         # Given bytes, both also read a BOM and UTF-16.
-        export = yaml.safe_load(content) if _is_yaml(file) else json.loads(content)
+        export = yaml.load(content, _Loader) if _is_yaml(file) else json.loads(content)
         json.dumps(export, ensure_ascii=False).encode()
     except OSError as error:
         raise Refused(f"{name} cannot be read: {error.strerror}.") from None
@@ -32,9 +43,7 @@ def read_export(file: str) -> dict[str, Any]:
         line = f", at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise Refused(f"{name} is not YAML{line}. Mend it, or export it again.") from None
     except TypeError:
-        raise Refused(
-            f"{name} has a value that YAML takes for a date or the like. Put it in quotes."
-        ) from None
+        raise Refused(f"{name} has a value that JSON cannot hold. Put it in quotes.") from None
     except (ValueError, RecursionError) as error:
         raise Refused(
             f"{name} is not JSON in UTF-8: {error}. YAML must end in .yaml, and NAME=value lines in .env."

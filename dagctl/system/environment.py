@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Mapping
@@ -28,8 +29,8 @@ def task_environment(given: Mapping[str, str], airflow_command: str = "") -> dic
 @cache
 def load_env_file(path: Path) -> None:
     """A variable that is already set keeps its value, except PATH, which always is."""
-    from dotenv import dotenv_values
     from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
 
     try:
         text = path.read_text("utf-8-sig")
@@ -38,12 +39,21 @@ def load_env_file(path: Path) -> None:
         raise Refused(
             f"The env_file {path} cannot be read: {why}. Mend it, or take the setting out."
         ) from None
-    for line in parse_stream(io.StringIO(text)):
+    lines, kept = list(parse_stream(io.StringIO(text))), os.environ.keys() - {"PATH"}
+    for line in lines:
         if line.error or (line.key and (line.value is None or "\0" in line.original.string)):
             blank = line.original.string.count("\n") - line.original.string.lstrip().count("\n")
             raise Refused(
                 f"{path}, line {line.original.line + blank}: write it as NAME=value, with any quote closed."
             )
-    for name, value in dotenv_values(stream=io.StringIO(text)).items():
-        if name == "PATH" or name not in os.environ:
-            os.environ[name] = value or ""
+    for name, value, original, _ in lines:
+        if name and value is not None and name not in kept:
+            # Unlike a shell, the library would expand what is in single quotes, and would not expand $NAME.
+            if not original.string.partition("=")[2].lstrip().startswith("'"):
+                value = "".join(part.resolve(os.environ) for part in parse_variables(_with_braces(value)))
+            os.environ[name] = value
+
+
+def _with_braces(value: str) -> str:
+    """A $ before anything but the name of a variable stays, as it may be part of a password."""
+    return re.sub(r"\$(\w+)", lambda found: f"${{{found[1]}}}" if found[1] in os.environ else found[0], value)

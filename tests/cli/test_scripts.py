@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from dagctl.project.exports import read_export
+from dagctl.system.environment import load_env_file
 from tests.project import ROOT, eventually
 
 CONNECTION = {
@@ -80,3 +82,26 @@ def test_the_manuals_line_works_under_a_real_cron(project):
         table.unlink()
         daemon.terminate()
         daemon.wait()
+
+
+def test_an_env_file_is_expanded_as_its_author_expects(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"PATH": "/bin", "HOME": "/h", "ZONE": "given"})
+    lines = [
+        "PATH=/opt:$PATH",
+        "ZONE=own",
+        'A="$HOME/${ZONE}"',
+        "B='x${HOME}$HOME'",
+        "C=pa$word",
+        "D=${E:-1}",
+    ]
+    (tmp_path / "env").write_text("\n".join(lines))
+    load_env_file(tmp_path / "env")
+    found = [os.environ[name] for name in ("PATH", *"ABCD")]
+    assert found == ["/opt:/bin", "/h/given", "x${HOME}$HOME", "pa$word", "1"]
+
+
+def test_yaml_values_are_imported_as_they_were_typed(tmp_path):
+    typed = {"pin": "012345", "version": "1.10", "at": "12:30", "day": "2026-01-02"}
+    file = tmp_path / "values.yaml"
+    file.write_text("".join(f"{name}: {text}\n" for name, text in typed.items()) + "port: 5432\nshare: 0.5")
+    assert read_export(str(file)) == typed | {"port": 5432, "share": 0.5}
