@@ -110,7 +110,7 @@ def set_schedule_back(ledger: Ledger, dag: Dag) -> None:
     run = ledger.reader.run_before(dag, ledger.now, on_schedule=True)
     while run and run.run_after > ledger.now:
         run = ledger.reader.run_before(dag, run.date, on_schedule=True)
-    ledger.set_last_window(dag, Window(run.date, run.run_after) if run else None)
+    ledger.set_last_window(dag, Window(run.date, run.interval_end or run.run_after) if run else None)
     if run is None:
         ledger.set_first_date(dag, None)
     window = next_window(dag, ledger.now)

@@ -118,3 +118,28 @@ def test_a_run_of_a_type_that_is_not_allowed_is_refused(project):
     assert "takes no manual run" in project.run("trigger", "d", code=2).stderr
     refusal = project.run("backfill", "d", "--from", "2026-01-01", "--to", "2026-01-02", code=2).stderr
     assert "takes no backfill run" in refusal
+
+
+@pytest.mark.parametrize("fail_fast", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_printed_fix_sets_up_again_what_has_been_torn_down(project, fail_fast):
+    project.dag(f"""
+        with DAG("d", schedule="@once", start_date=START, fail_fast={fail_fast}):
+            up, work, down = (task(note, task_id=name)(name) for name in ("up", "work", "down"))
+            fetch = task(lambda: Path("mended").stat() and None, task_id="fetch")()
+            up >> work >> down.as_teardown(setups=up)
+            fetch >> work
+    """)
+    project.tick()
+    project.write("mended", "")
+    done = len(project.notes())
+    [problem] = project.json("status")["problems"]
+    project.shell(f"{problem['fix']} --tick")
+    assert project.notes()[done:] == ["up", "work", "down"]
+
+
+def test_a_run_is_not_late_before_its_timetable_lets_it_start(project):
+    source = OPEN_DAYS.format(closed=(), catchup=True, fault="")
+    project.dag(source.replace("@task", "@task(sla=timedelta(hours=1))"))
+    project.tick("2026-01-02 07:00")
+    assert project.json("status")["problems"] == []
+    assert "late" in [one["kind"] for one in project.json("status", "--now", "2026-01-02 09:01")["problems"]]

@@ -89,8 +89,13 @@ class _Reference:
         elif run and not run.on_schedule:
             start = max(run.run_after, self._view.source.created_at(run))
         else:
-            start = window.end if window else None
+            start = _start_of(window, run) if window else None
         return start + self.allowance if start and self.allowance is not None else None
+
+
+def _start_of(window: Window, run: Run | None) -> datetime:
+    """A timetable of one's own may have a run start at another time than the end of its window."""
+    return run.run_after if run and run.dag.spec.schedule.kind == "listed" else window.due
 
 
 def _dues_of(dag: Dag, window: Window | None, run: Run | None, references: list[_Reference]) -> Iterator[Due]:
@@ -102,7 +107,7 @@ def _dues_of(dag: Dag, window: Window | None, run: Run | None, references: list[
         return
     for task in tasks_in(dag, RunType.SCHEDULED, window.start):
         if task.spec.sla and (run is None or any(cell.state not in PASSED for cell in run.cells.of(task.id))):
-            yield Due(window.end + timedelta(seconds=task.spec.sla), window, run, task.id)
+            yield Due(_start_of(window, run) + timedelta(seconds=task.spec.sla), window, run, task.id)
 
 
 def _runs_without_success(dag: Dag, view: Snapshot, now: datetime, references: list[_Reference]) -> list[Run]:

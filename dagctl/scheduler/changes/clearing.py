@@ -38,7 +38,8 @@ def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> 
     asked_for, cells = tasks_asked_for(selection), cells_to_clear(ledger, selection, actor)
     spared = {cell: None for cell in cells if cell.task_id not in asked_for and once_only(cell, ledger.view)}
     cells = [cell for cell in cells if cell not in spared]
-    reset(ledger, [*cells, *_never_ran_below(cells)], actor)
+    cells += _never_ran_below(cells)
+    reset(ledger, [*cells, *_torn_down_for(ledger, cells)], actor)
     return list(spared)
 
 
@@ -67,6 +68,18 @@ def _never_ran_below(cells: list[Cell]) -> list[Cell]:
     return reach.blocked_below(broken, lambda cell: cell.state is State.UPSTREAM_FAILED)
 
 
+def _torn_down_for(ledger: Ledger, work: list[Cell]) -> list[Cell]:
+    """Work that is to run again needs its setups again if a teardown has begun, and then those too."""
+    found: list[Cell] = []
+    for cell in work:
+        for setup in cell.task.setups if cell.task else ():
+            task_ids = reach.with_setups(cell.run.dag.graph, {setup})
+            around = [one for task_id in task_ids for one in cell.run.cells.paired_with(cell, task_id)]
+            if any(one.task and one.task.spec.is_teardown and one.state is not State.NONE for one in around):
+                found += [one for one in around if not once_only(one, ledger.view)]
+    return found
+
+
 def mark(
     ledger: Ledger, selection: Selection, state: State, note: str | None, ending: Ending = Ending.MARKED
 ) -> None:
@@ -81,7 +94,12 @@ def mark(
     if state is not State.FAILED:
         marked = set(cells)
         blocked = reach.blocked_below(cells, lambda cell: cell.is_broken and not once_only(cell, ledger.view))
-        reset(ledger, [cell for cell in blocked if cell not in marked], Actor.PERSON)
+        freed = [cell for cell in blocked if cell not in marked]
+        reset(
+            ledger,
+            [*freed, *(one for one in _torn_down_for(ledger, freed) if one not in marked)],
+            Actor.PERSON,
+        )
     for run in dict.fromkeys(cell.run for cell in cells):
         conclude(ledger, run)
 
