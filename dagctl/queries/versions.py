@@ -51,7 +51,7 @@ def diff(store: Store, info: VersionInfo) -> Iterator[str]:
         digests = (one.files.get(path) for one in (info.before, info.version) if one)
         old, new = (versions.text_of(store, digest) if digest else "" for digest in digests)
         if old is None or new is None:
-            yield f"{path} has changed. Its text was not kept: it is large, or is not UTF-8."
+            yield f"{path} has changed. Its text was not kept: it is large, not UTF-8, or may be private."
         else:
             lines = (mask(text, secrets).splitlines() for text in (old, new))
             yield from unified_diff(next(lines), next(lines), f"a/{path}", f"b/{path}", lineterm="")
@@ -86,7 +86,7 @@ def versions_named(project: Project, everything: list[Version], name: str) -> li
 
 
 class BuiltSince:
-    """Finds the successes since a deploy whose code is no longer as it was."""
+    """Finds the successes and unfinished tries since a deploy whose code is no longer as it was."""
 
     def __init__(self, project: Project, store: Store, name: str, using: list[str]) -> None:
         self._store, self._folder = store, CodeFolder(project.settings)
@@ -104,7 +104,7 @@ class BuiltSince:
             paths = loaded.keys() & self._using if self._using else loaded
             return any(digest_at(self._folder.path_of(path)) != loaded[path] for path in paths)
 
-        rows = versions.successes_since(self._store, dag, self._since) if by_id else ()
+        rows = versions.built_since(self._store, dag, self._since) if by_id else ()
         return {cell: run for run, cell, *code in rows if is_outdated(*code)}
 
     def _deployed_at(self, version: Version) -> datetime:

@@ -11,9 +11,11 @@ from dagctl.runtimes.files import folder_of, is_installed, stamp
 # A change to one of these is no change of the code, and its text must not be kept.
 _PRIVATE = re.compile(
     r"(^|/)\.(?!\./)|\.(env|pem|key|p12|pfx|pyc|db|sqlite3?|log)$|(^|/)(profiles\.yml|airflow\.cfg|dagctl\.toml)$"
-    r"|(secret|credential|password|token|account|key)[^/]*(?<!\.py)(?<!\.sql)$",
+    r"|(secrets?|credentials?|passwords?|token|service.?account|(?<![a-z])(api)?key)(\.(json|txt|ya?ml|ini))?$",
     re.IGNORECASE,
 )
+# Such a file may as well be code, such as accounts.yaml, so it counts, and only its text is not kept.
+MAY_BE_PRIVATE = re.compile(r"(?i)(secret|credential|password|token|account|key)[^/]*(?<!\.py)(?<!\.sql)$")
 _MOST_DIGESTED_BYTES = 16 * 1024 * 1024
 
 

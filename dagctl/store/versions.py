@@ -81,11 +81,17 @@ def cell_counts(store: Store, dag: Dag) -> dict[str, int]:
     )
 
 
-def successes_since(store: Store, dag: Dag, since: datetime) -> list[tuple[int, int, str, str]]:
-    """Returns the ids of the run, the cell and the version of each, with the paths that it used as JSON."""
+def built_since(store: Store, dag: Dag, since: datetime) -> list[tuple[int, int, str, str]]:
+    """Returns the ids of the run, the cell and the version of each, with the paths that it used as JSON.
+
+    A try that still runs would be a success of the same code. It is taken to use what its task last did.
+    """
+    usual = f"""SELECT used FROM {_LAST_TRY} WHERE dag_id = own.dag_id AND task_id = own.task_id
+        AND state = 'success' ORDER BY try.started_at DESC LIMIT 1"""
     return store.rows(
-        f"""SELECT run, cell.id, version, ifnull(used, '[]') FROM {_LAST_TRY}
-        WHERE {_OF_DAG} AND state = 'success' AND ending IS NULL
+        f"""SELECT run, own.id, version, coalesce(used, CASE state WHEN 'running' THEN ({usual}) END, '[]')
+        FROM cell AS own JOIN try ON try.cell = own.id AND number = try_number
+        WHERE {_OF_DAG} AND state IN ('success', 'running', 'up_for_reschedule') AND ending IS NULL
         AND version IS NOT NULL AND try.started_at >= ?""",
         *(dag.dag_id, since),
     )

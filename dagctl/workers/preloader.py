@@ -6,7 +6,7 @@ is plain, or a user has vouched for it, the preloader imports it once for all of
 
 import atexit
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from dagctl.core.model.versions import Digests
 from dagctl.core.settings import Settings
@@ -78,21 +78,23 @@ class PreloadedFile:
         finally:
             time_limit.cancel()
 
-    def code_since_import(self, opened: Iterable[str]) -> Digests:
-        """Returns the modules and templates that the task has loaded so far."""
-        found = self._digests(opened, loaded_modules.keys() - self._modules)
+    def code_since_import(self, opened: Digests) -> Digests:
+        """Returns the modules, templates and scripts that the task has loaded so far."""
+        found = self._digests(opened, loaded_modules.keys() - self._modules, opened.get)
         return {name: digest for name, digest in found.items() if name not in self.code}
 
     def _load(self) -> tuple[Loaded, dict[str, str]]:
         with hints.noting() as seen:
             loaded = self._importer.load(self.path, self._runtime, self._gateway, for_tries=True)
         self._is_imported, self._modules = True, set(loaded_modules)
-        self.code = self._digests(seen.keys() - self._modules, self._modules)
+        self.code = self._digests(seen.keys() - self._modules, self._modules, digest_at)
         return loaded, seen
 
-    def _digests(self, opened: Iterable[str], modules: Iterable[str]) -> Digests:
+    def _digests(
+        self, opened: Iterable[str], modules: Iterable[str], digest_of: Callable[[str], str | None]
+    ) -> Digests:
         named = {self._folder.name_of(path, is_module=False): path for path in sorted(opened)[:_MOST_FILES]}
-        found = {name: digest for name, path in named.items() if name and (digest := digest_at(path))}
+        found = {name: digest for name, path in named.items() if name and (digest := digest_of(path))}
         for path in modules:
             if name := self._folder.name_of(path, is_module=True):
                 found[name] = loaded_modules[path]

@@ -18,12 +18,15 @@ from dagctl.protocol.channel import Channel
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment, Outcome, Start
 from dagctl.protocol.transport import SocketTransport, StandIn
+from dagctl.runtimes.code_files import digest_at
 from dagctl.runtimes.common import streams
 from dagctl.runtimes.interface import NotInFile, Runtime
 from dagctl.workers import hints, impersonation, multiprocess, time_limit
 from dagctl.workers.log_filter import LogFilter
 from dagctl.workers.messages import FROM_COMMAND, Began, WorkerSetup
 from dagctl.workers.preloader import PreloadedFile
+
+_CODE_ENDINGS = (".sql", ".j2", ".jinja", ".jinja2", ".py", ".sh", ".bash", ".R", ".js", ".rb", ".pl")
 
 
 class _Worker:
@@ -143,7 +146,7 @@ class _Worker:
             limit = assignment.execution_timeout + gateway.settings.stop_grace
             faulthandler.dump_traceback_later(limit, exit=True, file=2)
         try:
-            with hints.noting(self._template_endings(assignment)) as opened:
+            with hints.noting(self._code_endings(assignment), lambda path: digest_at(path) or "") as opened:
                 gateway.code_since_import = lambda: self.file.code_since_import(opened)
                 self.runtime.run(assignment, gateway)
             if assignment.callback and not assignment.log:
@@ -161,8 +164,8 @@ class _Worker:
         dag = self.runtime.dag(assignment.run.dag_id)
         return None if dag is None else dag.task_dict.get(assignment.task_id)
 
-    def _template_endings(self, assignment: Assignment) -> tuple[str, ...]:
-        return (".sql", ".j2", ".jinja", ".jinja2", *getattr(self._task_of(assignment), "template_ext", ()))
+    def _code_endings(self, assignment: Assignment) -> tuple[str, ...]:
+        return (*_CODE_ENDINGS, *getattr(self._task_of(assignment), "template_ext", ()))
 
     def _switch_user(self, assignment: Assignment) -> str | None:
         """As in Airflow, a callback that runs apart from its try keeps the scheduler's user."""

@@ -114,3 +114,55 @@ def test_a_try_whose_file_does_not_load_uses_no_try(project, fault):
     (project.folder / "broken").unlink()
     project.tick("2026-01-02 00:01", "--check")
     assert project.json("show", "d", "print", "latest")["try_number"] == 1
+
+
+def test_a_redo_knows_scripts_and_files_whose_names_only_look_private(project):
+    for name in ("accounts.yaml", "api_key.txt", "job.py", "step.sh"):
+        project.write(f"dags/{name}", "# 1")
+    project.dag("""
+        from airflow.operators.bash import BashOperator
+        here = Path(__file__).parent
+        (here / "accounts.yaml").read_text(), (here / "api_key.txt").read_text()
+        with DAG("d", schedule="@daily", start_date=START):
+            BashOperator(task_id="a", bash_command=f"python -S '{here}/job.py' --all")
+            BashOperator(task_id="b", bash_command=f"cd {here} && sh step.sh; true")
+    """)
+    project.tick("2026-01-02")
+    for name in ("accounts.yaml", "api_key.txt", "job.py", "step.sh"):
+        project.write(f"dags/{name}", "# hunter2" if "acc" in name else "# 2")
+    project.tick("2026-01-03")
+    first, second = project.json("versions")["versions"]
+    assert second["changed_files"] == ["accounts.yaml", "job.py", "step.sh"]
+    assert "hunter2" not in project.out("versions", "--diff")
+    project.run("clear", "d", "--built-since", first["id"], "--using", "job.py")
+    assert [project.rows("d")[name] for name in "ab"] == [["none", "success"], ["success", "success"]]
+
+
+def test_a_redo_takes_a_try_during_which_the_fix_was_deployed(project):
+    project.write("dags/q.sql", "faulty")
+    project.dag("""
+        query = Path(__file__).with_name("q.sql")
+        with DAG("d", schedule="@once", start_date=START):
+            task(lambda: (note(query.read_text()), query.write_text("mended")), task_id="t")()
+    """)
+    project.tick()
+    project.run("clear", "d", "--built-since", project.json("versions")["versions"][0]["id"], "--tick")
+    assert project.notes() == ["faulty", "mended"]
+
+
+def test_a_redo_stops_a_try_that_still_runs_the_faulty_code(project):
+    project.write("dags/tax.py", "RATE = 9")
+    project.dag("""
+        import subprocess, tax
+        with DAG("d", schedule="@once", start_date=START):
+            @task
+            def t():
+                if tax.RATE == 9:
+                    Path(tax.__file__).write_text("RATE = 1")
+                    name = "$(dagctl versions --json | grep -oE '[0-9a-f]{10}' | head -1)"
+                    subprocess.run(f"dagctl clear d --built-since {name}", shell=True, check=True)
+                return tax.RATE
+            task(lambda rate: note(str(rate)), task_id="bill")(t())
+    """)
+    project.tick()
+    assert project.notes() == ["1"]

@@ -6,7 +6,7 @@ import msgspec
 
 from dagctl.core.model.records import Cell
 from dagctl.core.model.versions import Digests, Version
-from dagctl.runtimes.code_files import CodeFolder, digest_at, digest_of
+from dagctl.runtimes.code_files import MAY_BE_PRIVATE, CodeFolder, digest_at, digest_of
 from dagctl.store import versions
 from dagctl.store.ledger import Ledger
 
@@ -61,7 +61,7 @@ class Versioner:
 
     def _keep_texts(self, files: Digests) -> None:
         for name, digest in files.items():
-            if versions.text_of(self._store, digest) is None:
+            if not MAY_BE_PRIVATE.search(name) and versions.text_of(self._store, digest) is None:
                 with suppress(OSError, UnicodeDecodeError), open(self._folder.path_of(name), "rb") as file:
                     # A longer file, or one that has changed again, does not match.
                     if digest_of(content := file.read(_MOST_KEPT_BYTES)) == digest:
