@@ -13,6 +13,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+from dagctl.core.text.masking import environment_secrets
 from dagctl.protocol import liveness, marker
 from dagctl.protocol.channel import Channel
 from dagctl.protocol.client import Gateway
@@ -61,6 +62,8 @@ class _Worker:
         printed = self._load(channel, setup.token)
         start = Start(os.urandom(8).hex(), pid, self.host, self.file.code, tuple(gateway.read_while_loading))
         assignment = None if printed is None else gateway.start(start)
+        # The file may have put secrets into the environment.
+        gateway.hide(environment_secrets(os.environ))
         if assignment is None:
             if setup.lock:
                 liveness.remove(setup.lock)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from dagctl.system.ownership import user_name
+
 DAILY = 'with DAG("d", schedule="@daily", start_date=START, catchup=True{}):'
 ONCE = 'with DAG("d", schedule="@once", start_date=START):'
 FAILS = "lambda: 1 / flag('mended')"
@@ -155,4 +157,4 @@ def test_a_queued_run_is_promised_to_the_next_tick_only_if_its_dag_can_run(proje
     project.run("trigger", "d")
     assert [cause["message"] for cause in causes(project)] == ["a run of d starts at the next tick"]
     project.run("pause", "d")
-    assert [cause["message"] for cause in causes(project)] == ["d is paused"]
+    assert [cause["message"] for cause in causes(project)] == [f"d is paused (by {user_name()})"]

@@ -116,28 +116,39 @@ def test_a_busy_tick_runs_new_work_on_a_new_import(project):
     assert tick.wait() == 0
 
 
+GOES_WRONG_ONCE = """
+    tables = ["load"]
+    if flag("once") and not Path("once").unlink(): {}
+    with DAG("d", schedule="@once", start_date=START):
+        first = task(lambda: Path("once").touch(), task_id="first")()
+        for table in tables:
+            first >> task(print, task_id=table, on_failure_callback=lambda c: note(c["exception"]))()
+"""
+
+
+def test_a_try_whose_import_lacks_its_task_fails_and_its_callback_is_called(project):
+    project.dag(GOES_WRONG_ONCE.format("tables = []"))
+    project.tick()
+    [failed] = project.json("show", "d", "load", "latest")["tries"]
+    assert "the file had no task load in the DAG d" in failed["error"]
+    assert project.notes() == [failed["error"]]
+
+
 @pytest.mark.parametrize(
     ("top_level", "error"),
     [
-        ("tables = []", "the file had no task load in the DAG d"),
-        ("raise OSError('no database')", "did not load when the try started: pipeline.py, line 13: OSError"),
-        ("time.sleep(600)", "pipeline.py, line 13: still loading after 3 s"),
+        ("raise OSError('no database')", "pipeline.py, line 13: OSError"),
+        pytest.param(
+            "time.sleep(600)", "pipeline.py, line 13: still loading after 3 s", marks=pytest.mark.slow
+        ),
     ],
 )
-def test_a_try_whose_own_import_goes_wrong_fails_and_its_callback_is_called(project, top_level, error):
-    project.dag(f"""
-        tables = ["load"]
-        if flag("once") and not Path("once").unlink(): {top_level}
-        with DAG("d", schedule="@once", start_date=START):
-            first = task(lambda: Path("once").touch(), task_id="first")()
-            for table in tables:
-                first >> task(print, task_id=table, on_failure_callback=lambda c: note(c["exception"]))()
-    """)
-    project.tick(env={"DAGCTL_IMPORT_TIMEOUT": "3"})
-    [failed] = project.json("show", "d", "load", "latest")["tries"]
-    assert failed["state"] == "failed"
-    assert error in failed["error"]
-    assert project.notes() == [failed["error"]]
+def test_a_try_whose_own_import_goes_wrong_waits_and_the_tick_says_why(project, top_level, error):
+    project.dag(GOES_WRONG_ONCE.format(top_level))
+    assert error in project.tick(env={"DAGCTL_IMPORT_TIMEOUT": "3"}).stderr
+    assert project.json("show", "d", "load", "latest")["tries"] == []
+    project.tick()
+    assert project.rows("d")["load"] == ["success"]
 
 
 def test_a_file_that_hangs_holds_up_no_other(project):

@@ -154,6 +154,6 @@ def outputs_draw_edges_and_keys_are_found(project):
         *(f"{name} 7 a" for name in takers.split()),
         "jinja 8 a",
         "pull 8 7 default",
-        "list [7, 0] None",
+        "list [7] None",
     ]
     assert sorted(project.notes()) == sorted(expected), logs(project)
