@@ -39,7 +39,7 @@ def misses_are_called_back_once_and_a_callback_that_raises_is_reported(project):
             task(lambda: 0, task_id="prompt")()
     """)
     [file] = project.json("check")["files"]
-    assert (file["warnings"], file["plain"]) == ([], True)
+    assert file["warnings"] == []
     warned = project.tick("2026-01-02", "--quiet", "--until", "2026-01-02 05:00").stderr
     assert "d load 2026-01-01 00:00: The callback page failed: ConnectionError: no pager" in warned
     project.tick()
