@@ -135,9 +135,8 @@ def _jump_from(ledger: Ledger, dag: Dag, window: Window) -> Window:
 
 def create_asset_run(ledger: Ledger, dag: Dag) -> None:
     if dag.spec.assets and asset_run_is_due(dag, ledger.view, ledger.now):
-        run_id = unused_run_id(
-            ledger, dag, f"asset_triggered__{ledger.now.replace(microsecond=0).isoformat()}"
-        )
+        kind = "dataset_triggered" if dag.spec.dates_asset_runs else "asset_triggered"
+        run_id = unused_run_id(ledger, dag, f"{kind}__{ledger.now.replace(microsecond=0).isoformat()}")
         dates = _asset_run_dates(ledger, dag) if dag.spec.dates_asset_runs else RunDates(ledger.now)
         run = ledger.create_run(dag, run_id, RunType.ASSET_TRIGGERED, dates, Actor.SCHEDULER)
         add_missing_cells(ledger, run, Actor.SCHEDULER)

@@ -58,7 +58,18 @@ class DagRunType(StrEnum):
     BACKFILL_JOB = "backfill"
     ASSET_TRIGGERED = auto()
     OPERATOR_TRIGGERED = auto()
-    DATASET_TRIGGERED = "asset_triggered"
+    DATASET_TRIGGERED = auto()
+
+    def __eq__(self, other: object) -> bool:
+        """Airflow 2's name for a run that assets start equals Airflow 3's."""
+        return isinstance(other, str) and other.replace("dataset", "asset") == self.replace(
+            "dataset", "asset"
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
 
 
 class State:

@@ -244,6 +244,8 @@ class Store:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.home.iterdir()):
             self.home.chmod(0o700)
+            # The store holds secrets, and often lies in a checkout.
+            (self.home / ".gitignore").write_text("*\n")
         with self._holding_write_lock():
             if self.path.exists():
                 return

@@ -13,6 +13,7 @@ from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
 from dagctl.core.model.graph import graph_of
 from dagctl.core.model.structure import Schedule
+from dagctl.core.rules.due import asset_run_is_due
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.naming import count, when
 from dagctl.project import airflow_config
@@ -161,5 +162,7 @@ def _first_tick(reader: Reader, now: datetime) -> Iterator[str]:
         if dag.next_due and dag.next_due <= now:
             later = ", and catches up from there" if dag.spec.catchup else ""
             steps.append(f"creates the run that fell due at {when(dag.next_due, dag)}{later}")
+        if asset_run_is_due(dag, reader.view, now):
+            steps.append("creates a run for the asset updates that were waiting")
         if steps:
             yield f"{dag.dag_id}: it {'; it '.join(steps)}"

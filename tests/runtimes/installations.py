@@ -111,7 +111,48 @@ def a_task_runs_as_its_user_or_fails(project):
     assert project.state("d", "unknown", "latest") == "failed"
 
 
+def runs_have_airflow_2s_names(project):
+    project.env["DAGCTL_COMPAT"] = "airflow2"
+    project.dag("""
+        from airflow import Dataset
+        from airflow.operators.trigger_dagrun import TriggerDagRunOperator
+        from airflow.utils.types import DagRunType
+        with DAG("writer", schedule="@once", start_date=START):
+            TriggerDagRunOperator(task_id="t", trigger_dag_id="reader", outlets=[Dataset("orders")])
+        with DAG("reader", schedule=[Dataset("orders")], start_date=START):
+            @task
+            def read(dag_run=None, run_id=None):
+                kind = dag_run.run_type
+                names = ("dataset_triggered", "asset_triggered", DagRunType.DATASET_TRIGGERED)
+                note(run_id.partition("__")[0], kind.value, {(kind == one, kind != one) for one in names})
+            read()
+    """)
+    project.tick()
+    assert sorted(project.notes()) == [
+        "dataset_triggered dataset_triggered {(True, False)}",
+        "manual manual {(False, True)}",
+    ]
+
+
+def a_timetables_last_run_knows_the_next_date(project):
+    project.env["DAGCTL_COMPAT"] = "airflow2"
+    project.dag("""
+        from airflow.timetables.base import DagRunInfo, Timetable
+        class EveryOtherDay(Timetable):
+            def next_dagrun_info(self, *, last_automated_data_interval, restriction):
+                last = last_automated_data_interval
+                day = last.end + timedelta(days=2) if last else restriction.earliest
+                return None if restriction.latest and day > restriction.latest else DagRunInfo.exact(day)
+        with DAG("d", schedule=EveryOtherDay(), start_date=START, end_date=START + timedelta(days=2)):
+            task(note)("{{ ds }} {{ next_ds }}")
+    """)
+    project.tick("2026-01-10")
+    assert sorted(project.notes()) == ["2026-01-01 2026-01-03", "2026-01-03 2026-01-05"]
+
+
 STORIES = [
+    runs_have_airflow_2s_names,
+    a_timetables_last_run_knows_the_next_date,
     plugins_and_policies_hold,
     faults_are_load_errors,
     a_zip_file_runs_and_updates_an_asset_however_spelled,

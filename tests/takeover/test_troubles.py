@@ -124,6 +124,22 @@ def test_the_policies_in_airflows_home_hold_for_later_commands(takeover):
     assert {tuple(dag["owners"]) for dag in project.json("status")["dags"]} == {("the policy",)}
 
 
+def test_the_report_names_a_run_that_waiting_asset_updates_will_start(takeover):
+    takeover.database.execute(
+        "INSERT OR IGNORE INTO dataset_dag_run_queue (dataset_id, target_dag_id, created_at) "
+        "SELECT id, 'margins', created_at FROM dataset"
+    )
+    said = takeover.report("--dry-run")["first_tick"]
+    assert "margins: it creates a run for the asset updates that were waiting" in said
+
+
+def test_git_ignores_the_store_with_its_secrets(takeover):
+    takeover.run()
+    listed = takeover.project.shell("git init -q && git status --porcelain").stdout
+    assert "dags/" in listed
+    assert ".dagctl" not in listed
+
+
 def test_a_working_airflow_is_refused_and_with_force_its_tries_are_lost(takeover):
     change = takeover.database.execute
     change("UPDATE task_instance SET state = 'running', end_date = NULL WHERE dag_id = 'flaky'")

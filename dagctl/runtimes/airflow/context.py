@@ -9,6 +9,7 @@ from typing import Any
 from airflow.sdk import DAG
 from airflow.sdk.api.datamodels import _generated as api
 from airflow.sdk.execution_time import comms
+from airflow.utils.types import DagRunType
 from lazy_object_proxy import Proxy  # type: ignore[import-not-found]
 
 from dagctl.core.model.structure import DagSpec, Schedule
@@ -16,7 +17,7 @@ from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.airflow import records
 from dagctl.runtimes.airflow.describe import convert_schedule
 from dagctl.runtimes.common import policies
-from dagctl.sdk import current, dates
+from dagctl.sdk import current, dates, enums
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
 from dagctl.sdk.authoring.dag_queries import DagQueries
 from dagctl.sdk.authoring.timetables import Timetable, has_own_code, time_schedule
@@ -71,6 +72,7 @@ def install() -> None:
             if not name.startswith("_") and not hasattr(DAG, name):
                 setattr(DAG, name, value)
     DAG.__getattr__ = _missing_from_dag
+    DagRunType.DATASET_TRIGGERED = enums.DagRunType.DATASET_TRIGGERED
     for event in (comms.AssetEventResult, comms.AssetEventDagRunReferenceResult):
         event.dataset, event.uri = property(attrgetter("asset")), property(attrgetter("asset.uri"))
 

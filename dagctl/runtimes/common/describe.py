@@ -16,7 +16,7 @@ from dagctl.protocol.messages import Assignment
 from dagctl.protocol.messaging import is_messaging_operator
 from dagctl.runtimes.common.moving_start import start_date_moves
 from dagctl.runtimes.common.other_dags import senses, sensor_target, triggers, waits_for_triggered_run
-from dagctl.runtimes.common.own_timetables import with_manual_window
+from dagctl.runtimes.common.own_timetables import with_manual_window, with_next_run
 from dagctl.runtimes.interface import InvalidDag, NotInFile
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
@@ -270,4 +270,5 @@ def assigned(
         raise NotInFile(f"DAG {dag_id}")
     if task_id and task_id not in dags[dag_id][0].task_dict:
         raise NotInFile(f"task {task_id} in the DAG {dag_id}")
-    return with_manual_window(assignment, *dags[dag_id], gateway), *dags[dag_id]
+    assignment = with_manual_window(assignment, *dags[dag_id], gateway)
+    return with_next_run(assignment, *dags[dag_id]), *dags[dag_id]

@@ -53,6 +53,19 @@ def with_manual_window(assignment: Assignment, dag: Any, spec: DagSpec, gateway:
     )
 
 
+def with_next_run(assignment: Assignment, dag: Any, spec: DagSpec) -> Assignment:
+    """The listed windows stop at end_date, and `next_ds` looks past it."""
+    start, end = assignment.run.data_interval_start, assignment.run.data_interval_end
+    is_last = spec.schedule.kind == "listed" and assignment.next_run_after is None
+    if not (is_last and spec.end_date and start and end):
+        return assignment
+    info = _timetable_of(dag).next_dagrun_info(
+        last_automated_data_interval=DataInterval.between(start, end),
+        restriction=TimeRestriction(dates.as_pendulum(Timetable(spec).earliest), None, True),
+    )
+    return structs.replace(assignment, next_run_after=info and _utc(info.run_after))
+
+
 class _Lister:
     def __init__(self, timetable: Any, spec: DagSpec, gateway: Gateway) -> None:
         self._timetable, self._spec, self._limits = timetable, spec, Timetable(spec)

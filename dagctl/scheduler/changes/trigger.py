@@ -14,7 +14,7 @@ from dagctl.core.text.naming import when
 from dagctl.scheduler.creation import add_missing_cells, unused_run_id
 from dagctl.store.ledger import Ledger, RunDates
 
-_RESERVED = ("scheduled__", "backfill__", "asset_triggered__")
+_RESERVED = ("scheduled__", "backfill__", "asset_triggered__", "dataset_triggered__")
 
 
 def require_runnable(dag: Dag, conf: dict[str, Any]) -> None:

@@ -85,9 +85,10 @@ class LatestOnlyOperator(BaseBranchOperator):
     """Skips the tasks directly below once a later run has fallen due, except in a run started by hand."""
 
     def choose_branch(self, context: Context) -> Choice:
-        assignment = context["ti"].assignment
-        next_due = assignment.next_run_after
-        overtaken = assignment.run.run_type != "manual" and next_due is not None and next_due < current.now()
+        next_due = context["ti"].assignment.next_run_after
+        overtaken = (
+            context["dag_run"].run_type != "manual" and next_due is not None and next_due < current.now()
+        )
         return [] if overtaken else sorted(self.downstream_task_ids)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dagctl.protocol.messages import GetCells, GetPreviousRun, GetRuns, RunInfo
@@ -16,6 +17,8 @@ from dagctl.sdk.running.attributes import missing_attribute
 if TYPE_CHECKING:
     from dagctl.sdk.authoring.dag import DAG
     from dagctl.sdk.running.task_instance import TaskInstance
+
+_AIRFLOW_2_TYPES = {"asset_triggered": "dataset_triggered", "operator_triggered": "manual"}
 
 
 def _time(field: str) -> property:
@@ -41,7 +44,6 @@ class DagRun(LoggingMixin):
         self.info = info
         self.dag_id = info.dag_id
         self.run_id = info.run_id
-        self.run_type = DagRunType(info.run_type)
         self.state = DagRunState(info.state)
         self.conf: dict[str, Any] = dict(info.conf)
 
@@ -50,6 +52,13 @@ class DagRun(LoggingMixin):
 
     def __getattr__(self, name: str) -> Any:
         raise missing_attribute("dag_run", name)
+
+    @cached_property
+    def run_type(self) -> DagRunType:
+        dag = current.loaded_dag(self.dag_id)
+        compat = dag.compat if dag else current.gateway and current.gateway.settings.compat
+        names = _AIRFLOW_2_TYPES if compat == "airflow2" else {}
+        return DagRunType(names.get(self.info.run_type, self.info.run_type))
 
     @property
     def external_trigger(self) -> bool:
