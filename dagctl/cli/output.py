@@ -19,6 +19,7 @@ STATE_COLOURS = {
     "failed": "red",
     "upstream_failed": "yellow",
     "up_for_retry": "yellow",
+    "deferred": "magenta",
     "up_for_reschedule": "cyan",
     "running": "cyan",
     "skipped": "magenta",

@@ -15,6 +15,7 @@ from dagctl.project.project import Project
 from dagctl.scheduler.dag_files.reader import FileReader
 from dagctl.scheduler.dag_files.reports import stored_reports
 from dagctl.scheduler.tick import Observer, Options, Tick
+from dagctl.scheduler.triggers import Triggers
 from dagctl.store.ledger import Change
 from dagctl.system.ownership import require_owner
 
@@ -62,10 +63,11 @@ def run_tick(
         project.leave_simulated_clock()
         relay = _Relay(project, files, observer)
         relay.report_files(ignored=files.unread)
-        with project.executor(clock_jumps=options.until is not None) as executor:
+        triggers = Triggers(project.settings, project.fork_servers, project.clock)
+        with project.executor(clock_jumps=options.until is not None) as executor, closing(triggers):
             if monitor:
                 relay.after_loop = lambda: monitor.after_loop(is_working=not executor.outage)
-            tick = Tick(store, project.settings, project.clock, executor, options, relay, files)
+            tick = Tick(store, project.settings, project.clock, executor, options, relay, files, triggers)
             run(tick)
     relay.report_files(ignored=frozenset())
     if monitor:

@@ -125,7 +125,7 @@ class Assignment(Message, frozen=True):
 class Outcome(Message, frozen=True):
     """How a try ended. `error` is retried if tries are left; `failed` never is."""
 
-    kind: Literal["success", "error", "failed", "skipped", "reschedule"]
+    kind: Literal["success", "error", "failed", "skipped", "reschedule", "deferred"]
     # One line or a few, such as "ValueError: bad row". The traceback belongs in the log.
     message: str = ""
     # The XCom under RETURN_KEY, and how many items it has if it can be mapped over.
@@ -136,7 +136,7 @@ class Outcome(Message, frozen=True):
     # The tasks that a branch or a short circuit rules out.
     skips: tuple[str, ...] = ()
     assets: tuple[AssetUpdate, ...] = ()
-    # When a rescheduled try goes on, or a retry that has a delay of its own.
+    # When a rescheduled try goes on, a deferred one at the latest, or a retry that has a delay of its own.
     again_at: datetime | None = None
     # Text that the runtime gets back in the Assignment of the next poke.
     resume: str | None = None

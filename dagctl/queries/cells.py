@@ -14,6 +14,7 @@ _PRECEDENCE = (
     State.RUNNING,
     State.UP_FOR_RETRY,
     State.UP_FOR_RESCHEDULE,
+    State.DEFERRED,
     State.QUEUED,
     State.SCHEDULED,
     State.UPSTREAM_FAILED,

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from dagctl.core.errors import StoreError
 from dagctl.core.model.records import Dag, Handoff
-from dagctl.core.model.states import LIVE_RUNS, State
+from dagctl.core.model.states import LIVE_RUNS, SUSPENDED, State
 from dagctl.core.settings import RuntimeName, Settings
 from dagctl.executors.interface import Call, Ended, Executor, ExecutorMessage, Job, Unloadable
 from dagctl.protocol.messages import Answer, Finish, Start
@@ -21,6 +21,7 @@ from dagctl.scheduler.dag_files.reports import stored_report
 from dagctl.scheduler.planner import IsRead, Planner
 from dagctl.scheduler.requests.lookups import granted
 from dagctl.scheduler.requests.server import DURABLE, RequestServer
+from dagctl.scheduler.triggers import Triggers
 from dagctl.store import catalog, revisions
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change, Ledger
@@ -80,6 +81,7 @@ class Loop:
         # Values for the store's meta table, written with the next loop.
         self.notes: dict[str, str | None] = {"workers": str(settings.workers)}
         self.keeps_clock = False
+        self.triggers: Triggers | None = None
         # When set, the next loop records that a tick has come: for all DAGs, or for those that this chooses.
         self.heartbeat: Callable[[Dag], bool] | Literal["all"] | None = None
 
@@ -140,8 +142,12 @@ class Loop:
                 self._abort(mode.abort)
             self.planner.look_at_dags(self._server.woken)
             self._server.woken.clear()
+            self.planner.look_at_cells(self._server.fired)
+            self._server.fired.clear()
             changes = self.planner.plan(starting=mode.starting)
             jobs = self._hand_out() if mode.starting else []
+            if self.triggers:
+                self.triggers.follow(self._server, self.planner.dags, starting=mode.starting)
             if changes and self.keeps_clock:
                 self._store.set_meta("clock", now.isoformat())
             revision = revisions.latest(self._store)
@@ -247,11 +253,7 @@ class Loop:
             if handoff is None or self._is_abandoned(handoff.dag_id):
                 continue
             cell = self.ledger.reader.cell(handoff.cell) if handoff.cell else None
-            quiet = (
-                handoff.phase == "reported"
-                and cell
-                and cell.state in (State.SUCCESS, State.UP_FOR_RESCHEDULE)
-            )
+            quiet = handoff.phase == "reported" and cell and cell.state in {State.SUCCESS, *SUSPENDED}
             self._executor.clean_up(handoff, thorough=not quiet)
             is_unloadable = self.ledger.view.dags[handoff.dag_id].file_problem
             if handoff.phase == "sent" and mode.granting and ended in ours and not is_unloadable:

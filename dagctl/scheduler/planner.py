@@ -172,6 +172,9 @@ class Planner:
             self._lateness_checked.discard(dag)
             self._dags[dag] = None
 
+    def look_at_cells(self, cells: Iterable[Cell]) -> None:
+        self._look_at(cell for cell in cells if cell.run.dag in self.dags)
+
     def _look_at(self, cells: Iterable[Cell]) -> None:
         for cell in cells:
             if cell.state in UNSTARTED and cell not in self._listed_cells:

@@ -19,6 +19,7 @@ from dagctl.protocol.checks import problem_with
 from dagctl.protocol.messages import Sleep
 from dagctl.scheduler.loop import Loop, Mode
 from dagctl.scheduler.stopping import Stopper
+from dagctl.scheduler.triggers import Triggers
 from dagctl.store.database import Store
 from dagctl.store.ledger import Change
 from dagctl.system.clock import Clock
@@ -85,6 +86,7 @@ class Tick:
         options: Options,
         observer: Observer,
         files: Files,
+        triggers: Triggers,
     ) -> None:
         self._files, self._unread = files, files.unread
         # The files that the present loop has found to have work, and that must be imported first.
@@ -94,6 +96,7 @@ class Tick:
         self._clock, self._executor, self._options, self._observer = clock, executor, options, observer
         self.loop = Loop(store, settings, executor, observer.warn, self._is_wanted, self._is_read)
         self.loop.keeps_clock = options.simulated
+        self._triggers = self.loop.triggers = triggers
         self._stopper = Stopper(executor, settings.stop_grace)
         self._loops = 0
         self._last_heartbeat = -float("inf")
@@ -121,7 +124,7 @@ class Tick:
                 break
             if self._options.forever and not self._executor.watching():
                 self._executor.release_idle()
-            messages = self._set_sleepers_aside(self._executor.wait(self._patience(stopping)))
+            messages = self._set_sleepers_aside(self._triggers.wait(self._executor, self._patience(stopping)))
         if self._options.simulated or time.monotonic() - self._last_heartbeat > 1:
             self._last_heartbeat = -float("inf")
             self._observer.changed(self._loop([], closing=True), self.loop.ledger.view)
@@ -210,6 +213,7 @@ class Tick:
             or not self.loop.is_current()
             or len(self.signals) > self._signals_seen
             or self.loop.others_handoffs()
+            or self._triggers.elsewhere
         ):
             return True
         if self._executor.served_queues() != self.loop.ledger.view.served_queues:
@@ -224,12 +228,12 @@ class Tick:
         options = self._options
         if not self._starting or (self._executor.outage and not options.forever):
             return False
-        if self._awaits_files() or options.stays_while():
+        if self._awaits_files() or self._triggers.watching() or options.stays_while():
             return True
         dags = {dag.dag_id for dag in self.loop.planner.dags}
         others = any(handoff.dag_id in dags for handoff in self.loop.others_handoffs())
         waits_for_workers = bool(self.loop.others_handoffs()) and self.loop.planner.queue.has_work()
-        if (options.wait or options.until) and (others or waits_for_workers):
+        if (options.wait or options.until) and (others or waits_for_workers or self._triggers.elsewhere):
             return True
         return options.forever or (options.wait and not options.until and self.loop.planner.cells_pending())
 
@@ -244,7 +248,8 @@ class Tick:
         until, now = self._options.until, self._clock.now()
         if until is None or now >= until or not self._starting:
             return False
-        if self._unread - self._files.hanging:
+        # A trigger waits for the world outside, whose clock does not jump.
+        if self._unread - self._files.hanging or self._triggers.watching() or self._triggers.elsewhere:
             return False
         asleep = {call.token for _, call in self._sleepers}
         if any(token not in asleep for token in self.loop.ledger.view.handoffs):

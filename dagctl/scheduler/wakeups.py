@@ -125,7 +125,7 @@ class Subscriptions:
         yield from self._to_one.pop(cell, ())
         if self._to_one:
             yield from self._sensors_on(cell.run, cell.task_id)
-        if self._to_one and old_state in HOLDING_SLOTS and cell.state not in HOLDING_SLOTS:
+        if self._to_one and old_state in {*HOLDING_SLOTS, State.DEFERRED} and cell.state not in HOLDING_SLOTS:
             for limit in limits_of(cell):
                 yield from self._to_one.pop(limit.key, ())
         for tasks in self._groups_with.get((cell.run, cell.task_id), ()):

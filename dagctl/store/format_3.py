@@ -84,6 +84,7 @@ def migrate(db: Database) -> None:
         ) WITHOUT ROWID;
 
         -- When a DAG file was last imported, and a digest of what else a tick must import it again for.
+        CREATE TABLE pool_with_deferred (name TEXT PRIMARY KEY);
         CREATE TABLE file_read (path TEXT PRIMARY KEY, time TEXT NOT NULL, context TEXT NOT NULL);
         DELETE FROM meta WHERE key GLOB 'read_at:*';
 
@@ -215,6 +216,7 @@ def _make_cells_anew(db: Database) -> None:
         ALTER TABLE new_cell RENAME TO cell;
 
         CREATE INDEX cell_holding_slots ON cell (run) WHERE state = 'queued' OR state = 'running';
+        CREATE INDEX cell_deferred ON cell (run) WHERE state = 'deferred';
         CREATE INDEX cell_in_chain ON cell (dag_id, task_id, logical_date)
             WHERE state = 'success' OR state = 'skipped' OR state = 'running';
         CREATE INDEX cell_not_done ON cell (dag_id, accepted)

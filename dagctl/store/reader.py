@@ -49,6 +49,7 @@ class Reader:
             workers=int(store.meta("workers") or settings.workers),
             settings=settings,
         )
+        self.view.pools_with_deferred = store.column("SELECT name FROM pool_with_deferred")
         self.view.maintenance_since = moment(store.meta("maintenance"))
         for dag in self.view.dags.values() if self.view.maintenance_since else ():
             dag.in_maintenance = True
@@ -131,9 +132,10 @@ class Reader:
 
     def cells_holding_slots(self) -> list[Cell]:
         """The rest of a run is left unread, since it may be a wide one that another tick is working on."""
-        holding = "FROM cell INDEXED BY cell_holding_slots WHERE (state = 'queued' OR state = 'running')"
+        active = "FROM cell INDEXED BY cell_holding_slots WHERE (state = 'queued' OR state = 'running')"
         return [
             self._lone_cell(cell)
+            for holding in (active, "FROM cell INDEXED BY cell_deferred WHERE state = 'deferred'")
             for run in self.select(f"WHERE id IN (SELECT run {holding})")
             for cell in select_cells(self.store, run, f"{holding} AND run = ?")
         ]

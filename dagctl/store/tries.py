@@ -98,6 +98,16 @@ def set_resume(store: Store, cell: Cell, resume: str | None) -> None:
     )
 
 
+def awaited_triggers(store: Store, now: datetime) -> list[tuple[str, int, str]]:
+    """Returns the token, cell and DAG of each trigger that has neither fired nor timed out."""
+    return store.rows(
+        """SELECT id || ':' || json_extract(watch, '$.trigger') AS own, id, dag_id
+        FROM cell INDEXED BY cell_deferred
+        WHERE state = 'deferred' AND own IS NOT NULL AND (due_at IS NULL OR due_at > ?)""",
+        now,
+    )
+
+
 def set_xcom(store: Store, cell: Cell, key: str, value: str | None, secrets: Iterable[str] = ()) -> None:
     if value is None:
         store.execute("DELETE FROM xcom WHERE cell = ? AND key = ?", (cell.id, key))

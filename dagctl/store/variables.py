@@ -35,6 +35,13 @@ def put(store: Store, kind: Kind, name: str, value: str | int | None) -> None:
         store.replace(kind, {"name": name, "value": value})
 
 
+def include_deferred(store: Store, pool: str, includes: bool) -> None:
+    """Is called along with `put`, by which ticks learn that the pool has changed."""
+    store.delete("pool_with_deferred", "name = ?", pool)
+    if includes:
+        store.replace("pool_with_deferred", {"name": pool})
+
+
 def connection(store: Store, name: str) -> ConnectionInfo | None:
     text = get(store, "connection", name)
     return msgspec.json.decode(text, type=ConnectionInfo) if text else None

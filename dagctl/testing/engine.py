@@ -203,7 +203,9 @@ class Engine:
                 request = START
             case m.Describe(watch=watch) if problem := self._endless(watch):
                 return m.Answer(refusal=problem)
-            case m.Finish(m.Outcome("reschedule", watch=watch)) if problem := self._endless(watch):
+            case m.Finish(m.Outcome("reschedule" | "deferred", watch=watch)) if problem := self._endless(
+                watch
+            ):
                 request = m.Finish(m.Outcome("failed", problem))
             case m.Finish(m.Outcome("error") as outcome):
                 # A retry policy may have asked for a delay of its own.

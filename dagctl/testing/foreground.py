@@ -110,7 +110,7 @@ class ForegroundTest:
     def _answer(self, token: str | None, request: m.AnyRequest) -> m.Answer:
         match request:
             case m.Describe(watch=m.Watch(what, str())) | m.Finish(
-                m.Outcome("reschedule", watch=m.Watch(what, str()))
+                m.Outcome("reschedule" | "deferred", watch=m.Watch(what, str()))
             ) if what not in self._awaited and not self.triggered:
                 self._awaited.add(what)
                 self.on_wait(what)

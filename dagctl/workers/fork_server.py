@@ -25,7 +25,16 @@ from dagctl.system.clock import Clock
 from dagctl.workers import hints, spawning, worker
 from dagctl.workers.forker import serve_forks
 from dagctl.workers.importing import Importer
-from dagctl.workers.messages import FROM_COMMAND, Began, Cost, Loaded, Preload, Read, ServerSetup
+from dagctl.workers.messages import (
+    FROM_COMMAND,
+    AwaitTriggers,
+    Began,
+    Cost,
+    Loaded,
+    Preload,
+    Read,
+    ServerSetup,
+)
 from dagctl.workers.preloader import PreloadedFile, read_with_plugins
 
 # Every command looks at each hint, so a file that walks a large tree keeps only its first.
@@ -82,6 +91,11 @@ def serve_reads(
     gateway = client.Gateway(transport, settings, Clock())
     importer = Importer(settings)
     faulthandler.enable(dump)
+    if isinstance(first, AwaitTriggers) and not isinstance(runtime, str):
+        from dagctl.workers.triggerer import Triggerer
+
+        runtime.warm_up()
+        Triggerer(gateway, lambda path: importer.load(path, runtime, gateway, for_tries=True)).run()
     for message in chain([first], iter(channel.receive, None)):
         if not isinstance(message, Read | Preload):
             return

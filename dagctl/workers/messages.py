@@ -9,7 +9,7 @@ import signal
 from msgspec import Struct, json
 
 from dagctl.core.settings import RuntimeName, Settings
-from dagctl.protocol.messages import Answer, AnyRequest
+from dagctl.protocol.messages import Answer, AnyRequest, Assignment
 from dagctl.system.shortages import COULD_NOT_FORK
 
 
@@ -123,14 +123,44 @@ class WorkerSetup(ProcessMessage, frozen=True):
     post_mortem: bool = False
 
 
+class AwaitTriggers(ProcessMessage, frozen=True):
+    """Makes a parser a triggerer."""
+
+
+class Awaited(Struct, frozen=True):
+    """The trigger of one deferred try."""
+
+    token: str
+    path: str
+    assignment: Assignment
+
+
+class Poll(ProcessMessage, frozen=True):
+    """A triggerer names the triggers that it has, and is answered with Orders."""
+
+    tokens: frozenset[str]
+
+
+class Orders(Struct, frozen=True):
+    start: list[Awaited]
+    cancel: frozenset[str]
+    clock_offset: float
+
+
+class TriggerCall(ProcessMessage, frozen=True):
+    token: str | None
+    request: AnyRequest
+
+
 class Reply(Answer, frozen=True, tag=True):
     """An Answer with a tag, for a channel that also carries other messages."""
 
 
-ToChild = ServerSetup | Fork | Kill | Read | Preload | WorkerSetup | Reply
+ToChild = ServerSetup | Fork | Kill | Read | Preload | WorkerSetup | AwaitTriggers | Reply
 FromChild = Exited | Began | Loaded | AnyRequest
 FROM_COMMAND: json.Decoder[ToChild] = json.Decoder(ToChild)
 FROM_CHILD: json.Decoder[FromChild] = json.Decoder(FromChild)
+FROM_TRIGGERER: json.Decoder[Poll | TriggerCall] = json.Decoder(Poll | TriggerCall)
 
 
 def reply(answer: Answer) -> Reply:

@@ -115,8 +115,8 @@ def test_a_deferred_sensor_frees_its_worker_and_why_follows_it(forced):
     forced.tick("2026-01-01 01:00", "--workers", 1)
     assert forced.rows("d") == {
         "run": ["running"],
-        "other": ["up_for_reschedule"],
-        "clock": ["up_for_reschedule"],
+        "other": ["deferred"],
+        "clock": ["deferred"],
     }
     causes = forced.json("why", "d", "other", "latest")["cells"][0]["root_causes"]
     [fix] = [cause["fix"] for cause in causes if cause["fix"]]

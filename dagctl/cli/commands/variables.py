@@ -42,7 +42,7 @@ class _Kind:
     def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
         raise NotImplementedError
 
-    def exported(self, value: Any) -> object:
+    def exported(self, name: str, value: Any, reader: Reader) -> object:
         return value
 
 
@@ -50,6 +50,8 @@ class _Pools(_Kind):
     kind, example, value_metavar = "pool", "database 4", "SLOTS"
 
     def stored(self, given: Any) -> int:
+        if isinstance(given, dict) and not isinstance(given.get("include_deferred", False), bool):
+            raise ValueError("include_deferred must be true or false")
         slots = str(given.get("slots") if isinstance(given, dict) else given).strip()
         if slots == "-1":
             return 10**9
@@ -60,8 +62,9 @@ class _Pools(_Kind):
     def shape(self, name: str, value: Any, reader: Reader, *, reveal: bool) -> dict[str, Any]:
         return {"name": name, "slots": value, "used": reader.view.usage.taken(Limit("pool", (name,), 0))}
 
-    def exported(self, value: Any) -> object:
-        return {"slots": -1 if value == 10**9 else value, "description": "", "include_deferred": False}
+    def exported(self, name: str, value: Any, reader: Reader) -> object:
+        includes = name in reader.view.pools_with_deferred
+        return {"slots": -1 if value == 10**9 else value, "description": "", "include_deferred": includes}
 
 
 class _Variables(_Kind):
@@ -94,7 +97,7 @@ class _Connections(_Kind):
             shape["extra"] = found.extra and masking.mask(found.extra, secrets)
         return shape
 
-    def exported(self, value: Any) -> object:
+    def exported(self, name: str, value: Any, reader: Reader) -> object:
         return json.loads(value)
 
 
@@ -179,7 +182,8 @@ def export_values(session: Session, own: _Kind, file: str) -> None:
     session.project.require_outside_store(Path(file))
     with session.project.read() as reader:
         values = stored_values.everything(reader.store, own.kind)
-    write_export(file, {name: own.exported(value) for name, value in values.items()})
+        exported = {name: own.exported(name, value, reader) for name, value in values.items()}
+    write_export(file, exported)
     if file != "-" and session.flags.json:
         output.document({"path": file, "exported": list(values)})
     elif file != "-":
@@ -260,6 +264,9 @@ def put(
                 _require(own, name, stored_values.everything(store, own.kind))
             if not dry_run:
                 stored_values.put(store, own.kind, name, value)
+                if own.kind == "pool" and (deleting or isinstance(given[name], dict)):
+                    includes = not deleting and given[name].get("include_deferred", False)
+                    stored_values.include_deferred(store, name, includes)
                 history.record_change(store, now, f"{action} {own.kind} {name}")
         if own.kind != "pool" and not dry_run:
             note_changed_values(store)

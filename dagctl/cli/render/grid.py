@@ -21,6 +21,7 @@ _WORDS = {
     State.FAILED: "FAIL",
     State.RUNNING: "run",
     State.UP_FOR_RETRY: "retry",
+    State.DEFERRED: "defer",
     State.UP_FOR_RESCHEDULE: "poke",
     State.QUEUED: "queue",
     State.SCHEDULED: "sched",

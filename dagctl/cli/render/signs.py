@@ -12,6 +12,7 @@ SIGNS = {
     State.QUEUED: "Q",
     State.SCHEDULED: "S",
     State.UP_FOR_RETRY: "\N{CLOCKWISE OPEN CIRCLE ARROW}",
+    State.DEFERRED: "z",
     State.UP_FOR_RESCHEDULE: "?",
     State.REMOVED: "\N{EMPTY SET}",
     State.NONE: "",

@@ -10,10 +10,10 @@ from dagctl.core.lineage.once_only import once_only
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import Ending, State
+from dagctl.core.model.states import SUSPENDED, Ending, State
 
 # A try that has put off its next look has read its inputs too.
-AT_WORK = frozenset({State.RUNNING, State.UP_FOR_RESCHEDULE})
+AT_WORK = SUSPENDED | {State.RUNNING}
 
 
 def has_read(cell: Cell) -> bool:
@@ -72,9 +72,9 @@ def after(cell: Cell, view: Snapshot, *, on_schedule: bool = False) -> list[Cell
         other
         for run in (*live.running, *live.displaced)
         if run.logical_date and run.date > cell.run.date
-        if State.UP_FOR_RESCHEDULE in run.cells.counts and (run.on_schedule or not on_schedule)
+        if not SUSPENDED.isdisjoint(run.cells.counts) and (run.on_schedule or not on_schedule)
         for other in run.cells.of(cell.task_id)
-        if other.state is State.UP_FOR_RESCHEDULE
+        if other.state in SUSPENDED
     )
     return [*filter(has_read, nearest.cells.of(cell.task_id) if nearest else ()), *waiting]
 

@@ -1,11 +1,11 @@
 """The limits that a scheduled cell must fit in before it is queued."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from dagctl.core.model.records import Cell
-from dagctl.core.model.states import HOLDING_SLOTS
+from dagctl.core.model.states import HOLDING_SLOTS, State
 from dagctl.core.model.structure import TaskSpec
 
 
@@ -43,20 +43,27 @@ def limits_of(cell: Cell) -> tuple[Limit, ...]:
 class Usage:
     """Which cells hold slots, in every DAG."""
 
-    def __init__(self, cells: Iterable[Cell]) -> None:
+    def __init__(self, cells: Iterable[Cell], pools_with_deferred: Collection[str] = ()) -> None:
+        self._pools_with_deferred = pools_with_deferred
         self._held: dict[Cell, tuple[Limit, ...]] = {}
         self._taken: Counter[tuple[object, ...]] = Counter()
         for cell in cells:
             self.update(cell)
 
     def update(self, cell: Cell) -> None:
-        if cell.state not in HOLDING_SLOTS:
-            for limit in self._held.pop(cell, ()):
-                self._taken[limit.key] -= limit.need
-        elif cell not in self._held:
+        for limit in self._held.pop(cell, ()):
+            self._taken[limit.key] -= limit.need
+        if cell.state in HOLDING_SLOTS:
             self._held[cell] = limits_of(cell)
-            for limit in self._held[cell]:
-                self._taken[limit.key] += limit.need
+        elif cell.state is State.DEFERRED:
+            self._held[cell] = tuple(filter(self._counts_deferred, limits_of(cell)))
+        for limit in self._held.get(cell, ()):
+            self._taken[limit.key] += limit.need
+
+    def _counts_deferred(self, limit: Limit) -> bool:
+        if limit.rule == "pool":
+            return limit.scope[0] in self._pools_with_deferred
+        return limit.rule != "max_active_tasks"
 
     def taken(self, limit: Limit) -> int:
         return self._taken[limit.key]
@@ -68,4 +75,4 @@ class Usage:
         return [cell for cell, limits in self._held.items() if any(own.key == limit.key for own in limits)]
 
     def cells(self) -> list[Cell]:
-        return list(self._held)
+        return [cell for cell in self._held if cell.state in HOLDING_SLOTS]

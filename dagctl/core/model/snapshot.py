@@ -188,6 +188,8 @@ class Snapshot:
         self.settings = settings
         self.dags = dags
         self.pools = pools
+        # The pools in which a deferred cell keeps its slots.
+        self.pools_with_deferred: list[str] = []
         self.handoffs = handoffs
         self.workers = workers
         # The queues that remote workers were last seen to serve; None where tries run locally.
@@ -199,7 +201,7 @@ class Snapshot:
 
     @cached_property
     def usage(self) -> Usage:
-        return Usage(self.source.cells_holding_slots())
+        return Usage(self.source.cells_holding_slots(), self.pools_with_deferred)
 
     def live(self, dag: Dag) -> LiveRuns:
         if dag not in self._live:

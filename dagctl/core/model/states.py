@@ -10,6 +10,7 @@ class State(StrEnum):
     RUNNING = "running"
     UP_FOR_RETRY = "up_for_retry"
     UP_FOR_RESCHEDULE = "up_for_reschedule"
+    DEFERRED = "deferred"
     SUCCESS = "success"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -74,7 +75,9 @@ BROKEN = frozenset({State.FAILED, State.UPSTREAM_FAILED})
 PASSED = frozenset({State.SUCCESS, State.SKIPPED, State.REMOVED})
 FINAL = BROKEN | PASSED
 UNFINISHED = frozenset(State) - FINAL
-PENDING = frozenset({State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE})
+# The process has ended, and the same try goes on later.
+SUSPENDED = frozenset({State.UP_FOR_RESCHEDULE, State.DEFERRED})
+PENDING = SUSPENDED | {State.UP_FOR_RETRY}
 WAITING = PENDING | {State.NONE}
 RELEASED = frozenset({State.SCHEDULED, State.QUEUED})
 UNSTARTED = WAITING | RELEASED
@@ -90,8 +93,8 @@ _CELL_MOVES = [
     (Actor.SCHEDULER, RELEASED, {State.NONE}),
     # It can never run; `failed` is for a mapping over more items than are allowed.
     (Actor.SCHEDULER, WAITING, {State.UPSTREAM_FAILED, State.SKIPPED, State.REMOVED, State.FAILED}),
-    # Its worker died or was stopped.
-    (Actor.SCHEDULER, {State.RUNNING}, {State.UP_FOR_RETRY, State.FAILED}),
+    # Its worker died or was stopped, or its trigger killed the process that awaited it.
+    (Actor.SCHEDULER, {State.RUNNING, State.DEFERRED}, {State.UP_FOR_RETRY, State.FAILED}),
     # Its run was cut short.
     (Actor.SCHEDULER, UNFINISHED, {State.SKIPPED}),
     (Actor.WORKER, {State.QUEUED}, {State.RUNNING}),

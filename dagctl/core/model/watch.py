@@ -20,6 +20,8 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     ends_on: tuple[str, ...] = ()
     # The last ending of what it watches that has made it look again early.
     seen: str | None = None
+    # The token of a trigger that a tick must await. Each deferral has a new one.
+    trigger: str | None = None
 
 
 def state_names(states: Iterable[object]) -> tuple[str, ...]:

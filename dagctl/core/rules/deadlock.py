@@ -24,7 +24,10 @@ def under_way(run: Run, view: Snapshot, now: datetime) -> bool:
     if PENDING.isdisjoint(run.cells.counts):
         return False
     decisions = (decide(cell, view, now) for cell in run.cells if cell.state in PENDING)
-    return any(not isinstance(one, Hold) or all(wait.until for wait in one.waits) for one in decisions)
+    return any(
+        not isinstance(one, Hold) or all(wait.until or wait.rule == "trigger" for wait in one.waits)
+        for one in decisions
+    )
 
 
 def swap(dag: Dag, view: Snapshot, now: datetime) -> tuple[Run, Run] | None:

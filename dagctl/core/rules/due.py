@@ -4,12 +4,13 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from dagctl.core.lineage.linked_runs import redone_for_events
-from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.model.records import Cell, Dag, Handoff
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import UNSTARTED
+from dagctl.core.model.states import UNSTARTED, State
 from dagctl.core.rules import deadlock, runs
 from dagctl.core.rules.assets import assets_satisfy
 from dagctl.core.rules.decision import Hold, decide
+from dagctl.core.rules.watching import watch_of
 
 
 def work_is_due(dag: Dag, view: Snapshot, now: datetime, *, has_live_runs: bool) -> bool:
@@ -53,12 +54,18 @@ def asset_run_is_due(dag: Dag, view: Snapshot, now: datetime) -> bool:
     return not (runs.creation_objection(dag, view, now) or redone_for_events(dag, view))
 
 
+def _awaits_trigger(cell: Cell) -> bool:
+    return cell.state is State.DEFERRED and bool((watch := watch_of(cell)) and watch.trigger)
+
+
 def due_since(
     dag: Dag, view: Snapshot, now: datetime, grace: timedelta, has_died: Callable[[Handoff], bool]
 ) -> datetime | None:
     """Returns when the work arose that was due one grace ago, or None if there was none."""
     live = list(view.live(dag))
     lost = any(one.dag_id == dag.dag_id and has_died(one) for one in view.handoffs.values())
+    # Only a tick that is alive can see a trigger fire.
+    lost |= any(_awaits_trigger(cell) for run in live for cell in run.cells)
     if not (lost or work_is_due(dag, view, now - grace, has_live_runs=bool(live))):
         return None
     times = [dag.next_due] if dag.next_due and dag.next_due <= now else []

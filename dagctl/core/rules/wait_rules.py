@@ -14,25 +14,31 @@ from dagctl.core.model.cross_links import PULLS, LinkKind
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, PASSED, OnceOnly
+from dagctl.core.model.states import FINAL, PASSED, OnceOnly, State
 from dagctl.core.rules.forced_states import split_by_group, upstream_states
 from dagctl.core.rules.trigger_rules import WAIT, judge
 from dagctl.core.rules.waits import Wait
 from dagctl.core.rules.watching import pokes_early, watch_of
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, command_on, run_name
+from dagctl.core.text.naming import cell_name, command_on, run_name, when
 
 Rule = Callable[[Cell, Task, Snapshot, datetime], Wait | None]
 
 
 def time_has_come(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait | None:
-    if cell.due_at is None or cell.due_at <= now:
+    if cell.due_at <= now if cell.due_at else cell.state is not State.DEFERRED:
         return None
     if cell.first_poke_at:
         watch = watch_of(cell)
+        if watch and watch.trigger:
+            message = f"it has been deferred since {when(cell.ended_at or now, cell.run.dag)}"
+            return Wait("trigger", f"{message}, and times out" if cell.due_at else message, until=cell.due_at)
         if watch and pokes_early(watch, view):
             return None
-        return Wait("reschedule", "it looks again", until=cell.due_at, watch=watch)
+        message = "it looks again"
+        if cell.state is State.DEFERRED:
+            message = f"it has been deferred since {when(cell.first_poke_at, cell.run.dag)}, and looks again"
+        return Wait("reschedule", message, until=cell.due_at, watch=watch)
     message = f"try {cell.try_number} failed, and the next is due"
     return Wait("retry", message, until=cell.due_at, detail=view.source.last_error(cell))
 

@@ -16,6 +16,7 @@ _STATE_PHRASES = {
     State.REMOVED: "was removed",
     State.UPSTREAM_FAILED: "could not run (upstream_failed)",
     State.UP_FOR_RETRY: "is waiting for a retry",
+    State.DEFERRED: "is deferred",
     State.UP_FOR_RESCHEDULE: "is waiting to look again",
 }
 _SETTLERS = {

@@ -164,7 +164,7 @@ class _ClaimedJob:
         answer = self._lease.ask(request, while_loading=call.token is None, patience=patience)
         if isinstance(request, Finish):
             accepted = answer is not None and answer.refusal is None
-            self._succeeded = accepted and request.outcome.kind in ("success", "reschedule")
+            self._succeeded = accepted and request.outcome.kind in ("success", "reschedule", "deferred")
             return answer or Answer()
         return answer or _CUT_OFF
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from airflow.sdk import TaskInstanceState, exceptions
+from airflow.sdk import TaskInstanceState, exceptions, serde
 from airflow.sdk.api.datamodels import _generated as api
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.context import set_current_context
@@ -21,7 +21,16 @@ from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import CALLBACK_STATES, AssetUpdate, Assignment, GetCells, Outcome, Watch
 from dagctl.runtimes.airflow import mapping, records
 from dagctl.runtimes.airflow.context import complete_context
-from dagctl.runtimes.airflow.deferral import Deferral, Ending, Resumption, run_trigger
+from dagctl.runtimes.airflow.deferral import (
+    STANDARD,
+    Deferral,
+    Ending,
+    ResumeState,
+    Resumption,
+    assignment_id,
+    class_at,
+    run_trigger,
+)
 from dagctl.runtimes.airflow.describe import deadlines_of
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.airflow.task_instance import TaskInstance, end_on_sigterm
@@ -32,14 +41,6 @@ from dagctl.runtimes.common.notify import call_back, notify_of_task
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.context_values.asset_events import with_json_extras
 from dagctl.sdk.dates import plain_utc
-
-
-class _ResumeState(msgspec.Struct, frozen=True):
-    """The state that a rescheduled try keeps between its pokes."""
-
-    reschedule_count: int = 0
-    deferral: Deferral | None = None
-    redone_runs: dict[str, str] = {}
 
 
 class _RunnerLog:
@@ -76,7 +77,7 @@ class TryRunner:
     def __init__(self, assignment: Assignment, dag: Any, spec: DagSpec, gateway: Gateway) -> None:
         self.assignment, self.dag, self.spec, self.gateway = assignment, dag, spec, gateway
         self.supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(gateway, assignment)
-        self.resume_state = msgspec.json.decode(assignment.resume or "{}", type=_ResumeState)
+        self.resume_state = ResumeState.of(assignment, gateway)
         self.supervisor.redone_runs = self.resume_state.redone_runs
         self.ti: Any = None
         self.context: Any = None
@@ -100,7 +101,7 @@ class TryRunner:
             self._end(CALLBACK_STATES[assignment.callback])
             return
         try:
-            step = self.resume_state.deferral or self._execute()
+            step = self.resume_state.deferral or self._start_from_trigger() or self._execute()
             while isinstance(step, Deferral):
                 step = self._resume(step)
             outcome = msgspec.structs.replace(step, result=self.supervisor.result)
@@ -123,8 +124,7 @@ class TryRunner:
     def begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
         assignment, run = self.assignment, self.assignment.run
         self.ti = TaskInstance.model_construct(
-            # A listener knows a try by this id, so it is the same at each poke and after a deferral.
-            id=uuid.uuid5(uuid.NAMESPACE_URL, f"{self.gateway.settings.home}/{assignment.log}"),
+            id=assignment_id(assignment, self.gateway),
             dag_version_id=uuid.UUID(int=0),
             dag_id=run.dag_id,
             run_id=run.run_id,
@@ -177,9 +177,15 @@ class TryRunner:
         if isinstance(message, comms.SucceedTask):
             return self._success(message)
         if isinstance(message, comms.RescheduleTask):
-            return self._reschedule(plain_utc(message.reschedule_date), None)
+            return self._suspend(plain_utc(message.reschedule_date))
         if isinstance(message, comms.DeferTask):
-            return self._deferral(message)
+            return self._deferral(
+                message.classpath,
+                message.trigger_kwargs,
+                message.next_method,
+                message.next_kwargs,
+                message.trigger_timeout,
+            )
         if state == "skipped":
             return Outcome("skipped", watch=self._sensed())
         retried = isinstance(message, comms.RetryTask) or isinstance(error, exceptions.AirflowTaskTerminated)
@@ -215,40 +221,61 @@ class TryRunner:
     def _sensed(self) -> Watch | None:
         return self.supervisor.watch if _waits_for_other_runs(self.ti.task) else None
 
-    def _reschedule(self, again_at: datetime, deferral: Deferral | None) -> Outcome:
-        resume_state = msgspec.json.encode(
-            _ResumeState(self.resume_state.reschedule_count + 1, deferral, self.supervisor.redone_runs)
-        ).decode()
+    def _suspend(self, again_at: datetime | None, deferral: Deferral | None = None) -> Outcome:
+        count = self.resume_state.reschedule_count + (deferral is None)
+        resume = ResumeState(count, deferral, self.supervisor.redone_runs).as_json(self.gateway)
         watch = self.supervisor.watch or Watch(f"its {self.ti.task.task_type} to find what it looks for")
-        return Outcome("reschedule", again_at=again_at, resume=resume_state, watch=watch)
-
-    def _deferral(self, message: Any) -> Deferral:
-        limit, ends = self.ti.task.execution_timeout, []
-        if message.trigger_timeout is not None:
-            ends.append(self.gateway.now() + message.trigger_timeout)
-        if limit is not None:
-            ends.append(self.ti.start_date + limit)
-        return Deferral(
-            message.classpath,
-            message.trigger_kwargs,
-            message.next_method,
-            message.next_kwargs,
-            min(ends, default=None),
+        if deferral and not deferral.only_looks:
+            watch = Watch(f"its {deferral.trigger.rpartition('.')[2]} to fire", trigger=uuid.uuid4().hex)
+        return Outcome(
+            "deferred" if deferral else "reschedule", again_at=again_at, resume=resume, watch=watch
         )
 
+    def _start_from_trigger(self) -> Outcome | Deferral | None:
+        """The standard provider's sensors defer to the same trigger when they are executed."""
+        task = self.ti.task
+        kind = getattr(task, "operator_class", None)
+        module = (kind if isinstance(kind, type) else type(task)).__module__
+        if not (task.start_from_trigger and task.start_trigger_args) or module.startswith(STANDARD):
+            return None
+        try:
+            with set_current_context(self.context):
+                task = self.ti.render_templates(self.context)
+            given = task.start_trigger_args
+            arguments = {
+                name: task.render_template(value, self.context) if name in task.template_fields else value
+                for name, value in (given.trigger_kwargs or {}).items()
+            }
+            path, arguments = class_at(given.trigger_cls)(**arguments).serialize()
+            later = serde.serialize(given.next_kwargs or {})
+            return self._deferral(path, serde.serialize(arguments), given.next_method, later, given.timeout)
+        except Exception as error:
+            return self._failure("error", self.context_error or error)
+
+    def _deferral(
+        self, trigger: str, arguments: Any, method: str, later: Any, timeout: timedelta | None
+    ) -> Deferral:
+        limit, ends = self.ti.task.execution_timeout, []
+        if timeout is not None:
+            ends.append(self.gateway.now() + timeout)
+        if limit is not None:
+            ends.append(self.ti.start_date + limit)
+        return Deferral(trigger, arguments, method, later, min(ends, default=None))
+
     def _resume(self, deferral: Deferral) -> Outcome | Deferral:
+        if not (deferral.fired or deferral.only_looks or deferral.is_overdue or self.assignment.is_test_run):
+            return self._suspend(deferral.deadline, deferral)
         end_on_sigterm(self.ti)
-        self.gateway.record_watch(Watch(f"its {deferral.trigger.rpartition('.')[2]} to fire"))
-        fired = run_trigger(deferral, self.ti)
+        fired = deferral.fired or run_trigger(deferral, self.ti)
         if isinstance(fired, datetime):
-            return self._reschedule(fired, deferral)
+            return self._suspend(fired, deferral)
         if isinstance(fired, Resumption):
             self.begin(self.assignment.task_id, self.assignment.map_index, fired)
             return self._execute()
         return self._ended_by_trigger(fired)
 
     def _ended_by_trigger(self, ending: Ending) -> Outcome:
-        for key, value in ending.xcoms.items():
+        for key, value in serde.deserialize(ending.xcoms).items():
             self.ti.xcom_push(key, value)
         if ending.state == "success":
             outlets = [

@@ -48,7 +48,7 @@ def try_ended(state: str | None, ti: Any, error: BaseException | None) -> None:
     about = {"previous_state": TaskInstanceState.RUNNING, "task_instance": ti}
     if state in ("success", "skipped"):
         _tell(f"on_task_instance_{state}", **about)
-    elif state != "up_for_reschedule":
+    elif state not in ("up_for_reschedule", "deferred"):
         _tell("on_task_instance_failed", error=error, **about)
     _tell("before_stopping", component=TaskRunnerMarker())
 

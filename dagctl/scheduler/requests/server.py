@@ -6,7 +6,7 @@ import msgspec
 
 from dagctl.core.errors import Refused
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
-from dagctl.core.model.states import PASSED, Actor, Ending, OnceOnly, RunType, State
+from dagctl.core.model.states import PASSED, SUSPENDED, Actor, Ending, OnceOnly, RunType, State
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
@@ -18,7 +18,7 @@ from dagctl.protocol import messages as m
 from dagctl.protocol.checks import problem_with
 from dagctl.scheduler import lineage
 from dagctl.scheduler.changes.clearing import Selection, clear, mark
-from dagctl.scheduler.endings import owe_task_callback
+from dagctl.scheduler.endings import fail_unreported, owe_task_callback
 from dagctl.scheduler.logs import log_path, may_be_a_repeat, new_log
 from dagctl.scheduler.requests.lookups import (
     LOOKUPS,
@@ -40,8 +40,7 @@ DURABLE = (m.Start, m.MarkCell, m.SetVariable, m.SetState, m.ClearState, m.Trigg
 
 def state_of(outcome: m.Outcome) -> State:
     """Returns the state that an outcome stands for, before retries are considered."""
-    states = {"success": State.SUCCESS, "skipped": State.SKIPPED, "reschedule": State.UP_FOR_RESCHEDULE}
-    return states.get(outcome.kind, State.FAILED)
+    return State({"error": "failed", "reschedule": "up_for_reschedule"}.get(outcome.kind, outcome.kind))
 
 
 class RequestServer:
@@ -49,6 +48,8 @@ class RequestServer:
         self.ledger, self.store, self.view = ledger, ledger.store, ledger.view
         # The DAGs that have been given an asset event, for the planner to take.
         self.woken: set[Dag] = set()
+        # The cells whose triggers have fired, for the planner to take.
+        self.fired: list[Cell] = []
         # The tick prints these once their transaction has been committed.
         self.warnings: list[str] = []
         self._versioner = Versioner(ledger)
@@ -59,6 +60,12 @@ class RequestServer:
         if problem := problem_with(request, self.ledger.settings):
             return m.Answer(refusal=problem)
         handoff = self.view.handoffs.get(token)
+        if deferred := self._deferred_on(token):
+            if isinstance(request, m.Finish):
+                return granted(self._end_trigger(deferred, request.outcome))
+            # A trigger makes its requests as a part of its try.
+            run = deferred.run
+            handoff = Handoff(token, run.dag.dag_id, run.id, deferred.id, None, "", "", "started")
         if isinstance(request, m.Start):
             return granted(handoff and self._start(handoff, request))
         if isinstance(request, m.Finish):
@@ -80,6 +87,21 @@ class RequestServer:
         except Refused as refusal:
             instead = f" {refusal.instead.render()}" if refusal.instead else ""
             return m.Answer(refusal=f"{refusal}{instead}")
+
+    def _deferred_on(self, token: str) -> Cell | None:
+        """Returns the cell that still waits for the trigger, if this is a trigger's token."""
+        cell_id, _, trigger = token.partition(":")
+        cell = self.ledger.reader.cell(int(cell_id)) if trigger and cell_id.isdecimal() else None
+        watch = watch_of(cell) if cell and cell.state is State.DEFERRED else None
+        return cell if watch and watch.trigger == trigger else None
+
+    def _end_trigger(self, cell: Cell, outcome: m.Outcome) -> State:
+        if outcome.kind == "deferred":
+            self.ledger.fire_trigger(cell, outcome.resume)
+            self.fired.append(cell)
+        else:
+            fail_unreported(self.ledger, cell, mask(outcome.message, variables.all_secrets(self.store)))
+        return cell.state
 
     def _change(self, handoff: Handoff, request: m.AnyRequest) -> str | None:
         cell = self.ledger.reader.cell(handoff.cell) if handoff.cell else None
@@ -181,7 +203,7 @@ class RequestServer:
                     self._note_once_only(cell, m.GetVariable(key))
         if handoff.phase != "started" or handoff.claim != request.claim:
             return None
-        return self._try_assignment(cell) if cell else self._callback_assignment(handoff)
+        return self.try_assignment(cell) if cell else self._callback_assignment(handoff)
 
     def _may_still_start(self, cell: Cell) -> bool:
         """A person may have acted since the hand-off. If not, the cell waits only for this worker."""
@@ -205,7 +227,7 @@ class RequestServer:
             mapped_items.forget_if_unused(self.store, cell)
         self.ledger.start_try(cell, host, new_log(self.ledger, cell), lineage.prepare_try(self.ledger, cell))
 
-    def _try_assignment(self, cell: Cell) -> m.Assignment:
+    def try_assignment(self, cell: Cell) -> m.Assignment:
         assignment = self._assignment(cell.run, cell, cell.try_number)
         latest = tries.latest_try(self.store, cell)
         return msgspec.structs.replace(
@@ -290,9 +312,11 @@ class RequestServer:
             skips = frozenset(outcome.skips)
             return TryResult(state, ended, message, returned=returned, length=outcome.length, skips=skips)
         result = TryResult(state, ended, message, returned=returned)
-        if state is State.UP_FOR_RESCHEDULE:
+        if state in SUSPENDED:
             watch = _stored_watch(cell, outcome.watch) if outcome.watch else None
-            return result._replace(due_at=outcome.again_at or now, watch=watch, resume=outcome.resume)
+            is_awaited = outcome.watch and outcome.watch.trigger
+            due = outcome.again_at or (None if is_awaited else now)
+            return result._replace(due_at=due, watch=watch, resume=outcome.resume)
         if outcome.kind == "error" and (due := retry_at(cell, now)):
             return result._replace(state=State.UP_FOR_RETRY, due_at=outcome.again_at or due)
         return result

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell, CellUpdate, Handoff, Run
-from dagctl.core.model.states import CELL_MOVES, UNSTARTED, Actor, Ending, IllegalMove, OnceOnly, State
+from dagctl.core.model.states import (
+    CELL_MOVES,
+    SUSPENDED,
+    UNSTARTED,
+    Actor,
+    Ending,
+    IllegalMove,
+    OnceOnly,
+    State,
+)
 from dagctl.core.model.tries import STOPPED
 from dagctl.store import state_stores, tries
 from dagctl.store.ledger.base import Change
@@ -105,6 +114,11 @@ class CellMoves(HandoffMoves):
         self._move_cell(cell, Actor.WORKER, None, {"state": State.RUNNING, "due_at": None, "ended_at": None})
         tries.reopen_try(self.store, cell)
 
+    def fire_trigger(self, cell: Cell, resume: str | None) -> None:
+        """Makes a deferred cell due, with its trigger's event."""
+        tries.set_resume(self.store, cell, resume)
+        self._update_cell(cell, {"due_at": self.now, "watch": None})
+
     def end_try(self, cell: Cell, actor: Actor, result: TryResult) -> None:
         update: CellUpdate = {
             "state": result.state,
@@ -116,9 +130,10 @@ class CellMoves(HandoffMoves):
             "length": result.length,
             "skips": result.skips,
         }
-        if result.state is State.UP_FOR_RESCHEDULE:
-            update["first_poke_at"] = cell.first_poke_at or cell.started_at
+        if result.state in SUSPENDED or cell.first_poke_at:
             tries.set_resume(self.store, cell, result.resume)
+        if result.state in SUSPENDED:
+            update["first_poke_at"] = cell.first_poke_at or cell.started_at
         self._move_cell(cell, actor, result.message, update)
         tries.close_try(self.store, cell, result.ended_at, result.state, result.message)
 

@@ -168,17 +168,19 @@ def _connection(name: str, text: str, *, reveal: bool) -> dict[str, Any]:
 @command("pools list", "-o")
 @command("pools get", "pool -o")
 def list_pools(session: Session, given: Namespace) -> None:
+    with session.project.read() as reader:
+        with_deferred = reader.view.pools_with_deferred
     rows = (
         {"pool": name, "slots": -1 if slots == UNLIMITED_SLOTS else slots}
-        | {"description": "", "include_deferred": False, "team_name": None}
+        | {"description": "", "include_deferred": name in with_deferred, "team_name": None}
         for name, slots in _stored(session, "pool", vars(given).get("pool")).items()
     )
     print_rows(given, rows)
 
 
-@command("pools set", "pool slots description -o", changes=True)
+@command("pools set", "pool slots description --include-deferred -o", changes=True)
 def set_pool(session: Session, given: Namespace) -> None:
-    put(session, KINDS["pool"], {given.pool: given.slots})
+    put(session, KINDS["pool"], {given.pool: {"slots": given.slots, "include_deferred": given.include_deferred}})
 
 
 @command("pools delete", "pool -o", changes=True)

@@ -121,7 +121,7 @@ function cellPanel(run, choice) {
 function runPanel(run) {
   const counts = new Map();
   for (const cell of run.cells) counts.set(cell.state, (counts.get(cell.state) ?? 0) + 1);
-  const notable = run.cells.filter(cell => ["failed", "running", "up_for_retry", "up_for_reschedule"].includes(cell.state));
+  const notable = run.cells.filter(cell => ["failed", "running", "up_for_retry", "up_for_reschedule", "deferred"].includes(cell.state));
   const causes = new Map(run.cells.flatMap(cell => cell.causes ?? []).filter(one => one.text).map(one => [one.text, one]));
   const isWhole = !Object.keys(run.leftOut).length;
   return [
