@@ -7,6 +7,7 @@ work: a cell resumes once because its trigger's token is accepted once.
 import fcntl
 import os
 import selectors
+import signal
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -29,14 +30,18 @@ from dagctl.workers.fork_servers import ForkServers, Parser
 from dagctl.workers.messages import FROM_TRIGGERER, Awaited, AwaitTriggers, Orders, Poll, reply
 
 _TURN_SECONDS = 0.05
+# A SIGKILL mostly comes from outside, so no trigger is suspected for the first few.
+_BLAMELESS_KILLS = 5
 
 
 class _Triggerer:
-    def __init__(self, parser: Parser, *, is_suspect: bool) -> None:
+    def __init__(self, parser: Parser, awaited: list[Awaited]) -> None:
         self.parser, self.channel = parser, Channel(parser.channel.socket, FROM_TRIGGERER)
+        self.awaited = {one.token: one for one in awaited}
         # It has taken over one trigger from a process that died.
-        self.is_suspect = is_suspect
-        self.awaited: dict[str, Awaited] = {}
+        self.is_suspect = len(awaited) == 1
+        # How many processes with these triggers have been killed before it.
+        self.kills = 0
         # The stamps of the local files that it may have imported.
         self.stamps: dict[str, str] = {}
         self.channel.send(AwaitTriggers())
@@ -121,8 +126,7 @@ class Triggers:
         return shared
 
     def _start(self, awaited: list[Awaited]) -> _Triggerer:
-        process = _Triggerer(Parser(self._fork_servers.get("airflow")), is_suspect=len(awaited) == 1)
-        process.awaited = {one.token: one for one in awaited}
+        process = _Triggerer(Parser(self._fork_servers.get("airflow")), awaited)
         self._processes.append(process)
         self._selector.register(process.channel, selectors.EVENT_READ, process)
         return process
@@ -152,10 +156,13 @@ class Triggers:
 
     def _replace(self, dead: _Triggerer) -> list[ExecutorMessage]:
         """Halves the triggers of a dead process, until the one that kills its process does so alone."""
+        exited, awaited = dead.parser.exit(), list(dead.awaited.values())
         self._end(dead)
-        awaited = list(dead.awaited.values())
+        if awaited and exited and exited.code == -signal.SIGKILL and dead.kills < _BLAMELESS_KILLS:
+            self._start(awaited).kills = dead.kills + 1
+            return []
         if dead.is_suspect and awaited:
-            failure = Outcome("error", "Its trigger ended or froze the process that awaited it, twice.")
+            failure = Outcome("error", "Its trigger ended or froze the process that awaited it.")
             return [Call(awaited[0].token, Finish(failure), lambda answer: None)]
         for half in filter(None, (awaited[::2], awaited[1::2])):
             self._start(half)

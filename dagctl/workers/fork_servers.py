@@ -109,6 +109,9 @@ class Parser:
     def kill(self) -> None:
         self.fork_server.kill(self._key)
 
+    def exit(self) -> Exited | None:
+        return self.fork_server.exit_of(self._key)
+
     def close(self) -> None:
         self.channel.close()
         os.close(self._dump)
@@ -118,7 +121,7 @@ class Parser:
         import re
 
         self.kill()
-        exited, dump = self.fork_server.exit_of(self._key), ""
+        exited, dump = self.exit(), ""
         if exited and exited.code == COULD_NOT_FORK:
             raise StoreError(out_of_processes())
         if exited is None and (crash := self.fork_server.crash(patience=1)):

@@ -180,7 +180,11 @@ def list_pools(session: Session, given: Namespace) -> None:
 
 @command("pools set", "pool slots description --include-deferred -o", changes=True)
 def set_pool(session: Session, given: Namespace) -> None:
-    put(session, KINDS["pool"], {given.pool: {"slots": given.slots, "include_deferred": given.include_deferred}})
+    put(
+        session,
+        KINDS["pool"],
+        {given.pool: {"slots": given.slots, "include_deferred": given.include_deferred}},
+    )
 
 
 @command("pools delete", "pool -o", changes=True)
