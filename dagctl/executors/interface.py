@@ -23,6 +23,8 @@ class Job(Struct, frozen=True):
     queue: str = ""
     # The file and the local modules that it imports, as absolute paths.
     files: tuple[str, ...] = ()
+    # For a try, the ids of the DAG and the task that the file must declare.
+    task: tuple[str, str] | None = None
 
 
 class Call(NamedTuple):

@@ -186,7 +186,7 @@ class LocalExecutor:
         offset = self._clock.offset.total_seconds()
         foreground = self._foreground
         lock = None if foreground else self._lock(job.token)
-        setup = WorkerSetup(offset, self.clock_jumps, job.token, lock, self._stand_in)
+        setup = WorkerSetup(offset, self.clock_jumps, job.token, lock, self._stand_in, job.task)
         if foreground:
             descriptors = [one for one in (foreground.output, foreground.keyboard) if one is not None]
             channel.send(structs.replace(setup, post_mortem=foreground.post_mortem), descriptors)

@@ -133,7 +133,7 @@ class Loop:
         with self._store.write(durable=durable):
             for item in messages:
                 if isinstance(item, Unloadable):
-                    refresh.record_failure(self._store, item.job.path, item.loaded, now)
+                    refresh.record_failure(self._store, item.job.path, item.job.version, item.loaded, now)
                     self.forget()
             self._prepare(now, queues)
             answers = [refusals.get(id(call)) or self._answer(call, mode) for call in calls]
@@ -289,7 +289,8 @@ class Loop:
             dag = self.ledger.view.dags[handoff.dag_id]
             if dag.path not in self._jobs:
                 self._jobs[dag.path] = self._job_for(dag)
-            jobs.append(structs.replace(self._jobs[dag.path], token=handoff.token, queue=queue))
+            task = (dag.dag_id, cell.task_id) if (cell := self.ledger.cell_of(handoff)) else None
+            jobs.append(structs.replace(self._jobs[dag.path], token=handoff.token, queue=queue, task=task))
         return jobs
 
     def _job_for(self, dag: Dag) -> Job:

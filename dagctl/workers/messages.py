@@ -119,6 +119,7 @@ class WorkerSetup(ProcessMessage, frozen=True):
     lock: str | None
     # The module to start if the tick dies, which then serves the worker's requests.
     stand_in_module: str | None
+    task: tuple[str, str] | None = None
     # Whether to open the debugger if the task fails.
     post_mortem: bool = False
 

@@ -24,7 +24,7 @@ from dagctl.runtimes.common import streams
 from dagctl.runtimes.interface import NotInFile, Runtime
 from dagctl.workers import hints, impersonation, multiprocess, time_limit
 from dagctl.workers.log_filter import LogFilter
-from dagctl.workers.messages import FROM_COMMAND, Began, WorkerSetup
+from dagctl.workers.messages import FROM_COMMAND, Began, Loaded, WorkerSetup
 from dagctl.workers.preloader import PreloadedFile
 
 _CODE_ENDINGS = (".sql", ".j2", ".jinja", ".jinja2", ".py", ".sh", ".bash", ".R", ".js", ".rb", ".pl")
@@ -60,6 +60,9 @@ class _Worker:
             self.lock = liveness.hold(setup.lock)
         marker.mark(setup.token)
         printed = self._load(channel, setup.token)
+        if printed is not None and setup.task and self._task_of(*setup.task) is None:
+            channel.send(Loaded(error=self._lacks(f"task {setup.task[1]} in the DAG {setup.task[0]}")))
+            printed = None
         start = Start(os.urandom(8).hex(), pid, self.host, self.file.code, tuple(gateway.read_while_loading))
         assignment = None if printed is None else gateway.start(start)
         # The file may have put secrets into the environment.
@@ -157,22 +160,27 @@ class _Worker:
 
                 debugging.require_callback(assignment.callback)
         except NotInFile as missing:
-            self._fail_unloaded(
-                assignment,
-                f"When the try imported {self.file.path}, the file had no {missing}. "
-                "A file must declare the same tasks each time that it is imported.",
-            )
+            self._fail_unloaded(assignment, self._lacks(str(missing)))
 
-    def _task_of(self, assignment: Assignment) -> Any:
-        dag = self.runtime.dag(assignment.run.dag_id)
-        return None if dag is None else dag.task_dict.get(assignment.task_id)
+    def _lacks(self, what: str) -> str:
+        return (
+            f"{self.file.path}: when a worker imported it, the file had no {what}. "
+            "A file must declare the same tasks each time that it is imported."
+        )
+
+    def _task_of(self, dag_id: str, task_id: str) -> Any:
+        dag = self.runtime.dag(dag_id)
+        return dag.task_dict.get(task_id) if dag else None
 
     def _code_endings(self, assignment: Assignment) -> tuple[str, ...]:
-        return (*_CODE_ENDINGS, *getattr(self._task_of(assignment), "template_ext", ()))
+        return (
+            *_CODE_ENDINGS,
+            *getattr(self._task_of(assignment.run.dag_id, assignment.task_id), "template_ext", ()),
+        )
 
     def _switch_user(self, assignment: Assignment) -> str | None:
         """As in Airflow, a callback that runs apart from its try keeps the scheduler's user."""
-        task = self._task_of(assignment)
+        task = self._task_of(assignment.run.dag_id, assignment.task_id)
         default = self.gateway.settings.airflow.get("[core] default_impersonation")
         user = getattr(task, "run_as_user", None) or default
         if not user or assignment.callback:

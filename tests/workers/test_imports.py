@@ -126,17 +126,10 @@ GOES_WRONG_ONCE = """
 """
 
 
-def test_a_try_whose_import_lacks_its_task_fails_and_its_callback_is_called(project):
-    project.dag(GOES_WRONG_ONCE.format("tables = []"))
-    project.tick()
-    [failed] = project.json("show", "d", "load", "latest")["tries"]
-    assert "the file had no task load in the DAG d" in failed["error"]
-    assert project.notes() == [failed["error"]]
-
-
 @pytest.mark.parametrize(
     ("top_level", "error"),
     [
+        ("tables = []", "the file had no task load in the DAG d"),
         ("raise OSError('no database')", "pipeline.py, line 13: OSError"),
         pytest.param(
             "time.sleep(600)", "pipeline.py, line 13: still loading after 3 s", marks=pytest.mark.slow

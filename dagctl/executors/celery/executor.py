@@ -16,12 +16,13 @@ from dagctl.core.model.records import Handoff
 from dagctl.core.settings import Settings
 from dagctl.executors.celery.broker import Broker, RedisError
 from dagctl.executors.celery.messages import Ask, Output, Over, Post, RemoteJob, fingerprint
-from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job
+from dagctl.executors.interface import Call, Ended, ExecutorMessage, Job, Unloadable
 from dagctl.protocol import liveness
 from dagctl.protocol.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
 from dagctl.system.airflow_options import is_local
 from dagctl.system.clock import Clock
+from dagctl.workers.messages import Loaded
 
 if TYPE_CHECKING:
     from dagctl.executors.celery.sender import Sender
@@ -238,6 +239,7 @@ class CeleryExecutor:
             job.runtime,
             # Each tick has the file imported afresh, as it would be on its own machine.
             f"{self.owner} {job.version}",
+            task=job.task,
             sources=self._sources[job.path, job.version],
             settings=msgspec.structs.replace(self._settings, **_NOT_FOR_WORKERS, airflow=self._shared_config),
             clock_offset=self._clock.offset.total_seconds(),
@@ -263,6 +265,8 @@ class CeleryExecutor:
                 self._write(post)
                 self._broker.acknowledge(token, cursor)
             else:
+                if post.load_error and served.job:
+                    messages.append(Unloadable(served.job, Loaded(error=post.load_error)))
                 messages.append(self._end(token, post.how))
 
     def _as_of_now(self, token: str, cursor: str, post: Post) -> Post | None:

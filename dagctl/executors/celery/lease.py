@@ -94,7 +94,7 @@ class Lease:
             self._unanswered_result = ask
         return None
 
-    def end(self, how: str | None) -> None:
+    def end(self, how: str | None, load_error: str | None) -> None:
         """Posts the end of the log and of the job, and releases the lease.
 
         `how` is None for a job that never began, whose keys are deleted instead.
@@ -102,7 +102,7 @@ class Lease:
         give_up = None
         while give_up is None or time.monotonic() < give_up:
             try:
-                self._end(how)
+                self._end(how, load_error)
                 break
             except RedisError:
                 give_up = give_up or time.monotonic() + (
@@ -111,7 +111,7 @@ class Lease:
                 time.sleep(_RENEW_SECONDS)
         self._done.set()
 
-    def _end(self, how: str | None) -> None:
+    def _end(self, how: str | None, load_error: str | None) -> None:
         if self._unanswered_result:
             # The lease is lost, but the result still counts unless a tick has recorded the try as dead.
             self._broker.post(self._token, self._unanswered_result)
@@ -120,8 +120,8 @@ class Lease:
             self._renew()
         self._done.set()
         self._thread.join()
-        if how:
-            self._broker.post(self._token, Over(how))
+        if how or load_error:
+            self._broker.post(self._token, Over(how or "could not load its file", load_error))
         else:
             self._broker.forget(self._token)
         self._broker.release(self._token)

@@ -45,6 +45,8 @@ class Over(Struct, frozen=True, tag=True):
     """The try's process is gone, with all that it started."""
 
     how: str
+    # The worker's copy of the file could not be used, so the try never began.
+    load_error: str | None = None
 
 
 Post = Ask | Output | Over

@@ -18,7 +18,7 @@ from dagctl.executors.celery.messages import RemoteJob, fingerprint
 from dagctl.executors.interface import Call, Ended, Unloadable
 from dagctl.executors.local import LocalExecutor
 from dagctl.protocol.killing import kill_try
-from dagctl.protocol.messages import Answer, Assignment, Finish, Outcome, Start
+from dagctl.protocol.messages import Answer, Assignment, Finish, Start
 from dagctl.runtimes.files import folder_of
 from dagctl.system.airflow_options import is_local
 from dagctl.system.clock import Clock
@@ -54,9 +54,8 @@ class Relay:
         lease = Lease(self._broker, self._fence, job.token, job.settings.worker_lease, claimed_at)
         claimed = _ClaimedJob(job, lease, self._own.home)
         try:
-            if problem := self._difference(job):
-                claimed.fail_unstarted(problem)
-            else:
+            claimed.load_error = self._difference(job)
+            if not claimed.load_error:
                 claimed.run(self._executor)
         except BaseException:
             # This happens when the worker is made to quit. The try must be gone before it is reported as
@@ -101,7 +100,7 @@ class Relay:
             if (found := fingerprint(folder, path)) != wanted:
                 fault = "differs from the scheduler's" if found else "is missing"
                 return (
-                    f"The task was not run: on the worker {host}, {os.path.join(folder, path)} {fault}. "
+                    f"On the worker {host}, {os.path.join(folder, path)} {fault}. "
                     "Give both the same DAG files."
                 )
         return None
@@ -117,6 +116,7 @@ class _ClaimedJob:
         self._succeeded = False
         # How the job ended. It is None until a tick has answered the Start.
         self._how: str | None = None
+        self.load_error: str | None = None
 
     def run(self, executor: LocalExecutor) -> None:
         job, how = self._job, None
@@ -126,21 +126,13 @@ class _ClaimedJob:
                 if isinstance(item, Call):
                     item.answer(self._forward(item))
                 elif isinstance(item, Unloadable):
-                    self.fail_unstarted(f"On the worker {socket.gethostname()}, {item.loaded.error}")
+                    self.load_error = f"On the worker {socket.gethostname()}, {item.loaded.error}"
                 elif isinstance(item, Ended):
                     how = item.how
         handoff = Handoff(job.token, "", 0, None, None, "", "", pid=self._pid)
         executor.clean_up(handoff, thorough=not self._succeeded)
         if self._how:
             self._how = _LOST if self._lease.lost else how
-
-    def fail_unstarted(self, problem: str) -> None:
-        if assignment := self._start(Start(os.urandom(8).hex(), 0, socket.gethostname()))[1]:
-            os.makedirs(os.path.dirname(self._log or ""), exist_ok=True)
-            with open(self._log or "", "a", encoding="utf-8") as log:
-                print(problem, file=log)
-            if not assignment.callback:
-                self._lease.ask(Finish(Outcome("error", problem, owes_callback=True)), while_loading=False)
 
     def kill(self) -> None:
         if self._pid:
@@ -149,7 +141,7 @@ class _ClaimedJob:
 
     def end(self) -> None:
         self._lease.guard(None)
-        self._lease.end(self._how)
+        self._lease.end(self._how, self.load_error)
         if self._log:
             with suppress(OSError):
                 os.unlink(self._log)
@@ -158,7 +150,7 @@ class _ClaimedJob:
     def _forward(self, call: Call) -> Answer:
         request = call.request
         if isinstance(request, Start):
-            return self._start(request)[0]
+            return self._start(request)
         # Nobody may be left to answer a job that has not begun, as when its cell was cleared.
         patience = float("inf") if call.token else self._job.settings.worker_lease
         answer = self._lease.ask(request, while_loading=call.token is None, patience=patience)
@@ -168,15 +160,15 @@ class _ClaimedJob:
             return answer or Answer()
         return answer or _CUT_OFF
 
-    def _start(self, request: Start) -> tuple[Answer, Assignment | None]:
+    def _start(self, request: Start) -> Answer:
         answer = self._lease.ask(request, while_loading=False, patience=self._job.settings.worker_lease)
         if answer is None:
-            return Answer(), None
+            return Answer()
         self._how = "exited"
         assignment = msgspec.json.decode(answer.value, type=Assignment | None)
         if assignment is None or self._lease.lost:
-            return Answer(), None
+            return Answer()
         self._pid, self._log = request.pid, os.path.join(self._home, assignment.log)
         self._lease.guard(request.pid)
         self._lease.follow(self._log, assignment.log)
-        return answer, assignment
+        return answer

@@ -276,10 +276,11 @@ class Refresh:
         self._store = store
 
 
-def record_failure(store: Store, path: str, loaded: "Loaded", now: datetime) -> None:
+def record_failure(store: Store, path: str, version: str, loaded: "Loaded", now: datetime) -> None:
     """For a file that loaded at the start of the tick, and did not when its tries were to start."""
-    before = stored_report(store, path)[1]
-    if before.runtime:
+    present, before = stored_report(store, path)
+    # A file that has been read again since may well load.
+    if before.runtime and present == version:
         stamps = loaded.stamps | before.stamps
         failed = FileReport(
             stamps, before.context, before.runtime, error=loaded.error, timed_out=loaded.timed_out

@@ -132,9 +132,14 @@ def test_a_worker_with_other_files_says_so_and_runs_nothing(project, cluster, fi
     """)
     worker = cluster.add_worker()
     worker.unset(f"dags/{file}") if text is None else worker.write(f"dags/{file}", text)
-    assert complaint in project.tick().stdout
-    assert complaint in project.out("logs", "d", "work", "latest")
-    assert (project.rows("d")["work"], worker.notes()) == (["failed"], [])
+    assert complaint in project.tick().stderr
+    assert complaint in project.json("status")["problems"][0]["message"]
+    assert (project.json("show", "d", "work", "latest")["tries"], worker.notes()) == ([], [])
+    worker.unset("broken") if "broken" in file else worker.write(
+        f"dags/{file}", (project.folder / "dags" / file).read_text()
+    )
+    project.tick()
+    assert worker.notes() == ["ran"]
 
 
 @pytest.mark.parametrize("with_tick", [True, False])
