@@ -111,6 +111,17 @@ def test_cells_of_many_dags_that_wait_for_one_pool_are_not_decided_in_each_loop(
     assert len(decided) == 2 * 50
 
 
+def test_ten_times_the_dags_behind_one_pool_is_ten_times_the_calls(new_world):
+    def cost(size):
+        world = new_world()
+        world.command("dagctl pools set default_pool 2")
+        for number in range(size):
+            world.deploy(DagSpec(f"d{number}", (TaskSpec("a"),), ONCE))
+        return calls(lambda: drain(world))
+
+    assert cost(200) <= 11 * cost(20)
+
+
 def beside(world, others):
     """Returns an action that drains a line of tasks, while another process writes once for each try."""
     for spec in (SHAPES["line"](20), DagSpec("written", (TaskSpec("a"),), Schedule("none")), *others):

@@ -14,6 +14,7 @@ from dagctl.store import callbacks
 from dagctl.store.ledger import Ledger
 
 Entry = tuple[tuple[int, bool, float, int, int, int], Cell]
+Head = tuple[Entry, tuple[Limit, ...]]
 
 
 class Queue:
@@ -21,6 +22,9 @@ class Queue:
         self._ledger, self._view = ledger, ledger.view
         # Cells under the same limits share a lane, so a full limit is checked once and not once for each.
         self._lanes: dict[tuple[Limit, ...], list[Entry]] = {}
+        # A lane that a full limit holds sleeps in that limit's heap, so that a loop need not look at it.
+        self._awake: set[tuple[Limit, ...]] = set()
+        self._behind: dict[Limit, list[Head]] = {}
         self._queued: list[Entry] = []
         self._serial = itertools.count()
 
@@ -31,6 +35,8 @@ class Queue:
             entry = (-priority, *place, next(self._serial)), cell
             lane = self._queued if cell.state is State.QUEUED else self._lanes.setdefault(limits_of(cell), [])
             heapq.heappush(lane, entry)
+            if lane is not self._queued and lane[0] is entry:
+                self._awake.add(limits_of(cell))
 
     def drop(self, dags: set[Dag]) -> None:
         """Takes out the cells of these DAGs."""
@@ -38,6 +44,7 @@ class Queue:
             lane[:] = [entry for entry in lane if entry[1].run.dag not in dags]
             heapq.heapify(lane)
         self._lanes = {limits: lane for limits, lane in self._lanes.items() if lane}
+        self._awake, self._behind = set(self._lanes), {}
 
     def has_work(self) -> bool:
         return bool(self._lanes or self._queued)
@@ -45,13 +52,32 @@ class Queue:
     def admit(self) -> bool:
         """Returns whether any cell was queued."""
         admitted = False
-        heads = [(lane[0], limits) for limits, lane in self._lanes.items()]
-        heapq.heapify(heads)
+        heads = sorted((self._lanes[limits][0], limits) for limits in self._awake)
+        woken_by: dict[tuple[Limit, ...], Limit] = {}
+
+        def wake_next(limit: Limit) -> None:
+            sleepers = self._behind.get(limit)
+            while sleepers and self._has_room(limit):
+                entry, limits = head = heapq.heappop(sleepers)
+                if limits not in self._awake and limits in self._lanes and self._lanes[limits][0] is entry:
+                    heapq.heappush(heads, head)
+                    self._awake.add(limits)
+                    woken_by[limits] = limit
+                    return
+            if not sleepers:
+                self._behind.pop(limit, None)
+
+        for limit in list(self._behind):
+            wake_next(limit)
         while heads:
-            (_, cell), limits = heapq.heappop(heads)
+            (_, cell), limits = head = heapq.heappop(heads)
+            if limits in woken_by:
+                wake_next(woken_by.pop(limits))
             if cell.state is State.SCHEDULED:
-                # A full pool holds a lane of each run that is due, so the cheap check comes first.
-                if not (self._has_room(limits) and self._may_start(cell)):
+                if full := next((limit for limit in limits if not self._has_room(limit)), None):
+                    heapq.heappush(self._behind.setdefault(full, []), head)
+                    self._awake.remove(limits)
+                if full or not self._may_start(cell):
                     continue
                 self._ledger.queue(cell)
                 admitted = True
@@ -61,6 +87,7 @@ class Queue:
                 heapq.heappush(heads, (lane[0], limits))
             else:
                 del self._lanes[limits]
+                self._awake.remove(limits)
         return admitted
 
     def hand_out(self, dags: Collection[Dag], executor: str, owner: str) -> list[tuple[Handoff, str]]:
@@ -95,8 +122,8 @@ class Queue:
             heapq.heappush(self._queued, entry)
         return given
 
-    def _has_room(self, limits: tuple[Limit, ...]) -> bool:
-        return all(self._view.usage.has_room(limit, self._view.pools) for limit in limits)
+    def _has_room(self, limit: Limit) -> bool:
+        return self._view.usage.has_room(limit, self._view.pools)
 
     def _may_start(self, cell: Cell) -> bool:
         return isinstance(decide(cell, self._view, self._ledger.now), Start)
