@@ -12,9 +12,10 @@ from dagctl.core.model.states import FINAL, PASSED, Ending, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.forced_states import End
+from dagctl.core.schedules.fire_times import INSTANT
 from dagctl.core.schedules.timetables import FIRST_DATE
 from dagctl.protocol.messages import AssetEvent, PullXComs
-from dagctl.store import assets
+from dagctl.store import assets, cell_reads
 from dagctl.store.ledger import Ledger
 
 
@@ -69,6 +70,18 @@ def flag_early_cells(ledger: Ledger, dag: Dag) -> None:
             for cell in run.cells if run.on_schedule and run.run_after > closed_by else ():
                 if cell.state in PASSED and not (cell.stale or cell.accepted):
                     ledger.set_stale(cell, cell.id)
+
+
+def pull_to_answer(ledger: Ledger, puller: Cell, pull: PullXComs) -> PullXComs:
+    """A run that does not exist yet can have no link, so the pull is noted until its XCom is pushed."""
+    dag, own = ledger.view.dags.get(pull.dag_id), puller.run
+    if dag and ledger.reader.runs_named(dag, (pull.run_id,), ()):
+        return pull
+    cell_reads.record_early_pull(ledger.store, puller, pull.dag_id, pull.run_id, pull.task_id, pull.key)
+    # Airflow 2 finds the latest value of a DAG with another schedule, by the date of the puller's own run.
+    goes_by_date = pull.newest_only and pull.run_id == own.run_id
+    latest = ledger.reader.run_before(dag, own.date + INSTANT) if dag and goes_by_date else None
+    return structs.replace(pull, run_id=latest.run_id) if latest else pull
 
 
 def link_pull(ledger: Ledger, puller: Cell, pull: PullXComs, dates: list[datetime | None]) -> None:
@@ -127,6 +140,9 @@ def _add_pull(ledger: Ledger, puller: Cell, link: CrossLink) -> None:
 
 def outdate_pullers(ledger: Ledger, origin: Cell, key: str) -> None:
     """Flags the cells that have pulled an XCom before this cell pushed it."""
+    xcom = origin.run.dag.dag_id, origin.run.run_id, origin.task_id, key
+    for puller in filter(None, map(ledger.reader.cell, cell_reads.take_early_pullers(ledger.store, *xcom))):
+        link_pull(ledger, puller, PullXComs(*xcom), [])
     for link in staleness.pulls_of(origin, key, ledger.view):
         outdated = list(staleness.built_through([link], ledger.view))
         if origin in outdated:

@@ -1,4 +1,4 @@
-"""The Variables, and the keys of assets' states, that each cell has read in its latest try."""
+"""What each cell has read in its latest try: Variables, assets' states, and XComs of runs yet to come."""
 
 import json
 
@@ -9,6 +9,19 @@ from dagctl.store.database import Store
 def record(store: Store, cell: Cell, asset: str | None, key: str) -> None:
     """With no asset, the key is a Variable's."""
     store.execute("INSERT OR IGNORE INTO cell_read VALUES (?, ?)", (cell.id, _name(asset, key)))
+
+
+def record_early_pull(store: Store, cell: Cell, *xcom: str) -> None:
+    """Takes the ids of the DAG, the run and the task, and the key."""
+    store.execute("INSERT OR IGNORE INTO cell_read VALUES (?, ?)", (cell.id, json.dumps({"xcom": xcom})))
+
+
+def take_early_pullers(store: Store, *xcom: str) -> list[int]:
+    """Returns the ids of the cells, which it then forgets."""
+    where, name = "name GLOB '{*' AND name = ?", json.dumps({"xcom": xcom})
+    if found := store.column(f"SELECT cell FROM cell_read WHERE {where}", name):
+        store.delete("cell_read", where, name)
+    return found
 
 
 def forget(store: Store, cell: Cell) -> None:

@@ -83,6 +83,8 @@ def migrate(db: Database) -> None:
             PRIMARY KEY (cell, name)
         ) WITHOUT ROWID;
 
+        CREATE INDEX cell_read_of_xcom ON cell_read (name) WHERE name GLOB '{*';
+
         -- When a DAG file was last imported, and a digest of what else a tick must import it again for.
         CREATE TABLE pool_with_deferred (name TEXT PRIMARY KEY);
         CREATE TABLE file_read (path TEXT PRIMARY KEY, time TEXT NOT NULL, context TEXT NOT NULL);

@@ -75,6 +75,7 @@ class RequestServer:
         if handoff is None or handoff.phase in ("sent", "revoked"):
             return m.Answer(refusal="This try has been stopped: its cell was cleared, marked or timed out.")
         if isinstance(request, m.PullXComs) and (cell := self.ledger.cell_of(handoff)):
+            request = lineage.pull_to_answer(self.ledger, cell, request)
             pulled = tries.pull_xcoms(self.store, request)
             lineage.link_pull(self.ledger, cell, request, pulled.dates)
             return granted(pulled.values, pulled.secrets)
