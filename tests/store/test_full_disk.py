@@ -97,7 +97,7 @@ def test_a_result_is_kept_until_there_is_room(project):
         pytest.skip("this machine lets no test mount a filesystem of its own")
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):
-            @task
+            @task(show_return_value_in_logs=False)
             def fill():
                 os.system("cat /dev/zero > small/rest 2> /dev/null")
                 return "receipt " * 20_000

@@ -13,7 +13,7 @@ from tests.simulation.world import World
 
 # These have a row for each DAG, file or setting, or for what is under way.
 SMALL = {"dag", "dag_structure", "dag_file", "file_read", "revision", "served", "meta", "pool", "variable"}
-SMALL |= {"connection", "handoff", "owed_callback", "told_problem"}
+SMALL |= {"connection", "handoff", "owed_callback", "told_problem", "pool_with_deferred"}
 # A prune reads each of these once, to find what nothing refers to.
 SWEPT = {"asset_event", "asset_delivery", "missed_update", "cross_link", "version", "source"}
 
