@@ -31,6 +31,9 @@ class ImportedCell(Struct, kw_only=True):
     queued_at: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    first_poke_at: datetime | None = None
+    watch: str | None = None
+    resume: str | None = None
     returned: bool = False
     length: int | None = None
     skips: str | None = None
@@ -116,6 +119,11 @@ def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
         )
         for one in cell.tries:
             tries.add_try(store, key, one)
+        if cell.resume:
+            store.update("cell", key, {"first_poke_at": cell.first_poke_at, "watch": cell.watch})
+            store.update_where(
+                "try", {"resume": cell.resume}, "cell = ? AND number = ?", key, cell.try_number
+            )
         for name, value in cell.xcoms.items():
             store.execute("INSERT INTO xcom VALUES (?, ?, ?)", (key, name, value))
         for name, value in cell.kept_state.items():

@@ -3,17 +3,20 @@
 import json
 from collections.abc import Callable
 
+import msgspec
 from msgspec.structs import replace
 
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import FINAL, RunState, RunType, State
 from dagctl.core.model.tries import Try
+from dagctl.core.model.watch import Watch
 from dagctl.core.rules.retries import retry_delay
 from dagctl.core.schedules.timetables import Window
 from dagctl.protocol.messages import RETURN_KEY
 from dagctl.scheduler.logs import try_log_path
 from dagctl.store.imports import ImportedCell, ImportedRun
+from dagctl.takeover.deferrals import Deferrals, Deferred
 from dagctl.takeover.source import UNDER_WAY, RunContents, SourceCell, SourceRun, SourceTry
 from dagctl.takeover.values import (
     Unreadable,
@@ -34,6 +37,7 @@ _RUN_TYPES = {
 _FINAL = {str(state): state for state in FINAL}
 # Airflow keeps what a branch or a short circuit decided under this key.
 _BRANCH_KEY = "skipmixin_key"
+_STANDARD_TRIGGERS = ("airflow.triggers.", "airflow.providers.standard.")
 _LOST = "Airflow was still running this try when its history was imported, so its result is unknown."
 
 
@@ -60,8 +64,11 @@ def _as_listed(dag: Dag, window: Window) -> Window | None:
 class Converter:
     """Converts the runs of one DAG. `leave_out` is told of each value that cannot be brought."""
 
-    def __init__(self, dag: Dag, leave_out: Callable[[str], None], *, has_backend: bool = False) -> None:
+    def __init__(
+        self, dag: Dag, leave_out: Callable[[str], None], deferrals: Deferrals, *, has_backend: bool = False
+    ) -> None:
         self._dag, self._leave_out, self._has_backend = dag, leave_out, has_backend
+        self._deferrals = deferrals
         self._mapped_over = {one for task in dag.graph.tasks.values() for one in task.map_inputs}
         # This is true once an unfinished run has lost a value that its tasks may need.
         self.lost_live_values = False
@@ -139,7 +146,25 @@ class Converter:
                 latest.ended_at,
             )
         self._add_xcoms(cell, source, task, run)
+        deferred = self._deferrals.get((self._dag.dag_id, run.run_id, cell.task_id, cell.map_index))
+        if deferred and task and cell.tries and run.is_live:
+            self._go_on_waiting(cell, deferred, run)
         return cell
+
+    def _go_on_waiting(self, cell: ImportedCell, deferred: Deferred, run: SourceRun) -> None:
+        began, what = cell.tries[-1].started_at, f"its {deferred.trigger.rpartition('.')[2]} to fire"
+        if self._dag.runtime == "airflow":
+            cell.state, cell.due_at, cell.resume = State.DEFERRED, deferred.deadline, deferred.resume
+            cell.watch = msgspec.json.encode(Watch(what, trigger="imported")).decode()
+        elif deferred.trigger.startswith(_STANDARD_TRIGGERS):
+            # The builtin sensors poke again, and a trigger that waits is told which run it has made.
+            cell.state, cell.due_at = State.UP_FOR_RESCHEDULE, began
+            cell.resume = f"0 {json.loads(cell.xcoms.get('trigger_run_id', 'null')) or ''}"
+        else:
+            self._lose(run, f"The trigger of {self._dag.dag_id} {cell.task_id}, since it needs Airflow's SDK")
+            return
+        cell.first_poke_at = began
+        cell.tries[-1] = replace(cell.tries[-1], outcome=cell.state, error=None)
 
     def _settle_unfinished(
         self, cell: ImportedCell, latest: SourceTry, task: Task | None, run: SourceRun

@@ -16,6 +16,7 @@ from dagctl.store.ledger import Ledger
 from dagctl.takeover import source
 from dagctl.takeover.assets import import_assets
 from dagctl.takeover.database import AirflowDatabase
+from dagctl.takeover.deferrals import Deferrals
 from dagctl.takeover.history import Converter, window_of
 from dagctl.takeover.limits import differing_limits
 from dagctl.takeover.links import link_history
@@ -51,14 +52,20 @@ _MOST_RUNS_IN_A_BATCH = 400
 
 class Importer:
     def __init__(
-        self, database: AirflowDatabase, ledger: Ledger, report: Report, logs: LogCopier | None
+        self,
+        database: AirflowDatabase,
+        ledger: Ledger,
+        report: Report,
+        logs: LogCopier | None,
+        deferrals: Deferrals,
     ) -> None:
         self._database, self._ledger, self._report, self._logs = database, ledger, report, logs
-        self._store = ledger.store
+        self._store, self._deferrals = ledger.store, deferrals
         self._stopped: set[tuple[str, str]] = set()
         report.counts.update(dict.fromkeys(COUNTED, 0))
 
     def import_values(self, values: NamedValues) -> None:
+        includes_deferred = self._database.pairs("slot_pool", "pool include_deferred")
         for kind, named in values.items():
             present = variables.everything(self._store, kind)
             for name, value in named.items():
@@ -72,6 +79,10 @@ class Importer:
                     self._report.left_out[
                         f"The {kind} {name}, since it has been set or deleted in dagctl"
                     ] += 1
+                    continue
+                if kind == "pool" and includes_deferred[name]:
+                    variables.put(self._store, kind, name, value)
+                    variables.include_deferred(self._store, name, True)
 
     def import_history(self, since: datetime | None) -> None:
         dags, report = self._ledger.view.dags, self._report
@@ -126,6 +137,7 @@ class Importer:
         converter = Converter(
             dag,
             lambda what: self._report.left_out.update([what]),
+            self._deferrals,
             has_backend=bool(ledger.settings.airflow.xcom_backend),
         )
         self._import_runs(dag, wanted, converter)

@@ -45,7 +45,7 @@ def named_values(database: AirflowDatabase, keys: str, *, force: bool) -> tuple[
         if not (text and is_encrypted):
             return text
         try:
-            text = _fernet(keys, what).decrypt(text.encode()).decode()
+            text = fernet(keys, what).decrypt(text.encode()).decode()
             opened.add(what)
         except InvalidToken:
             lost.add(what)
@@ -76,7 +76,7 @@ def named_values(database: AirflowDatabase, keys: str, *, force: bool) -> tuple[
     return values, [f"{what}, since it was encrypted with another Fernet key" for what in sorted(lost)]
 
 
-def _fernet(keys: str, what: str) -> MultiFernet:
+def fernet(keys: str, what: str) -> MultiFernet:
     if not keys:
         raise Refused(f"{what} is encrypted, and no Fernet key was given. {_ADVICE}")
     try:

@@ -1,7 +1,7 @@
 """Airflow's DAGs, runs and task instances, in one form for all its versions."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -129,7 +129,7 @@ def stopped_backfills(database: AirflowDatabase, runs: list[SourceRun], most: in
     return stopped
 
 
-def activity(database: AirflowDatabase) -> list[str]:
+def activity(database: AirflowDatabase, deferred: Container[tuple[str, str, str, int]]) -> list[str]:
     """Says in which ways Airflow is still at work."""
     found = []
     jobs = database.select("job", "hostname latest_heartbeat", job_type="SchedulerJob", state="running")
@@ -138,9 +138,9 @@ def activity(database: AirflowDatabase) -> list[str]:
             found.append(f"its scheduler on {host} is alive")
     live = set(database.select("dag_run", "dag_id run_id", state=["queued", "running"]))
     busy = database.select(
-        "task_instance", "dag_id run_id task_id", state=[*UNDER_WAY, "queued", "restarting"]
+        "task_instance", "dag_id run_id task_id map_index", state=[*UNDER_WAY, "queued", "restarting"]
     )
-    if tasks := [f"{dag_id}.{task_id}" for dag_id, run_id, task_id in busy if (dag_id, run_id) in live]:
+    if tasks := [f"{key[0]}.{key[2]}" for key in busy if key[:2] in live and key not in deferred]:
         found.append(f"it has {count(len(tasks), 'task')} under way ({some(sorted(set(tasks)))})")
     return found
 

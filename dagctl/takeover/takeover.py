@@ -37,6 +37,7 @@ from dagctl.store.ledger import Ledger
 from dagctl.store.reader import Reader, read_dags
 from dagctl.takeover import source
 from dagctl.takeover.database import AirflowDatabase, open_database
+from dagctl.takeover.deferrals import readable_deferrals
 from dagctl.takeover.importer import Importer
 from dagctl.takeover.limits import recorded_defaults
 from dagctl.takeover.logs import LogCopier
@@ -64,10 +65,12 @@ def take_over(project: Project, options: Options) -> Report:
     if project.only_file:
         raise Refused("An import takes the whole DAG folder. Leave out --dags, or give it the folder.")
     with open_database(options.database) as database:
-        values, lost = named_values(database, fernet_keys(options.airflow_home), force=options.force)
+        keys = fernet_keys(options.airflow_home)
+        values, lost = named_values(database, keys, force=options.force)
+        deferrals = readable_deferrals(database, keys)
         if faults := project.settings.airflow.faults:
             raise Refused("\n".join(faults))
-        activity = source.activity(database)
+        activity = source.activity(database, deferrals)
         if activity and not options.dry_run and not options.force:
             raise Refused(
                 f"Airflow is still at work: {', and '.join(activity)}. Let its tasks end, and then stop its "
@@ -96,7 +99,7 @@ def take_over(project: Project, options: Options) -> Report:
             report.load_errors = reports.load_errors(
                 reports.record(store, reading, gone, now, new_dags_paused=project.settings.new_dags_paused)
             )
-            importer = Importer(database, Ledger(store, project.settings, now), report, logs)
+            importer = Importer(database, Ledger(store, project.settings, now), report, logs, deferrals)
             importer.import_values(values)
             importer.import_history(options.since)
             report.first_tick = list(_first_tick(Reader(store, project.settings), now))

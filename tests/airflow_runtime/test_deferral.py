@@ -1,6 +1,9 @@
 """Deferred cells, whose triggers a child process of the tick awaits."""
 
 import json
+import random
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -71,6 +74,33 @@ def test_deferred_cells_hold_no_worker_and_resume_once_after_kills(forced):
     assert not noted(forced, "on_kill")
     log = forced.run("logs", "d", "waits0", "latest").stdout
     assert log.count("looking with ***") == 3 and "hunter2" not in log
+
+
+def test_a_soak_of_killed_ticks_and_triggerers_resumes_each_cell_once(forced):
+    """The triggers fire one by one, so that kills fall before, at and after the events."""
+    count, chance = 12, random.Random(0)
+    own_flags = TRIGGERS.replace('flag("go")', "flag(self.task_instance.task_id)")
+    forced.dag(own_flags + f"            [Waits(task_id=f'waits{{n}}') for n in range({count})]")
+    ticks = [forced.start("tick", "--wait") for _ in range(2)]
+    await_triggers(forced, count)
+    for number in range(count):
+        started = len(noted(forced, "awaits"))
+        forced.set(f"waits{number}")
+        time.sleep(chance.random() * 0.1)
+        if number % 3:
+            with suppress(psutil.Error):
+                psutil.Process(
+                    int([line for line in forced.notes() if "awaits" in line][-1].split()[2])
+                ).kill()
+        else:
+            ticks.pop(0).kill()
+            ticks.append(forced.start("tick", "--wait"))
+        if number % 3 and number < count - 1:
+            await_triggers(forced, started + 1)
+    assert [tick.wait() for tick in ticks] == [0, 0]
+    forced.run("tick", "--wait", "--check")
+    assert noted(forced, "resumed") == sorted([f"waits{n}", "waits", "1"] for n in range(count))
+    assert not noted(forced, "on_kill")
 
 
 def test_a_bad_trigger_fails_only_its_own_cell(forced):

@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-from tests.benchmarks import commands, real_project, report, takeover, throughput, year
+from tests.benchmarks import commands, deferred, real_project, report, takeover, throughput, year
 from tests.benchmarks.timing import machine
 
 PARTS = {
@@ -28,6 +28,7 @@ PARTS = {
     "dags": commands.over_many_dags,
     "prune": commands.pruning_asset_events,
     "idle": commands.while_idle,
+    "deferred": deferred.while_waiting,
     "year": year.first_and_last_month,
     "forever": year.tick_that_stays,
     "import": takeover.of_a_million_cells,
@@ -43,6 +44,7 @@ parser.add_argument(
     type=Path,
     help="a virtual environment with dagctl[airflow], pandas, astronomer-cosmos and the postgres provider",
 )
+parser.add_argument("--waits", type=int, nargs="+", default=[100, 1000], help="how many tasks defer")
 options = parser.parse_args()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.pop("PYTHONUNBUFFERED", None)

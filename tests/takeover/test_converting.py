@@ -15,7 +15,9 @@ def convert(scene):  # noqa: F811
         run = SourceRun(1, "r", "scheduled", run_state, START, START, end, end, end, None, None)
         cell = SourceCell("a", -1, SourceTry(state, tries, end, end, end, None), max_tries, None)
         return (
-            Converter(scene.add([spec]).dag, pytest.fail).run(RunContents(run, None, None, [cell])).cells[0]
+            Converter(scene.add([spec]).dag, pytest.fail, {})
+            .run(RunContents(run, None, None, [cell]))
+            .cells[0]
         )
 
     return cell_of

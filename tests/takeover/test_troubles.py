@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pendulum
 import pytest
+from cryptography.fernet import Fernet
 
 from dagctl.takeover.values import Unreadable, xcom_json
 from tests.project import eventually
@@ -155,6 +156,26 @@ def test_a_working_airflow_is_refused_and_with_force_its_tries_are_lost(takeover
     cell = takeover.project.json("show", "flaky", "call", "latest")
     assert cell["state"] == "up_for_retry"
     assert "its result is unknown" in cell["tries"][0]["error"]
+
+
+@pytest.mark.parametrize("runtime", ["builtin", pytest.param("airflow", marks=pytest.mark.integration)])
+def test_a_deferred_cell_goes_on_with_its_try(takeover, runtime):
+    takeover.project.env["DAGCTL_RUNTIME"] = runtime
+    moment = {"__var": 1e9, "__type": "datetime"}
+    arguments = json.dumps({"__var": {"moment": moment, "end_from_trigger": True}, "__type": "dict"})
+    takeover.database.execute(
+        "INSERT INTO trigger (id, classpath, kwargs, created_date) VALUES (7, ?, ?, '2026-01-01')",
+        "airflow.triggers.temporal.DateTimeTrigger",
+        Fernet(FERNET_KEY).encrypt(arguments.encode()).decode(),
+    )
+    takeover.database.execute(
+        """UPDATE task_instance SET state = 'deferred', end_date = NULL, trigger_id = 7, next_method = 'done'
+        WHERE dag_id = 'flaky'"""
+    )
+    takeover.run()
+    state = takeover.project.json("show", "flaky", "call", "latest")["state"]
+    assert state == {"builtin": "up_for_reschedule", "airflow": "deferred"}[runtime]
+    assert ("flaky", "success", 1) in takeover.tick()[1]
 
 
 def test_a_dag_whose_next_run_differs_comes_paused(takeover):

@@ -31,7 +31,7 @@ def time_has_come(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wait
     if cell.first_poke_at:
         watch = watch_of(cell)
         if watch and watch.trigger:
-            message = f"it has been deferred since {when(cell.ended_at or now, cell.run.dag)}"
+            message = f"it has been deferred since {when(cell.ended_at or cell.first_poke_at, cell.run.dag)}"
             return Wait("trigger", f"{message}, and times out" if cell.due_at else message, until=cell.due_at)
         if watch and pokes_early(watch, view):
             return None

@@ -113,7 +113,8 @@ async def await_for_tick(assignment: Assignment, gateway: Gateway, load: Callabl
     _supervisor.set(Supervisor(gateway, assignment))
     try:
         class_at(state.deferral.trigger)
-        serde.deserialize(state.deferral.trigger_arguments)
+        _decoded(state.deferral.trigger_arguments)
+        _decoded(state.deferral.arguments)
     except ImportError:
         if error := load():
             print(error)
@@ -151,18 +152,27 @@ def run_trigger(deferral: Deferral, ti: Any) -> Resumption | Ending | datetime:
 
 async def _await(deferral: Deferral, ti: Any) -> Resumption | Ending:
     try:
-        trigger = class_at(deferral.trigger)(**serde.deserialize(deferral.trigger_arguments))
+        trigger = class_at(deferral.trigger)(**_decoded(deferral.trigger_arguments))
         trigger.task_instance = ti
         event = await _first_event(trigger, deferral)
         if event is None:
             return _failure("Its trigger ended without an event")
         if state := getattr(event, "task_instance_state", None):
             return Ending(state.value, serde.serialize(event.xcoms or {}))
-        return Resumption(deferral.method, deferral.arguments | {"event": serde.serialize(event.payload)})
+        return Resumption(
+            deferral.method, serde.serialize(_decoded(deferral.arguments) | {"event": event.payload})
+        )
     except Exception as error:
         if isinstance(error, TimeoutError) and deferral.is_overdue:
             return _failure("Trigger timeout")
         return _failure(f"Its trigger failed with {error!r}", traceback=traceback.format_exception(error))
+
+
+def _decoded(arguments: dict[str, Any]) -> Any:
+    """Those of a cell that was imported may be in the encoding of Airflow 2."""
+    if arguments.keys() == {"__type", "__var"}:
+        return class_at("airflow.serialization.serialized_objects.BaseSerialization").deserialize(arguments)
+    return serde.deserialize(arguments)
 
 
 async def _first_event(trigger: Any, deferral: Deferral) -> Any:
