@@ -56,13 +56,12 @@ class Explanations:
             )
         return self._causes[cause]
 
-    def cell_summary(self, cell: Cell) -> str:
+    def cell_summary(self, cell: Cell, *, with_advice: bool = True) -> str:
         """Returns one sentence on where a cell stands."""
         sentence = self._how_it_stands(cell)
         if cell.stale and cell.state in PASSED:
-            sentence += (
-                f", but is stale: see `{self._project.shell(Command('holes', (cell.run.dag.dag_id,)))}`"
-            )
+            holes = self._project.shell(Command("holes", (cell.run.dag.dag_id,)))
+            sentence += f", but is stale: see `{holes}`" if with_advice else ", but is stale"
         if cell.accepted:
             settlements = self.classifier.view.source.settlements(cell.run.dag)
             sentence += "".join(

@@ -100,9 +100,10 @@ class RunRecords:
         )
 
     def _explanation(self, cell: Cell) -> CellExplanation:
-        if cell.state is State.SUCCESS:
-            # Most cells are these, and nothing holds them.
-            return CellExplanation(CellRef.of(cell), self._explanations.cell_summary(cell), [], [])
+        if cell.state is State.SUCCESS or (cell.stale and cell.state in PASSED):
+            # Most cells are these, and nothing holds them. The page itself shows why one is stale.
+            summary = self._explanations.cell_summary(cell, with_advice=False)
+            return CellExplanation(CellRef.of(cell), summary, [], [])
         return self._explanations.cell(cell)
 
     def _neighbours(self, into: list[CrossLink], out_of: list[CrossLink]) -> list[Neighbour]:

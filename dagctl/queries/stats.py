@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from statistics import median
 
 from msgspec import Struct
@@ -74,15 +75,16 @@ class DagStats(Struct, frozen=True):
 
 
 def stats(project: Project, reader: Reader, chosen: DagChoice, since: str | None) -> list[DagStats]:
-    found = []
-    for dag in project.dags(reader, chosen):
-        if since is None:
-            runs = reader.runs_between(dag, newest=RUNS_BY_DEFAULT)
-        else:
-            runs = reader.runs_between(dag, parse_time_or_age(since, dag.graph.zone, project.clock.now()))
-        tasks = task_stats(dag, ((run, timed_tries(reader.store, run)) for run in runs))
-        found.append(DagStats(dag, len(runs), tasks))
-    return found
+    now = project.clock.now()
+    return [
+        dag_stats(reader, dag, None if since is None else parse_time_or_age(since, dag.graph.zone, now))
+        for dag in project.dags(reader, chosen)
+    ]
+
+
+def dag_stats(reader: Reader, dag: Dag, since: datetime | None = None) -> DagStats:
+    runs = reader.runs_between(dag, since, newest=None if since else RUNS_BY_DEFAULT)
+    return DagStats(dag, len(runs), task_stats(dag, ((run, timed_tries(reader.store, run)) for run in runs)))
 
 
 class _Tally(Struct):

@@ -114,8 +114,9 @@ class Findings:
         return hole.cause or hole.cell
 
 
-def status(project: Project, reader: Reader, chosen: DagFilter) -> Status:
-    dags, view, findings = choose_dags(project, reader, chosen), reader.view, Findings(project, reader)
+def status(project: Project, reader: Reader, chosen: DagFilter, findings: Findings | None = None) -> Status:
+    dags, view = choose_dags(project, reader, chosen), reader.view
+    findings = findings or Findings(project, reader)
     found = findings.concerning(dags) if chosen or project.only_file else findings.problems
     counts = Counter(dag for problem in found for dag in problem.concerned)
     summaries = [

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dagctl.core.model.records import Run
 from dagctl.core.model.states import State
@@ -15,11 +15,11 @@ from dagctl.store.tries import tries_in
 CellKey = tuple[str, int]
 
 
-class TimedTry(Try, kw_only=True):
+class TimedTry(Try):
     # It could have started from this time on, as far as its own run goes.
-    ready_at: datetime
+    ready_at: datetime = datetime.min
     # This is true if it waited for a retry's delay.
-    is_retry: bool
+    is_retry: bool = False
 
     @property
     def seconds_waited(self) -> float:
@@ -47,26 +47,28 @@ class Timeline(Struct, frozen=True):
 
 
 def timed_tries(store: Store, run: Run) -> dict[CellKey, list[TimedTry]]:
-    by_cell, tasks = tries_in(store, run), run.dag.graph.tasks
+    by_cell, tasks = tries_in(store, run, TimedTry), run.dag.graph.tasks
     ends: dict[str, datetime] = {}
     for (task_id, _), tries in by_cell.items():
-        for end in filter(None, (one.ended_at for one in tries)):
-            ends[task_id] = max(end, ends.get(task_id, end))
-    found = {}
-    for key, tries in by_cell.items():
-        upstream = tasks[key[0]].upstream if key[0] in tasks else ()
-        starts = [time for time in (run.started_at, *map(ends.get, upstream)) if time]
-        found[key] = [_timed(one, before, starts) for before, one in zip([None, *tries], tries, strict=False)]
-    return found
+        for one in tries:
+            if one.ended_at and one.ended_at >= ends.get(task_id, one.ended_at):
+                ends[task_id] = one.ended_at
+    for (task_id, _), tries in by_cell.items():
+        upstream = tasks[task_id].upstream if task_id in tasks else ()
+        starts, before = (run.started_at, *map(ends.get, upstream)), None
+        for one in tries:
+            _set_ready(one, before, starts)
+            before = one
+    return by_cell
 
 
-def _timed(one: Try, before: Try | None, starts: list[datetime]) -> TimedTry:
+def _set_ready(one: TimedTry, before: Try | None, starts: tuple[datetime | None, ...]) -> None:
     # A clear moves the run's start and the upstream ends, which may then lie after an earlier try.
-    ready = max((time for time in starts if time <= one.started_at), default=one.started_at - one.time_queued)
+    passed = [time for time in starts if time and time <= one.started_at]
+    one.ready_at = max(passed) if passed else one.started_at - one.time_queued
     if before and before.ended_at:
-        ready = min(max(ready, before.ended_at), one.started_at)
-    is_retry = before is not None and before.outcome == State.UP_FOR_RETRY
-    return TimedTry(*structs.astuple(one), ready_at=ready, is_retry=is_retry)
+        one.ready_at = min(max(one.ready_at, before.ended_at), one.started_at)
+    one.is_retry = before is not None and before.outcome == State.UP_FOR_RETRY
 
 
 def timeline(run: Run, tries: dict[CellKey, list[TimedTry]], now: datetime) -> Timeline:

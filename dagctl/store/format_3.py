@@ -217,6 +217,8 @@ def _make_cells_anew(db: Database) -> None:
         DROP TABLE cell;
         ALTER TABLE new_cell RENAME TO cell;
 
+        CREATE INDEX event_of_trouble ON event (time)
+        WHERE new = 'failed' OR old = 'failed' OR old = 'success' OR old = 'skipped';
         CREATE INDEX cell_holding_slots ON cell (run) WHERE state = 'queued' OR state = 'running';
         CREATE INDEX cell_deferred ON cell (run) WHERE state = 'deferred';
         CREATE INDEX cell_in_chain ON cell (dag_id, task_id, logical_date)

@@ -1,10 +1,12 @@
 """Reads the links or the signs of change of many runs at once, for graphs and the site."""
 
 import json
+from datetime import datetime
 
 from dagctl.core.model.cross_links import LinkKind
-from dagctl.core.model.records import Run
+from dagctl.core.model.records import Dag, Run
 from dagctl.store.database import Row, Store
+from dagctl.store.reader import DATE
 
 
 class RecordedLink(Row):
@@ -18,7 +20,7 @@ class RunSigns(Row):
 
     id: int
     last_event: int | None
-    # A rename and a cell's turning stale write no event.
+    # A rename, and a cell's turning stale or being accepted, write no event.
     cells: str | None
     links_in: str | None
     links_out: str | None
@@ -40,6 +42,28 @@ def links_of_latest_runs(store: Store) -> list[RecordedLink]:
     )
 
 
+def troubled_since(store: Store, since: datetime) -> list[int]:
+    """Returns the ids of the runs in which something has failed, been redone or been accepted."""
+    return store.column(
+        """SELECT run FROM event WHERE time >= ?1
+            AND (new = 'failed' OR old = 'failed' OR old = 'success' OR old = 'skipped')
+        UNION ALL SELECT run.id FROM settlement CROSS JOIN run
+            ON run.dag_id = settlement.dag_id AND logical_date = date WHERE time >= ?1""",
+        since,
+    )
+
+
+def dates_and_states(store: Store, dag: Dag) -> list[tuple[datetime, str]]:
+    rows = store.rows(f"SELECT {DATE}, state FROM run WHERE dag_id = ?", dag.dag_id)
+    return [(datetime.fromisoformat(date), state) for date, state in rows]
+
+
+def signs_of_history(store: Store, dag: Dag) -> list[tuple[object, ...]]:
+    """These change when a run of any age is made, ends, is reopened or is pruned."""
+    sql = "SELECT count(*), count(ended_at), max(ended_at), total(state = 'failed') FROM run WHERE dag_id = ?"
+    return store.rows(sql, dag.dag_id)
+
+
 def signs_of_change(store: Store, runs: list[Run]) -> dict[int, RunSigns]:
     """Returns them by each run's id."""
     links = "SELECT group_concat(cross_link.id || dag_id) FROM cross_link JOIN run ON run.id ="
@@ -47,7 +71,8 @@ def signs_of_change(store: Store, runs: list[Run]) -> dict[int, RunSigns]:
         RunSigns,
         f"""FROM (SELECT value AS id,
             (SELECT max(id) FROM event WHERE run = value) AS last_event,
-            (SELECT group_concat(task_id || ifnull(stale, '')) FROM cell WHERE run = value) AS cells,
+            (SELECT group_concat(task_id || ifnull(' ' || stale, '') || ifnull('/' || accepted, ''))
+                FROM cell WHERE run = value) AS cells,
             ({links} source_run WHERE run = value) AS links_in,
             ({links} run WHERE source_run = value) AS links_out,
             (SELECT log FROM cell JOIN try ON try.cell = cell.id WHERE run = value) AS log

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
+from types import GenericAlias
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -11,6 +12,8 @@ from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.tries import Try
 from dagctl.protocol.messages import PullXComs
 from dagctl.store.database import Store, moment
+
+AnyTry = TypeVar("AnyTry", bound=Try)
 
 
 class Pulled(NamedTuple):
@@ -29,15 +32,17 @@ def latest_try(store: Store, cell: Cell) -> Try:
     return store.select(Try, "FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number)[0]
 
 
-def tries_in(store: Store, run: Run) -> dict[tuple[str, int], list[Try]]:
+def tries_in(store: Store, run: Run, kind: type[AnyTry]) -> dict[tuple[str, int], list[AnyTry]]:
     """Returns each cell's tries in order, by its task's id and its map index."""
     rows = store.rows(
         f"""SELECT task_id, map_index, try.{", try.".join(Try.__struct_fields__)}
         FROM cell JOIN try ON try.cell = cell.id WHERE run = ? ORDER BY task_id, map_index, number""",
         run.id,
     )
-    found: dict[tuple[str, int], list[Try]] = {}
-    for row, one in zip(rows, msgspec.convert([row[2:] for row in rows], list[Try]), strict=True):
+    found: dict[tuple[str, int], list[AnyTry]] = {}
+    for row, one in zip(
+        rows, msgspec.convert([row[2:] for row in rows], GenericAlias(list, kind)), strict=True
+    ):
         found.setdefault(row[:2], []).append(one)
     return found
 

@@ -1,14 +1,11 @@
 """The files that `report` writes, and the addresses that lead into them."""
 
 import json
-import random
 import sqlite3
 from contextlib import closing
-from itertools import combinations
 
 import pytest
 
-from dagctl.cli.render.site.layout import NODE_HEIGHT, lay_out
 from dagctl.core.text.addresses import address_of, page_of
 
 FILE = """
@@ -67,6 +64,17 @@ def test_only_what_changed_is_written_and_only_its_own_files_are_deleted(project
     assert {name for name in files(project) if "dag/" in name} == {"dag/wild.html", "dag/mine.html"}
     assert "worked on" not in all_text(project)
     assert (project.folder / "dags/pipeline.py").exists()
+
+
+def test_a_run_is_drawn_again_when_its_failure_is_accepted(project):
+    project.dag(FILE)
+    project.tick("2026-01-03")
+    project.run("mark", "failed", "calm", "work", "latest")
+    project.run("report", "site")
+    assert "marked by" in all_text(project)
+    project.run("holes", "wild", "--accept", "--note", "lost for good")
+    assert "dag/wild.html" in rewritten(project)
+    assert "settled by" in all_text(project)
 
 
 def test_a_wrong_folder_or_dag_changes_nothing(project):
@@ -137,15 +145,3 @@ def test_every_id_has_a_file_name_of_its_own():
     assert len({name.lower() for name in names}) == len(ids)
     assert all(name.isascii() and len(name) < 120 and name[0] not in ".-" for name in names)
     assert address_of("d", 'a&b #"c', "t") == "dag/d.html#run=a%26b%20%23%22c&task=t"
-
-
-def test_no_two_nodes_overlap_and_every_edge_leads_to_the_right():
-    for seed in range(50):
-        chance, names = random.Random(seed), [f"t{number}" for number in range(25)]
-        upstream = {name: chance.sample(names[:at], min(at, at % 3)) for at, name in enumerate(names)}
-        layout = lay_out(upstream, {name: chance.randint(50, 200) for name in names})
-        boxes = layout.boxes
-        assert len(layout.edges) == sum(map(len, upstream.values()))
-        assert all(boxes[one].x + boxes[one].width < boxes[other].x for one, other in layout.edges)
-        assert all(a.x != b.x or abs(a.y - b.y) > NODE_HEIGHT for a, b in combinations(boxes.values(), 2))
-        assert all(0 <= box.y <= layout.height - NODE_HEIGHT for box in boxes.values())

@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -12,6 +12,7 @@ import msgspec
 from dagctl.core.errors import Refused
 
 _LIST, _DRAFT = ".dagctl-report.json", ".dagctl-report.draft"
+_SLOWED = ".dagctl-report.slowed"
 _SUBFOLDERS = ("assets", "dag", "run")
 # Whatever the list says, no other path is deleted.
 _OWN_PATH = re.compile(r"index\.html|stamp\.js|(assets|dag|run)/\w[\w.-]*\.(html|css|js)")
@@ -29,6 +30,10 @@ class SiteFolder:
         for name in self._present.intersection(_SUBFOLDERS):
             self._present.update(f"{name}/{inner}" for inner in os.listdir(path / name))
         self.written = self.deleted = 0
+        # The index needs each DAG's slowed tasks, which are worked out only when its page is drawn.
+        self.slowed: dict[str, dict[str, str]] = {}
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            self.slowed = msgspec.json.decode((path / _SLOWED).read_bytes(), type=dict[str, dict[str, str]])
 
     def has(self, name: str, version: str) -> bool:
         return self._versions.get(name) == version and name in self._present
@@ -53,6 +58,7 @@ class SiteFolder:
             (self._path / name).unlink(missing_ok=True)
             del self._versions[name]
             self.deleted += 1
+        self._write(_SLOWED, msgspec.json.encode(self.slowed))
         self._write_list()
 
     def _read_list(self) -> dict[str, str]:

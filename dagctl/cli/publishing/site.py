@@ -10,7 +10,8 @@ import msgspec
 from dagctl import __version__
 from dagctl.cli.publishing.folder import SiteFolder
 from dagctl.cli.render.site.pages import ASSETS, FOLDER, Pages, SiteInfo
-from dagctl.cli.render.site.run_script import run_script
+from dagctl.cli.render.site.run_script import RunScripts
+from dagctl.cli.render.stats import slowdown_phrase
 from dagctl.core.text.addresses import page_of
 from dagctl.core.text.commands import Command
 from dagctl.project.project import Project
@@ -39,8 +40,10 @@ class _Publisher:
         )
         self._dag_ids = {one.dag.dag_id for one in content.dags}
         self._pages = Pages(site, content.secrets, self._dag_ids)
+        self._scripts = RunScripts(self._pages.harmless, self._dag_ids)
+        folder.slowed = {dag_id: one for dag_id, one in folder.slowed.items() if dag_id in self._dag_ids}
         timeless = site._replace(written_at=datetime.min, now=datetime.min)
-        self._shared = _version(ascii(timeless), content.secrets_version)
+        self._shared = _version(ascii(timeless), content.secrets_version, content.left_out)
         self._versions: dict[str, str] = {}
         self._changes: dict[str, tuple[str, Callable[[], bytes]]] = {}
 
@@ -52,7 +55,8 @@ class _Publisher:
         for dag in content.dags:
             self._add_dag(dag)
         version = _version(site.written_at)
-        self._add("index.html", version, lambda: self._pages.index(content.status, content.dags, version))
+        index = partial(self._pages.index, content.status, content.dags, self._folder.slowed, version)
+        self._add("index.html", version, index)
         pages = {name: one for name, one in self._versions.items() if name.endswith(".html")}
         stamp = msgspec.json.encode({"written": site.written_at, "now": site.now, "pages": pages})
         self._add("stamp.js", version, lambda: b"dagctl.receiveStamp(%b);\n" % stamp)
@@ -69,7 +73,7 @@ class _Publisher:
         for run in shown.runs:
             name, script = f"run/{run.key}.js", partial(self._run_script, run)
             if run.is_settled:
-                self._add(name, _version(about, run.info.run_id, run.info.state, run.signs), script)
+                self._add(name, _version(about, _signs_of(run)), script)
             else:
                 drawn = script()
                 self._add(name, _version(drawn), partial(bytes, drawn))
@@ -78,16 +82,27 @@ class _Publisher:
             # These may hold text that is not valid UTF-8.
             ascii((dag.path, dag.paused, dag.pause_note, dag.problem, dag.held, shown.problems, shown.links)),
             [link.source in self._dag_ids and link.target in self._dag_ids for link in shown.links],
-            [(run.info.run_id, run.info.state, run.signs) for run in shown.runs],
+            list(map(_signs_of, shown.runs)),
+            shown.history_signs,
         )
-        self._add(
-            page_of(dag.dag_id),
-            version,
-            lambda: self._pages.dag_page(shown, self._content.dag_record(shown), version),
-        )
+        name, page = page_of(dag.dag_id), partial(self._dag_page, shown, version)
+        self._add(name, version, page)
+        if dag.dag_id not in self._folder.slowed:
+            self._changes[name] = version, page
+
+    def _dag_page(self, shown: ShownDag, version: str) -> bytes:
+        record = self._content.dag_record(shown)
+        self._folder.slowed[shown.dag.dag_id] = {
+            task.task_id: slowdown_phrase(slowdown) for task in record.stats if (slowdown := task.slowdown)
+        }
+        return self._pages.dag_page(shown, record, version)
 
     def _run_script(self, run: ShownRun) -> bytes:
-        return run_script(run.key, self._content.run_record(run), self._pages.harmless)
+        return self._scripts.of(run, self._content.run_record(run))
+
+
+def _signs_of(run: ShownRun) -> tuple[object, ...]:
+    return run.info.run_id, run.info.state, run.signs, ascii(run.owed)
 
 
 def _version(*parts: object) -> str:

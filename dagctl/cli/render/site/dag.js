@@ -2,31 +2,34 @@
 "use strict";
 
 const panel = document.getElementById("panel");
-const grid = document.getElementById("grid");
-const graph = document.getElementById("graph");
-const find = document.getElementById("find");
-const onlyTrouble = document.getElementById("only-trouble");
-const heads = [...document.querySelectorAll("#grid th[data-run]")];
-const rows = new Map([...document.querySelectorAll("#grid tbody tr")].map(row => [row.dataset.task, row]));
-const SMALLEST_FIRST_ZOOM = 0.7;
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
-// This is the run whose data is on the page.
+// This is the run whose data is on the page, and that data as it came.
 let loaded = null;
+let loadedText = "";
+// On a narrow screen the panel is a sheet, which takes the focus as it opens, and gives it back to this.
+let sheetOpener = null;
 
 function readChoice() {
-  const given = new URLSearchParams(location.hash.slice(1));
+  // A run's id has a plus where it has no space, and people type it as it is.
+  const given = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   const run = given.get("run") ?? heads.at(-1)?.dataset.run;
   const index = /^\d+$/.test(given.get("map_index")) ? Number(given.get("map_index")) : -1;
-  const head = heads.find(one => one.dataset.run === run);
-  return { run, task: given.get("task"), index, head, isNamed: given.has("run") };
+  return { run, task: given.get("task"), index, head: headOf(run), isNamed: given.has("run") || given.has("task") };
 }
 
-function follow() {
-  const choice = readChoice();
-  if (!choice.run) return;
-  panel.classList.toggle("chosen", choice.isNamed);
+function mark(choice = readChoice()) {
+  filterRows();
   markGrid(choice);
   markGraph(choice);
+  markTimeline(loaded && chosenCell(loaded, choice));
+}
+
+function follow({ unfolds = true } = {}) {
+  const choice = readChoice();
+  if (unfolds) for (const id of tasks.get(choice.task)?.groups ?? []) folded.delete(id);
+  mark(choice);
+  if (!choice.run) return restorePlace();
+  panel.hidden = false;
   if (!choice.head) showAbsent(choice, "This report does not have that run.");
   else if (loaded?.id === choice.run) showPanel(choice);
   else loadRun();
@@ -38,167 +41,118 @@ function loadRun() {
 }
 
 dagctl.receiveRun = run => {
-  const choice = readChoice();
-  const isSameRun = loaded?.id === run.id;
-  if (run.id !== choice.run) return;
-  if (isSameRun && ((run.state !== "running" && JSON.stringify(run) === JSON.stringify(loaded)) || !getSelection().isCollapsed)) return;
-  if (isSameRun) dagctl.place = currentPlace();
-  loaded = run;
-  showTimeline(run.name, timelineOf(run));
-  showPanel(choice);
-  restorePlace();
+  const text = JSON.stringify(run);
+  const show = () => {
+    if (run.id !== readChoice().run) return;
+    if (loaded?.id === run.id) dagctl.place = currentPlace();
+    [loaded, loadedText] = [run, text];
+    showTimeline(run);
+    showPanel(readChoice());
+    restorePlace();
+  };
+  if (loaded?.id !== run.id) show();
+  else if (run.state === "running" || text !== loadedText) update(show);
 };
-
-function showTimeline(name, ...content) {
-  for (const label of document.querySelectorAll(".run-name")) label.textContent = name;
-  document.getElementById("timeline")?.replaceChildren(...content);
-}
 
 function showAbsent(choice, reason) {
   loaded = null;
-  showTimeline("");
+  showTimeline(null);
   fillPanel(absentPanel(choice, reason));
+  restorePlace();
 }
 
 function showPanel(choice) {
   fillPanel(choice.task ? cellPanel(loaded, choice) : runPanel(loaded));
-  for (const lane of document.querySelectorAll("a.lane")) lane.classList.toggle("chosen", lane.dataset.task === choice.task);
+  markTimeline(chosenCell(loaded, choice));
 }
 
 function fillPanel(content) {
   const hadFocus = panel.contains(document.activeElement);
   panel.replaceChildren(make("div", {}, content));
-  panel.hidden = false;
   panel.scrollTop = 0;
   for (const log of panel.querySelectorAll(".log")) {
     const toEnd = () => (log.scrollTop = log.scrollHeight);
-    log.parentElement.addEventListener("toggle", toEnd);
+    log.parentElement.firstElementChild.addEventListener("click", () => requestAnimationFrame(toEnd));
     toEnd();
   }
   if (hadFocus) panel.focus({ preventScroll: true });
 }
 
-function boxOf(task, head) {
-  return head && rows.get(task)?.cells[head.cellIndex].querySelector("a");
-}
-
-// Scrolls only the container, since the reader may be at another part of the page.
-function bringIntoView(element, container) {
-  const inner = element.getBoundingClientRect();
-  const outer = container.getBoundingClientRect();
-  const left = container.querySelector("thead td")?.getBoundingClientRect().right ?? outer.left;
-  const top = container.querySelector("thead td")?.getBoundingClientRect().bottom ?? outer.top;
-  if (inner.left < left || inner.right > outer.right) container.scrollLeft += (inner.left + inner.right - left - outer.right) / 2;
-  if (inner.top < top || inner.bottom > outer.bottom) container.scrollTop += (inner.top + inner.bottom - top - outer.bottom) / 2;
-}
-
-// The grid is one stop for the tab key, at the chosen box.
-function markGrid({ head, task }) {
-  if (!grid) return;
-  for (const one of grid.querySelectorAll("a[tabindex='0']")) {
-    one.tabIndex = -1;
-    one.removeAttribute("aria-current");
-  }
-  for (const one of grid.querySelectorAll(".chosen")) one.classList.remove("chosen");
-  const box = (rows.get(task)?.hidden ? null : boxOf(task, head)) ?? (head ?? heads.at(-1)).querySelector("a");
-  box.tabIndex = 0;
-  if (!head) return;
-  box.setAttribute("aria-current", "true");
-  for (const row of grid.rows) row.cells[head.cellIndex].classList.add("chosen");
-  bringIntoView(box, grid.parentElement);
-}
-
-function markGraph({ head, run, task }) {
-  if (!graph) return;
-  let subject = null;
-  for (const node of graph.querySelectorAll(".node")) {
-    const box = boxOf(node.dataset.task, head);
-    const state = box?.classList[1] ?? "none";
-    const isChosen = node.dataset.task === task;
-    node.setAttribute("class", `node ${state}${isChosen ? " chosen" : ""}`);
-    node.lastElementChild.textContent = !box ? "" : state === "none" ? "not started" : `${box.textContent} ${state}`;
-    if (box) node.setAttribute("href", fragmentOf(run, node.dataset.task));
-    else node.removeAttribute("href");
-    if (isChosen || (!subject && !task && state === "failed")) subject = node;
-  }
-  for (const edge of graph.querySelectorAll(".edge")) {
-    edge.classList.toggle("chosen", edge.dataset.from === task || edge.dataset.to === task);
-  }
-  subject ??= graph.querySelector(".node");
-  bringIntoView(subject, graph.parentElement);
-}
-
-function zoomTo(zoom) {
-  const frame = graph.parentElement;
-  const middle = [frame.scrollLeft + frame.clientWidth / 2, frame.scrollTop + frame.clientHeight / 2];
-  const growth = zoom / (dagctl.view.zoom ?? zoom);
-  dagctl.view.zoom = zoom;
-  graph.setAttribute("width", graph.viewBox.baseVal.width * zoom);
-  frame.scrollTo(middle[0] * growth - frame.clientWidth / 2, middle[1] * growth - frame.clientHeight / 2);
-}
-
-function fittingZoom() {
-  const { width, height } = graph.viewBox.baseVal;
-  const frame = graph.parentElement;
-  return Math.min(frame.clientWidth / width, parseFloat(getComputedStyle(frame).maxHeight) / height, 1);
-}
-
-function filterTasks() {
-  const wanted = find.value.trim().toLowerCase();
-  for (const [task, row] of rows) {
-    const isCalm = onlyTrouble.checked && !row.querySelector(".box:not(.success, .skipped, .removed)");
-    row.hidden = isCalm || !task.toLowerCase().includes(wanted);
-  }
-  dagctl.view.tasks = [find.value, onlyTrouble.checked];
-  markGrid(readChoice());
+function openPanel({ takesFocus = getComputedStyle(panel).position === "fixed" } = {}) {
+  panel.classList.add("chosen");
+  dagctl.view.isClosed = false;
+  if (!takesFocus || panel.contains(document.activeElement)) return;
+  sheetOpener = document.activeElement.closest("a, input");
+  panel.focus({ preventScroll: true });
 }
 
 function closePanel() {
   panel.classList.remove("chosen");
-  grid?.querySelector("a[tabindex='0']").focus({ preventScroll: true });
+  dagctl.view.isClosed = true;
+  (sheetOpener?.isConnected ? sheetOpener : grid?.querySelector("a[tabindex='0']"))?.focus({ preventScroll: true });
+  sheetOpener = null;
+}
+
+function toggleFold(id) {
+  const top = grid?.parentElement.scrollTop;
+  if (!folded.delete(id)) folded.add(id);
+  mark();
+  grid?.parentElement.scrollTo({ top });
+  const drawn = [...graph.querySelectorAll("[data-fold]")].find(one => one.dataset.fold === id);
+  if (drawn) bringIntoView(drawn.querySelector("text"), graph.parentElement);
 }
 
 grid?.addEventListener("keydown", event => {
-  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || !event.target.matches("a")) return;
   if (event.key === "Enter") {
     event.preventDefault();
-    panel.classList.add("chosen");
-    panel.focus({ preventScroll: true });
+    openPanel({ takesFocus: true });
   }
   if (!(event.key in MOVES)) return;
   event.preventDefault();
-  const [down, right] = MOVES[event.key];
-  let place = event.target.closest("td, th");
-  do place = grid.rows[place.parentElement.rowIndex + down]?.cells[place.cellIndex + right];
-  while (place && (place.parentElement.hidden || !place.querySelector("a")));
-  const next = place?.querySelector("a");
+  const next = boxBeside(event.target, MOVES[event.key]);
   if (!next) return;
   next.focus({ preventScroll: true });
   // Each step would otherwise be one more page for the back button.
   history.replaceState(null, "", next.getAttribute("href"));
-  follow();
+  follow({ unfolds: false });
+  bringIntoView(next, grid.parentElement);
+  openPanel({ takesFocus: false });
+});
+
+find?.addEventListener("keydown", event => {
+  const shown = [...grid.querySelectorAll("tr[data-task]:not([hidden])")].map(row => row.dataset.task);
+  if (event.key !== "Enter" || !shown.length) return;
+  location.hash = fragmentOf(readChoice().run, shown.find(id => id === find.value.trim()) ?? shown[0]);
+});
+
+foldAll?.addEventListener("click", () => {
+  if (folded.size) folded.clear();
+  else for (const id of groups.keys()) folded.add(id);
+  mark();
 });
 
 addEventListener("keydown", event => event.key === "Escape" && closePanel());
-addEventListener("click", event => {
-  if (event.target.id === "close") closePanel();
+addEventListener("click", ({ target }) => {
+  if (target.id === "close") closePanel();
+  if (target.closest("[data-fold]")) toggleFold(target.closest("[data-fold]").dataset.fold);
   // Choosing the same cell again changes no address, and must still open the panel on a phone.
-  if (event.target.closest("a[href^='#']")) panel.classList.add("chosen");
+  if (target.closest("a[href^='#'], a.open")) openPanel();
 });
-find?.addEventListener("input", filterTasks);
-onlyTrouble?.addEventListener("input", filterTasks);
-addEventListener("hashchange", follow);
+for (const filter of [find, onlyTrouble, onlyNear]) filter?.addEventListener("input", () => mark());
+addEventListener("hashchange", () => {
+  follow();
+  if (readChoice().isNamed) openPanel();
+  else panel.classList.remove("chosen");
+});
 addEventListener("report", loadRun);
 
-if (heads.length) panel.hidden = false;
-if (find && dagctl.place?.tasks) {
-  [find.value, onlyTrouble.checked] = dagctl.place.tasks;
-  filterTasks();
-}
-if (graph) {
-  document.getElementById("zoom-in").onclick = () => zoomTo(Math.min(dagctl.view.zoom * 1.4, 2));
-  document.getElementById("zoom-out").onclick = () => zoomTo(Math.max(dagctl.view.zoom / 1.4, fittingZoom() / 2));
-  document.getElementById("zoom-fit").onclick = () => zoomTo(fittingZoom());
-  zoomTo(dagctl.place?.zoom ?? Math.max(fittingZoom(), SMALLEST_FIRST_ZOOM));
-}
-follow();
+const kept = dagctl.place;
+if (grid && groups.size) arrangeRows();
+if (find && kept?.search) [find.value, onlyTrouble.checked] = kept.search;
+onlyNear.checked = kept?.onlyNear ?? false;
+dagctl.view.isClosed = kept?.isClosed;
+// The panel takes its room first, since the graph is fitted to what is left.
+panel.hidden = !readChoice().run;
+if (readChoice().isNamed && !kept?.isClosed) openPanel(kept ? { takesFocus: false } : {});
+follow({ unfolds: !kept });

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
+import msgspec
 from markupsafe import Markup
 
 from dagctl.cli import output
@@ -27,7 +28,18 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 FOLDER = Path(__file__).parent
-ASSETS = ("site.css", "site.js", "index.js", "dag.js", "panel.js")
+ASSETS = (
+    "site.css",
+    "site.js",
+    "index.js",
+    "panel.js",
+    "timeline.js",
+    "grid.js",
+    "layout.js",
+    "graph.js",
+    "calendar.js",
+    "dag.js",
+)
 _RUNS_IN_INDEX = 10
 
 
@@ -80,12 +92,15 @@ class Pages:
     def harmless(self, text: str) -> str:
         return output.clean(mask(without_awaited(text), self._secrets))
 
-    def index(self, found: Status, dags: list[ShownDag], version: str) -> bytes:
+    def index(
+        self, found: Status, dags: list[ShownDag], slowed: dict[str, dict[str, str]], version: str
+    ) -> bytes:
         return self.render(
             "index.html",
             root="",
             version=version,
             status=found,
+            slowed=[(dag_id, *task) for dag_id in sorted(slowed) for task in slowed[dag_id].items()],
             verdict=status.verdict(found),
             tally=status.tally(found),
             rows=sorted(_index_rows(found, dags), key=lambda row: "problem" not in row.states),
@@ -104,9 +119,19 @@ class Pages:
             links=[(link, link_label(link)) for link in shown.links],
             blocked=record.grid.blocked,
             grid=figures.grid_table(record.grid, shown),
-            tasks=record.graph.tasks,
-            graph=figures.graph_drawing(record.graph),
-            durations=figures.duration_rows(record.stats, shown.runs[shown.older :]),
+            tasks=[
+                {
+                    "id": task.id,
+                    "above": sorted(task.upstream),
+                    "groups": task.spec.groups,
+                    "operator": self.harmless(task.spec.operator),
+                    "mapped": task.spec.length is not None,
+                }
+                for task in shown.dag.graph.tasks.values()
+            ],
+            durations=figures.duration_rows(record.stats),
+            calendar=msgspec.to_builtins(record.calendar, str_keys=True),
+            versions=record.versions[::-1],
             doc=Markup(self._markdown.render(doc)) if doc.strip() else None,
         )
 

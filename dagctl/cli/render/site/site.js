@@ -11,14 +11,25 @@ dagctl.now = Date.parse(page.now);
 // A page keeps here what it wants back after a reload, such as its zoom.
 dagctl.view = {};
 let isInReport = true;
-let isFirstStamp = true;
+// This shows a newer report, and is kept for as long as that would disturb the reader.
+let waitingUpdate = null;
+// A page that reloads itself names the report that it wants, so that no cache can answer with an older one.
+const askedFor = location.search;
+if (askedFor) history.replaceState(null, "", location.pathname + location.hash);
 
 // Makes an element. Text that is given to it stays text.
 function make(tag, attributes, ...children) {
-  const element = document.createElement(tag);
+  return fill(document.createElement(tag), attributes, children);
+}
+
+function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.flat(Infinity).filter(child => child || child === 0));
+  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
   return element;
+}
+
+function count(number, noun) {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 // A page that is opened from a file may load scripts, and nothing else.
@@ -53,51 +64,94 @@ function showAge() {
 
 // Each report writes stamp.js, which has the version of every page that it vouches for.
 dagctl.receiveStamp = stamp => {
-  const wasFirst = isFirstStamp;
-  isFirstStamp = false;
+  const wanted = `?${Date.parse(stamp.written)}`;
   isInReport = page.page in stamp.pages;
   if (stamp.pages[page.page] === page.version) {
     const isNews = Date.parse(stamp.written) !== dagctl.written;
     dagctl.written = Date.parse(stamp.written);
     dagctl.now = Date.parse(stamp.now);
     if (isNews) dispatchEvent(new Event("report"));
-  } else if (isInReport && getSelection().isCollapsed && !(wasFirst && wasReloaded())) {
-    // A report that is half written must not set off an endless round of reloads.
-    history.replaceState(currentPlace(), "");
-    location.reload();
+    else if (waitingUpdate) update(waitingUpdate);
+  } else if (isInReport && askedFor !== wanted) {
+    // Each report is asked for once, so one that is half written sets off no endless round of reloads.
+    update(() => {
+      keep(currentPlace());
+      location.replace(wanted + location.hash);
+    });
   }
   showAge();
 };
 
-function wasReloaded() {
-  return performance.getEntriesByType("navigation")[0]?.type === "reload";
+function isAtEnd(element) {
+  return element.scrollHeight - element.scrollTop - element.clientHeight < 4;
+}
+
+// An update would drop a selection, and move the lines of a log that has only its end.
+function isReading() {
+  return !getSelection().isCollapsed || [...document.querySelectorAll("[open] > .log.cut")].some(log => !isAtEnd(log));
+}
+
+function update(show, isAskedFor = false) {
+  waitingUpdate = isReading() && !isAskedFor ? show : null;
+  document.getElementById("waiting").hidden = !waitingUpdate;
+  if (!waitingUpdate) show();
 }
 
 function currentPlace() {
-  const scrolled = [...document.querySelectorAll(".scroll, #panel")];
+  const scrolled = [...document.querySelectorAll(".scroll, #panel, .log")].filter(one => !(one.matches(".log") && isAtEnd(one)));
+  const focused = document.activeElement;
+  const around = focused.closest("[id]") ?? document.body;
   return {
     scrolls: scrolled.map(one => [one.id, one.scrollLeft, one.scrollTop]),
-    open: [...document.querySelectorAll("details[id][open]")].map(one => one.id),
-    focus: document.activeElement.closest("[id]")?.id,
+    open: [...document.querySelectorAll("details[id]")].map(one => [one.id, one.open]),
+    focus: {
+      id: around.id,
+      href: focused.getAttribute("href"),
+      tag: focused === around ? null : focused.localName,
+      index: [...around.querySelectorAll(focused.localName)].indexOf(focused),
+      caret: focused.type === "search" && [focused.selectionStart, focused.selectionEnd],
+    },
     top: scrollY,
     ...dagctl.view,
   };
 }
 
+// Keeps a place across a reload, and returns the one that was kept before.
+function keep(place) {
+  try {
+    const kept = sessionStorage.getItem(location.pathname);
+    sessionStorage.setItem(location.pathname, JSON.stringify(place));
+    return JSON.parse(kept);
+  } catch {
+    // A browser may forbid storage, and the page then starts afresh.
+    return null;
+  }
+}
+
 // This is where the reader was before the page reloaded itself, if it did.
-dagctl.place = history.state;
-history.replaceState(null, "");
+dagctl.place = keep(null);
 
 function restorePlace() {
   const place = dagctl.place;
   if (!place) return;
   dagctl.place = null;
-  for (const id of place.open) document.getElementById(id)?.setAttribute("open", "");
+  for (const [id, isOpen] of place.open) document.getElementById(id)?.toggleAttribute("open", isOpen);
+  for (const log of document.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
   for (const [id, left, top] of place.scrolls) document.getElementById(id)?.scrollTo(left, top);
-  const focused = document.getElementById(place.focus);
-  (focused?.querySelector("[tabindex='0']") ?? focused)?.focus({ preventScroll: true });
+  restoreFocus(place.focus);
   scrollTo(0, place.top);
 }
+
+function restoreFocus({ id, href, tag, index, caret }) {
+  const around = id ? document.getElementById(id) : document.body;
+  const alike = around && tag ? [...around.querySelectorAll(tag)] : [];
+  const linked = href && [alike[index], ...alike].find(one => one?.getAttribute("href") === href);
+  const focused = linked || alike[index] || around;
+  focused?.focus({ preventScroll: true });
+  if (caret) focused?.setSelectionRange(...caret);
+}
+
+document.getElementById("update").onclick = () => update(waitingUpdate, true);
 
 addEventListener("click", event => {
   const button = event.target.closest(".copy");

@@ -1,7 +1,5 @@
 """The site in Chromium, from files and from a web server on loopback."""
 
-import os
-import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -36,57 +34,6 @@ FILE = f"""
 """
 
 
-class Browser:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def one(self, selector):
-        return eventually(lambda: self.all(selector), patience=30)[0]
-
-    def all(self, selector):
-        return self.driver.find_elements("css selector", selector)
-
-    def texts(self, selector):
-        """Returns the text of those that are shown."""
-        script = """return [...document.querySelectorAll(arguments[0])]
-            .filter(one => one.checkVisibility()).map(one => one.innerText ?? one.textContent)"""
-        return self.driver.execute_script(script, selector)
-
-    def sees(self, text, selector="#panel"):
-        return eventually(lambda: text in "".join(self.texts(selector)), patience=30)
-
-    def press(self, *keys):
-        self.driver.switch_to.active_element.send_keys(*keys)
-
-    def follow(self, text):
-        eventually(lambda: self.driver.find_elements("partial link text", text), patience=30)[0].click()
-
-
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    flags = ["headless", "disable-gpu", "disable-background-networking", "disable-component-update"]
-    flags += ["window-size=1400,1000", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    # With the driver's path given, Selenium looks for none to download.
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as started:
-        yield started
-
-
-@pytest.fixture
-def browser(driver):
-    driver.get("about:blank")
-    yield Browser(driver)
-    assert driver.execute_script("return window.hacked") is None
-    # A script's error, a missing file and whatever the page's policy blocked would all be logged.
-    assert driver.get_log("browser") == []
-
-
 def report_of(project):
     project.dag(FILE)
     project.tick("2026-01-04", "--until", "2026-01-04 00:05")
@@ -110,6 +57,7 @@ def test_a_problem_on_the_index_leads_to_the_failed_trys_log(browser, site):
     assert browser.one("#name").get_property("value") == (
         "dagctl clear Ledger total scheduled__2026-01-02T00:00:00+00:00"
     )
+    browser.one("#name").clear()
     browser.follow("See the log")
     browser.sees(f"the output of try 2 {ATTACK}", ".log")
     assert "the output of try 1" not in "".join(browser.texts(".log"))
