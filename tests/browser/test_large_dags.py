@@ -12,7 +12,8 @@ pytestmark = pytest.mark.integration
 ENTER = "\ue007"
 BOXES = """return Object.fromEntries([...document.querySelectorAll("#graph .node, #graph .frame")]
     .map(one => [one.dataset.task ?? one.dataset.fold, one.querySelector("rect").getBoundingClientRect()]))"""
-IS_IN_VIEW = """const [inner, outer] = [...arguments].map(one => document.querySelector(one).getBoundingClientRect());
+IS_IN_VIEW = """const [inner, outer] = [...arguments]
+        .map(one => document.querySelector(one).getBoundingClientRect());
     return inner.top >= outer.top && inner.bottom <= outer.bottom && inner.right <= outer.right"""
 
 
