@@ -53,6 +53,15 @@ def set_of_try(store: Store, cell: Cell, version: Version, used: Iterable[str] =
     store.execute("UPDATE try SET version = ?, used = ? WHERE cell = ? AND number = ?", values)
 
 
+def keep_as_earlier(store: Store, cell: Cell) -> None:
+    """Remembers what a try has run so far, since it may resume on other code."""
+    store.execute(
+        """INSERT OR IGNORE INTO earlier_version SELECT cell, number, version, ifnull(used, '[]')
+        FROM try WHERE cell = ? AND number = ? AND version IS NOT NULL""",
+        (cell.id, cell.try_number),
+    )
+
+
 def of_last_try(store: Store, cell: Cell) -> tuple[Version | None, list[str]]:
     """Also returns the paths that the task itself has loaded."""
     sql = "SELECT version, used FROM try WHERE cell = ? AND number = ?"
@@ -84,17 +93,27 @@ def cell_counts(store: Store, dag: Dag) -> dict[str, int]:
 def built_since(store: Store, dag: Dag, since: datetime) -> list[tuple[int, int, str, str]]:
     """Returns the ids of the run, the cell and the version of each, with the paths that it used as JSON.
 
-    A try that still runs would be a success of the same code. It is taken to use what its task last did.
+    A try that has not ended would be a success of the same code. One that is running is taken to use what
+    its task last did. One that has resumed has a row for each version that it ran.
     """
     usual = f"""SELECT used FROM {_LAST_TRY} WHERE dag_id = own.dag_id AND task_id = own.task_id
         AND state = 'success' ORDER BY try.started_at DESC LIMIT 1"""
-    return store.rows(
-        f"""SELECT run, own.id, version, coalesce(used, CASE state WHEN 'running' THEN ({usual}) END, '[]')
-        FROM cell AS own JOIN try ON try.cell = own.id AND number = try_number
-        WHERE {_OF_DAG} AND state IN ('success', 'running', 'up_for_reschedule') AND ending IS NULL
-        AND version IS NOT NULL AND try.started_at >= ?""",
-        *(dag.dag_id, since),
-    )
+    tries = "cell AS own JOIN try ON try.cell = own.id AND try.number = try_number"
+    chosen = """run IN (SELECT id FROM run WHERE dag_id = :dag) AND ending IS NULL AND (
+        state IN ('success', 'running')
+        OR first_poke_at IS NOT NULL AND state IN ('deferred', 'up_for_reschedule', 'scheduled', 'queued')
+    )"""
+    newer = [one.id for one in of_dag(store, dag) if one.first_seen >= since]
+    return store.execute(
+        f"""SELECT run, cell, version, used FROM (
+            SELECT try.started_at, run, cell, version,
+                coalesce(used, CASE state WHEN 'running' THEN ({usual}) END, '[]') AS used
+            FROM {tries} WHERE {chosen} AND version IS NOT NULL
+            UNION ALL SELECT try.started_at, run, cell, earlier.version, earlier.used
+            FROM {tries} JOIN earlier_version AS earlier USING (cell, number) WHERE {chosen}
+        ) WHERE started_at >= :since OR version IN (SELECT value FROM json_each(:newer))""",
+        {"dag": dag.dag_id, "since": since, "newer": json.dumps(newer)},
+    ).fetchall()
 
 
 def text_of(store: Store, digest: str) -> str | None:
@@ -107,6 +126,9 @@ def keep_text(store: Store, digest: str, text: str) -> None:
 
 
 def prune(store: Store) -> None:
-    store.execute("DELETE FROM version WHERE NOT EXISTS (SELECT 1 FROM try WHERE try.version = version.id)")
+    store.execute(
+        """DELETE FROM version WHERE NOT EXISTS (SELECT 1 FROM try WHERE try.version = version.id)
+        AND NOT EXISTS (SELECT 1 FROM earlier_version WHERE earlier_version.version = version.id)"""
+    )
     kept = json.dumps(list({digest for one in oldest_first(store) for digest in one.files.values()}))
     store.execute("DELETE FROM source WHERE digest NOT IN (SELECT value FROM json_each(?))", [kept])

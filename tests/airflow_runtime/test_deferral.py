@@ -3,11 +3,12 @@
 import json
 import random
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
 
+from tests.cluster import Cluster
 from tests.project import eventually
 
 pytestmark = pytest.mark.integration
@@ -154,3 +155,40 @@ def test_a_task_may_start_from_its_trigger(forced):
     )
     forced.tick()
     assert noted(forced, "resumed") == [["direct", "d", "1"]]
+
+
+def test_a_time_limit_that_passes_with_no_tick_fails_the_try(forced):
+    forced.dag(TRIGGERS + "            Waits(task_id='waits', execution_timeout=timedelta(hours=1))")
+    tick = forced.start("tick", "--now", "2026-01-02")
+    await_triggers(forced, 1)
+    tick.kill()
+    [cell] = forced.json("tick", "--now", "2026-01-02 02:00")["cells"]
+    assert cell["state"] == "failed" and "timeout" in cell["error"].lower()
+    assert not noted(forced, "on_kill") and not noted(forced, "resumed")
+
+
+@pytest.mark.parametrize("way", ["until", "test", "celery"])
+def test_a_cell_resumes_however_it_is_run(forced, way):
+    forced.dag(TRIGGERS + "            Waits(task_id='fine')")
+    if way == "celery":
+        with closing(Cluster(forced)) as cluster:
+            worker = cluster.add_worker(env={"DAGCTL_RUNTIME": "airflow"})
+            forced.tick(None, "--check")
+            assert noted(worker, "resumed") == [["fine", "fine", "1"]]
+        return
+    words = {"until": ["tick", "--now", "2026-01-02", "--until", "2026-01-03"], "test": ["test", "d"]}
+    forced.run(*words[way])
+    assert noted(forced, "resumed") == [["fine", "fine", "1"]]
+
+
+def test_a_redo_takes_a_cell_that_deferred_on_faulty_code(forced):
+    forced.write("dags/tax.py", "RATE = 9")
+    forced.dag("        import tax" + TRIGGERS + "            Waits(task_id='waits')")
+    tick = forced.start("tick")
+    await_triggers(forced, 1)
+    forced.write("dags/tax.py", "RATE = 10")
+    redo = ["clear", "d", "--built-since", forced.json("versions")["versions"][0]["id"], "--dry-run"]
+    assert "waits" in forced.out(*redo)
+    forced.set("go")
+    assert tick.wait() == 0
+    assert "waits" in forced.out(*redo)

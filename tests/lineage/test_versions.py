@@ -166,3 +166,22 @@ def test_a_redo_stops_a_try_that_still_runs_the_faulty_code(project):
     """)
     project.tick()
     assert project.notes() == ["1"]
+
+
+@pytest.mark.parametrize("rates", ["911", "191", "119", "9"])
+def test_a_redo_takes_a_try_that_ran_the_faulty_code_before_or_after_it_resumed(project, rates):
+    project.dag("""
+        import tax
+        with DAG("d", schedule="@once", start_date=START):
+            task.sensor(lambda: flag("go"), task_id="t", mode="reschedule", poke_interval=3600)()
+    """)
+    for look, rate in enumerate(rates):
+        project.write("dags/tax.py", f"RATE = {rate}  # {look}")
+        if look == 2:
+            project.set("go")
+        project.tick(f"2026-01-02 0{2 * look}:00")
+    faulty = project.json("versions")["versions"][rates.index("9")]["id"]
+    if rates.endswith("9"):
+        project.write("dags/tax.py", "RATE = 1")
+    project.run("db", "prune", "--before", "90d")
+    assert "Cleared 1 cell" in project.out("clear", "d", "--built-since", faulty)

@@ -34,12 +34,13 @@ def test_it_opens_whole_and_its_work_goes_on(project, fixture):
     project.home.mkdir()
     shutil.copy(fixture / "dagctl.db", project.home)
     answers = json.loads((fixture / "recorded.json").read_text())
-    # Each hole is still known. Failures have joined them, and a mark outside a chain is now settled.
-    holes, then = project.json("holes", "--all"), answers.pop("holes")
-    marks = [hole for hole in holes["settled"] if hole["kind"] == "marked"]
-    known = [hole for hole in holes["holes"] + marks if hole["kind"] != "failed"]
-    assert sorted(map(place, known)) == sorted(map(place, then["holes"]))
-    assert_contains(holes["accepted"], then.get("accepted", []))
+    if then := answers.pop("holes", None):
+        # Before format 3, a failure was no hole and a mark outside a chain was one.
+        holes = project.json("holes", "--all")
+        marks = [hole for hole in holes["settled"] if hole["kind"] == "marked"]
+        known = [hole for hole in holes["holes"] + marks if hole["kind"] != "failed"]
+        assert sorted(map(place, known)) == sorted(map(place, then["holes"]))
+        assert_contains(holes["accepted"], then.get("accepted", []))
     for command, recorded in answers.items():
         assert_contains(project.json(*command.split()), recorded)
     project.set("mended")
@@ -68,7 +69,9 @@ OPEN_AND_DIE = """
 """
 
 
-def test_a_migration_that_is_killed_leaves_the_old_format_or_the_new(project):
+@pytest.mark.slow
+@pytest.mark.parametrize("fixture", ["format_1", "format_2", "owed_in_format_2"])
+def test_a_migration_that_is_killed_leaves_the_old_format_or_the_new(project, fixture):
     def contents():
         with closing(sqlite3.connect(project.home / "dagctl.db")) as db:
             assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -77,7 +80,7 @@ def test_a_migration_that_is_killed_leaves_the_old_format_or_the_new(project):
     def from_the_old_format():
         shutil.rmtree(project.home, ignore_errors=True)
         project.home.mkdir()
-        shutil.copy(ROOT / "tests/fixtures/format_1/dagctl.db", project.home)
+        shutil.copy(ROOT / "tests/fixtures" / fixture / "dagctl.db", project.home)
 
     project.write("open.py", OPEN_AND_DIE)
     from_the_old_format()

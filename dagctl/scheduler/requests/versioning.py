@@ -22,6 +22,8 @@ class Versioner:
         """The files that other tasks load count as they are now, so that one deploy gives one version."""
         if not imported:
             return
+        if cell.first_poke_at:
+            versions.keep_as_earlier(self._store, cell)
         last = versions.last_used(self._store, cell.run.dag)
         paths = (path for path in last.in_tasks if path not in imported) if last else ()
         present = {path: digest for path in paths if (digest := digest_at(self._folder.path_of(path)))}
@@ -55,9 +57,10 @@ class Versioner:
         from dagctl.system import git
 
         name = digest_of(msgspec.json.encode([imported, in_tasks], order="sorted"))[:_ID_LENGTH]
-        dag, began = cell.run.dag, cell.started_at or self._ledger.now
+        # A try that has resumed may have started long before this code was deployed.
+        began = (None if cell.first_poke_at else cell.started_at) or self._ledger.now
         commit, dirty = git.head_of(self._folder.folder, imported | in_tasks)
-        return Version(dag.dag_id, name, began, commit, dirty, imported, in_tasks)
+        return Version(cell.run.dag.dag_id, name, began, commit, dirty, imported, in_tasks)
 
     def _keep_texts(self, files: Digests) -> None:
         for name, digest in files.items():
