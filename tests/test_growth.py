@@ -14,6 +14,7 @@ from dagctl.core.model.records import Run
 from dagctl.core.model.structure import DagSpec, Length, Schedule, TaskSpec
 from dagctl.protocol.messages import Outcome
 from dagctl.scheduler import loop, queueing, tick
+from dagctl.scheduler.triggers import Triggers
 from dagctl.store import catalog
 from tests.simulation.world import START, World
 
@@ -244,8 +245,9 @@ def test_a_try_is_forked_without_the_libraries_of_the_command(project):
 def test_a_tick_frees_its_old_snapshots_without_pythons_help(new_world, monkeypatch):
     world, nobody = new_world(), Mock(unread=frozenset())
     world.deploy(DagSpec("d", (TaskSpec("a"),)))
+    triggers = Triggers(world.settings, nobody, world)
     ticking = tick.Tick(
-        world.tick_store, world.settings, world, world.workers, tick.Options(), nobody, nobody
+        world.tick_store, world.settings, world, world.workers, tick.Options(), nobody, nobody, triggers
     )
     world.workers.outage, world.workers.watching = None, lambda: False
     ticking.run()

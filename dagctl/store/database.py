@@ -245,7 +245,9 @@ class Store:
         if not any(self.home.iterdir()):
             self.home.chmod(0o700)
             # The store holds secrets, and often lies in a checkout.
-            (self.home / ".gitignore").write_text("*\n")
+            ignored = self.home / ".gitignore"
+            ignored.touch(mode=0o600)
+            ignored.write_text("*\n")
         with self._holding_write_lock():
             if self.path.exists():
                 return

@@ -140,11 +140,13 @@ class ForegroundTest:
         return answer
 
     def _adapted(self, given: m.Assignment) -> m.Assignment:
+        # A try with no log writes to the terminal.
+        given = replace(given, log="")
         if self._stored:
             given = replace(given, run=self._stored, is_test_run=False)
         if self._callback:
             last_try = 2 if self._callback == "task_retry" else 1
-            given = replace(given, callback=self._callback, reason=_SAMPLE_ERROR, last_try=last_try, log="")
+            given = replace(given, callback=self._callback, reason=_SAMPLE_ERROR, last_try=last_try)
         return given
 
     def _is_about_history(self, request: m.AnyRequest) -> bool:

@@ -54,6 +54,8 @@ def test_only_what_changed_is_written_and_only_its_own_files_are_deleted(project
     project.run("report", "site")
     assert ("hunter22" in all_text(project), "with ***" in all_text(project)) == (False, True)
 
+    # The log of a failure is kept while that is owed.
+    project.run("holes", "--accept")
     project.run("db", "prune", "--logs-only", "--before", "2026-01-03 00:30")
     project.run("report", "site")
     assert ("on 2026-01-01" in all_text(project), "on 2026-01-02" in all_text(project)) == (False, True)

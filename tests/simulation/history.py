@@ -116,11 +116,12 @@ class History:
                 ]
                 assert not unowed, f"no run is live, yet why lists {unowed}"
                 return
-            fixes = [cause["fix"] for cell in cells for cause in cell["root_causes"] if cause["fix"]]
+            causes = [cause for cell in cells for cause in cell["root_causes"]]
+            fixes = [cause["fix"] for cause in causes if cause["fix"]]
             if not fixes and self.world.store.value("SELECT max(run_after) > ? FROM run", self.world.time):
                 self.world.time += HOUR
                 continue
-            assert fixes or self.unpause(), "runs wait, and why has no fix"
+            assert fixes or self.unpause(), f"runs wait, and why has no fix: {causes}"
             for fix in dict.fromkeys(fixes):
                 assert self.world.command(fix) is not None, "a fix was refused"
         raise AssertionError("why's fixes never end")

@@ -65,8 +65,10 @@ def test_a_repair_redoes_the_chain_of_a_setup_that_its_clear_repeats(world):
     hourly = Schedule("cron_windows", ("@hourly",))
     world.deploy(DagSpec("x", tasks, hourly, start_date=START - timedelta(hours=2), catchup=True))
     world.loop()
-    world.command("dagctl mark success x load 2025-12-31T22:00")
-    world.loop()
+    token = "SELECT token FROM cell WHERE task_id = ? AND state = 'queued' ORDER BY id"
+    for task_id, kind in (("create", "success"), ("load", "failed")):
+        world.start(first := world.store.value(token, task_id))
+        world.end(first, Outcome(kind))
     run_index(world, -1, "success")
     [command] = world.command("dagctl holes")["repair"]
     world.command(command)

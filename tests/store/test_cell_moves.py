@@ -175,7 +175,7 @@ def test_the_xcoms_of_an_earlier_try(bench, state, move, arguments, kept):
     assert bool(tries.xcoms_of(bench.store, bench.cell)) == kept
 
 
-WAITING = {"none", "up_for_retry", "up_for_reschedule"}
+WAITING = {"none", "up_for_retry", "up_for_reschedule", "deferred"}
 ALLOWED_FROM = [
     ("schedule", (), WAITING),
     ("queue", (), {"scheduled"}),
@@ -185,7 +185,7 @@ ALLOWED_FROM = [
     ("resume_try", (), {"queued"}),
     ("end_try", (WORKER, TryResult(State.SUCCESS, NOW)), {"running"}),
     ("end_try", (SCHEDULER, TryResult(State.SUCCESS, NOW)), set()),
-    ("end_try", (SCHEDULER, TryResult(State.UP_FOR_RETRY, NOW)), {"running"}),
+    ("end_try", (SCHEDULER, TryResult(State.UP_FOR_RETRY, NOW)), {"running", "deferred"}),
     ("cut_short", (State.SKIPPED, Ending.TIMED_OUT, "late"), WAITING | {"scheduled", "queued", "running"}),
     ("mark", (State.FAILED, Ending.MARKED, None), set(State)),
     ("mark", (State.UPSTREAM_FAILED, Ending.MARKED, None), set()),

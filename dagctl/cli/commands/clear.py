@@ -213,7 +213,7 @@ def _apply(
         small = [selection for selection, parts in splits if len(parts) == 1 and selection.runs]
         shared = split(small, lambda selection: sum(map(ledger.reader.cell_count, selection.runs)))
     changes = []
-    for together in shared:
+    for together in filter(None, shared):
         with batches.batch() as ledger:
             for one in together:
                 runs = ledger.reader.runs_with_ids([run.id for run in one.runs])
