@@ -92,6 +92,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_ten_times_the_work_is_ten_times_the_calls(new_world, shape):
     def cost(size):
         world = new_world()
@@ -210,6 +211,7 @@ def test_a_changed_file_does_not_rewrite_a_whole_queued_backfill_in_one_loop(new
 
 
 @pytest.mark.parametrize("top_level", ["pass", "NOW = time.time()"], ids=["plain", "not plain"])
+@pytest.mark.slow
 def test_a_heavy_library_is_imported_twice_in_a_tick_and_by_no_other_command(project, top_level):
     project.write("site-packages/pandas.py", "import os; os.mkfifo(f'imported.{os.getpid()}')")
     (project.folder / "site-packages" / "__pycache__").mkdir()

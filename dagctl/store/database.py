@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from dagctl.core.errors import StoreError
-from dagctl.store.library import Database
+from dagctl.store.library import Database, StoreDatabase
 from dagctl.store.locks import WriteLock, current_holds
 from dagctl.store.schema import migrations
 from dagctl.system.ownership import advice_on_access
@@ -279,7 +279,7 @@ class Store:
         applied = {migration.name for migration in migrations.applied(self.db)}
         if not applied:
             raise StoreError(f"{self.path} is empty, or is not a dagctl store. {_RESTORE}")
-        with closing(Database(memory=True, execute_plugins=False)) as blank:
+        with closing(StoreDatabase(memory=True, execute_plugins=False)) as blank:
             known = {migration.name for migration in migrations.pending(blank)}
         if unknown := applied - known:
             raise StoreError(
@@ -385,4 +385,4 @@ def _connect(path: Path, mode: str, *, any_thread: bool = False) -> Database:
     )
     # On macOS, a plain fsync leaves the data in the drive's cache. Other systems ignore this.
     connection.execute("PRAGMA fullfsync = ON")
-    return Database(connection, execute_plugins=False)
+    return StoreDatabase(connection, execute_plugins=False)

@@ -7,16 +7,15 @@ import sys
 _hidden = [name for name in ("pandas", "numpy") if name not in sys.modules]
 sys.modules.update(dict.fromkeys(_hidden))  # type: ignore[arg-type]
 try:
-    import sqlite_utils
-    from sqlite_utils import Migrations
+    from sqlite_utils import Database, Migrations
 finally:
     for _name in _hidden:
         del sys.modules[_name]
 
-__all__ = ["Database", "Migrations"]
+__all__ = ["Database", "Migrations", "StoreDatabase"]
 
 
-class Database(sqlite_utils.Database):
+class StoreDatabase(Database):
     def executescript(self, sql: str) -> sqlite3.Cursor:
         """The library seeks a statement's end after every character, which makes a new store take 0.1 s."""
         statement = ""

@@ -26,6 +26,7 @@ def patient(project):
 
 
 @pytest.mark.usefixtures("patient")
+@pytest.mark.slow
 def test_the_outage_gives_one_alert_and_one_recovery_through_a_dead_webhook_and_killed_ticks(
     project, webhook
 ):
@@ -64,6 +65,7 @@ def test_the_outage_gives_one_alert_and_one_recovery_through_a_dead_webhook_and_
 
 
 @pytest.mark.usefixtures("patient")
+@pytest.mark.slow
 def test_a_command_gets_json_without_secrets_and_hears_of_a_bad_url(project, webhook):
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):

@@ -100,6 +100,7 @@ def test_each_limit_refuses_and_names_its_setting(project):
     assert "max_map_length" in errors["many"]
 
 
+@pytest.mark.slow
 def test_a_task_that_prints_a_lot_costs_no_memory(project):
     project.dag(f"{ONCE} task(lambda: os.system('yes | head -c 300000000'), task_id='work')()")
 

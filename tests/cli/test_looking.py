@@ -70,6 +70,7 @@ def test_a_change_of_many_cells_asks_first_on_a_terminal(failed):
     assert "Go ahead?" not in on_a_terminal(failed, "clear", "d", "--all-runs", "--yes")
 
 
+@pytest.mark.slow
 def test_a_terminal_sees_a_backfills_progress(project):
     project.dag("""
         with DAG("d", schedule="@daily", start_date=START, max_active_runs=1):

@@ -126,6 +126,7 @@ def test_a_living_try_is_not_taken_for_dead_however_the_clock_jumps(blocked):
     assert [one["state"] for one in tries(blocked)] == ["success"]
 
 
+@pytest.mark.slow
 def test_eight_ticks_started_together_make_one_store_and_run_each_cell_once(project):
     project.dag("""
         with DAG("d", schedule="@daily", start_date=START, end_date=datetime(2026, 1, 12), catchup=True):
@@ -204,6 +205,7 @@ def test_the_first_signal_starts_nothing_new_and_waits(blocked, number):
 
 
 @pytest.mark.parametrize("command", ["tick", "grid --tick"])
+@pytest.mark.slow
 def test_the_second_signal_stops_the_tries_and_records_that(blocked, command):
     tick = blocked.start(*command.split())
     blocked.await_notes(1)

@@ -26,6 +26,7 @@ def assert_each_task_runs_once(project):
 
 
 @pytest.mark.parametrize("limit", [pytest.param(14, marks=pytest.mark.slow), 32])
+@pytest.mark.slow
 def test_a_tick_that_runs_out_of_open_files_names_the_limit_and_costs_no_try(project, limit):
     project.dag(WIDE)
     done = project.tick(

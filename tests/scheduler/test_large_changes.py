@@ -163,6 +163,7 @@ def test_the_limit_on_cells_and_a_prune_in_batches(project):
 
 
 @pytest.mark.parametrize("stop", [None, "kill", "terminate"])
+@pytest.mark.slow
 def test_a_result_outwaits_a_locked_store(project, stop):
     project.dag("""
         with DAG("d", schedule="@once", start_date=datetime(2020, 1, 1)):

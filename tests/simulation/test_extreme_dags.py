@@ -122,6 +122,7 @@ def try_seeds(folder, seeds):
     return len(specs)
 
 
+@pytest.mark.slow
 def test_a_dag_that_loads_can_be_scheduled_and_looked_at(tmp_path):
     assert try_seeds(tmp_path, range(80)) > 15
 
@@ -160,6 +161,7 @@ def test_catchup_jumps_over_backfilled_windows_and_stops_at_a_gap(world):
     assert run_dates(world)[298:] == [START - timedelta(hours=3), START - timedelta(minutes=1)]
 
 
+@pytest.mark.slow
 def test_catchup_without_a_limit_still_creates_its_runs_in_portions(world):
     world.deploy(catching_up(TaskSpec("a"), max_active_runs=sys.maxsize))
     world.loop()

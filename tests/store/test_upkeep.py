@@ -84,6 +84,7 @@ def test_a_full_disk_starts_nothing(used):
     assert len(used.notes()) == 8
 
 
+@pytest.mark.slow
 def test_a_result_that_could_not_be_written_is_not_a_success(project):
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):
@@ -101,6 +102,7 @@ def test_the_store_is_private_to_its_owner(used):
     assert {stat.S_IMODE(path.stat().st_mode) for path in used.home.rglob("*") if path.is_file()} == {0o600}
 
 
+@pytest.mark.slow
 def test_a_backup_made_during_a_tick_can_be_restored(project):
     project.dag(CHAIN)
     tick = project.start("tick", "--now", "2026-06-01", "--quiet")

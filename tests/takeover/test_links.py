@@ -1,9 +1,12 @@
 """A repair of imported history reaches the DAGs that were built on it in Airflow."""
 
+import pytest
+
 from tests.takeover.databases import SQLite
 from tests.takeover.takeover import Takeover
 
 
+@pytest.mark.slow
 def test_late_data_in_an_imported_run_is_repaired_in_every_linked_dag(project, tmp_path):
     takeover = Takeover(project, "2.11-linked", SQLite(tmp_path), "linked.py")
     assert takeover.report()["left_out"] == [

@@ -23,6 +23,7 @@ CHILDREN = """
 
 @pytest.mark.parametrize("start", ["with_multiprocessing", "as_a_daemon"])
 @pytest.mark.parametrize("ending", ["timeout", "clear"])
+@pytest.mark.slow
 def test_the_children_of_a_try_are_gone_before_the_next(project, start, ending):
     project.dag(
         CHILDREN

@@ -144,6 +144,7 @@ def test_a_try_whose_own_import_goes_wrong_waits_and_the_tick_says_why(project, 
     assert project.rows("d")["load"] == ["success"]
 
 
+@pytest.mark.slow
 def test_a_file_that_hangs_holds_up_no_other(project):
     project.dag('note("hanging"); until("free")\nwith DAG("slow", schedule="@once"): task(print)()', "a_slow")
     project.dag(
@@ -156,6 +157,7 @@ def test_a_file_that_hangs_holds_up_no_other(project):
     assert project.rows("slow")["run"] == ["success"]
 
 
+@pytest.mark.slow
 def test_no_command_waits_again_for_a_file_that_is_known_to_hang(project):
     project.dag('until("never")', "a_slow")
     project.dag('with DAG("d", schedule=None): task(lambda: note("ran"), task_id="t")()')

@@ -47,7 +47,9 @@ def windows_after_ticks(timetable, ticks):
     return windows
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))]
+)
 def test_with_catchup_the_runs_do_not_depend_on_the_ticks(seed):
     dice = random.Random(seed)
     for _ in range(25):

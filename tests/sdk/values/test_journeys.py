@@ -33,6 +33,7 @@ def test_a_conf_that_would_change_is_refused(project, conf):
     assert not project.home.exists()
 
 
+@pytest.mark.slow
 def test_the_cells_mapped_over_a_set_each_get_another_item(project):
     project.dag("""
         with DAG("d", schedule="@once", start_date=START):
