@@ -222,3 +222,20 @@ def messages_and_cursors_make_cells_once_only(project):
     assert found == cursors | {"hook": "message", "mail": "message"}
     assert [task["sends_message"] for task in json.loads(spec)["tasks"]] == [True, True]
     assert [name for name, row in project.rows("d").items() if row != ["success"]] == ["run", "mail"]
+
+
+def a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(project):
+    project.dag("""
+        def work(ds=None, next_ds=None, dag=None): note(dag.dag_id, ds, next_ds)
+        with DAG("own", start_date=START, max_active_runs=1): task(work)()
+        with DAG("of_a_task", max_active_runs=1): task(work, start_date=START)()
+        with DAG("no_start"): task(work)()
+        with DAG("manual", schedule=None, start_date=START): task(work)()
+    """)
+    project.tick("2026-01-03", "--check")
+    assert project.notes() == []
+    project.env["DAGCTL_COMPAT"] = "airflow2"
+    project.tick("2026-01-03", "--check")
+    assert sorted(project.notes()) == [
+        f"{dag} 2026-01-0{day} 2026-01-0{day + 1}" for dag in ("of_a_task", "own") for day in (1, 2)
+    ]

@@ -230,3 +230,19 @@ def test_the_site_has_no_statement_that_a_provider_logged(forced):
     assert "PRIVATE" not in site
     kept = ("Running statement: (left out)", "Output:", "return code 0")
     assert [line for line in kept if line not in site] == []
+
+
+def test_a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(forced):
+    both_runtimes.a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(forced)
+
+
+def test_a_deadline_that_could_never_be_reported_is_a_load_error(forced):
+    forced.dag("""
+        from airflow.sdk import DeadlineAlert, SyncCallback
+        from airflow.sdk.definitions.deadline import BaseDeadlineReference
+        class Closing(BaseDeadlineReference): pass
+        alert = DeadlineAlert(Closing(), timedelta(hours=1), SyncCallback("os.path.join"))
+        with DAG("d", schedule=None, deadline=alert): task(lambda: 0, task_id="t")()
+    """)
+    [file] = forced.json("check", code=1)["files"]
+    assert "a deadline reference of your own is not supported" in file["errors"][0]

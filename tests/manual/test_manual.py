@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from dagctl.core.problems.problem import KINDS
 from dagctl.core.settings import SETTING_NAMES, Settings
 from tests.manual import reference
 from tests.manual.shapes import json_shapes
@@ -57,6 +58,11 @@ def test_the_settings_page_has_every_setting_with_its_default():
     assert {name: rows[name].strip() for name in rows if defaults[name]} == {
         name: str(value) for name, value in defaults.items() if value
     }
+
+
+def test_whoever_gets_an_alert_finds_its_kind_in_the_order_of_status():
+    page = (ROOT / "docs/on-call.md").read_text()
+    assert tuple(re.findall(r"^## `(\w+)`\n\n\w", page, re.MULTILINE)) == KINDS
 
 
 def test_every_link_leads_somewhere():

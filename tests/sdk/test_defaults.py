@@ -105,3 +105,7 @@ def test_mapped_cells_keep_their_items(project):
 
 def test_messages_and_cursors_make_cells_once_only(project):
     both_runtimes.messages_and_cursors_make_cells_once_only(project)
+
+
+def test_a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(project):
+    both_runtimes.a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(project)

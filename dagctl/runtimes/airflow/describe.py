@@ -60,8 +60,10 @@ def deadlines_of(dag: Any) -> list[deadlines.DeadlineAlert]:
             callback = kind(alert.callback.path, alert.callback.kwargs)
             converted.append(deadlines.DeadlineAlert(reference, interval, callback))
         else:
-            consequence = "nobody is told when it passes"
-            current.warn_unsupported(f"DAG {dag.dag_id!r}", "a deadline reference of your own", consequence)
+            raise InvalidDag(
+                f"DAG {dag.dag_id}: a deadline reference of your own is not supported, so nobody would be "
+                "told when it passes. Use one of DeadlineReference's, or an sla"
+            )
     return converted
 
 

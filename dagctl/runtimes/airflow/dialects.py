@@ -13,7 +13,7 @@ import airflow.sdk as theirs
 from dagctl.runtimes.airflow import context, old_arguments, old_names
 from dagctl.runtimes.files import is_installed
 from dagctl.sdk import current
-from dagctl.sdk.authoring.configured import catches_up
+from dagctl.sdk.authoring.configured import catches_up, default_schedule
 from dagctl.sdk.authoring.dag_attributes import relative_fileloc
 from dagctl.sdk.authoring.old_arguments import translate
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER, find_origin
@@ -46,11 +46,14 @@ def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
     @wraps(make)
     def init(dag: Any, *args: Any, **kwargs: Any) -> None:
         compat = current.require_gateway().settings.compat
-        if len(kwargs.keys() & {"schedule", "schedule_interval", "timetable"}) > 1:
+        schedules = kwargs.keys() & {"schedule", "schedule_interval", "timetable"}
+        if len(schedules) > 1:
             raise ValueError("A DAG may have only one of schedule, schedule_interval and timetable")
         if "schedule_interval" in kwargs:
             compat = "airflow2"
         kwargs = translate("DAG", old_arguments.RULES["DAG"], kwargs)
+        if not schedules:
+            kwargs["schedule"] = default_schedule(compat)
         if len(args) == 2:
             kwargs["description"] = args[1]
             args = args[:1]
@@ -59,6 +62,7 @@ def _taking_old_dag_arguments(make: Callable[..., None]) -> Callable[..., None]:
         origin = find_origin(LIBRARIES)
         # This bypasses attrs' checks, which require a start_date for catchup where dagctl needs none.
         vars(dag).update(catchup=catches_up(catchup, compat), compat=compat, origin=origin)
+        vars(dag).update(schedule_given=bool(schedules))
         if origin.codes:
             dag.fileloc = origin.codes[-1].co_filename
         vars(dag).update(timetable=context.DagTimetable(dag), relative_fileloc=relative_fileloc(dag))

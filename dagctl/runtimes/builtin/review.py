@@ -33,14 +33,6 @@ def complete_edges(dag: DAG) -> None:
             task.set_upstream([dag.task_dict[each] for each in quoted - ordered if each in dag.task_dict])
 
 
-def warn_of_missing_schedule(dag: DAG) -> None:
-    if dag.compat == "airflow2" and not dag.schedule_given:
-        current.warn(
-            f"DAG {dag.dag_id!r}: it has no schedule, so it runs only when triggered, where Airflow 2 would "
-            "run it daily. Give it a schedule, or schedule=None."
-        )
-
-
 def warn_of_unused_defaults(dag: DAG) -> None:
     groups = dag.task_group_dict.values()
     unused = {*dag.default_args, *(name for group in groups for name in group.default_args)} - _ALWAYS_TAKEN

@@ -60,7 +60,6 @@ class BuiltinRuntime:
             written_for_airflow = import_hook.forget_modules()
         for dag in dags:
             review.complete_edges(dag)
-            review.warn_of_missing_schedule(dag)
             review.warn_of_unused_defaults(dag)
         self._dags = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
         return [listeners.with_listeners(spec) for _, spec in self._dags.values()], list(file.warnings)

@@ -104,7 +104,10 @@ def _warn_of_schedule(fields: DagFields, spec: DagSpec, for_airflow: bool) -> No
 
 
 def _describe(dag: DAG, fields: DagFields, task_fields: Callable[[Any], TaskFields]) -> DagSpec:
-    schedule, assets = _schedule(fields.compat, fields.schedule)
+    has_start = dag.start_date or any(task.start_date for task in dag.tasks)
+    # Airflow 2 loads a DAG that has nothing to catch up from, and its default schedule then never fires.
+    never_fires = dag.catchup and not (has_start or dag.schedule_given)
+    schedule, assets = _schedule(fields.compat, None if never_fires else fields.schedule)
     start_date, end_date = _moment(dag.start_date, "start_date"), _moment(dag.end_date, "end_date")
     return DagSpec(
         dag_id=dag.dag_id,

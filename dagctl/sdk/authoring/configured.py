@@ -1,6 +1,7 @@
 """The defaults that Airflow's configuration gives to DAGs and tasks."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from dagctl.sdk import current
@@ -31,6 +32,10 @@ def catches_up(given: bool | None, compat: str) -> bool:
     if given is None:
         return current.config.is_on("[scheduler] catchup_by_default", compat == "airflow2")
     return bool(given)
+
+
+def default_schedule(compat: str) -> timedelta | None:
+    return timedelta(days=1) if compat == "airflow2" else None
 
 
 def has_windows(compat: str, *, is_delta: bool) -> bool:

@@ -17,7 +17,7 @@ from dagctl.sdk.authoring.arguments import (
     settle_other_arguments,
     whole_number,
 )
-from dagctl.sdk.authoring.configured import catches_up
+from dagctl.sdk.authoring.configured import catches_up, default_schedule
 from dagctl.sdk.authoring.dag_attributes import DagAttributes
 from dagctl.sdk.authoring.dag_queries import DagQueries
 from dagctl.sdk.authoring.origin import find_origin
@@ -111,11 +111,11 @@ class DAG(DagAttributes, DagQueries):
         self.dag_id = dag_id
         self.description = description
         self.origin = find_origin()
-        self.schedule = schedules[0] if schedules else None
-        self.schedule_given = bool(schedules)
         self.compat: Compat = current.gateway.settings.compat if current.gateway else "none"
         if schedule_interval is not UNSET:
             self.compat = "airflow2"
+        self.schedule = schedules[0] if schedules else default_schedule(self.compat)
+        self.schedule_given = bool(schedules)
         self.catchup = catches_up(catchup, self.compat)
         self.default_args = dict(default_args or {})
         start_date = start_date or self.default_args.get("start_date")
