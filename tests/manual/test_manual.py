@@ -14,6 +14,13 @@ from tests.takeover.databases import FERNET_KEY, SQLite, saved
 from tests.test_stories import OUTAGE, stock, true_stock
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STARTER = """
+from dagctl.sdk import DAG, EmptyOperator, TriggerDagRunOperator
+with DAG("started", schedule=None):
+    EmptyOperator(task_id="work")
+with DAG("starter", schedule="@hourly"):
+    TriggerDagRunOperator(task_id="start", trigger_dag_id="started")
+"""
 
 
 def blocks(page, kind):
@@ -74,14 +81,14 @@ def test_every_link_leads_somewhere():
             assert anchor in [re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings]
 
 
-def assert_shaped(value, shape, where):
-    assert value, f"{where} is empty, so it shows nothing"
+def checked_parts(value, shape, where):
+    """Yields each part that has keys of its own, and whether the value had any of it to check."""
     for one in value if isinstance(value, list) else [value]:
         assert one.keys() == shape.keys(), where
-    for key, inner in shape.items():
-        if inner:
-            parts = [one[key] for one in (value if isinstance(value, list) else [value])]
-            assert_shaped(next(filter(None, parts), None), inner, f"{where} {key}")
+        for key, inner in shape.items():
+            if inner:
+                yield (key, *inner), bool(one[key])
+                yield from checked_parts(one[key] or [], inner, f"{where} {key}")
 
 
 @pytest.mark.slow
@@ -90,7 +97,9 @@ def test_the_json_shapes_are_real(project):
     project.sample("inventory_rollup")
     project.sample("linked_sales")
     project.dag("oops(")
+    project.write("dags/starter.py", STARTER)
     project.write("dagctl.toml", 'notify_command = "true"')
+    project.env["AIRFLOW__OPERATORS__DEFAULT_OWNER"] = "ann"
     project.set(OUTAGE)
     project.run("connections", "set", "db", "postgres://db", "--now", "2026-11-10 01:00", "--tick")
     dag, first = "inventory_rollup", "2026-11-10T00:00"
@@ -109,26 +118,38 @@ def test_the_json_shapes_are_real(project):
         "mark": f"skipped {dag} rollup {first}",
         "holes --repair": "--dry-run",
         "holes --accept": f"{dag} rollup",
-        "holes": "",
-        "backfill": f"{dag} -s 2026-11-10 -e 2026-11-10",
+        "holes": "--all",
+        "backfill": "starter -s 2026-11-01 -e 2026-11-01",
         "variables set": "a b",
         "variables list": "",
+        "variables export": "variables.json",
         "variables delete": "a",
+        **dict.fromkeys(("versions", "alerts drop"), ""),
+        "maintenance": "on --dry-run",
         "db backup": "copy.db",
         "db check": "",
         "db prune": "--before 2026-01-01",
+        "plan": "next",
         "rename": f"{dag} rollup total",
+        "retire": "sales_report",
         "import airflow": "--db airflow.db --dry-run",
     }
     assert calls.keys() == shapes.keys()
+    parts = set()
     for command, words in calls.items():
         if command == "rename":
             project.shell(f"""sed -i 's/def rollup(/def total(/; s/ rollup(/ total(/' dags/{dag}.py""")
+        if command == "plan":
+            project.write("next/broken.py", "from dagctl.sdk import DAG\noops(")
+        if command == "retire":
+            (project.folder / "dags/linked_sales.py").unlink()
         if command == "import airflow":
             SQLite(project.folder).load(saved("3.3-sqlite"))
             shutil.copy(ROOT / "tests/takeover/dags/shop.py", project.folder / "dags")
             project.env["AIRFLOW__CORE__FERNET_KEY"] = FERNET_KEY
-        assert_shaped(project.json(*command.split(), *words.split(), code=None), shapes[command], command)
+        document = project.json(*command.split(), *words.split(), code=None)
+        parts.update(checked_parts(document, shapes[command], command))
+    assert [part for part, _ in parts if (part, True) not in parts] == []
 
 
 @pytest.mark.integration
