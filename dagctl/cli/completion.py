@@ -7,7 +7,7 @@ import typer
 from dagctl.core.errors import DagctlError
 from dagctl.core.model.records import Dag
 from dagctl.project.project import open_project
-from dagctl.store.reader import read_dags
+from dagctl.store.rows import read_dags
 
 
 def dag_ids(context: typer.Context, incomplete: str) -> list[str]:

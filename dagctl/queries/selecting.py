@@ -25,8 +25,8 @@ def either_run(positional: str | None, option: str | None) -> str | None:
 
 
 def find_run(reader: Reader, dag: Dag, text: str) -> Run:
-    if named := reader.runs_named(dag, (text,), ()):
-        return named[0]
+    if named := reader.run_with_id(dag.dag_id, text):
+        return named
     if text == "latest":
         for run in reader.runs_between(dag, newest=1):
             return run

@@ -35,7 +35,7 @@ class CellRecord(Struct, frozen=True):
 def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
     secrets = variables.all_secrets(reader.store) | variables.secrets_of_run(reader.store, cell.run)
     xcoms = tries.xcoms_of(reader.store, cell)
-    fields = json.loads(tries.rendered_of(reader.store, cell))
+    fields = json.loads(tries.of_latest(reader.store, cell, "rendered") or "{}")
     return CellRecord(
         CellRef.of(cell),
         RunInfo.of(cell.run),

@@ -158,7 +158,7 @@ def _asset_run_dates(ledger: Ledger, dag: Dag) -> RunDates:
 
 def unused_run_id(ledger: Ledger, dag: Dag, wanted: str) -> str:
     run_id, number = wanted, 1
-    while ledger.reader.runs_named(dag, (run_id,), ()):
+    while ledger.reader.run_with_id(dag.dag_id, run_id):
         number += 1
         run_id = f"{wanted}_{number}"
     return run_id

@@ -74,9 +74,9 @@ def flag_early_cells(ledger: Ledger, dag: Dag) -> None:
 
 def pull_to_answer(ledger: Ledger, puller: Cell, pull: PullXComs) -> PullXComs:
     """A run that does not exist yet can have no link, so the pull is noted until its XCom is pushed."""
-    dag, own = ledger.view.dags.get(pull.dag_id), puller.run
-    if dag and ledger.reader.runs_named(dag, (pull.run_id,), ()):
+    if ledger.reader.run_with_id(pull.dag_id, pull.run_id):
         return pull
+    dag, own = ledger.view.dags.get(pull.dag_id), puller.run
     cell_reads.record_early_pull(ledger.store, puller, pull.dag_id, pull.run_id, pull.task_id, pull.key)
     # Airflow 2 finds the latest value of a DAG with another schedule, by the date of the puller's own run.
     goes_by_date = pull.newest_only and pull.run_id == own.run_id
@@ -86,28 +86,25 @@ def pull_to_answer(ledger: Ledger, puller: Cell, pull: PullXComs) -> PullXComs:
 
 def link_pull(ledger: Ledger, puller: Cell, pull: PullXComs, dates: list[datetime | None]) -> None:
     """Links a running cell to the XComs that it has asked for. `dates` are those of the values found."""
-    dag = ledger.view.dags.get(pull.dag_id)
-    for run in (
-        ledger.reader.runs_named(dag, (pull.run_id,), ()) if dag and not puller.run.is_replaced else ()
-    ):
-        link = CrossLink(
-            id=0,
-            kind=LinkKind.XCOM,
-            run=puller.run,
-            cell=puller.id,
-            source_run=run,
-            source_task=pull.task_id,
-            source_index=None if pull.map_index == UNMAPPED else pull.map_index,
-            key=pull.key,
-            tries=len(dates),
-        )
-        if run is not puller.run or _needs_link_in_run(puller, pull.task_id):
-            _add_pull(ledger, puller, link)
-        since = (dates[-1] if dates and pull.newest_only else None) or FIRST_DATE
-        if pull.include_prior_dates and run.logical_date and since < run.logical_date:
-            _add_pull(
-                ledger, puller, structs.replace(link, kind=LinkKind.EARLIER_XCOMS, since=since, stale=None)
-            )
+    run = ledger.reader.run_with_id(pull.dag_id, pull.run_id)
+    if run is None or puller.run.is_replaced:
+        return
+    link = CrossLink(
+        id=0,
+        kind=LinkKind.XCOM,
+        run=puller.run,
+        cell=puller.id,
+        source_run=run,
+        source_task=pull.task_id,
+        source_index=None if pull.map_index == UNMAPPED else pull.map_index,
+        key=pull.key,
+        tries=len(dates),
+    )
+    if run is not puller.run or _needs_link_in_run(puller, pull.task_id):
+        _add_pull(ledger, puller, link)
+    since = (dates[-1] if dates and pull.newest_only else None) or FIRST_DATE
+    if pull.include_prior_dates and run.logical_date and since < run.logical_date:
+        _add_pull(ledger, puller, structs.replace(link, kind=LinkKind.EARLIER_XCOMS, since=since, stale=None))
 
 
 def _needs_link_in_run(puller: Cell, task_id: str) -> bool:
@@ -243,9 +240,9 @@ def replace_run(ledger: Ledger, old: Run, new: Run) -> None:
 def add_link_into_run(ledger: Ledger, link: CrossLink) -> None:
     """A replaced run may still be going. What it sets off is outdated, and is its successor's to redo."""
     while (run_id := link.source_run.replaced_by) and (
-        successors := ledger.reader.runs_named(link.source_run.dag, (run_id,), ())
+        successor := ledger.reader.run_with_id(link.source_run.dag.dag_id, run_id)
     ):
-        link.source_run, link.tries = successors[0], 0
+        link.source_run, link.tries = successor, 0
         link.stale = next((cell.id for cell in link.sources()), None)
     ledger.add_link(link)
 
@@ -266,7 +263,5 @@ def link_from(source: Cell, kind: LinkKind, run: Run) -> CrossLink:
 def _source_of(ledger: Ledger, consumer: Dag, event: AssetEvent) -> tuple[Cell | None, str]:
     """Returns the cell that made the event, unless it was pruned, and the consumer's name for the asset."""
     name = event.asset.name if event.asset.name in assets_named(consumer.spec.assets) else event.asset.uri
-    dag = ledger.view.dags.get(event.source_run.dag_id)
-    for source in ledger.reader.runs_named(dag, (event.source_run.run_id,), ()) if dag else ():
-        return source.cells.get(event.source_task_id, event.source_map_index), name
-    return None, name
+    run = ledger.reader.run_with_id(event.source_run.dag_id, event.source_run.run_id)
+    return run.cells.get(event.source_task_id, event.source_map_index) if run else None, name

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from msgspec.structs import asdict
+
 from dagctl.store import revisions
 from dagctl.store.database import Row, Store
 
@@ -62,10 +64,7 @@ def told(store: Store, destination: str) -> list[Told]:
 
 
 def set_told(store: Store, destination: str, told: Told) -> None:
-    store.execute(
-        "INSERT OR REPLACE INTO told_problem VALUES (?, ?, ?, ?, ?)",
-        (destination, told.id, told.problem, told.time, told.work),
-    )
+    store.replace("told_problem", asdict(told) | {"destination": destination})
 
 
 def drop_told(store: Store, destination: str, problem_id: str) -> None:

@@ -14,13 +14,11 @@ from dagctl.store.database import Store
 
 def record(store: Store, event: AssetEvent, readers: Iterable[Dag]) -> None:
     text = msgspec.json.encode(event).decode()
-    key = store.insert_row(
-        "INSERT INTO asset_event (name, uri, time, event) VALUES (?, ?, ?, ?)",
-        (event.asset.name, event.asset.uri, event.time, text),
-    )
+    row = {"name": event.asset.name, "uri": event.asset.uri, "time": event.time, "event": text}
+    key = store.insert("asset_event", row)
     for dag in readers:
         table = "missed_update" if dag.paused else "asset_delivery"
-        store.execute(f"INSERT INTO {table} (event, dag_id) VALUES (?, ?)", (key, dag.dag_id))
+        store.insert(table, {"event": key, "dag_id": dag.dag_id})
 
 
 def missed_by(store: Store, dag: Dag) -> list[MissedUpdate]:

@@ -28,10 +28,7 @@ class FailedCallback(Row):
 
 
 def owe(store: Store, run: Run, cell: Cell | None, callback: Callback, reason: str) -> None:
-    store.execute(
-        "INSERT INTO owed_callback (run, cell, try_number, callback, reason) VALUES (?, ?, ?, ?, ?)",
-        (run.id, cell and cell.id, cell.try_number if cell else 0, callback, reason),
-    )
+    store.insert("owed_callback", _subject(run, cell) | {"callback": callback, "reason": reason})
 
 
 def owed(store: Store) -> list[OwedCallback]:
@@ -49,8 +46,7 @@ def is_first_notice(store: Store, dag: Dag, key: str) -> bool:
 
 
 def record_failure(store: Store, run: Run, cell: Cell | None, now: datetime, message: str) -> None:
-    row = {"run": run.id, "cell": cell and cell.id, "try_number": cell.try_number if cell else 0}
-    store.insert("failed_callback", row | {"time": now, "message": message})
+    store.insert("failed_callback", _subject(run, cell) | {"time": now, "message": message})
 
 
 def failures_since(store: Store, time: datetime) -> list[FailedCallback]:
@@ -61,3 +57,7 @@ def failures_of(store: Store, cell: Cell) -> list[FailedCallback]:
     """Returns those of the cell, and those of its run's DAG."""
     clauses = "FROM failed_callback WHERE run = ? AND coalesce(cell, ?) = ? ORDER BY id"
     return store.select(FailedCallback, clauses, cell.run.id, cell.id, cell.id)
+
+
+def _subject(run: Run, cell: Cell | None) -> dict[str, object]:
+    return {"run": run.id, "cell": cell and cell.id, "try_number": cell.try_number if cell else 0}

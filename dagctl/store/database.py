@@ -176,14 +176,16 @@ class Store:
         rows: list[AnyRow] = msgspec.convert(self.rows(start + clauses, *values), list_of_kind, strict=False)
         return rows
 
-    # The next four methods use sqlite-utils' table API. It is about 40 times slower than plain SQL,
-    # so what is written for every cell or run uses `execute`, `insert_row` and `update_where` instead.
-
     def insert(self, table: str, row: Mapping[str, object]) -> int:
         """Returns the new row's id."""
         if self._previewing:
-            return self._next_preview_id()
-        return self.db.table(table).insert(dict(row)).last_rowid or 0
+            self._preview_id -= 1
+            return self._preview_id
+        sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        return self.db.conn.execute(sql, [*row.values()]).lastrowid or 0
+
+    # The next three methods use sqlite-utils' table API. It is about 40 times slower than plain SQL,
+    # so what is written for every cell or run uses `execute`, `insert` and `update_where` instead.
 
     def replace(self, table: str, row: Mapping[str, object]) -> None:
         """Inserts the row, in place of any that has its primary key."""
@@ -197,12 +199,6 @@ class Store:
     def delete(self, table: str, where: str, *values: object) -> None:
         if not self._previewing:
             self.db.table(table).delete_where(where, values)
-
-    def insert_row(self, sql: str, values: Sequence[object]) -> int:
-        """Returns the new row's id."""
-        if self._previewing:
-            return self._next_preview_id()
-        return self.execute(sql, values).lastrowid or 0
 
     def update_where(self, table: str, columns: Mapping[str, object], where: str, *values: object) -> bool:
         """Returns whether any row matched. A preview assumes that one did."""
@@ -223,10 +219,6 @@ class Store:
 
     def drop_meta(self, prefix: str) -> None:
         self.delete("meta", "instr(key, ?) = 1", prefix)
-
-    def _next_preview_id(self) -> int:
-        self._preview_id -= 1
-        return self._preview_id
 
     def _open(self) -> None:
         """On a full disk, SQLite cannot make its shared memory file, and only a reader can do without it."""

@@ -9,10 +9,8 @@ from msgspec import field
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.schedules.timetables import Window
-from dagctl.store.database import Row, Store, moment
+from dagctl.store.database import AnyRow, Row, Store, moment
 from dagctl.store.reader import DATE, LIVE, ON_SCHEDULE, Reader
-
-_OF_DAGS = "WHERE ? OR dag_id IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT ?"
 
 
 class Event(NamedTuple):
@@ -55,9 +53,7 @@ def record_change(store: Store, now: datetime, what: str, dag_id: str | None = N
 
 
 def change_events(store: Store, dags: list[Dag] | None, newest: int | None) -> list[ChangeEvent]:
-    return store.select(
-        ChangeEvent, f"FROM change_event {_OF_DAGS}", dags is None, _ids_as_json(dags), newest or -1
-    )[::-1]
+    return _of_dags(store, ChangeEvent, "change_event", dags, newest)
 
 
 def last_hand(store: Store, run: Run, cell: Cell | None) -> tuple[str, str, str | None] | None:
@@ -72,13 +68,14 @@ def last_hand(store: Store, run: Run, cell: Cell | None) -> tuple[str, str, str 
 
 def pause_events(store: Store, dags: list[Dag] | None, newest: int | None) -> list[PauseEvent]:
     """Returns each time that one of these DAGs, or any DAG, was paused or unpaused, oldest first."""
-    return store.select(
-        PauseEvent,
-        f"FROM pause_event {_OF_DAGS}",
-        dags is None,
-        _ids_as_json(dags),
-        newest or -1,
-    )[::-1]
+    return _of_dags(store, PauseEvent, "pause_event", dags, newest)
+
+
+def _of_dags(
+    store: Store, kind: type[AnyRow], table: str, dags: list[Dag] | None, newest: int | None
+) -> list[AnyRow]:
+    clauses = f"FROM {table} WHERE ? OR dag_id IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT ?"
+    return store.select(kind, clauses, dags is None, _ids_as_json(dags), newest or -1)[::-1]
 
 
 def events(
@@ -127,21 +124,12 @@ def last_unbroken_window(store: Store, dag: Dag, since: Window, now: datetime) -
 
 
 def previous_run(reader: Reader, dag: Dag, before: datetime, state: str | None) -> Run | None:
-    runs = reader.select(
-        """WHERE dag_id = ? AND logical_date < ? AND state = coalesce(?, state)
-        ORDER BY logical_date DESC LIMIT 1""",
-        dag.dag_id,
-        before,
-        state,
-    )
-    return runs[0] if runs else None
+    where = "WHERE dag_id = ? AND logical_date < ? AND state = coalesce(?, state)"
+    return reader.first(f"{where} ORDER BY logical_date DESC", dag.dag_id, before, state)
 
 
 def run_after(reader: Reader, dag: Dag, date: datetime) -> Run | None:
-    runs = reader.select(
-        "WHERE dag_id = ? AND logical_date > ? ORDER BY logical_date LIMIT 1", dag.dag_id, date
-    )
-    return runs[0] if runs else None
+    return reader.first("WHERE dag_id = ? AND logical_date > ? ORDER BY logical_date", dag.dag_id, date)
 
 
 def latest_states(store: Store, dag: Dag, count: int) -> list[str]:

@@ -11,11 +11,12 @@ from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.states import Actor, Ending, RunState, RunType, State
 from dagctl.core.model.tries import Try
 from dagctl.protocol.messages import AssetEvent
-from dagctl.store import assets, tries
+from dagctl.store import assets
 from dagctl.store.database import Store
 from dagctl.store.reader import DATE
 
 _NOTE = "imported from Airflow"
+_EVENT: dict[str, object] = {"actor": Actor.PERSON, "note": _NOTE}
 _RULED_OUT = (State.SKIPPED, State.REMOVED, State.UPSTREAM_FAILED)
 
 
@@ -70,55 +71,36 @@ def put_run(store: Store, dag: Dag, run: ImportedRun) -> Literal["stored", "same
         )""",
         *(dag.dag_id, run.run_id, dag.dag_id, run.logical_date),
     )
-    columns = {name: getattr(run, name) for name in run.__struct_fields__ if name != "cells"}
+    columns = _columns(run, "cells") | {"digest": ""}
     match rivals:
         case []:
-            marks = ", ".join("?" * len(columns))
-            key = store.insert_row(
-                f"INSERT INTO run (dag_id, digest, {', '.join(columns)}) VALUES (?, '', {marks})",
-                (dag.dag_id, *columns.values()),
-            )
+            key = store.insert("run", columns | {"dag_id": dag.dag_id})
         case [(_, earlier, _)] if earlier == digest:
             return "same"
         case [(key, _, is_untouched)] if is_untouched:
             store.execute("DELETE FROM cell WHERE run = ?", [key])
             store.execute("DELETE FROM event WHERE run = ?", [key])
             store.execute("DELETE FROM cross_link WHERE run = ?", [key])
-            store.update_where("run", columns | {"digest": ""}, "id = ?", key)
+            store.update_where("run", columns, "id = ?", key)
         case _:
             return "kept"
     _add_cells(store, dag, key, run)
-    last_event = store.insert_row(
-        "INSERT INTO event (run, time, new, actor, note) VALUES (?, ?, ?, ?, ?)",
-        (key, run.ended_at or run.started_at or run.run_after, run.state, Actor.PERSON, _NOTE),
-    )
+    time = run.ended_at or run.started_at or run.run_after
+    last_event = store.insert("event", _EVENT | {"run": key, "time": time, "new": run.state})
     store.execute("INSERT OR REPLACE INTO imported_run VALUES (?, ?, ?)", (key, digest, last_event))
     return "stored"
 
 
 def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
-    date = run.logical_date and run.logical_date.isoformat()
+    of_run = {"run": run_key, "dag_id": dag.dag_id, "logical_date": run.logical_date}
     for cell in run.cells:
-        key = store.insert_row(
-            """INSERT INTO cell (
-                run, dag_id, logical_date, task_id, map_index, state, try_number, retry_base,
-                due_at, queued_at, started_at, ended_at, returned, length, skips, note, ending
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (
-                *(run_key, dag.dag_id, date, cell.task_id, cell.map_index, cell.state),
-                *(cell.try_number, cell.retry_base, cell.due_at, cell.queued_at, cell.started_at),
-                *(cell.ended_at, cell.returned, cell.length, cell.skips, cell.note),
-                Ending.RULE
-                if cell.state in _RULED_OUT and not (cell.state is State.SKIPPED and cell.tries)
-                else None,
-            ),
-        )
-        store.execute(
-            "INSERT INTO event (run, cell, time, try_number, new, actor, note) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (run_key, key, cell.ended_at or run.run_after, cell.try_number, cell.state, Actor.PERSON, _NOTE),
-        )
+        is_ruled_out = cell.state in _RULED_OUT and not (cell.state is State.SKIPPED and cell.tries)
+        columns = _columns(cell, "tries", "first_poke_at", "watch", "resume", "xcoms", "kept_state")
+        key = store.insert("cell", columns | of_run | {"ending": Ending.RULE if is_ruled_out else None})
+        move = {"time": cell.ended_at or run.run_after, "try_number": cell.try_number, "new": cell.state}
+        store.insert("event", _EVENT | {"run": run_key, "cell": key} | move)
         for one in cell.tries:
-            tries.add_try(store, key, one)
+            store.insert("try", _columns(one) | {"cell": key})
         if cell.resume:
             store.update("cell", key, {"first_poke_at": cell.first_poke_at, "watch": cell.watch})
             store.update_where(
@@ -128,6 +110,10 @@ def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
             store.execute("INSERT INTO xcom VALUES (?, ?, ?)", (key, name, value))
         for name, value in cell.kept_state.items():
             store.execute("INSERT INTO task_state VALUES (?, ?, ?)", (key, name, value))
+
+
+def _columns(record: Struct, *without: str) -> dict[str, object]:
+    return {name: getattr(record, name) for name in record.__struct_fields__ if name not in without}
 
 
 def has_own_runs(store: Store, dag: Dag) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import closing
 from datetime import datetime
 from itertools import takewhile
-from typing import Literal
+from typing import Any, Literal
 
 from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink, with_linked
@@ -15,10 +15,10 @@ from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import RunState, State
 from dagctl.core.model.versions import Version
 from dagctl.core.settings import Settings
-from dagctl.store import assets, mapped_items, settlements, versions
+from dagctl.store import assets, mapped_items, tries, versions
 from dagctl.store.database import Store, moment
-from dagctl.store.locks import current_holds, hold_name
-from dagctl.store.rows import BackfillRow, CrossLinkRow, DagRow, HandoffRow, RunRow, select_cells
+from dagctl.store.locks import current_holds
+from dagctl.store.rows import BACKFILLS, CROSS_LINKS, HANDOFFS, RUNS, read_dag_again, read_dags, select_cells
 
 # These are spelt as in the indexes, because SQLite matches an index by its text.
 LIVE = "state IN ('queued', 'running')"
@@ -60,7 +60,7 @@ class Reader:
         """Forgets the runs of these DAGs, and of those whose runs are linked to them. Returns all of them."""
         dags = with_linked({self.view.dags[dag_id] for dag_id in dag_ids}, self.cross_links.values())
         for dag in dags:
-            self.store.select(DagRow, "FROM dag WHERE dag_id = ?", dag.dag_id)[0].update(dag)
+            read_dag_again(self.store, dag)
         runs = [run for run in self.runs.values() if run.dag in dags]
         for run in runs:
             del self.runs[run.id]
@@ -72,8 +72,13 @@ class Reader:
 
     def select(self, clauses: str, *values: object) -> list[Run]:
         """Returns the runs that these SQL clauses choose."""
-        rows = self.store.select(RunRow, f"FROM run {clauses}", *values)
-        return [self.runs.get(row.id) or self._run(row) for row in rows]
+        rows = RUNS.by_name(self.store, f"FROM run {clauses}", *values)
+        return [self.runs.get(row["id"]) or self._run(row) for row in rows]
+
+    def first(self, clauses: str, *values: object) -> Run | None:
+        # Only the id is read, since the run is often known already.
+        key = self.store.value(f"SELECT id FROM run {clauses} LIMIT 1", *values)
+        return self.run(key) if key else None
 
     def run(self, key: int) -> Run:
         return self.runs.get(key) or self.select("WHERE id = ?", key)[0]
@@ -99,13 +104,8 @@ class Reader:
         return self.select(f"INDEXED BY run_live WHERE dag_id = ? AND {LIVE}", dag.dag_id)
 
     def run_before(self, dag: Dag, date: datetime, *, on_schedule: bool = False) -> Run | None:
-        key = self.store.value(
-            f"""SELECT id FROM run WHERE dag_id = ? AND logical_date < ?
-            AND {ON_SCHEDULE if on_schedule else 1} ORDER BY logical_date DESC LIMIT 1""",
-            dag.dag_id,
-            date,
-        )
-        return self.run(key) if key else None
+        earlier = f"dag_id = ? AND logical_date < ? AND {ON_SCHEDULE if on_schedule else 1}"
+        return self.first(f"WHERE {earlier} ORDER BY logical_date DESC", dag.dag_id, date)
 
     def runs_named(self, dag: Dag, run_ids: tuple[str, ...], dates: tuple[datetime, ...]) -> list[Run]:
         wanted = [*(("run_id", run_id) for run_id in run_ids), *(("logical_date", date) for date in dates)]
@@ -113,6 +113,9 @@ class Reader:
             self.select(f"WHERE dag_id = ? AND {column} = ?", dag.dag_id, value) for column, value in wanted
         )
         return list(dict.fromkeys(run for runs in found for run in runs))
+
+    def run_with_id(self, dag_id: str, run_id: str) -> Run | None:
+        return self.first("WHERE dag_id = ? AND run_id = ?", dag_id, run_id)
 
     def runs_between(
         self,
@@ -168,7 +171,7 @@ class Reader:
         return [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in rows]
 
     def settlements(self, dag: Dag) -> list[Settlement]:
-        return settlements.of_dag(self.store, dag)
+        return self.store.select(Settlement, "FROM settlement WHERE dag_id = ? ORDER BY id", dag.dag_id)
 
     def missed_updates(self, dag: Dag) -> list[MissedUpdate]:
         return assets.missed_by(self.store, dag)
@@ -181,19 +184,14 @@ class Reader:
 
     def latest_success(self, dag: Dag, task_id: str) -> Run | None:
         cells = "SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ? AND cell.state"
-        runs = self.select(
+        return self.first(
             f"""WHERE dag_id = ? AND EXISTS ({cells} = 'success')
-            AND NOT EXISTS ({cells} NOT IN ('success', 'skipped', 'removed')) ORDER BY {DATE} DESC LIMIT 1""",
+            AND NOT EXISTS ({cells} NOT IN ('success', 'skipped', 'removed')) ORDER BY {DATE} DESC""",
             *(dag.dag_id, task_id, task_id),
         )
-        return runs[0] if runs else None
 
     def absences(self, dag: Dag) -> list[Absence]:
-        rows = self.store.rows(
-            "SELECT task_id, after_run, last_run, was_chain, successor FROM task_absence WHERE dag_id = ?",
-            dag.dag_id,
-        )
-        return [Absence(*row) for row in rows]
+        return self.store.select(Absence, "FROM task_absence WHERE dag_id = ?", dag.dag_id)
 
     def runs_made_without(self, dag: Dag, absence: Absence) -> list[Run]:
         return self.select(
@@ -205,14 +203,12 @@ class Reader:
     def run_with_task_before(
         self, dag: Dag, task_id: str, date: datetime, *, on_schedule: bool
     ) -> Run | None:
-        key = self.store.value(
-            f"""SELECT id FROM run WHERE dag_id = ? AND logical_date < ?
-            AND {ON_SCHEDULE if on_schedule else 1}
+        return self.first(
+            f"""WHERE dag_id = ? AND logical_date < ? AND {ON_SCHEDULE if on_schedule else 1}
             AND EXISTS (SELECT 1 FROM cell WHERE cell.run = run.id AND task_id = ? AND state != 'removed')
-            ORDER BY logical_date DESC LIMIT 1""",
+            ORDER BY logical_date DESC""",
             *(dag.dag_id, date, task_id),
         )
-        return self.run(key) if key else None
 
     def latest_failures(self, dag: Dag) -> list[Run]:
         rows = self.store.execute(
@@ -301,10 +297,7 @@ class Reader:
         return (own, changed) if changed else None
 
     def last_error(self, cell: Cell) -> str | None:
-        error: str | None = self.store.value(
-            "SELECT error FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number
-        )
-        return error
+        return tries.of_latest(self.store, cell, "error")
 
     def owes_callback(self, cell: Cell) -> bool:
         return bool(self.store.value("SELECT 1 FROM owed_callback WHERE cell = ?", cell.id))
@@ -346,70 +339,25 @@ class Reader:
         return self._lone_cells.setdefault(cell.run.id, {}).setdefault(cell.id, cell)
 
     def _read_handoffs(self) -> dict[str, Handoff]:
-        return {row.token: row.handoff() for row in self.store.select(HandoffRow, "FROM handoff")}
+        return {row["token"]: Handoff(**row) for row in HANDOFFS.by_name(self.store, "FROM handoff")}
 
     def _links(self, where: str, *values: object) -> list[CrossLink]:
-        rows = self.store.select(CrossLinkRow, f"FROM cross_link WHERE {where} ORDER BY +id", *values)
-        return [self.cross_links.get(row.id) or self._link(row) for row in rows]
+        rows = CROSS_LINKS.by_name(self.store, f"FROM cross_link WHERE {where} ORDER BY +id", *values)
+        return [self.cross_links.get(row["id"]) or self._link(row) for row in rows]
 
-    def _link(self, row: CrossLinkRow) -> CrossLink:
-        link = self.cross_links[row.id] = CrossLink(
-            id=row.id,
-            kind=row.kind,
-            run=self.run(row.run),
-            cell=row.cell,
-            source_run=self.run(row.source_run),
-            source_task=row.source_task,
-            source_index=row.source_index,
-            tries=row.tries,
-            asset=row.asset,
-            key=row.key,
-            since=row.since,
-            stale=row.stale,
-            awaited=row.awaited,
-        )
+    def _link(self, row: dict[str, Any]) -> CrossLink:
+        row |= {"run": self.run(row["run"]), "source_run": self.run(row["source_run"])}
+        link = self.cross_links[row["id"]] = CrossLink(**row)
         return link
 
-    def _run(self, row: RunRow) -> Run:
-        run = self.runs[row.id] = Run(
-            dag=self.view.dags[row.dag_id],
-            read_cells=self.read_cells,
-            id=row.id,
-            run_id=row.run_id,
-            run_type=row.run_type,
-            state=row.state,
-            run_after=row.run_after,
-            logical_date=row.logical_date,
-            interval_start=row.interval_start,
-            interval_end=row.interval_end,
-            covers_until=row.covers_until,
-            conf=row.conf,
-            digest=row.digest,
-            backfill=self._backfill(row.backfill) if row.backfill else None,
-            ignore_past=row.ignore_past,
-            cleared=row.cleared,
-            yields=row.yields,
-            displaced=row.displaced,
-            started_at=row.started_at,
-            ended_at=row.ended_at,
-            timer_since=row.timer_since,
-            timer_seconds=row.timer_seconds,
-            note=row.note,
-            replaced_by=row.replaced_by,
-        )
+    def _run(self, row: dict[str, Any]) -> Run:
+        dag = self.view.dags[row.pop("dag_id")]
+        row["backfill"] = self._backfill(row["backfill"]) if row["backfill"] else None
+        run = self.runs[row["id"]] = Run(dag=dag, read_cells=self.read_cells, **row)
         return run
 
     def _backfill(self, key: int) -> Backfill:
         if key not in self._backfills:
-            [row] = self.store.select(BackfillRow, "FROM backfill WHERE id = ?", key)
-            self._backfills[key] = Backfill(key, row.max_active_runs, row.backwards)
+            [row] = BACKFILLS.by_name(self.store, "FROM backfill WHERE id = ?", key)
+            self._backfills[key] = Backfill(**row)
         return self._backfills[key]
-
-
-def read_dags(store: Store, holds: Collection[str] = ()) -> list[Dag]:
-    specs = dict(store.rows("SELECT dag_id, spec FROM dag_structure"))
-    return [
-        row.dag(specs[row.dag_id], held=bool(holds) and hold_name(row.dag_id) in holds)
-        for row in store.select(DagRow, "FROM dag ORDER BY dag_id")
-        if row.dag_id in specs
-    ]

@@ -1,144 +1,82 @@
-"""The rows that the snapshot is read from. Each field is read from the column with its name."""
+"""Reads the columns of DAGs, runs, cells, links and hand-offs. Each record's own fields name them."""
 
+from collections.abc import Collection
 from datetime import datetime
 from types import GenericAlias
 from typing import Any
 
 import msgspec
 
-from dagctl.core.model.cross_links import LinkKind
+from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.graph import NOBODY
-from dagctl.core.model.records import Cell, Dag, Handoff, Phase, Run
-from dagctl.core.model.states import RunState, RunType
+from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
 from dagctl.core.schedules.timetables import Window
-from dagctl.store.database import Row, Store
+from dagctl.store.database import Store
+from dagctl.store.locks import hold_name
 
 
-class DagRow(Row):
-    dag_id: str
-    path: str
-    runtime: str
-    digest: str
-    first_seen: datetime
-    paused: bool
-    pause_note: str | None
-    paused_itself: bool
-    resembles: str | None
-    problem: str | None
-    fault: str | None
-    gone: bool
-    retired: bool
-    late_from: datetime | None
-    absent_since: datetime | None
-    first_date: datetime | None
-    last_start: datetime | None
-    last_end: datetime | None
-    next_due: datetime | None
+class Columns:
+    def __init__(self, record: type[msgspec.Struct], without: Collection[str] = (), **stored: Any) -> None:
+        """`without` are the fields with no column. `stored` types each column that is unlike any field."""
+        own = {
+            field.name: field.type for field in msgspec.structs.fields(record) if field.name not in without
+        }
+        self._types = own | stored
+        self._select = f"SELECT {', '.join(self._types)} "
+        self._result: Any = GenericAlias(list, GenericAlias(tuple, tuple(self._types.values())))
 
-    def dag(self, spec_json: str, *, held: bool) -> Dag:
-        dag = Dag(self.dag_id, self.path, self.runtime, spec_json, self.digest, self.first_seen, held=held)
-        self.update(dag)
-        return dag
+    def in_order(self, store: Store, clauses: str, *values: object) -> list[tuple[Any, ...]]:
+        """The clauses begin with FROM."""
+        rows = store.rows(self._select + clauses, *values)
+        converted: list[tuple[Any, ...]] = msgspec.convert(rows, self._result, strict=False)
+        return converted
 
-    def update(self, dag: Dag) -> None:
-        """Sets all that can change while the DAG's structure stays the same."""
-        dag.path, dag.runtime, dag.first_seen = self.path, self.runtime, self.first_seen
-        dag.paused, dag.pause_note, dag.paused_itself = self.paused, self.pause_note, self.paused_itself
-        dag.file_problem, dag.fault, dag.resembles = self.problem, self.fault, self.resembles
-        dag.gone, dag.retired, dag.absent_since = self.gone, self.retired, self.absent_since
-        dag.late_from, dag.first_date, dag.next_due = self.late_from, self.first_date, self.next_due
-        start, end = self.last_start, self.last_end
-        dag.last_window = Window(start, end) if start and end else None
+    def by_name(self, store: Store, clauses: str, *values: object) -> list[dict[str, Any]]:
+        return [dict(zip(self._types, row, strict=True)) for row in self.in_order(store, clauses, *values)]
 
 
-class BackfillRow(Row):
-    max_active_runs: int
-    backwards: bool
-
-
-class RunRow(Row):
-    id: int
-    dag_id: str
-    run_id: str
-    run_type: RunType
-    state: RunState
-    run_after: datetime
-    logical_date: datetime | None
-    interval_start: datetime | None
-    interval_end: datetime | None
-    covers_until: datetime | None
-    conf: str
-    digest: str
-    backfill: int | None
-    ignore_past: bool
-    cleared: bool
-    yields: bool
-    displaced: bool
-    started_at: datetime | None
-    ended_at: datetime | None
-    timer_since: datetime | None
-    timer_seconds: float
-    note: str | None
-    replaced_by: str | None
-
-
-_CELL_FIELDS = msgspec.structs.fields(Cell)[1:]
-_CELL_COLUMNS = ", ".join(field.name for field in _CELL_FIELDS)
-_CELL_TYPES = tuple(str | None if field.name == "skips" else field.type for field in _CELL_FIELDS)
-_CELL_ROWS: Any = GenericAlias(list, GenericAlias(tuple, _CELL_TYPES))
+RUNS = Columns(Run, without=("dag", "read_cells"), dag_id=str, backfill=int | None)
+BACKFILLS = Columns(Backfill)
+CROSS_LINKS = Columns(CrossLink, run=int, source_run=int)
+HANDOFFS = Columns(Handoff)
+_CELLS = Columns(Cell, without=("run",), skips=str | None)
+_DAGS = Columns(
+    Dag,
+    without=("spec_json", "file_problem", "last_window", "held", "in_maintenance"),
+    problem=str | None,
+    last_start=datetime | None,
+    last_end=datetime | None,
+)
 
 
 def select_cells(store: Store, run: Run, clauses: str) -> list[Cell]:
-    """Each field of a cell is a column. The clauses begin with FROM, and take the run's id."""
-    rows = store.rows(f"SELECT {_CELL_COLUMNS} {clauses}", run.id)
-    cells = [Cell(run, *row) for row in msgspec.convert(rows, _CELL_ROWS, strict=False)]
+    """The clauses begin with FROM, and take the run's id."""
+    cells = [Cell(run, *row) for row in _CELLS.in_order(store, clauses, run.id)]
     for cell in cells:
         cell.skips = frozenset(str(cell.skips).split()) if cell.skips else NOBODY
     return cells
 
 
-class CrossLinkRow(Row):
-    id: int
-    kind: LinkKind
-    run: int
-    cell: int | None
-    source_run: int
-    source_task: str | None
-    source_index: int | None
-    tries: int
-    asset: str | None
-    key: str | None
-    since: datetime | None
-    stale: int | None
-    awaited: bool
+def read_dags(store: Store, holds: Collection[str] = ()) -> list[Dag]:
+    specs = dict(store.rows("SELECT dag_id, spec FROM dag_structure"))
+    return [
+        Dag(spec_json=specs[row["dag_id"]], held=bool(holds) and hold_name(row["dag_id"]) in holds, **row)
+        for row in _dag_fields(store, "ORDER BY dag_id")
+        if row["dag_id"] in specs
+    ]
 
 
-class HandoffRow(Row):
-    token: str
-    dag_id: str
-    run: int
-    cell: int | None
-    executor: str
-    owner: str
-    phase: Phase
-    claim: str | None
-    pid: int | None
-    host: str | None
-    callback_id: int | None
-    sent_at: datetime | None
+def read_dag_again(store: Store, dag: Dag) -> None:
+    """Sets all that can change while the DAG's structure stays the same."""
+    [row] = _dag_fields(store, "WHERE dag_id = ?", dag.dag_id)
+    for name in row.keys() - {"digest"}:
+        setattr(dag, name, row[name])
 
-    def handoff(self) -> Handoff:
-        return Handoff(
-            token=self.token,
-            dag_id=self.dag_id,
-            run=self.run,
-            cell=self.cell,
-            callback_id=self.callback_id,
-            executor=self.executor,
-            owner=self.owner,
-            phase=self.phase,
-            claim=self.claim,
-            pid=self.pid,
-            host=self.host,
-            sent_at=self.sent_at,
-        )
+
+def _dag_fields(store: Store, clauses: str, *values: object) -> list[dict[str, Any]]:
+    rows = _DAGS.by_name(store, f"FROM dag {clauses}", *values)
+    for row in rows:
+        start, end = row.pop("last_start"), row.pop("last_end")
+        row["last_window"] = Window(start, end) if start and end else None
+        row["file_problem"] = row.pop("problem")
+    return rows

@@ -8,24 +8,12 @@ from dagctl.core.model.records import Dag
 from dagctl.core.model.settlements import SettledBy, Settlement
 from dagctl.store.database import Store
 
-_COLUMNS = Settlement.__struct_fields__
 _BY_THE_SCHEDULE = "dag_id = ? AND settled_by NOT IN ('person', 'import')"
 
 
 def add(store: Store, dag: Dag, settlement: Settlement) -> int:
     """Returns the id that it is given."""
-    marks = ", ".join("?" * len(_COLUMNS))
-    return store.insert_row(
-        f"INSERT INTO settlement (dag_id, {', '.join(_COLUMNS[1:])}) VALUES ({marks})",
-        (dag.dag_id, *msgspec.structs.astuple(settlement)[1:]),
-    )
-
-
-def of_dag(store: Store, dag: Dag) -> list[Settlement]:
-    rows = store.rows(
-        f"SELECT {', '.join(_COLUMNS)} FROM settlement WHERE dag_id = ? ORDER BY id", dag.dag_id
-    )
-    return msgspec.convert(rows, list[Settlement])
+    return store.insert("settlement", msgspec.structs.asdict(settlement) | {"id": None, "dag_id": dag.dag_id})
 
 
 def pass_over(store: Store, dag: Dag, start: datetime, end: datetime, by: SettledBy, now: datetime) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from datetime import datetime
 from types import GenericAlias
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -47,14 +47,6 @@ def tries_in(store: Store, run: Run, kind: type[AnyTry]) -> dict[tuple[str, int]
     return found
 
 
-def add_try(store: Store, cell_id: int, one: Try) -> None:
-    columns = Try.__struct_fields__
-    store.execute(
-        f"INSERT INTO try (cell, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})",
-        (cell_id, *msgspec.structs.astuple(one)),
-    )
-
-
 def open_try(store: Store, cell: Cell, host: str, log: str) -> None:
     store.execute(
         """INSERT INTO try (cell, number, queued_at, started_at, host, log, log_has_marks)
@@ -63,44 +55,15 @@ def open_try(store: Store, cell: Cell, host: str, log: str) -> None:
     )
 
 
-def close_try(store: Store, cell: Cell, ended_at: datetime, outcome: str, error: str | None) -> None:
-    store.execute(
-        "UPDATE try SET ended_at = ?, outcome = ?, error = ? WHERE cell = ? AND number = ?",
-        (ended_at, outcome, error, cell.id, cell.try_number),
-    )
+def update_latest(store: Store, cell: Cell, **columns: object) -> None:
+    store.update_where("try", columns, "cell = ? AND number = ?", cell.id, cell.try_number)
 
 
-def reopen_try(store: Store, cell: Cell) -> None:
-    store.execute(
-        "UPDATE try SET ended_at = NULL, outcome = NULL WHERE cell = ? AND number = ?",
-        (cell.id, cell.try_number),
-    )
-
-
-def set_rendered(store: Store, cell: Cell, rendered: str) -> None:
-    """Stores the try's rendered template fields, as JSON."""
-    store.execute(
-        "UPDATE try SET rendered = ? WHERE cell = ? AND number = ?", (rendered, cell.id, cell.try_number)
-    )
-
-
-def rendered_of(store: Store, cell: Cell) -> str:
-    sql = "SELECT rendered FROM try WHERE cell = ? AND number = ?"
-    return str(store.value(sql, cell.id, cell.try_number) or "{}")
-
-
-def resume_of(store: Store, cell: Cell) -> str | None:
-    resume: str | None = store.value(
-        "SELECT resume FROM try WHERE cell = ? AND number = ?", cell.id, cell.try_number
-    )
-    return resume
-
-
-def set_resume(store: Store, cell: Cell, resume: str | None) -> None:
-    """Stores what a rescheduled try needs for its next poke."""
-    store.execute(
-        "UPDATE try SET resume = ? WHERE cell = ? AND number = ?", (resume, cell.id, cell.try_number)
-    )
+def of_latest(store: Store, cell: Cell, column: Literal["error", "rendered", "resume"]) -> str | None:
+    """`rendered` has the template fields as JSON, and `resume` what a suspended try needs to go on."""
+    sql = f"SELECT {column} FROM try WHERE cell = ? AND number = ?"
+    text: str | None = store.value(sql, cell.id, cell.try_number)
+    return text
 
 
 def awaited_triggers(store: Store, now: datetime) -> list[tuple[str, int, str]]:

@@ -8,6 +8,7 @@ import msgspec
 
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.versions import Version
+from dagctl.store import tries
 from dagctl.store.database import Store
 
 _DECODER = msgspec.json.Decoder(Version)
@@ -49,8 +50,7 @@ def use(store: Store, version: Version) -> None:
 
 
 def set_of_try(store: Store, cell: Cell, version: Version, used: Iterable[str] = ()) -> None:
-    values = version.id, json.dumps(sorted(used)) if used else None, cell.id, cell.try_number
-    store.execute("UPDATE try SET version = ?, used = ? WHERE cell = ? AND number = ?", values)
+    tries.update_latest(store, cell, version=version.id, used=json.dumps(sorted(used)) if used else None)
 
 
 def keep_as_earlier(store: Store, cell: Cell) -> None:

@@ -34,7 +34,8 @@ from dagctl.scheduler.requests.lookups import answer_while_loading, granted
 from dagctl.store import upkeep, variables
 from dagctl.store.database import FILE_NAME, Store
 from dagctl.store.ledger import Ledger
-from dagctl.store.reader import Reader, read_dags
+from dagctl.store.reader import Reader
+from dagctl.store.rows import read_dags
 from dagctl.takeover import source
 from dagctl.takeover.database import AirflowDatabase, open_database
 from dagctl.takeover.deferrals import readable_deferrals

@@ -102,7 +102,7 @@ MOVES = {
 def used_cell(bench, state, **columns):
     bench.given("cell", **USED | columns, state=state, token="t" if state in ("queued", "running") else None)
     tries.open_try(bench.store, bench.cell, "host", "log")
-    tries.close_try(bench.store, bench.cell, ago(8), "earlier", "earlier error")
+    tries.update_latest(bench.store, bench.cell, ended_at=ago(8), outcome="earlier", error="earlier error")
     return bench.cell
 
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Absence(Struct, frozen=True):
+class Absence(Struct, frozen=True, array_like=True):
     task_id: str
     # The runs made meanwhile have ids above `after_run`, up to `last_run`. That is None until it is back.
     after_run: int

@@ -15,7 +15,7 @@ from dagctl.core.rules.runs import next_window
 from dagctl.core.settings import RuntimeName
 from dagctl.store import assets, catalog, history, imports
 from dagctl.store.database import Store
-from dagctl.store.reader import read_dags
+from dagctl.store.rows import read_dags
 from dagctl.workers.messages import Cost
 
 

@@ -135,7 +135,7 @@ class RequestServer:
                 if window and not cell.run.on_schedule:
                     self.ledger.set_window(cell.run, *window)
                 if rendered is not None:
-                    tries.set_rendered(self.store, cell, _json(rendered))
+                    tries.update_latest(self.store, cell, rendered=_json(rendered))
                 if watch and cell.token == handoff.token:
                     self.ledger.set_watch(cell, _stored_watch(cell, watch))
             case _:
@@ -237,7 +237,7 @@ class RequestServer:
             log=latest.log,
             execution_timeout=cell.task.spec.execution_timeout if cell.task else None,
             first_poke_at=cell.first_poke_at,
-            resume=tries.resume_of(self.store, cell) if cell.first_poke_at else None,
+            resume=tries.of_latest(self.store, cell, "resume") if cell.first_poke_at else None,
         )
 
     def _callback_assignment(self, handoff: Handoff) -> m.Assignment | None:
@@ -334,12 +334,10 @@ class RequestServer:
         self.woken.update(readers)
 
     def mark_cell(self, request: m.MarkCell, asker: Cell | None) -> None:
-        dag = self.view.dags.get(request.dag_id)
-        runs = self.ledger.reader.runs_named(dag, (request.run_id,), ()) if dag else []
-        indexes = [cell.map_index for run in runs for cell in run.cells.of(request.task_id)]
-        if dag is None or request.map_index not in indexes:
+        run = self.ledger.reader.run_with_id(request.dag_id, request.run_id)
+        if run is None or run.cells.get(request.task_id, request.map_index) is None:
             raise Refused(f"Run {request.run_id} of {request.dag_id} has no such cell of {request.task_id}.")
-        selection = Selection(dag, runs, [request.task_id], request.map_index, by_name=[request.task_id])
+        selection = Selection(run.dag, [run], [request.task_id], request.map_index, by_name=[request.task_id])
         if request.state == State.NONE:
             clear(self.ledger, selection, WORKER)
             return

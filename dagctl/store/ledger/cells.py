@@ -47,11 +47,9 @@ class CellMoves(HandoffMoves):
     def add_cells(self, run: Run, keys: Iterable[tuple[str, int]], actor: Actor) -> list[Cell]:
         """Creates a cell for each pair of a task id and a map index."""
         cells, added, date = run.cells, [], run.logical_date and run.logical_date.isoformat()
+        of_run = {"run": run.id, "dag_id": run.dag.dag_id, "logical_date": date}
         for task_id, index in keys:
-            key = self.store.insert_row(
-                "INSERT INTO cell (run, dag_id, logical_date, task_id, map_index) VALUES (?, ?, ?, ?, ?)",
-                (run.id, run.dag.dag_id, date, task_id, index),
-            )
+            key = self.store.insert("cell", of_run | {"task_id": task_id, "map_index": index})
             cell = Cell(run, key, task_id, index)
             cells.add(cell)
             self.view.forget_chains()
@@ -112,11 +110,11 @@ class CellMoves(HandoffMoves):
     def resume_try(self, cell: Cell) -> None:
         """Starts the next poke of a rescheduled sensor, which belongs to the same try."""
         self._move_cell(cell, Actor.WORKER, None, {"state": State.RUNNING, "due_at": None, "ended_at": None})
-        tries.reopen_try(self.store, cell)
+        tries.update_latest(self.store, cell, ended_at=None, outcome=None)
 
     def fire_trigger(self, cell: Cell, resume: str | None) -> None:
         """Makes a deferred cell due, with its trigger's event."""
-        tries.set_resume(self.store, cell, resume)
+        tries.update_latest(self.store, cell, resume=resume)
         self._update_cell(cell, {"due_at": self.now, "watch": None})
 
     def end_try(self, cell: Cell, actor: Actor, result: TryResult) -> None:
@@ -131,11 +129,13 @@ class CellMoves(HandoffMoves):
             "skips": result.skips,
         }
         if result.state in SUSPENDED or cell.first_poke_at:
-            tries.set_resume(self.store, cell, result.resume)
+            tries.update_latest(self.store, cell, resume=result.resume)
         if result.state in SUSPENDED:
             update["first_poke_at"] = cell.first_poke_at or cell.started_at
         self._move_cell(cell, actor, result.message, update)
-        tries.close_try(self.store, cell, result.ended_at, result.state, result.message)
+        tries.update_latest(
+            self.store, cell, ended_at=result.ended_at, outcome=result.state, error=result.message
+        )
 
     def cut_short(self, cell: Cell, state: State, ending: Ending, note: str) -> None:
         """Ends an unfinished cell along with the rest of its run."""
@@ -220,7 +220,7 @@ class CellMoves(HandoffMoves):
         """Closes the cell's try if it is still going on. Returns what the move must change for that."""
         if cell.state is not State.RUNNING and not cell.first_poke_at:
             return _NOTHING_PENDING
-        tries.close_try(self.store, cell, self.now, STOPPED, reason)
+        tries.update_latest(self.store, cell, ended_at=self.now, outcome=STOPPED, error=reason)
         return _NOTHING_PENDING | {"ended_at": self.now}
 
     def _move_cell(self, cell: Cell, actor: Actor, reason: str | None, update: CellUpdate) -> None:

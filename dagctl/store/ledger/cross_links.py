@@ -1,5 +1,7 @@
 """The changes to the links between runs."""
 
+from msgspec.structs import asdict
+
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Run
 from dagctl.store.ledger.base import LedgerBase
@@ -9,17 +11,8 @@ class CrossLinkMoves(LedgerBase):
     def add_link(self, link: CrossLink) -> None:
         """Stores a new link, and gives it its id."""
         self.view.links.add(link)
-        link.id = self.store.insert_row(
-            """INSERT INTO cross_link (
-                kind, run, cell, source_run, source_task, source_index, tries, asset, key, since,
-                stale, awaited
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (
-                *(link.kind, link.run.id, link.cell),
-                *(link.source_run.id, link.source_task, link.source_index),
-                *(link.tries, link.asset, link.key, link.since, link.stale, link.awaited),
-            ),
-        )
+        keys = {"id": None, "run": link.run.id, "source_run": link.source_run.id}
+        link.id = self.store.insert("cross_link", asdict(link) | keys)
         self.reader.cross_links[link.id] = link
 
     def drop_link(self, link: CrossLink) -> None:
@@ -27,20 +20,15 @@ class CrossLinkMoves(LedgerBase):
         self.store.execute("DELETE FROM cross_link WHERE id = ?", [link.id])
 
     def set_link_stale(self, link: CrossLink, origin_id: int | None) -> None:
-        link.stale = origin_id
-        self.store.execute("UPDATE cross_link SET stale = ? WHERE id = ?", (origin_id, link.id))
+        self._update_link(link, stale=origin_id)
 
     def await_link(self, link: CrossLink) -> None:
         """Makes the link's run wait until its source has been redone."""
-        link.awaited = True
-        self.store.execute("UPDATE cross_link SET awaited = 1 WHERE id = ?", [link.id])
+        self._update_link(link, awaited=True)
 
     def renew_link(self, link: CrossLink, tries: int, stale: int | None) -> None:
         """Records that the link's run is now built on a newer try of its source."""
-        link.tries, link.stale, link.awaited = tries, stale, False
-        self.store.execute(
-            "UPDATE cross_link SET tries = ?, stale = ?, awaited = 0 WHERE id = ?", (tries, stale, link.id)
-        )
+        self._update_link(link, tries=tries, stale=stale, awaited=False)
         self.woken_runs.append(link.run)
 
     def move_link(self, link: CrossLink, source_run: Run) -> None:
@@ -52,3 +40,8 @@ class CrossLinkMoves(LedgerBase):
             "UPDATE cross_link SET source_run = ?, tries = 0 WHERE id = ?", (source_run.id, link.id)
         )
         self.woken_runs.append(link.run)
+
+    def _update_link(self, link: CrossLink, **columns: int | None) -> None:
+        self.store.update_where("cross_link", columns, "id = ?", link.id)
+        for name, value in columns.items():
+            setattr(link, name, value)

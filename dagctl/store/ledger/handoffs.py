@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec.structs import asdict
+
 from dagctl.core.model.records import Cell, Handoff, Phase, Run
 from dagctl.store.ledger.base import LedgerBase
 
@@ -35,14 +37,10 @@ class HandoffMoves(LedgerBase):
         self, run: Run, cell_id: int | None, callback_id: int | None, executor: str, owner: str
     ) -> Handoff:
         token = os.urandom(12).hex()
-        self.store.execute(
-            """INSERT INTO handoff (token, dag_id, run, cell, callback_id, executor, owner, sent_at, phase)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'sent')""",
-            (token, run.dag.dag_id, run.id, cell_id, callback_id, executor, owner, self.now),
-        )
         handoff = Handoff(
             token, run.dag.dag_id, run.id, cell_id, callback_id, executor, owner, sent_at=self.now
         )
+        self.store.insert("handoff", asdict(handoff))
         self.view.handoffs[token] = handoff
         return handoff
 

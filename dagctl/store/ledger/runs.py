@@ -33,29 +33,12 @@ class RunMoves(LedgerBase):
         ignore_past: bool = False,
     ) -> Run:
         """Creates a queued run that has no cells yet."""
-        key = self.store.insert_row(
-            """INSERT INTO run (
-                dag_id, run_id, run_type, state, digest, conf, backfill, ignore_past,
-                run_after, logical_date, interval_start, interval_end, covers_until
-            ) VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (dag.dag_id, run_id, run_type, dag.digest, conf, backfill and backfill.id, ignore_past, *dates),
-        )
+        fields = dates._asdict()
+        fields |= {"run_id": run_id, "run_type": run_type, "state": RunState.QUEUED}
+        fields |= {"conf": conf, "digest": dag.digest, "ignore_past": ignore_past}
+        key = self.store.insert("run", fields | {"dag_id": dag.dag_id, "backfill": backfill and backfill.id})
         run = self.reader.runs[key] = Run(
-            dag=dag,
-            read_cells=self.reader.read_cells,
-            id=key,
-            run_id=run_id,
-            run_type=run_type,
-            state=RunState.QUEUED,
-            run_after=dates.run_after,
-            logical_date=dates.logical_date,
-            interval_start=dates.interval_start,
-            interval_end=dates.interval_end,
-            covers_until=dates.covers_until,
-            conf=conf,
-            digest=dag.digest,
-            backfill=backfill,
-            ignore_past=ignore_past,
+            dag=dag, read_cells=self.reader.read_cells, id=key, backfill=backfill, **fields
         )
         run.cells = Cells(())
         self.view.add_run(run)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dagctl.store.database import Store
-from dagctl.store.reader import read_dags
+from dagctl.store.rows import read_dags
 from tests.project import ROOT, Project
 
 LINES = (ROOT / "tests/conformance/timetables.jsonl").read_text().splitlines()
