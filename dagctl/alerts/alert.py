@@ -7,12 +7,12 @@ from datetime import datetime
 import msgspec
 
 from dagctl.core.text.addresses import address_of, page_of, url_of
+from dagctl.core.text.controls import escape_controls
 from dagctl.core.text.naming import count
 from dagctl.queries.results import ProblemInfo
 
 _MOST_LINES_OF_A_PROBLEM = 6
 _LONGEST_LINE = 300
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Chat services turn these into calls to people, even in plain text.
 _MENTIONS = re.compile(r"(?<=@)(?=everyone|here|&|\d{15})|(?<=@)(?<![\w*]@)(?=\w)|(?<=<)(?=[@!#])")
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -140,4 +140,4 @@ def _stays_whole(line: str) -> bool:
 
 
 def _as_text(line: str) -> str:
-    return _MENTIONS.sub(_ZERO_WIDTH_SPACE, _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line))
+    return _MENTIONS.sub(_ZERO_WIDTH_SPACE, escape_controls(line))

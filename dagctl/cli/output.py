@@ -11,8 +11,8 @@ from itertools import accumulate
 from typing import TextIO
 
 from dagctl.cli.wrapping import columns_taken, wrap
+from dagctl.core.text.controls import escape_controls
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 STATE_COLOURS = {
     "success": "green",
@@ -27,8 +27,9 @@ STATE_COLOURS = {
 _NARROWEST_WRAPPED_COLUMN = 30
 _write_failed = False
 _progress_drawn = False
-# A line is kept in parts, since only those that are not `Styled` must be cleaned.
-Line = tuple[str, ...]
+# A line that is partly styled is kept in parts, since only those that are not `Styled` must be cleaned.
+Parts = tuple[str, ...]
+Line = str | Parts
 
 
 class Styled(str):
@@ -36,7 +37,7 @@ class Styled(str):
 
 
 def clean(text: str) -> str:
-    return text if isinstance(text, Styled) else _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if isinstance(text, Styled) else escape_controls(text)
 
 
 def one_line(text: str, most: int = 200) -> str:
@@ -69,7 +70,7 @@ def say(*parts: str, stream: TextIO | None = None) -> None:
     write(f"{wrap(text, width()) if is_terminal(stream) else text}\n", stream)
 
 
-def say_lines(lines: Iterable[str | Line]) -> None:
+def say_lines(lines: Iterable[Line]) -> None:
     for line in lines:
         if isinstance(line, str):
             say(line)

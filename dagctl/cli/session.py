@@ -1,7 +1,7 @@
 """One command's flags and project, and the steps that all commands take around a read or a change."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import msgspec
 import typer
 
 from dagctl.cli import output
+from dagctl.core.errors import Refused
 from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import State
@@ -19,7 +20,7 @@ from dagctl.project.destinations import idle_routes
 from dagctl.project.project import Project
 from dagctl.queries.due import tick_is_due
 from dagctl.scheduler.changes.batches import Batches
-from dagctl.store.database import Author, DiskFull
+from dagctl.store.database import Author, DiskFull, Store
 from dagctl.store.reader import Reader
 from dagctl.system.ownership import require_owner, user_name
 
@@ -64,6 +65,36 @@ class Session:
             return self._dag_id
         self._dag_id, self._filter, self._strict = None, wanted, strict
         return wanted or None
+
+    def choose_for_cells(
+        self,
+        dag: str | None,
+        task: str | None,
+        run: str | None,
+        tags: list[str] | None,
+        owners: list[str] | None,
+        *,
+        strict: bool = False,
+    ) -> DagChoice:
+        """Is like `choose`, for a command that may also name a task or a run."""
+        if dag is None and run:
+            raise Refused("--run needs a DAG.")
+        chosen = self.choose(dag, tags, owners, strict=strict)
+        if not isinstance(chosen, str) and (run or task):
+            raise Refused("A task or a run needs one DAG. Give its id, with no wildcard, --tag or --owner.")
+        return chosen
+
+    def show(
+        self,
+        result: Result,
+        document: Callable[[Result], object],
+        lines: Callable[[Result], Iterable[output.Line]],
+    ) -> None:
+        """Prints a result as JSON or as text, whichever was asked for."""
+        if self.flags.json:
+            output.document(document(result))
+        else:
+            output.say_lines(lines(result))
 
     @contextmanager
     def reading(self, *, mention_due_work: bool = True) -> Iterator[Reader]:
@@ -117,7 +148,7 @@ class Session:
                 if dry_run or not self._confirm():
                     self._mention_new_store()
                     return
-        with self.signed():
+        with self._signed():
             result = action(batches := project.batches(preview=False))
         project.stop_revoked_tries()
         report(result, True)
@@ -130,7 +161,14 @@ class Session:
                 self._mention_due_work(reader)
 
     @contextmanager
-    def signed(self) -> Iterator[None]:
+    def writing(self, *, dry_run: bool) -> Iterator[Store]:
+        """Opens the one transaction of a change that moves no run or cell."""
+        store = self.project.writable_store()
+        with self._signed(), store.preview() if dry_run else store.write():
+            yield store
+
+    @contextmanager
+    def _signed(self) -> Iterator[None]:
         """Has the store record who makes the changes, and why."""
         store = self.project.writable_store()
         store.author = Author(user_name(), self.flags.note)

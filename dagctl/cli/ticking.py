@@ -74,7 +74,7 @@ class _Printer:
         output.error(error)
 
     def warn(self, message: str, command: Command | None) -> None:
-        fix = self._project.shell(command) if command else None
+        fix = self._project.shell_if_any(command)
         output.warn(message, fix)
         self.recorder.record_warning(TickWarning(message, fix))
 

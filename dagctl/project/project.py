@@ -214,6 +214,9 @@ class Project:
         """Returns the command as it must be typed in this folder to reach the same store and files."""
         return command.render(self._path_options)
 
+    def shell_if_any(self, command: Command | None) -> str | None:
+        return self.shell(command) if command else None
+
     def with_command(self, message: str, command: Command | None) -> str:
         return f"{message}:\n{self.shell(command)}" if command else message
 

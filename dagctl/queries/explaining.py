@@ -8,8 +8,8 @@ from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, RunType
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import (
     cell_name,
-    command_on,
     count,
+    logs_command,
     run_name,
     settler,
     span,
@@ -45,14 +45,13 @@ class Explanations:
 
     def cause(self, cause: Cause) -> CauseInfo:
         if cause not in self._causes:
-            cell, shell = cause.cell, self._project.shell
-            has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
+            cell, shell = cause.cell, self._project.shell_if_any
             self._causes[cause] = CauseInfo(
                 self._project.with_command(cause.message, cause.do),
                 CellRef.of(cell) if cell else None,
                 cause.needs_person,
-                shell(cause.fix) if cause.fix else None,
-                shell(command_on("logs", cell)) if cell and has_log else None,
+                shell(cause.fix),
+                shell(logs_command(cell)),
             )
         return self._causes[cause]
 
@@ -67,10 +66,10 @@ class Explanations:
             sentence += "".join(
                 f" (settled by {settler(one)})" for one in settlements if one.id == cell.accepted
             )
-        return sentence + (self._last_hand(cell.run, cell) if cell.cleared or cell.marked else "")
+        return sentence + (self._who_changed(cell.run, cell) if cell.cleared or cell.marked else "")
 
-    def _last_hand(self, run: Run, cell: Cell | None) -> str:
-        if not (found := history.last_hand(self._project.store, run, cell)):
+    def _who_changed(self, run: Run, cell: Cell | None) -> str:
+        if not (found := history.last_change_by_person(self._project.store, run, cell)):
             return ""
         state, by, note = found
         verb = (
@@ -94,7 +93,9 @@ class Explanations:
             )
             return f"{name} was skipped by its trigger rule, {task.spec.trigger_rule}: {states}"
         if cell.state is State.SKIPPED:
-            return f"{name} skipped itself: {self.explainer.last_error(cell) or 'its code said so'}"
+            return (
+                f"{name} skipped itself: {self.classifier.view.source.last_error(cell) or 'its code said so'}"
+            )
         sentence = f"{name} succeeded on try {cell.try_number}"
         if cell.ended_at and took:
             sentence += f" at {when(cell.ended_at, cell.run.dag)}, in {took}"
@@ -103,7 +104,7 @@ class Explanations:
     def run_summary(self, run: Run) -> str:
         """Returns one sentence that says how a run ended, or whether it is waiting or working."""
         by_hand = run.cleared or run.run_type is not RunType.SCHEDULED
-        return self._how_run_stands(run) + (self._last_hand(run, None) if by_hand else "")
+        return self._how_run_stands(run) + (self._who_changed(run, None) if by_hand else "")
 
     def _how_run_stands(self, run: Run) -> str:
         name, counts = f"{run.dag.dag_id} {run_name(run)}", run.cells.counts

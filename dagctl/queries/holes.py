@@ -128,8 +128,7 @@ def holes(project: Project, reader: Reader, selector: Selector, *, with_settled:
 def choices(project: Project, found: list[Hole], view: Snapshot) -> list[ChoiceInfo]:
     distinct = dict.fromkeys(filter(None, (choice_for(hole, view) for hole in found)))
     return [
-        ChoiceInfo(one.message, project.shell(one.do) if one.do else None, project.shell(one.accept))
-        for one in distinct
+        ChoiceInfo(one.message, project.shell_if_any(one.do), project.shell(one.accept)) for one in distinct
     ]
 
 

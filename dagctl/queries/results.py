@@ -12,6 +12,8 @@ from dagctl.core.text.naming import when
 
 
 class CellRef(Struct, frozen=True):
+    """Its fields are the keys of a cell in JSON."""
+
     dag_id: str
     task_id: str
     run_id: str

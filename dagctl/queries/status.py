@@ -11,14 +11,13 @@ from msgspec import Struct
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.lineage.holes import Hole
 from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.core.model.states import State
 from dagctl.core.problems.disk import Log, low_space
 from dagctl.core.problems.find import Facts, LoadError, find_problems
 from dagctl.core.problems.problem import Kind, Problem
 from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.masking import mask
-from dagctl.core.text.naming import cell_name, command_on, count, run_name
+from dagctl.core.text.naming import cell_name, count, logs_command, run_name
 from dagctl.project.destinations import destinations, secrets_in_settings
 from dagctl.project.project import Project
 from dagctl.protocol import liveness
@@ -81,7 +80,6 @@ class Findings:
 
     def describe(self, problem: Problem) -> ProblemInfo:
         project, cell = self._project, problem.cell
-        has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
         specs = [dag.spec for dag in ([problem.dag] if problem.dag else problem.also_stops)]
         return ProblemInfo(
             problem.id,
@@ -90,9 +88,9 @@ class Findings:
             problem.since,
             project.with_command(mask(problem.message, self._secrets), problem.do),
             CellRef.of(cell) if cell else None,
-            project.shell(problem.fix) if problem.fix else None,
-            project.shell(command_on("logs", cell)) if cell and has_log and problem.kind != "hole" else None,
-            project.shell(problem.accept) if problem.accept else None,
+            project.shell_if_any(problem.fix),
+            project.shell_if_any(logs_command(cell)) if problem.kind != "hole" else None,
+            project.shell_if_any(problem.accept),
             tuple(sorted({tag for spec in specs for tag in spec.tags})),
             tuple(sorted({owner for spec in specs for owner in spec.owners})),
         )

@@ -62,7 +62,7 @@ def first_loop(project: Project, copy: Project, chosen: DagFilter = _ALL_DAGS) -
     warnings: list[TickWarning] = []
 
     def warn(message: str, command: Command | None) -> None:
-        warnings.append(TickWarning(message, project.shell(command) if command else None))
+        warnings.append(TickWarning(message, project.shell_if_any(command)))
 
     with copy.read() as reader:
         check_choice(copy, reader, chosen, strict=False)

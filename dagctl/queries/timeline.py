@@ -7,6 +7,7 @@ from msgspec import Struct
 from dagctl.core.model.records import Run
 from dagctl.core.model.states import State
 from dagctl.core.model.tries import Try
+from dagctl.core.text.naming import indexed
 from dagctl.queries.results import RunInfo
 from dagctl.store.database import Store
 from dagctl.store.tries import tries_in
@@ -34,7 +35,7 @@ class TimelineRow(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+        return indexed(self.task_id, self.map_index)
 
 
 class Timeline(Struct, frozen=True):

@@ -164,7 +164,7 @@ def _statuses(
             len(waiting[dag]),
             upcoming.message,
             upcoming.next_run_after,
-            project.shell(upcoming.fix) if upcoming.fix else None,
+            project.shell_if_any(upcoming.fix),
             _what_is_owed(project, dag, problems[dag]),
             upcoming.needs_person,
         )

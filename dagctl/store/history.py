@@ -56,7 +56,7 @@ def change_events(store: Store, dags: list[Dag] | None, newest: int | None) -> l
     return _of_dags(store, ChangeEvent, "change_event", dags, newest)
 
 
-def last_hand(store: Store, run: Run, cell: Cell | None) -> tuple[str, str, str | None] | None:
+def last_change_by_person(store: Store, run: Run, cell: Cell | None) -> tuple[str, str, str | None] | None:
     """Returns the state that a person last gave the cell or the run, with their name and their note."""
     rows = store.rows(
         """SELECT CASE WHEN old IS NULL THEN 'new' ELSE new END, by_user, note FROM event

@@ -47,10 +47,7 @@ def list_alerts(session: Session, last: Last = None) -> None:
         )
         for row in rows
     ]
-    if session.flags.json:
-        output.document(render.list_document(listed))
-    else:
-        output.say_lines(render.list_lines(listed))
+    session.show(listed, render.list_document, render.list_lines)
 
 
 def send_sample(session: Session) -> int:
@@ -84,10 +81,7 @@ def send_sample(session: Session) -> int:
             )
             for one, error in zip(targets, pool.map(send, targets), strict=True)
         ]
-    if session.flags.json:
-        output.document(render.test_document(results))
-    else:
-        output.say_lines(render.test_lines(results))
+    session.show(results, render.test_document, render.test_lines)
     return int(any(one.error for one in results))
 
 
@@ -97,8 +91,7 @@ def drop(session: Session, dry_run: DryRun = False) -> None:
     Example:
       dagctl alerts drop
     """
-    store = session.project.writable_store()
-    with store.preview() if dry_run else store.write():
+    with session.writing(dry_run=dry_run) as store:
         number = stored.drop_unsent(store)
     if session.flags.json:
         output.document({"dry_run": dry_run, "dropped": number})

@@ -16,7 +16,6 @@ from dagctl.queries.changes import not_cleared
 from dagctl.queries.results import RunInfo
 from dagctl.scheduler.changes import backfill as backfilling
 from dagctl.scheduler.changes.batches import Batches
-from dagctl.store.ledger import Ledger
 
 _MOST_LISTED = 12
 
@@ -140,9 +139,8 @@ def _why_nothing(*, cancel: bool, left_alone: bool) -> str:
 
 
 def _warn_of_catchup(session: Session, first: Run) -> None:
-    with session.project.store.read():
-        ledger = Ledger(session.project.store, session.project.settings, session.project.clock.now())
-        window = backfilling.first_owed_before(ledger, first)
+    with session.project.read() as reader:
+        window = backfilling.first_owed_before(reader, first, session.project.clock.now())
     if window:
         dates = date_range(window.start, first.date)
         output.warn(

@@ -4,7 +4,6 @@ from dagctl.cli import output
 from dagctl.cli.render import airflow_config
 from dagctl.cli.render import check as render
 from dagctl.cli.session import Session
-from dagctl.core.model.records import Dag
 from dagctl.protocol.messages import Answer, AnyRequest
 from dagctl.queries.airflow_options import given_options
 from dagctl.runtimes.files import is_vouched_for
@@ -25,14 +24,9 @@ def check(session: Session) -> int:
     Example:
       dagctl check --dags sample_dags
     """
-    reports, specs = read_files(session, with_cost=True)
-    session.warn_of_idle_routes(
-        [
-            Dag(dag_id, path, "", specs[digest], digest, session.project.clock.now())
-            for path, report in reports.items()
-            for dag_id, digest in report.dags.items()
-        ]
-    )
+    reading = read_files(session, with_cost=True)
+    reports = reading.reports
+    session.warn_of_idle_routes(reading.dags(session.project.clock.now()))
     verdicts = [
         render.Verdict(
             path,

@@ -24,7 +24,6 @@ from dagctl.cli.session import Session
 from dagctl.core.errors import Refused
 from dagctl.core.lineage.linked_runs import is_being_replaced
 from dagctl.core.lineage.staleness import built_on
-from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.states import PASSED, State
 from dagctl.core.text.commands import Command
@@ -54,6 +53,44 @@ class _Result(NamedTuple):
     leaves_holes: bool = True
     # These are the most runs that it may start in each DAG.
     starts: Mapping[str, int] = {}
+
+
+class _Wanted(NamedTuple):
+    """The cells that `clear` or `mark` is to change, in the words that a person typed."""
+
+    task: str | None
+    run: str | None
+    map_index: int | None
+    first: str | None
+    final: str | None
+    only_failed: bool
+    all_runs: bool
+    downstream: bool
+    upstream: bool
+
+    def select(self, ledger: Ledger, dag: Dag, built: dict[int, int] | None = None) -> clearing.Selection:
+        """`built` has the cells that --built-since chooses, each with the id of its run."""
+        reader, task = ledger.reader, self.task
+        start, end = parse_range(self.first, self.final, dag.graph.zone, ledger.now)
+        if self.run is not None:
+            runs = [selecting.find_run(reader, dag, self.run)]
+        elif built is not None:
+            runs = [run for run in reader.runs_with_ids(list(set(built.values()))) if not run.is_replaced]
+            runs.sort(key=lambda run: run.date)
+        elif self.only_failed:
+            runs = reader.runs_not_done(dag, with_accepted=True)
+        elif start or end or self.all_runs:
+            runs = reader.runs_between(dag, start, end)
+        else:
+            if task is not None:
+                selecting.find_tasks(dag, task)
+            raise Refused(
+                "Say which runs: give RUN (or --run), --from and --to, --only-failed or --all-runs."
+            )
+        runs = [run for run in runs if (start or run.date) <= run.date <= (end or run.date)]
+        task_ids = None if task is None else selecting.find_tasks(dag, task, runs)
+        narrowing = self.map_index, self.downstream, self.upstream, self.only_failed
+        return clearing.Selection(dag, runs, task_ids, *narrowing, [task] if task else [], built)
 
 
 def clear(
@@ -101,7 +138,8 @@ def clear(
       dagctl clear inventory_rollup --only-failed --tick
       dagctl clear "*" --built-since 3f2a1c9 --using lib/tax.py --across-dags
     """
-    runs = selecting.either_run(run, run_option), first, final, all_runs
+    run = selecting.either_run(run, run_option)
+    wanted = _Wanted(task, run, map_index, first, final, only_failed, all_runs, downstream, upstream)
 
     chosen = session.choose(dag, tags, owners)
     if using and not built_since:
@@ -117,13 +155,11 @@ def clear(
     def select(ledger: Ledger) -> list[clearing.Selection]:
         faulty = BuiltSince(session.project, ledger.store, built_since, using or []) if built_since else None
 
-        def in_dag(dag_id: str) -> clearing.Selection:
-            built = faulty.cells(session.project.dag(ledger.reader, dag_id)) if faulty else None
-            return _select(
-                session, ledger, dag_id, task, runs, map_index, downstream, upstream, only_failed, built
-            )
+        def in_dag(one: Dag) -> clearing.Selection:
+            return wanted.select(ledger, one, faulty.cells(one) if faulty else None)
 
-        return [in_dag(dag)] if isinstance(chosen, str) else _select_in_each(session, ledger, chosen, in_dag)
+        dags = session.project.dags(ledger.reader, chosen)
+        return [in_dag(dags[0])] if isinstance(chosen, str) else _select_in_each(dags, in_dag)
 
     def action(batches: Batches) -> _Result:
         if not across_dags:
@@ -181,10 +217,11 @@ def mark(
     Example:
       dagctl mark success inventory_rollup rollup latest --note "loaded by hand"
     """
-    runs = selecting.either_run(run, run_option), first, final, all_runs
+    run = selecting.either_run(run, run_option)
+    wanted = _Wanted(task, run, map_index, first, final, only_failed, all_runs, downstream, upstream)
 
     def select(ledger: Ledger) -> list[clearing.Selection]:
-        return [_select(session, ledger, dag, task, runs, map_index, downstream, upstream, only_failed)]
+        return [wanted.select(ledger, session.project.dag(ledger.reader, dag))]
 
     def action(batches: Batches) -> _Result:
         return _apply(
@@ -208,72 +245,32 @@ def _apply(
         selections = select(ledger)
         spared = [cell_name(cell) for selection in selections for cell in change(ledger, selection) or ()]
         leaves = describe_leaves(ledger)
-        splits = [(selection, clearing.split_runs(ledger, selection)) for selection in selections]
+        splits = [clearing.split_runs(ledger, selection) for selection in selections]
         # Each batch reads every DAG, so the DAGs that need only one share it.
-        small = [selection for selection, parts in splits if len(parts) == 1 and selection.runs]
+        small = [parts[0] for parts in splits if len(parts) == 1 and parts[0].runs]
         shared = split(small, lambda selection: sum(map(ledger.reader.cell_count, selection.runs)))
     changes = []
     for together in filter(None, shared):
-        with batches.batch() as ledger:
-            for one in together:
-                runs = ledger.reader.runs_with_ids([run.id for run in one.runs])
-                change(ledger, one._replace(dag=ledger.view.dags[one.dag.dag_id], runs=runs))
-            changes += ledger.changes
-    for selection, parts in splits:
-        if len(parts) > 1:
-            changes += clearing.in_batches(batches, selection, parts, change)
+        changes += clearing.in_one_batch(batches, together, change)
+    for parts in (parts for parts in splits if len(parts) > 1):
+        with batches.holding(parts[0].dag, len(parts)):
+            for part in parts:
+                changes += clearing.in_one_batch(batches, [part], change)
     return _Result(changes, [*not_cleared(spared), *leaves], bool(leaves))
 
 
-def _select_in_each(
-    session: Session, ledger: Ledger, chosen: DagChoice, in_dag: Callable[[str], clearing.Selection]
-) -> list[clearing.Selection]:
+def _select_in_each(dags: list[Dag], in_dag: Callable[[Dag], clearing.Selection]) -> list[clearing.Selection]:
     """A DAG that lacks the task or the run is passed over, unless all of them do."""
     selections, refusals = [], []
-    for dag in session.project.dags(ledger.reader, chosen):
+    for dag in dags:
         if not dag.gone:
             try:
-                selections.append(in_dag(dag.dag_id))
+                selections.append(in_dag(dag))
             except Refused as refusal:
                 refusals.append(refusal)
     if refusals and not selections:
         raise refusals[0]
     return selections
-
-
-def _select(
-    session: Session,
-    ledger: Ledger,
-    dag_id: str,
-    task: str | None,
-    selectors: tuple[str | None, str | None, str | None, bool],
-    map_index: int | None,
-    downstream: bool,
-    upstream: bool,
-    only_failed: bool,
-    built: dict[int, int] | None = None,
-) -> clearing.Selection:
-    reader, dag = ledger.reader, session.project.dag(ledger.reader, dag_id)
-    run_text, first, final, all_runs = selectors
-    start, end = parse_range(first, final, dag.graph.zone, session.project.clock.now())
-    if run_text is not None:
-        runs = [selecting.find_run(reader, dag, run_text)]
-    elif built is not None:
-        runs = [run for run in reader.runs_with_ids(list(set(built.values()))) if not run.is_replaced]
-        runs.sort(key=lambda run: run.date)
-    elif only_failed:
-        runs = reader.runs_not_done(dag, with_accepted=True)
-    elif start or end or all_runs:
-        runs = reader.runs_between(dag, start, end)
-    else:
-        if task is not None:
-            selecting.find_tasks(dag, task)
-        raise Refused("Say which runs: give RUN (or --run), --from and --to, --only-failed or --all-runs.")
-    runs = [run for run in runs if (start or run.date) <= run.date <= (end or run.date)]
-    task_ids = None if task is None else selecting.find_tasks(dag, task, runs)
-    return clearing.Selection(
-        dag, runs, task_ids, map_index, downstream, upstream, only_failed, [task] if task else [], built
-    )
 
 
 def _moved(ledger: Ledger, states: set[State] | frozenset[State]) -> list[Cell]:

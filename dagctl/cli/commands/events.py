@@ -2,7 +2,6 @@ from dagctl.cli import output
 from dagctl.cli.options import Last, MapIndex, MaybeDags, MaybeRun, MaybeTask, Owners, RunOption, Tags
 from dagctl.cli.render import events as render
 from dagctl.cli.session import Session
-from dagctl.core.errors import Refused
 from dagctl.queries import selecting
 from dagctl.queries.events import event_list
 
@@ -26,17 +25,10 @@ def events(
       dagctl events nightly_orders --run latest
     """
     run_text = selecting.either_run(run, run_option)
-    if dag is None and run_text:
-        raise Refused("--run needs a DAG.")
-    chosen = session.choose(dag, tags, owners)
-    if not isinstance(chosen, str) and (run_text or task):
-        raise Refused("A task or a run needs one DAG. Give its id, with no wildcard, --tag or --owner.")
+    chosen = session.choose_for_cells(dag, task, run_text, tags, owners)
     newest = last or (None if session.flags.json or run_text else _LISTED_BY_DEFAULT)
     with session.reading() as reader:
         found = event_list(session.project, reader, chosen, task, run_text, map_index, newest)
-    if session.flags.json:
-        output.document(render.document(found))
-        return
-    output.say_lines(render.lines(found))
-    if not last and newest and len(found.events) + len(found.pauses) >= newest:
+    session.show(found, render.document, render.lines)
+    if not (last or session.flags.json) and newest and len(found.events) + len(found.pauses) >= newest:
         output.note(f"These are the newest {newest}. --last N or --json gives more.")

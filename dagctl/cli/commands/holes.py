@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 from typing import Annotated, NamedTuple
 
 from msgspec import to_builtins
@@ -75,10 +76,7 @@ def holes(
         return 0
     with session.reading() as reader:
         found = query.holes(session.project, reader, selector, with_settled=with_settled)
-    if session.flags.json:
-        output.document(render.document(found))
-    else:
-        output.say_lines(render.lines(found, in_range=bool(first or final)))
+    session.show(found, render.document, partial(render.lines, in_range=bool(first or final)))
     return int(check and bool(found.holes))
 
 

@@ -40,9 +40,6 @@ def runs(
     newest = last or (None if all_runs or first or session.flags.json else _LISTED_BY_DEFAULT)
     with session.reading() as reader:
         found = run_list(session.project, reader, dag, first, final, newest)
-    if session.flags.json:
-        output.document(render.runs_document(found))
-        return
-    output.say_lines(render.runs_lines(found))
+    session.show(found, render.runs_document, render.runs_lines)
     if not last and len(found.runs) == newest:
         output.note(f"These are the newest {newest}. --last N or --all-runs gives more.")

@@ -29,8 +29,8 @@ def maintenance(
     project, is_on = session.project, switch == "on"
     if wait and not is_on:
         raise Refused("--wait waits for running tries, so it goes with `maintenance on`.")
-    store, now = project.writable_store(), project.clock.now()
-    with session.signed(), store.preview() if dry_run else store.write():
+    with session.writing(dry_run=dry_run) as store:
+        now = project.clock.now()
         if changed := is_on != bool(store.meta("maintenance")):
             store.set_meta("maintenance", now.isoformat() if is_on else None)
             history.record_change(store, now, f"maintenance {switch}")

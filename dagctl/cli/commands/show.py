@@ -1,4 +1,3 @@
-from dagctl.cli import output
 from dagctl.cli.options import DagArgument, MapIndex, MaybeRun, RunOption, TaskArgument
 from dagctl.cli.render import show as render
 from dagctl.cli.session import Session
@@ -22,7 +21,4 @@ def show(
     with session.reading() as reader:
         found = selecting.required_run(reader, session.project.dag(reader, dag), run, run_option)
         record = cell_record(session.project, reader, selecting.find_cell(found, task, map_index))
-        if session.flags.json:
-            output.document(render.document(record))
-        else:
-            output.say_lines(render.lines(record))
+        session.show(record, render.document, render.lines)

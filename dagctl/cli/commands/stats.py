@@ -1,6 +1,5 @@
 from typing import Annotated
 
-from dagctl.cli import output
 from dagctl.cli.options import MaybeDags, Owners, Tags, option
 from dagctl.cli.render import stats as render
 from dagctl.cli.session import Session
@@ -37,11 +36,6 @@ def stats(
         if run is not None and isinstance(chosen, str):
             named = selecting.find_run(reader, project.dag(reader, chosen), run)
             drawn = timeline(named, timed_tries(reader.store, named), project.clock.now())
-            if session.flags.json:
-                output.document(render.timeline_document(drawn))
-            else:
-                output.say_lines(render.timeline_lines(drawn))
-        elif session.flags.json:
-            output.document(render.document(query.stats(project, reader, chosen, since)))
+            session.show(drawn, render.timeline_document, render.timeline_lines)
         else:
-            output.say_lines(render.lines(query.stats(project, reader, chosen, since)))
+            session.show(query.stats(project, reader, chosen, since), render.document, render.lines)

@@ -15,7 +15,7 @@ from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import PASSED, RunState, State
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import some, task_name, when
+from dagctl.core.text.naming import indexed, some, task_name, when
 from dagctl.executors.local import Foreground, LocalExecutor
 from dagctl.project.times import looks_like_time, parse_time
 from dagctl.protocol.messages import Callback
@@ -90,15 +90,13 @@ def test(
 
 
 def _find_dag(session: Session, reading: Reading, dag_id: str) -> Dag:
-    paths = {one: path for path, report in reading.reports.items() for one in report.dags}
-    if dag_id not in paths:
+    dags = {dag.dag_id: dag for dag in reading.dags(session.project.clock.now())}
+    if dag_id not in dags:
         errors = "".join(
             f"\nA file does not load: {one.error}" for one in reading.reports.values() if one.error
         )
-        raise Refused(f"There is no DAG {dag_id}.{suggestion(dag_id, paths)}{errors}")
-    report = reading.reports[paths[dag_id]]
-    spec_json, runtime = reading.specs[report.dags[dag_id]], report.runtime or "builtin"
-    return Dag(dag_id, paths[dag_id], runtime, spec_json, "", session.project.clock.now())
+        raise Refused(f"There is no DAG {dag_id}.{suggestion(dag_id, dags)}{errors}")
+    return dags[dag_id]
 
 
 @contextmanager
@@ -134,9 +132,8 @@ def _test_dag(
 
     def show(changes: list[Change]) -> None:
         for ended in recorder.record(changes):
-            name = ended.cell.task_id + (f"[{ended.cell.map_index}]" if ended.cell.map_index != -1 else "")
             state, _, *notes = ended_line(ended, stream)
-            output.say(state, f" {name}", *notes, stream=stream)
+            output.say(state, f" {indexed(ended.cell.task_id, ended.cell.map_index)}", *notes, stream=stream)
 
     test.engine.on_changes = show
     test.on_wait = lambda what: output.note(

@@ -78,10 +78,7 @@ def _preview(session: Session, options: Options, *, check: bool) -> int:
         output.error(error)
     for warning in preview.warnings:
         output.warn(warning.message, warning.fix)
-    if session.flags.json:
-        output.document(render.document(preview))
-    else:
-        output.say_lines(render.lines(preview))
+    session.show(preview, render.document, render.lines)
     return int(check and bool(preview.load_errors or preview.had_faults))
 
 

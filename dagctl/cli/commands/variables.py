@@ -256,19 +256,17 @@ def put(
             values[name] = None if deleting else own.stored(value)
         except ValueError as error:
             raise Refused(f"The {own.kind} {name} was not set, nor any other: {error}.") from None
-    store = session.project.writable_store()
-    action, now = "deleted" if deleting else "set", session.project.clock.now()
-    with session.signed(), store.read() if dry_run else store.write():
+    action = "deleted" if deleting else "set"
+    with session.writing(dry_run=dry_run) as store:
         for name, value in values.items():
             if deleting:
                 _require(own, name, stored_values.everything(store, own.kind))
-            if not dry_run:
-                stored_values.put(store, own.kind, name, value)
-                if own.kind == "pool" and (deleting or isinstance(given[name], dict)):
-                    includes = not deleting and given[name].get("include_deferred", False)
-                    stored_values.include_deferred(store, name, includes)
-                history.record_change(store, now, f"{action} {own.kind} {name}")
-        if own.kind != "pool" and not dry_run:
+            stored_values.put(store, own.kind, name, value)
+            if own.kind == "pool" and (deleting or isinstance(given[name], dict)):
+                includes = not deleting and given[name].get("include_deferred", False)
+                stored_values.include_deferred(store, name, includes)
+            history.record_change(store, session.project.clock.now(), f"{action} {own.kind} {name}")
+        if own.kind != "pool":
             note_changed_values(store)
     if session.flags.json:
         output.document({"dry_run": dry_run, action: list(values)})

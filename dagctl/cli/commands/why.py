@@ -1,6 +1,5 @@
 from typing import Annotated
 
-from dagctl.cli import output
 from dagctl.cli.options import (
     MapIndex,
     MaybeDags,
@@ -13,7 +12,6 @@ from dagctl.cli.options import (
 )
 from dagctl.cli.render import why as render
 from dagctl.cli.session import Session
-from dagctl.core.errors import Refused
 from dagctl.queries import selecting
 from dagctl.queries import why as query
 
@@ -39,17 +37,10 @@ def why(
       dagctl why inventory_rollup --run latest
     """
     run_text = selecting.either_run(run, run_option)
-    if dag is None and run_text:
-        raise Refused("--run needs a DAG.")
-    chosen = session.choose(dag, tags, owners, strict=check)
-    if not isinstance(chosen, str) and (run_text or task):
-        raise Refused("A task or a run needs one DAG. Give its id, with no wildcard, --tag or --owner.")
+    chosen = session.choose_for_cells(dag, task, run_text, tags, owners, strict=check)
     with session.reading() as reader:
         found = query.why(
             session.project, reader, chosen, task, run_text, map_index, each_cell=session.flags.json
         )
-        if session.flags.json:
-            output.document(render.document(found))
-        else:
-            output.say_lines(render.lines(found))
+        session.show(found, render.document, render.lines)
     return int(check and found.needs_person)

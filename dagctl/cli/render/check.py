@@ -42,7 +42,7 @@ def as_json(verdicts: list[Verdict], helpers: list[str]) -> dict[str, object]:
     return {"files": files, "not_loaded": helpers}
 
 
-def lines(verdicts: list[Verdict], helpers: list[str]) -> Iterator[str | output.Line]:
+def lines(verdicts: list[Verdict], helpers: list[str]) -> Iterator[output.Line]:
     own, shared = split_shared({file.path: _without_advice(file, file.warnings) for file in verdicts})
     for file in sorted(verdicts, key=lambda file: bool(file.errors)):
         yield from _file_lines(file, own.get(file.path, []))
@@ -63,7 +63,7 @@ def lines(verdicts: list[Verdict], helpers: list[str]) -> Iterator[str | output.
     yield f"{count(len(verdicts), 'file')} checked, {broken} with errors."
 
 
-def _file_lines(file: Verdict, warnings: list[str]) -> Iterator[str | output.Line]:
+def _file_lines(file: Verdict, warnings: list[str]) -> Iterator[output.Line]:
     word = output.state_word("failed", "FAIL") if file.errors else output.state_word("success", "ok  ")
     holds = f": {some(file.dags, 6) or 'no DAGs'} ({file.runtime} runtime)" if file.loads else ""
     yield word, f"  {file.path}{holds}"

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from dagctl.cli import output
+from dagctl.core.text.naming import indexed
 from dagctl.queries.events import ChangeEvent, Event, EventList, PauseEvent
 
 _WIDEST_TASK_COLUMN = 16
@@ -83,13 +84,12 @@ def _as_event(one: PauseEvent | ChangeEvent) -> Event:
 
 def _row(event: Event, zone: tzinfo | None) -> list[str]:
     time = datetime.fromisoformat(event.time)
-    index = f"[{event.map_index}]" if event.map_index is not None and event.map_index >= 0 else ""
     subject = "(run)" if event.run_id else "(DAG)" if event.dag_id else "(project)"
     return [
         f"{time.astimezone(zone) if zone else time:%Y-%m-%d %H:%M:%S.%f}"[:-3],
         event.dag_id,
         event.run_id,
-        f"{event.task_id}{index}" if event.task_id else subject,
+        indexed(event.task_id, event.map_index) if event.task_id else subject,
         str(event.try_number or ""),
         event.old or "",
         output.state_word(event.new),

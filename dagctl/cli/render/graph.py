@@ -70,20 +70,20 @@ def link_label(link: DagLink) -> str:
 
 def _tasks_as_text(graph: TaskGraph) -> Iterator[Line]:
     in_run = f", in the run {graph.run.run_id} ({graph.run.state})" if graph.run else ""
-    yield (output.style(f"{graph.dag.dag_id}: {count(len(graph.tasks), 'task')}{in_run}", "bold"),)
+    yield output.style(f"{graph.dag.dag_id}: {count(len(graph.tasks), 'task')}{in_run}", "bold")
     upstream = {task.task_id: task.upstream for task in graph.tasks}
     by_id = {task.task_id: task for task in graph.tasks}
     if rows := draw_tracks(upstream, most_tracks=output.width() // 5):
         room = max(len(drawing) for drawing, _ in rows)
         for drawing, task_id in rows:
-            yield (f"{drawing:<{room}}  ", *_label(by_id[task_id])) if task_id else (drawing,)
+            yield (f"{drawing:<{room}}  ", *_label(by_id[task_id])) if task_id else drawing
         return
     # So many lines would cross that a list is clearer.
     for task in graph.tasks:
         yield *_label(task), f"  <- {some(task.upstream, 8)}" if task.upstream else ""
 
 
-def _label(task: TaskNode) -> Line:
+def _label(task: TaskNode) -> output.Parts:
     traits = [
         name for name, has in (("mapped", task.mapped), ("depends_on_past", task.depends_on_past)) if has
     ]
@@ -96,13 +96,13 @@ def _label(task: TaskNode) -> Line:
 
 def _links_as_text(graph: DagGraph) -> Iterator[Line]:
     if not graph.links:
-        yield ("No DAG here waits for another, triggers another, or updates an asset that another reads.",)
+        yield "No DAG here waits for another, triggers another, or updates an asset that another reads."
         return
     rows = ([link.source, "->", link.target, link_label(link)] for link in graph.links)
-    yield (output.table(rows, ["from", "", "to", "through"]),)
+    yield output.table(rows, ["from", "", "to", "through"])
     linked = {dag_id for link in graph.links for dag_id in (link.source, link.target)}
     if alone := [dag_id for dag_id in graph.dag_ids if dag_id not in linked]:
-        yield (f"\nWith no link: {some(alone, 8)}.",)
+        yield f"\nWith no link: {some(alone, 8)}."
 
 
 def _mermaid(diagram: _Diagram) -> Iterator[str]:

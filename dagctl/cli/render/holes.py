@@ -44,15 +44,15 @@ def lines(found: Holes, *, in_range: bool) -> Iterator[output.Line]:
     if not found.holes:
         accepted = f" {count(len(found.accepted), 'hole')} accepted; --all lists what is settled."
         accepted = accepted if found.accepted and not found.settled else ""
-        yield (f"No holes{' in that range' if in_range else ''}.{accepted}",)
+        yield f"No holes{' in that range' if in_range else ''}.{accepted}"
         return
     yield from tables(found.holes)
     if found.repair:
         which = "what can be repaired" if found.choices else "them"
-        yield (f"To repair {which}, run this and then tick:\n  {found.repair}",)
-    yield from ((line,) for line in choice_lines(found.choices))
+        yield f"To repair {which}, run this and then tick:\n  {found.repair}"
+    yield from choice_lines(found.choices)
     if len(found.choices) > 1:
-        yield (f"To live with all that {'is then left' if found.repair else 'is listed'}:\n  {found.accept}",)
+        yield f"To live with all that {'is then left' if found.repair else 'is listed'}:\n  {found.accept}"
 
 
 def choice_lines(choices: list[ChoiceInfo]) -> Iterator[str]:

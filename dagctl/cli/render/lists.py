@@ -42,7 +42,7 @@ def dags_lines(found: DagList) -> Iterator[output.Line]:
         for dag, window in found.dags
     ]
     headers = ["DAG", "schedule", "next run due", "runtime", "file"]
-    yield (output.table(rows, headers) if rows else "There are no DAGs.",)
+    yield output.table(rows, headers) if rows else "There are no DAGs."
     for error in dict.fromkeys(found.load_errors.values()):
         yield output.style("Does not load: ", "red"), error
 

@@ -9,13 +9,7 @@ from dagctl.queries.results import CauseInfo, CellRef, ProblemInfo, RunInfo
 
 
 def cell(cell: CellRef) -> dict[str, Any]:
-    return {
-        "dag_id": cell.dag_id,
-        "task_id": cell.task_id,
-        "run_id": cell.run_id,
-        "map_index": cell.map_index,
-        "state": cell.state,
-    }
+    return msgspec.structs.asdict(cell)
 
 
 def run_ref(run: RunInfo) -> dict[str, Any]:

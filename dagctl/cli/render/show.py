@@ -39,11 +39,11 @@ def document(record: CellRecord) -> dict[str, Any]:
 
 def lines(record: CellRecord) -> Iterator[Line]:
     run, dag = record.run, record.run.dag
-    yield (output.style(record.summary.partition("\n")[0], "bold"),)
+    yield output.style(record.summary.partition("\n")[0], "bold")
     window = ""
     if run.interval_start and run.interval_end:
         window = f", for {when(run.interval_start, dag)} to {when(run.interval_end, dag)}"
-    yield (f"State {record.cell.state}, in the run {run.run_id}{window}.",)
+    yield f"State {record.cell.state}, in the run {run.run_id}{window}."
     rows = [
         [
             str(one.number),
@@ -63,7 +63,7 @@ def lines(record: CellRecord) -> Iterator[Line]:
     )
     for one in record.tries:
         if one.error:
-            yield (f"\nTry {one.number}: {one.error}",)
+            yield f"\nTry {one.number}: {one.error}"
     for message in record.failed_callbacks:
         yield output.style("\nwarning: ", "yellow"), message
     if record.xcoms:

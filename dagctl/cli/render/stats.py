@@ -70,7 +70,7 @@ def document(found: list[DagStats]) -> dict[str, Any]:
 def lines(found: list[DagStats]) -> Iterator[Line]:
     with_runs = [one for one in found if one.runs]
     if not with_runs:
-        yield ("No runs match.",)
+        yield "No runs match."
         return
     headers = ["task", "runs", "fails", "median", "p90", "latest", "wait", "trend"]
     for one in with_runs:
@@ -84,7 +84,7 @@ def lines(found: list[DagStats]) -> Iterator[Line]:
     ]
     yield from ((output.style("Slowed: ", "yellow"), sentence) for sentence in slowed)
     if not slowed:
-        yield ("Nothing has slowed.",)
+        yield "Nothing has slowed."
 
 
 def _figures(task: TaskStats) -> list[str]:
@@ -143,14 +143,12 @@ def timeline_lines(found: Timeline) -> Iterator[Line]:
         ]
         for name, row in zip(names, found.rows, strict=True)
     ]
-    yield (output.table(rows, ["  task", f"0{duration(seconds):>{room - 1}}", "wait", "ran"]),)
-    yield (
-        f"\n{_RAN} ran  {_FAILED} failed try  {_WAITED} waited  {_RETRY_DELAY} retry delay  * critical path",
-    )
+    yield output.table(rows, ["  task", f"0{duration(seconds):>{room - 1}}", "wait", "ran"])
+    yield f"\n{_RAN} ran  {_FAILED} failed try  {_WAITED} waited  {_RETRY_DELAY} retry delay  * critical path"
     path = [row.name for row in found.critical_path]
     if len(path) > _MOST_NAMED_ON_PATH:
         path[5:-5] = [f"{len(path) - 10:,} more"]
-    yield (f"Critical path: {' -> '.join(path)}",)
+    yield f"Critical path: {' -> '.join(path)}"
 
 
 def _bar(row: TimelineRow, now: datetime, first: datetime, scale: float, room: int) -> output.Styled:

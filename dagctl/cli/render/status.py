@@ -39,15 +39,15 @@ def document(status: Status) -> dict[str, Any]:
 
 def lines(status: Status) -> Iterator[Line]:
     problems = status.problems
-    yield (output.style(verdict(status), "red" if problems else "green"),)
-    yield from ((line,) for line in _overview(status))
+    yield output.style(verdict(status), "red" if problems else "green")
+    yield from _overview(status)
     for place, problem in enumerate(problems[:_MOST_LISTED]):
         if place <= _MOST_IN_FULL:
-            yield ("",)
+            yield ""
         yield from _in_full(problem, status) if place < _MOST_IN_FULL else _in_short(problem)
     if rest := Counter(problem.kind for problem in problems[_MOST_LISTED:]):
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in rest.items())
-        yield (f"\nAnd {rest.total():,} more: {kinds}. Name some DAGs, or give --json for all.",)
+        yield f"\nAnd {rest.total():,} more: {kinds}. Name some DAGs, or give --json for all."
 
 
 def verdict(status: Status) -> str:
@@ -97,14 +97,14 @@ def _in_full(problem: ProblemInfo, status: Status) -> Iterator[Line]:
         yield (
             f"    {output.clean(line)}"
             if is_command
-            else wrap(f"  {output.clean(line[:500])}", output.width(), ""),
+            else wrap(f"  {output.clean(line[:500])}", output.width(), "")
         )
     if problem.log:
-        yield (f"  log: {problem.log}",)
+        yield f"  log: {problem.log}"
     if problem.fix:
         yield "  fix: ", output.style(problem.fix, "bold")
     if problem.accept:
-        yield (f"  to leave it so: {problem.accept}",)
+        yield f"  to leave it so: {problem.accept}"
 
 
 def _in_short(problem: ProblemInfo) -> Iterator[Line]:

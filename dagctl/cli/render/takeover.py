@@ -37,15 +37,15 @@ def document(report: Report) -> dict[str, Any]:
 
 def lines(report: Report) -> Iterator[Line]:
     verb = "Would import" if report.dry_run else "Imported"
-    yield (
-        output.style(f"{verb} from Airflow {report.airflow_version}, with compat = {report.compat}:", "bold"),
+    yield output.style(
+        f"{verb} from Airflow {report.airflow_version}, with compat = {report.compat}:", "bold"
     )
     counts = [f"{name.replace('_', ' ')} {number:,}" for name, number in report.counts.items() if number]
-    yield (f"  {', '.join(counts) or 'nothing new'}",)
+    yield f"  {', '.join(counts) or 'nothing new'}"
     if report.settled_failures or report.owed_failures:
         yield (
             f"  {count(report.settled_failures, 'old failure')} settled; {report.owed_failures:,} left "
-            "as owed, for being the latest or for holding something",
+            "as owed, for being the latest or for holding something"
         )
     if report.dags:
         yield "\n", output.table(map(_row, report.dags), ["DAG", "next in Airflow", "next in dagctl", ""])
@@ -63,7 +63,7 @@ def lines(report: Report) -> Iterator[Line]:
     yield (
         "\nNothing was changed."
         if report.dry_run
-        else "\nLook at `dagctl status`, and then run `dagctl tick`.",
+        else "\nLook at `dagctl status`, and then run `dagctl tick`."
     )
 
 
@@ -79,5 +79,5 @@ def _left_out(report: Report) -> list[str]:
 
 def _section(title: str, texts: Iterable[str]) -> Iterator[Line]:
     if listed := list(texts):
-        yield (output.style(f"\n{title}:", "bold"),)
-        yield from ((f"  {text}",) for text in listed)
+        yield output.style(f"\n{title}:", "bold")
+        yield from (f"  {text}" for text in listed)

@@ -13,15 +13,9 @@ _MOST_RUNNING_NAMED = 8
 _MOST_HELD_LINES = 10
 
 
-def ended_line(ended: EndedCell, stream: TextIO) -> output.Line:
-    notes = ""
-    if ended.duration is not None:
-        names_try = ended.try_number > 1 or not ended.reported_by_worker
-        notes = (
-            f"  ({span(ended.duration)}, try {ended.try_number})"
-            if names_try
-            else f"  ({span(ended.duration)})"
-        )
+def ended_line(ended: EndedCell, stream: TextIO) -> output.Parts:
+    which = f", try {ended.try_number}" if ended.try_number > 1 or not ended.reported_by_worker else ""
+    notes = "" if ended.duration is None else f"  ({span(ended.duration)}{which})"
     return (
         output.state_word(ended.cell.state, f"{ended.cell.state:<8}", stream),
         f" {ended.name}",

@@ -64,12 +64,12 @@ def _heading(why: Why) -> Iterator[Line]:
     if why.about_whole_dags:
         yield from _dags(why.dags)
     elif why.run_summary:
-        yield (output.style(f"{why.run_summary}.", "bold"),)
+        yield output.style(f"{why.run_summary}.", "bold")
     elif not counts:
-        yield (f"No cell matches {why.task_pattern}.",)
+        yield f"No cell matches {why.task_pattern}."
     else:
         tally = ", ".join(f"{counts[state]:,} {state}" for state in State if state in counts)
-        yield (output.style(f"{count(sum(counts.values()), 'cell')}: {tally}.", "bold"),)
+        yield output.style(f"{count(sum(counts.values()), 'cell')}: {tally}.", "bold")
 
 
 def _dags(statuses: list[DagStatus]) -> Iterator[Line]:
@@ -82,12 +82,12 @@ def _dags(statuses: list[DagStatus]) -> Iterator[Line]:
             waiting = f"{count(status.waiting_cells, 'cell')} waiting, in {count(status.waiting_runs, 'run')}"
         yield output.style(status.dag.dag_id, "bold"), f": {waiting}."
         for sentence in filter(None, [status.owed, status.message]):
-            yield (f"  {sentence}.",)
+            yield f"  {sentence}."
         if status.fix and (len(statuses) == 1 or status.dag.paused):
-            yield (f"  {status.fix}",)
+            yield f"  {status.fix}"
     if quiet:
         others = "DAG" if len(quiet) == len(statuses) else "other DAG"
-        yield (f"Nothing is waiting or has failed in {count(len(quiet), others)}.",)
+        yield f"Nothing is waiting or has failed in {count(len(quiet), others)}."
 
 
 def _one_cell(one: CellExplanation, ranking: Ranking) -> Iterator[Line]:
@@ -95,22 +95,22 @@ def _one_cell(one: CellExplanation, ranking: Ranking) -> Iterator[Line]:
         for cause in one.root_causes:
             yield from _cause(cause, 0, [])
         return
-    yield (output.style(f"{one.message}.", "bold"),)
+    yield output.style(f"{one.message}.", "bold")
     for reason in one.reasons[:_MOST_REASONS]:
         yield f"  - {reason.message} ", output.style(f"({reason.rule})", "dim")
     if len(one.reasons) > _MOST_REASONS:
-        yield (f"  - and {count(len(one.reasons) - _MOST_REASONS, 'more reason')}",)
+        yield f"  - and {count(len(one.reasons) - _MOST_REASONS, 'more reason')}"
     yield from _ranking(ranking, with_counts=False)
 
 
 def _ranking(ranking: Ranking, *, with_counts: bool) -> Iterator[Line]:
     for ranked in ranking.causes:
-        yield ("",)
+        yield ""
         yield from _cause(ranked.cause, ranked.cells_held if with_counts else 0, ranked.chain)
     if ranking.more_needing_person:
-        yield (f"\nAnd {ranking.more_needing_person:,} more that need a person; --json lists all.",)
+        yield f"\nAnd {ranking.more_needing_person:,} more that need a person; --json lists all."
     if ranking.more_self_ending:
-        yield (f"\nAnd {ranking.more_self_ending:,} more that end by themselves; --json lists all.",)
+        yield f"\nAnd {ranking.more_self_ending:,} more that end by themselves; --json lists all."
 
 
 def _cause(cause: CauseInfo, cells_held: int, chain: list[str]) -> Iterator[Line]:
@@ -119,12 +119,12 @@ def _cause(cause: CauseInfo, cells_held: int, chain: list[str]) -> Iterator[Line
     yield output.style(*verdict), first[:500]
     # The last two lines may be advice and its command, and half a command could do harm.
     for line in [*(line[:200] for line in rest[:-2][:3]), *rest[-2:]]:
-        yield (f"    {line if line.startswith('dagctl ') else line[:300]}",)
+        yield f"    {line if line.startswith('dagctl ') else line[:300]}"
     if cells_held:
-        yield (f"  holds: {count(cells_held, 'cell')}",)
+        yield f"  holds: {count(cells_held, 'cell')}"
     if chain:
-        yield (f"  chain: {' <- '.join(chain)}",)
+        yield f"  chain: {' <- '.join(chain)}"
     if cause.log_command:
-        yield (f"  log:   {cause.log_command}",)
+        yield f"  log:   {cause.log_command}"
     if cause.fix:
         yield "  fix:   ", output.style(cause.fix, "bold")

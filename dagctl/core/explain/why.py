@@ -277,13 +277,10 @@ class Explainer:
             return Cause(f"{message}\n{words}", cell, True, do=command)
         return Cause(message, cell, True, command)
 
-    def last_error(self, cell: Cell) -> str | None:
-        return self._view.source.last_error(cell)
-
     def failure(self, cell: Cell) -> str:
         """Completes a sentence that begins with the name of a failed cell."""
         new_code = None if cell.ending else self._view.source.new_code(cell)
-        return failure_phrase(cell, self.last_error(cell)) + new_code_line(new_code)
+        return failure_phrase(cell, self._view.source.last_error(cell)) + new_code_line(new_code)
 
     def _sentence(self, wait: Wait, cell: Cell, message: str | None = None) -> str:
         message = message or wait.message

@@ -1,14 +1,13 @@
 """Counts the runs that some work will start in other DAGs, through its triggers and its assets."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.structure import AssetCondition
-from dagctl.core.rules.assets import assets_named
+from dagctl.core.rules.assets import assets_named, times_met
 from dagctl.core.rules.mapping import first_indexes
 
 
@@ -54,11 +53,4 @@ def _started(first: Counter[tuple[Dag, Task]], redone: Counter[Dag], view: Snaps
 def _runs_on(dag: Dag, events: Counter[str], view: Snapshot) -> int:
     if dag.paused or dag.spec.assets is None or assets_named(dag.spec.assets).isdisjoint(events):
         return 0
-    return _times_met(dag.spec.assets, events + Counter(view.source.undelivered_assets(dag)))
-
-
-def _times_met(condition: AssetCondition, events: Mapping[str, int]) -> int:
-    if condition.kind == "asset":
-        return events.get(condition.asset, 0)
-    parts = [_times_met(part, events) for part in condition.of]
-    return sum(parts) if condition.kind == "any" else min(parts, default=0)
+    return times_met(dag.spec.assets, events + Counter(view.source.undelivered_assets(dag)))

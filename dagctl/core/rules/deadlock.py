@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-import msgspec
-
 from dagctl.core.lineage.linked_runs import source_objection
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, LIVE_RUNS, PENDING, RELEASED, UNFINISHED, WAITING, RunState, State
-from dagctl.core.model.watch import Watch
 from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.wait_rules import LINK_RULES, PAST_RULES, objections
+from dagctl.core.rules.watching import watch_of
 
 _MOVING = UNFINISHED - WAITING
 _BEGUN = PENDING | {State.RUNNING}
@@ -138,7 +136,7 @@ def _senses_missing_run(cell: Cell, view: Snapshot) -> bool:
 
 def _watched(cell: Cell, view: Snapshot) -> tuple[list[Run], int]:
     """Returns the runs that a sensor has named and that exist, and how many it has named."""
-    watch = msgspec.json.decode(cell.watch, type=Watch) if cell.watch else None
+    watch = watch_of(cell)
     if watch is None or (dag := view.dags.get(watch.dag_id or "")) is None:
         return [], 0
     runs = view.source.runs_named(dag, watch.run_ids, watch.logical_dates)

@@ -57,8 +57,12 @@ def run_name(run: Run) -> str:
     return when(run.date, run.dag) if run.on_schedule else run.run_id
 
 
+def indexed(task_id: str, map_index: int | None) -> str:
+    return task_id if map_index is None or map_index < 0 else f"{task_id}[{map_index}]"
+
+
 def task_name(cell: Cell) -> str:
-    return cell.task_id if cell.map_index < 0 else f"{cell.task_id}[{cell.map_index}]"
+    return indexed(cell.task_id, cell.map_index)
 
 
 def cell_name(cell: Cell, seen_from: Dag | None = None) -> str:
@@ -95,3 +99,9 @@ def settler(settlement: Settlement) -> str:
 def command_on(name: str, cell: Cell, *options: str) -> Command:
     index = ("--map-index", str(cell.map_index)) if cell.map_index >= 0 else ()
     return Command(name, (cell.run.dag.dag_id, cell.task_id, cell.run.run_id), (*index, *options))
+
+
+def logs_command(cell: Cell | None) -> Command | None:
+    """Returns None unless a try's log explains the cell's state."""
+    has_log = cell and cell.try_number and not cell.marked and cell.state is not State.NONE
+    return command_on("logs", cell) if cell and has_log else None

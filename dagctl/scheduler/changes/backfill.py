@@ -24,6 +24,7 @@ from dagctl.scheduler.changes.clearing import Selection, clear, conclude
 from dagctl.scheduler.changes.trigger import require_allowed, require_runnable
 from dagctl.scheduler.creation import add_missing_cells, unused_run_id, window_dates
 from dagctl.store.ledger import Ledger
+from dagctl.store.reader import Reader
 
 _REPEATED = {"none": set(), "failed": {RunState.FAILED}, "completed": {RunState.FAILED, RunState.SUCCESS}}
 
@@ -202,11 +203,11 @@ def _without_cells(run: Run, dag: Dag) -> Run:
     return msgspec.structs.replace(run, dag=dag, read_cells=lambda run: ())
 
 
-def first_owed_before(ledger: Ledger, run: Run) -> Window | None:
+def first_owed_before(reader: Reader, run: Run, now: datetime) -> Window | None:
     """Returns the first window before this run for which catchup has yet to create a run."""
     dag = run.dag
-    window = next_window(dag, ledger.now) if dag.spec.catchup else None
-    taken = {one.date for one in ledger.reader.runs_between(dag, window.start, run.date)} if window else ()
+    window = next_window(dag, now) if dag.spec.catchup else None
+    taken = {one.date for one in reader.runs_between(dag, window.start, run.date)} if window else ()
     while window and window.start in taken and window.start < run.date:
         window = dag.graph.following(window)
     return window if window and window.start < run.date else None

@@ -104,25 +104,19 @@ def mark(
         conclude(ledger, run)
 
 
-def split_runs(ledger: Ledger, selection: Selection) -> list[list[int]]:
-    """Returns the run ids of each batch. The oldest go first, so a chain stays in order after a kill."""
-    return [[run.id for run in part] for part in split(selection.runs, ledger.reader.cell_count)]
+def split_runs(ledger: Ledger, selection: Selection) -> list[Selection]:
+    """Returns the part of each batch. The oldest runs go first, so a chain stays in order after a kill."""
+    return [selection._replace(runs=runs) for runs in split(selection.runs, ledger.reader.cell_count)]
 
 
-def in_batches(
-    batches: Batches,
-    selection: Selection,
-    parts: list[list[int]],
-    change: Callable[[Ledger, Selection], object],
+def in_one_batch(
+    batches: Batches, selections: list[Selection], change: Callable[[Ledger, Selection], object]
 ) -> list[Change]:
-    changes = []
-    with batches.holding(selection.dag, len(parts)):
-        for run_ids in parts:
-            with batches.batch() as ledger:
-                dag, runs = ledger.view.dags[selection.dag.dag_id], ledger.reader.runs_with_ids(run_ids)
-                change(ledger, selection._replace(dag=dag, runs=runs))
-                changes += ledger.changes
-    return changes
+    with batches.batch() as ledger:
+        for one in selections:
+            runs = ledger.reader.runs_with_ids([run.id for run in one.runs])
+            change(ledger, one._replace(dag=ledger.view.dags[one.dag.dag_id], runs=runs))
+        return ledger.changes
 
 
 def conclude(ledger: Ledger, run: Run) -> None:

@@ -57,6 +57,14 @@ class Reading(NamedTuple):
     # The structures just read, by digest.
     specs: dict[str, str]
 
+    def dags(self, now: datetime) -> list[Dag]:
+        """Is for a reading of all files, with no store."""
+        return [
+            Dag(dag_id, path, report.runtime or "builtin", self.specs[digest], "", now)
+            for path, report in self.reports.items()
+            for dag_id, digest in report.dags.items()
+        ]
+
 
 _REPORTS = msgspec.json.Decoder(FileReport)
 

@@ -28,5 +28,5 @@ def airflow(
         return entry.run(session, given)
     except Refused as error:
         # Airflow keeps 2 for bad usage.
-        output.error(str(error), session.project.shell(error.instead) if error.instead else None)
+        output.error(str(error), session.project.shell_if_any(error.instead))
         return 1
