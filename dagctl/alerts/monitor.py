@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from dagctl.alerts import last_look
 from dagctl.core.errors import Refused
 from dagctl.core.text.commands import Command
@@ -65,9 +63,7 @@ class AlertMonitor:
         # A long tick must not go on telling a destination that has since been taken out.
         with suppress(Refused):
             present = read_settings(project.folder, {})
-            project.settings = replace(
-                project.settings, **{name: getattr(present, name) for name in _SETTINGS}
-            )
+            project.change_settings(**{name: getattr(present, name) for name in _SETTINGS})
         # A store that someone has left on a simulated clock runs nothing, however many ticks come.
         is_working = is_working and not project.follows_clock_unasked
         if is_working and project.settings.ping_url and not (self._ping and self._ping.is_alive()):

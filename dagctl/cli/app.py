@@ -14,7 +14,8 @@ from dagctl.cli import output
 from dagctl.cli.options import option
 from dagctl.cli.session import Flags, Session
 from dagctl.core.errors import DagctlError, Refused, StoreError
-from dagctl.project.project import Level, Project, open_project
+from dagctl.project.opening import open_project
+from dagctl.project.project import Level, Project
 from dagctl.system.shortages import shortage_behind
 
 
@@ -55,7 +56,7 @@ def _of_changes(
         bool, option("--check", help="With --tick: wait for this work, and exit 1 if it fails.")
     ] = False,
 ) -> None:
-    """Has the options of every command that changes something, which is one that has --dry-run."""
+    """Only its signature is used. These options are added to each command that has --dry-run."""
 
 
 _OF_CHANGES = inspect.signature(_of_changes).parameters.values()
@@ -166,6 +167,7 @@ def _with_common_options(
     run: Callable[[Invocation, dict[str, Any]], None],
     added: Sequence[inspect.Parameter] = (),
 ) -> Callable[..., None]:
+    """Returns what typer calls. It takes the function's parameters but the first `skipped`, and more."""
     own = [*list(inspect.signature(function).parameters.values())[skipped:], *added]
 
     def wrapper(**given: Any) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from dagctl.core.errors import DagctlError
 from dagctl.core.model.records import Dag
-from dagctl.project.project import open_project
+from dagctl.project.opening import open_project
 from dagctl.store.rows import read_dags
 
 

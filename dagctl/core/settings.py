@@ -33,9 +33,8 @@ class AirflowConfig(Struct, frozen=True):
 
     @property
     def sensitive_names(self) -> set[str]:
-        return {name.strip().lower() for name in self.get("[core] sensitive_var_conn_names").split(",")} - {
-            ""
-        }
+        names = self.get("[core] sensitive_var_conn_names").split(",")
+        return {name.strip().lower() for name in names if name.strip()}
 
     @property
     def secrets_backend(self) -> Option | None:

@@ -42,9 +42,8 @@ def destinations(settings: Settings) -> list[Destination]:
             Destination(f"notify {place}{of} ({url.partition('://')[0]}://***)", url)
             for place, url in enumerate(dict.fromkeys(route.notify), 1)
         ]
-        own += (
-            [Destination(f"notify_command{of}", route.notify_command, True)] if route.notify_command else []
-        )
+        if route.notify_command:
+            own.append(Destination(f"notify_command{of}", route.notify_command, is_command=True))
         for one in own:
             known = found.get(one.key, one)
             found[one.key] = structs.replace(known, routes=(*known.routes, number))

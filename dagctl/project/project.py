@@ -20,10 +20,8 @@ from dagctl.core.settings import AirflowConfig, Settings
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, when
 from dagctl.core.text.warnings import warning_messages
-from dagctl.project import airflow_config
-from dagctl.project.config import find_project, is_set, read_settings, with_airflow_config
-from dagctl.project.locating import link_to_release
-from dagctl.project.times import parse_time
+from dagctl.project import airflow_config, dag_folder
+from dagctl.project.config import with_airflow_config
 from dagctl.protocol import liveness
 from dagctl.runtimes.files import list_files
 from dagctl.scheduler.changes.batches import Batches
@@ -50,45 +48,8 @@ _UPGRADED = (
 )
 
 
-def _ignore(level: Level, message: str) -> None:
+def ignore_message(level: Level, message: str) -> None:
     pass
-
-
-def open_project(
-    *,
-    home: str | None = None,
-    dags: str | None = None,
-    now: str | None = None,
-    on_message: OnMessage = _ignore,
-) -> "Project":
-    """Finds the project as a command does. The arguments mean what --home, --dags and --now mean."""
-    folder = find_project(home or os.environ.get("DAGCTL_HOME"), dags or os.environ.get("DAGCTL_DAGS"))
-    settings = read_settings(folder, {"home": home, "dags": dags})
-    dags_named = bool(settings.dags)
-    if not dags_named:
-        settings = msgspec.structs.replace(settings, dags=str(folder / "dags"))
-    if link := link_to_release(folder, Path(settings.home)):
-        if Path(settings.dags).is_relative_to(folder):
-            settings = msgspec.structs.replace(
-                settings, dags=str(link / Path(settings.dags).relative_to(folder))
-            )
-        folder = link
-    now = (now or os.environ.get("DAGCTL_NOW", "")).strip()
-    clock, simulated = Clock(), now not in ("", "real")
-    if simulated:
-        clock.set(parse_time(now))
-    given = (("--home", home), ("--dags", dags))
-    return Project(
-        folder,
-        settings,
-        clock,
-        simulated=simulated,
-        now_text=now,
-        dags_named=dags_named,
-        compat_named=is_set(folder, "compat"),
-        path_options=[word for name, path in given if path for word in (name, path)],
-        on_message=on_message,
-    )
 
 
 class Project:
@@ -111,7 +72,7 @@ class Project:
         dags_named: bool = True,
         compat_named: bool = True,
         path_options: Sequence[str] = (),
-        on_message: OnMessage = _ignore,
+        on_message: OnMessage = ignore_message,
     ) -> None:
         self.folder, self.settings, self.clock = folder, settings, clock
         self.home = Path(settings.home)
@@ -152,11 +113,16 @@ class Project:
             if store.was_upgraded:
                 self.on_message("note", _UPGRADED)
             if compat and not self.compat_named:
-                self.use_compat(compat)
+                self.change_settings(compat=compat)
             if remembered and not self.dags_named:
-                self._use_dags(self._in_this_release(store, Path(os.path.normpath(self.home / remembered))))
-            if os.path.isfile(self.settings.dags):
-                self._treat_file_as_filter(store, remembered)
+                self.change_settings(dags=dag_folder.in_this_release(self.folder, store, remembered))
+            dags = Path(self.settings.dags)
+            # Naming one file of the project's folder selects its DAGs. The other files do not count as gone.
+            if os.path.isfile(dags) and (
+                found := dag_folder.around_file(self.folder, store, remembered, dags)
+            ):
+                folder, self.only_file = found
+                self.change_settings(dags=folder)
         return self._opened_store
 
     @cached_property
@@ -366,62 +332,29 @@ class Project:
                 f"There is no {self.settings.dags}. Give --dags a folder of DAG files, or one file."
             )
 
-    def _treat_file_as_filter(self, store: Store, remembered: str | None) -> None:
-        """Naming one file of the project's folder selects its DAGs. The other files do not count as gone."""
-        file = Path(self.settings.dags)
-        first = Path(os.path.normpath(self.home / (remembered or "")))
-        with store.read():
-            if first == file and catalog.file_reports(store).keys() <= {file.name}:
-                return
-        configured = Path(read_settings(self.folder, {}).dags or self.folder / "dags")
-        real = file.parent.resolve() / file.name
-        for folder in [first, configured] if remembered else [configured]:
-            if folder.is_dir() and real.is_relative_to(folder.resolve()):
-                self.only_file = str(real.relative_to(folder.resolve()))
-                self._use_dags(str(folder))
-                return
-
     def use_executor(self, executor: "Executor") -> None:
         """Is for an executor that needs the project's fork servers. The caller closes it."""
         self._given_executor = executor
 
-    def use_compat(self, compat: str) -> None:
-        self.settings = msgspec.structs.replace(self.settings, compat=compat)
+    def change_settings(self, **values: object) -> None:
+        self.settings = msgspec.structs.replace(self.settings, **values)
 
     def use_airflow_config(self, config: AirflowConfig) -> None:
         self.settings = with_airflow_config(self.settings, self.folder, config)
 
-    def _in_this_release(self, store: Store, dags: Path) -> str:
-        """A store that several releases share must not keep to the one that created it."""
-        releases = self.folder.resolve().parent
-        is_shared = self.folder.is_symlink() or self.home.is_symlink() or is_set(self.folder, "home")
-        if is_shared and dags.is_relative_to(releases) and not self.home.resolve().is_relative_to(releases):
-            own = self.folder.joinpath(*dags.relative_to(releases).parts[1:])
-            if own != dags and own != self.folder and own.exists():
-                with store.write():
-                    store.set_meta("dags", str(own))
-                return str(own)
-        return str(dags)
-
-    def _use_dags(self, path: str) -> None:
-        self.settings = msgspec.structs.replace(self.settings, dags=path)
-
     def _create_store(self) -> Store:
         self.require_dag_files()
-        # A path inside the project is stored as a relative one, so that the project can be moved.
-        inside = Path(self.settings.dags).is_relative_to(self.home.parent) and not self.home.is_symlink()
-        meta = {"dags": os.path.relpath(self.settings.dags, self.home) if inside else self.settings.dags}
+        meta = {"dags": dag_folder.to_remember(self.settings.dags, self.home)}
         if self.simulated:
             meta["clock"] = self.clock.now().isoformat()
-        self._opened_store, self.created_store = Store(self.home, meta), True
+        store = self._opened_store = Store(self.home, meta)
+        self.created_store = True
         # As in Airflow, this option only gives the pool its first size.
         if slots := self.settings.airflow.get("[core] default_pool_task_slot_count"):
-            with self._opened_store.write():
+            with store.write():
                 size = int(float(slots))
-                variables.put(
-                    self._opened_store, "pool", DEFAULT_POOL, size if size >= 0 else UNLIMITED_SLOTS
-                )
-        return self._opened_store
+                variables.put(store, "pool", DEFAULT_POOL, size if size >= 0 else UNLIMITED_SLOTS)
+        return store
 
 
 def _may_exist(path: Path) -> bool:

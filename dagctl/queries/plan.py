@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from msgspec import structs
-
 from dagctl.core.lineage.gaps import keeps_every_window
 from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Dag
@@ -47,7 +45,8 @@ def plan(project: Project, folder: str) -> Plan:
     with copy_of(project) as copy:
         with copy.read() as reader:
             before = {dag_id: dag for dag_id, dag in reader.view.dags.items() if not dag.gone}
-        copy.settings, copy.only_file = structs.replace(copy.settings, dags=folder), None
+        copy.change_settings(dags=folder)
+        copy.only_file = None
         copy.refresh(afresh=True)
         with copy.read() as reader:
             view = reader.view

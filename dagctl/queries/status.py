@@ -185,11 +185,8 @@ def _failed_callbacks(reader: Reader, now: datetime) -> Iterator[Problem]:
     by_dag: dict[Dag, list[tuple[FailedCallback, Run, Cell | None]]] = defaultdict(list)
     for failure in callbacks.failures_since(reader.store, now - _FAILURE_COUNTS_FOR):
         run, cell = reader.run(failure.run), reader.cell(failure.cell) if failure.cell else None
-        if not (
-            cell.retry_base >= failure.try_number
-            if cell
-            else run.cleared and (run.started_at or now) > failure.time
-        ):
+        run_restarted = run.cleared and (run.started_at or now) > failure.time
+        if not (cell.retry_base >= failure.try_number if cell else run_restarted):
             by_dag[run.dag].append((failure, run, cell))
     for dag, failures in by_dag.items():
         latest, run, cell = failures[-1]

@@ -1,10 +1,11 @@
 """Creates runs with their cells, and keeps an unfinished run's cells in step with its file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from dagctl.core.lineage.gaps import gaps_in, keeps_every_window
-from dagctl.core.model.records import UNMAPPED, Dag, Run
+from dagctl.core.model.graph import Task
+from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.settlements import SettledBy
 from dagctl.core.model.states import Actor, RunType
 from dagctl.core.rules.due import asset_run_is_due
@@ -172,6 +173,12 @@ def add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:
         if not have or not task.spec.length or (UNMAPPED not in have and wanted != [UNMAPPED]):
             keys += [(task.id, index) for index in wanted if index not in have]
     ledger.add_cells(run, keys, actor)
+
+
+def add_first_cells(ledger: Ledger, run: Run, tasks: Iterable[Task], actor: Actor) -> list[Cell]:
+    """Gives their cells to those of the tasks that have none in the run."""
+    new = [task for task in tasks if task.id not in run.cells.by_task]
+    return ledger.add_cells(run, [(task.id, index) for task in new for index in first_indexes(task)], actor)
 
 
 def _warn_of_gap(ledger: Ledger, dag: Dag, window: Window, warn: Warn) -> None:

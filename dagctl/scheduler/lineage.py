@@ -108,7 +108,7 @@ def link_pull(ledger: Ledger, puller: Cell, pull: PullXComs, dates: list[datetim
 
 
 def _needs_link_in_run(puller: Cell, task_id: str) -> bool:
-    """An edge says as much already, and nothing is built on its setup or on what comes after it."""
+    """A pull needs no link along an edge, nor from a setup or a later task, on which nothing is built."""
     task, source = puller.task, puller.run.dag.graph.tasks.get(task_id)
     if task is None or source is None or task_id in task.inputs or source is task:
         return False
@@ -150,7 +150,7 @@ def outdate_pullers(ledger: Ledger, origin: Cell, key: str) -> None:
 
 
 def take_over_outdated_pulls(ledger: Ledger, cell: Cell) -> None:
-    """Is called as a try ends well. Until then, it could have pulled again."""
+    """Makes a cell stale as its try ends well, if a value that it pulled has changed since."""
     if stale := next(filter(None, (link.stale for link in ledger.view.links.of_cell(cell, *PULLS))), None):
         _flag(ledger, list(staleness.built_through([cell], ledger.view)), stale)
 

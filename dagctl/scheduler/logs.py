@@ -1,4 +1,4 @@
-"""Where the logs of tries go, and what an old log that lies there tells."""
+"""Where the logs of tries go. A log that is there already shows that its try ran before a restore."""
 
 import os
 import zlib

@@ -20,9 +20,9 @@ Head = tuple[Entry, tuple[Limit, ...]]
 class Queue:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._view = ledger, ledger.view
-        # Cells under the same limits share a lane, so a full limit is checked once and not once for each.
-        self._lanes: dict[tuple[Limit, ...], list[Entry]] = {}
-        # A lane that a full limit holds sleeps in that limit's heap, so that a loop need not look at it.
+        # Cells under the same limits share a group, so a full limit is checked once and not once for each.
+        self._groups: dict[tuple[Limit, ...], list[Entry]] = {}
+        # A group that a full limit holds sleeps in that limit's heap, so that a loop need not look at it.
         self._awake: set[tuple[Limit, ...]] = set()
         self._behind: dict[Limit, list[Head]] = {}
         self._queued: list[Entry] = []
@@ -33,33 +33,35 @@ class Queue:
             priority = cell.run.dag.graph.priorities[cell.task_id]
             place = cell.run.yields, cell.run.date.timestamp(), cell.map_index, cell.id
             entry = (-priority, *place, next(self._serial)), cell
-            lane = self._queued if cell.state is State.QUEUED else self._lanes.setdefault(limits_of(cell), [])
-            heapq.heappush(lane, entry)
-            if lane is not self._queued and lane[0] is entry:
+            group = (
+                self._queued if cell.state is State.QUEUED else self._groups.setdefault(limits_of(cell), [])
+            )
+            heapq.heappush(group, entry)
+            if group is not self._queued and group[0] is entry:
                 self._awake.add(limits_of(cell))
 
     def drop(self, dags: set[Dag]) -> None:
         """Takes out the cells of these DAGs."""
-        for lane in (self._queued, *self._lanes.values()):
-            lane[:] = [entry for entry in lane if entry[1].run.dag not in dags]
-            heapq.heapify(lane)
-        self._lanes = {limits: lane for limits, lane in self._lanes.items() if lane}
-        self._awake, self._behind = set(self._lanes), {}
+        for group in (self._queued, *self._groups.values()):
+            group[:] = [entry for entry in group if entry[1].run.dag not in dags]
+            heapq.heapify(group)
+        self._groups = {limits: group for limits, group in self._groups.items() if group}
+        self._awake, self._behind = set(self._groups), {}
 
     def has_work(self) -> bool:
-        return bool(self._lanes or self._queued)
+        return bool(self._groups or self._queued)
 
     def admit(self) -> bool:
         """Returns whether any cell was queued."""
         admitted = False
-        heads = sorted((self._lanes[limits][0], limits) for limits in self._awake)
+        heads = sorted((self._groups[limits][0], limits) for limits in self._awake)
         woken_by: dict[tuple[Limit, ...], Limit] = {}
 
         def wake_next(limit: Limit) -> None:
             sleepers = self._behind.get(limit)
             while sleepers and self._has_room(limit):
                 entry, limits = head = heapq.heappop(sleepers)
-                if limits not in self._awake and limits in self._lanes and self._lanes[limits][0] is entry:
+                if limits not in self._awake and limits in self._groups and self._groups[limits][0] is entry:
                     heapq.heappush(heads, head)
                     self._awake.add(limits)
                     woken_by[limits] = limit
@@ -81,12 +83,12 @@ class Queue:
                     continue
                 self._ledger.queue(cell)
                 admitted = True
-            lane = self._lanes[limits]
-            heapq.heappop(lane)
-            if lane:
-                heapq.heappush(heads, (lane[0], limits))
+            group = self._groups[limits]
+            heapq.heappop(group)
+            if group:
+                heapq.heappush(heads, (group[0], limits))
             else:
-                del self._lanes[limits]
+                del self._groups[limits]
                 self._awake.remove(limits)
         return admitted
 

@@ -43,7 +43,7 @@ class Options(NamedTuple):
     tags: Collection[str] = ()
     owners: Collection[str] = ()
     # The tick stays for as long as this returns True.
-    stays_while: Callable[[], bool] = bool
+    stays_while: Callable[[], bool] = lambda: False
 
     @property
     def chosen(self) -> DagFilter:

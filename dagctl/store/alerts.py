@@ -22,11 +22,13 @@ _SIGNS_OF_CHANGE = (
 
 
 class Told(Row):
+    """A problem that a destination has heard of, and whose end it has yet to hear."""
+
     id: str
     # This is the problem as JSON, as it was last sent.
     problem: str
     time: datetime
-    # This is the work that it has been about since, as JSON.
+    # This is the cells and windows that must be done before it is over: a `Work`, as JSON.
     work: str
 
 

@@ -37,9 +37,6 @@ def _holders(locks: list[str]) -> str:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             held = [Path(file.path).name for file in process.open_files() if file.path in locks]
-            names += (
-                [f"{'a tick' if held[0].startswith('tick-') else 'a try'} (pid {process.pid})"]
-                if held
-                else []
-            )
+            if held:
+                names.append(f"{'a tick' if held[0].startswith('tick-') else 'a try'} (pid {process.pid})")
     return f": {', '.join(names)}" if names else ""

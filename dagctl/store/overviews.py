@@ -16,7 +16,7 @@ class RecordedLink(Row):
 
 
 class RunSigns(Row):
-    """One of these changes whenever a run, its cells or its links do."""
+    """A fingerprint of a run: some field changes whenever the run, its cells or its links do."""
 
     id: int
     last_event: int | None

@@ -83,7 +83,7 @@ def take_over(project: Project, options: Options) -> Report:
             else None
         )
         if not project.compat_named:
-            project.use_compat(f"airflow{database.major_version}")
+            project.change_settings(compat=f"airflow{database.major_version}")
         reading, config = _read_files(project, values, database), project.settings.airflow
         specs = [graph_of(text).spec for text in reading.specs.values()]
         if defaults := dict(recorded_defaults(specs, source.source_dags(database), config)):

@@ -9,7 +9,8 @@ import pytest
 
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.project.project import Project, open_project
+from dagctl.project.opening import open_project
+from dagctl.project.project import Project
 from dagctl.project.ticking import run_tick
 from dagctl.queries.cells import state_of
 from dagctl.queries.events import event_list

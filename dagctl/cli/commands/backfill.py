@@ -75,21 +75,10 @@ def backfill(
             return _Done({"deleted": deleted, "failed": failed}, {}, [], {})
         if start is None or end is None:
             raise Refused("A backfill needs both --from and --to.")
-        result = backfilling.backfill(
-            batches,
-            backfilling.Request(
-                target,
-                start,
-                end,
-                reprocess,
-                max_active_runs,
-                backwards,
-                values,
-                ignore_past,
-                mark_success,
-                gaps,
-            ),
+        request = backfilling.Request(
+            target, start, end, reprocess, max_active_runs, backwards, values, ignore_past, mark_success, gaps
         )
+        result = backfilling.backfill(batches, request)
         with batches.planning() as ledger:
             runs = 0 if mark_success else len(result.created) + len(result.repeated)
             starts = started_by_runs(ledger.view.dags[dag], runs, ledger.view) if runs else {}

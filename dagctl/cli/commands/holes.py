@@ -5,17 +5,7 @@ from typing import Annotated, NamedTuple
 from msgspec import to_builtins
 
 from dagctl.cli import output
-from dagctl.cli.options import (
-    DryRun,
-    From,
-    MaybeDags,
-    MaybeTask,
-    Owners,
-    Tags,
-    To,
-    Yes,
-    option,
-)
+from dagctl.cli.options import DryRun, From, MaybeDags, MaybeTask, Owners, Tags, To, Yes, option
 from dagctl.cli.render import changes as render_changes
 from dagctl.cli.render import holes as render
 from dagctl.cli.session import Session

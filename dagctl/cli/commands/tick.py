@@ -1,8 +1,6 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-import msgspec
-
 from dagctl.cli import output
 from dagctl.cli.options import DagPatterns, Owners, Tags, option
 from dagctl.cli.session import Session
@@ -53,7 +51,7 @@ def tick(
     if workers:
         # The flag also beats what the store remembers.
         project.existing_store()
-        project.settings = msgspec.structs.replace(project.settings, workers=workers)
+        project.change_settings(workers=workers)
     end = None if until is None else parse_time(until)
     if end and forever:
         raise Refused("--until and --forever cannot be combined. Give one.")

@@ -1,15 +1,6 @@
 from typing import Annotated
 
-from dagctl.cli.options import (
-    MapIndex,
-    MaybeDags,
-    MaybeRun,
-    MaybeTask,
-    Owners,
-    RunOption,
-    Tags,
-    option,
-)
+from dagctl.cli.options import MapIndex, MaybeDags, MaybeRun, MaybeTask, Owners, RunOption, Tags, option
 from dagctl.cli.render import why as render
 from dagctl.cli.session import Session
 from dagctl.queries import selecting

@@ -1,1 +1,1 @@
-"""Private. What people are told: why something waits, when the next run comes, and which holes there are."""
+"""Private. What people are told: why something waits, and when the next run comes."""

@@ -40,11 +40,7 @@ def choice_for(hole: Hole, view: Snapshot) -> Choice | None:
         return Choice(message, hole.gap.fill, _accept(hole))
     for one in (cell, once_only_obstacle(cell, view) if cell and cell.is_broken else None):
         if one and (words := caution(one, view)):
-            return Choice(
-                f"No repair runs {cell_name(one)}. {words}",
-                redo_command(one, view),
-                _accept(hole),
-            )
+            return Choice(f"No repair runs {cell_name(one)}. {words}", redo_command(one, view), _accept(hole))
     return None
 
 

@@ -33,7 +33,7 @@ class Standing(Enum):
 
 
 class Classifier:
-    """Is valid for as long as its snapshot does not change."""
+    """Says how each cell stands, and finds the holes. It is valid until its snapshot changes."""
 
     def __init__(
         self, view: Snapshot, now: datetime, has_died: Callable[[Handoff], bool] = lambda _: False
@@ -112,7 +112,7 @@ class Classifier:
 
     def _settled_by(self, cell: Cell) -> str | None:
         run, dag = cell.run, cell.run.dag
-        if for_run := self._run_settled_by(run):
+        if for_run := _run_settled_by(run):
             return for_run
         if cell.accepted:
             return settler(self._settlements(dag)[cell.accepted])
@@ -137,12 +137,6 @@ class Classifier:
         ):
             return self._settled_by(failures[0])
         return None
-
-    @staticmethod
-    def _run_settled_by(run: Run) -> str | None:
-        if run.dag.retired:
-            return "a person, who retired its DAG"
-        return f"{run.replaced_by}, which has replaced its run" if run.is_replaced else None
 
     def _left_a_chain(self, cell: Cell) -> bool:
         """Returns whether it was still to do when its task, which depended on the past, left the file."""
@@ -199,7 +193,7 @@ class Classifier:
 
     def _windows(self, dag: Dag) -> Iterator[Hole]:
         for start, end, settled_by in passed_over(dag, self.view, self.now):
-            settled_by = settled_by or ("a person, who retired its DAG" if dag.retired else None)
+            settled_by = settled_by or _retirement(dag)
             for gap in gaps_in(dag, [(start, end)]):
                 yield Hole("missing", dag, start, gap.message, gap=gap, settled_by=settled_by)
 
@@ -221,13 +215,22 @@ class Classifier:
         for run, task_id in lacking:
             if task_id in belonging(run):
                 text = "its run was made while its task was missing from the file"
-                settled_by = self._run_settled_by(run) or accepted.get((run.id, task_id))
+                settled_by = _run_settled_by(run) or accepted.get((run.id, task_id))
                 yield Hole("dropped", dag, run.date, text, absent=(run, task_id), settled_by=settled_by)
 
     def _updates(self, dag: Dag) -> Iterator[Hole]:
         """Like a window, an update that a pause has dropped is owed once the pause is over."""
-        settled_by = "a person, who retired its DAG" if dag.retired else None
         for update in self.view.source.missed_updates(dag) if dag.spec.assets else ():
             text = f"{update.asset} was updated while the DAG was paused, and no run has taken that"
             paused = "its pause, for as long as that lasts" if dag.paused else None
-            yield Hole("missed", dag, update.time, text, update=update, settled_by=settled_by or paused)
+            yield Hole("missed", dag, update.time, text, update=update, settled_by=_retirement(dag) or paused)
+
+
+def _retirement(dag: Dag) -> str | None:
+    return "a person, who retired its DAG" if dag.retired else None
+
+
+def _run_settled_by(run: Run) -> str | None:
+    return _retirement(run.dag) or (
+        f"{run.replaced_by}, which has replaced its run" if run.is_replaced else None
+    )

@@ -1,4 +1,4 @@
-"""A hole is a piece of work that is not done, and that nothing is about to do. This tells its kind."""
+"""A hole is a piece of work that is not done, and that nothing is about to do."""
 
 from collections.abc import Iterator
 from datetime import datetime

@@ -40,7 +40,7 @@ def by_its_task(cell: Cell, view: Snapshot) -> str | None:
 
 
 def once_only_obstacle(cell: Cell, view: Snapshot) -> Cell | None:
-    """Returns the cell, left to a person, without which a broken cell would break again. It may be itself."""
+    """Returns the failure that a person must choose to redo before this cell can pass. It may be the cell."""
     frontier, seen = [cell], {cell}
     while frontier:
         if caution(one := frontier.pop(), view) and one.state is not State.UPSTREAM_FAILED:

@@ -12,7 +12,7 @@ from dagctl.core.rules.mapping import first_indexes
 
 
 def started_by_cells(cells: Iterable[Cell], view: Snapshot) -> dict[str, int]:
-    """A trigger or an event for which an earlier run is taken up again starts nothing."""
+    """A trigger or an asset event that only redoes its earlier run is not counted."""
     tries: Counter[tuple[Dag, Task]] = Counter()
     redone: Counter[Dag] = Counter()
     for cell in cells:

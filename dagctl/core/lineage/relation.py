@@ -17,7 +17,7 @@ AT_WORK = SUSPENDED | {State.RUNNING}
 
 
 def has_read(cell: Cell) -> bool:
-    """Returns whether its code has read its inputs, and has not failed. A success by hand stands for that."""
+    """Returns whether its code has read its inputs, and has not failed. A cell marked success counts too."""
     return (
         cell.state is State.SUCCESS
         or cell.state in AT_WORK
@@ -26,7 +26,7 @@ def has_read(cell: Cell) -> bool:
 
 
 def is_built(cell: Cell) -> bool:
-    """Returns whether its state rests on its inputs. That of a skip does, whoever decided on it."""
+    """Returns whether its state follows from its inputs. A skip does, whether by code, a rule or a mark."""
     if cell.state in (State.SKIPPED, State.REMOVED):
         return cell.ending in (None, Ending.RULE, Ending.MARKED, Ending.SET_BY_TASK) and not cell.is_leftover
     return has_read(cell)
@@ -90,7 +90,7 @@ def sources(link: CrossLink, view: Snapshot) -> list[Cell]:
 
 
 class Pullers:
-    """Finds the pulls that span a date. In one walk, it gives none twice that spans all earlier runs."""
+    """Finds the pulls with `include_prior_dates` that reach back to a date, bar those given before."""
 
     def __init__(self, view: Snapshot) -> None:
         self._view = view

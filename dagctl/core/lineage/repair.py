@@ -20,7 +20,7 @@ from dagctl.core.rules.runs import tasks_in
 
 
 def plan_repair(holes: list[Hole], reruns: list[Cell], classifier: Classifier) -> "Repair":
-    """Takes in the holes and `waiting_reruns`, what they need, and all that is built on those."""
+    """Plans to redo the holes and `reruns`, the inputs that they need, and all that is built on those."""
     view = classifier.view
     repair = Repair(view)
     for hole in holes:

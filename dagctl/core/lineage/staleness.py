@@ -14,12 +14,13 @@ from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, Ending, RunType, State
 
-# A link stands for the whole run that it has built, or for a pull whose try may yet pull again.
+# What can be flagged stale. A link is flagged for the whole run that a trigger or an asset made, or for
+# an XCom pull whose try is still going on and may pull again.
 Built = Cell | CrossLink
 
 
 def passed_on(cell: Cell, view: Snapshot) -> int | None:
-    """Returns the staleness that a cell hands on. One that no repair redoes keeps its own to itself."""
+    """Returns the `stale` that the cells built on this one inherit. A once-only cell hands on none."""
     if not cell.stale or cell.run.is_replaced:
         return None
     return cell.stale if is_built(cell) and not once_only(cell, view) else None

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 class Absence(Struct, frozen=True, array_like=True):
     task_id: str
-    # The runs made meanwhile have ids above `after_run`, up to `last_run`. That is None until it is back.
+    # The runs made meanwhile have ids above `after_run`, up to `last_run`, which is None while it is away.
     after_run: int
     last_run: int | None
     # The task depended on the past when it left.

@@ -94,7 +94,7 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     ignore_past: bool = False
     # A cleared run is queued in order of its date, even if a backfill made it.
     cleared: bool = False
-    # It is part of a large redo, and so comes after the runs that are not.
+    # It is one of many runs that were cleared at once, so the DAG's other runs start before it.
     yields: bool = False
     # It gave its slot to an older run that it waits on.
     displaced: bool = False
@@ -181,12 +181,12 @@ class Cell(Struct, eq=False):
     ending: Ending | None = None
     # This is only ever shown: a person's note on a mark, or the details of its ending.
     note: str | None = None
-    # The id of the cell that ran again after this one was built on it, and when that came to be known.
+    # If it is stale: the id of the input that has run again since, and when that came to be known.
     stale: int | None = None
     stale_since: datetime | None = None
     # The id of the settlement by which it may stay as it is.
     accepted: int | None = None
-    # A sensor's Watch, as JSON.
+    # What a sensor or a deferred try waits for: a `Watch`, as JSON.
     watch: str | None = None
     # Its last clear was part of a repair, so a trigger redoes the run that it made before.
     in_repair: bool = False

@@ -192,8 +192,8 @@ class Snapshot:
         self.pools_with_deferred: list[str] = []
         self.handoffs = handoffs
         self.workers = workers
-        # The queues that remote workers were last seen to serve; None where tries run locally.
         self.maintenance_since: datetime | None = None
+        # The queues that remote workers were last seen to serve; None where tries run locally.
         self.served_queues: frozenset[str] | None = None
         self._live: dict[Dag, LiveRuns] = {}
         self._previous: dict[Dag, dict[Run, list[Run]]] = {}

@@ -68,9 +68,8 @@ def _check_run_options(spec: DagSpec) -> None:
         raise ValueError("the schedule @continuous needs max_active_runs=1")
     if unknown := set(spec.allowed_run_types) - {*RunType, "asset_materialization"}:
         raise ValueError(f"allowed_run_types has {min(unknown)!r}, which is none of {', '.join(RunType)}")
-    needed = [RunType.SCHEDULED] * (spec.schedule.kind != "none") + [RunType.ASSET_TRIGGERED] * bool(
-        spec.assets
-    )
+    needed = [RunType.SCHEDULED] if spec.schedule.kind != "none" else []
+    needed += [RunType.ASSET_TRIGGERED] if spec.assets else []
     for run_type in needed or [RunType.MANUAL]:
         if not spec.allows(run_type):
             raise ValueError(f"with its schedule, allowed_run_types must include {run_type}")

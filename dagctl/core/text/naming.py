@@ -83,11 +83,9 @@ def failure_phrase(cell: Cell, error: str | None) -> str:
 
 
 def new_code_line(found: tuple[Version, list[str]] | None) -> str:
-    return (
-        f"\nIt has not yet succeeded on its new code, {found[0].name}, which changed {some(found[1], 5)}"
-        if found
-        else ""
-    )
+    if found is None:
+        return ""
+    return f"\nIt has not yet succeeded on its new code, {found[0].name}, which changed {some(found[1], 5)}"
 
 
 def settler(settlement: Settlement) -> str:

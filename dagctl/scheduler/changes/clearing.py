@@ -9,10 +9,9 @@ from dagctl.core.lineage.staleness import inherited
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, OnceOnly, State
 from dagctl.core.rules import reach
-from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.runs import outcome, tasks_in
 from dagctl.scheduler.changes.batches import Batches, split
-from dagctl.scheduler.creation import match_structure
+from dagctl.scheduler.creation import add_first_cells, match_structure
 from dagctl.store.ledger import Change, Ledger
 
 _SMALL_REDO = 4
@@ -142,13 +141,14 @@ def _chosen(ledger: Ledger, selection: Selection, actor: Actor, *, with_setups: 
             above = reach.tasks_reached(graph, named, downstream=False, upstream=selection.upstream)
             reached = above | {task_id for task_id in reached if not graph.tasks[task_id].spec.is_teardown}
         reached |= set(named)
+    is_narrowed = selection.only_failed or selection.map_index is not None or selection.only_cells is not None
     chosen = []
     for run in selection.runs:
-        is_narrowed = (
-            selection.only_failed or selection.map_index is not None or selection.only_cells is not None
-        )
         if not is_narrowed and run.digest != run.dag.digest:
-            _add_cells_of_new_tasks(ledger, run, reached, actor)
+            tasks = tasks_in(run.dag, run.run_type, run.logical_date)
+            add_first_cells(
+                ledger, run, (one for one in tasks if reached is None or one.id in reached), actor
+            )
         cells = [cell for cell in run.cells if reached is None or cell.task_id in reached]
         if selection.map_index is not None:
             cells = _at_index(run, cells, named, selection.map_index)
@@ -168,14 +168,6 @@ def _at_index(run: Run, cells: list[Cell], named: list[str] | None, index: int) 
     others = {cell.task_id for cell in cells} - set(named)
     wanted = {*anchors, *(cell for task_id in others for cell in run.cells.paired_with(anchors[0], task_id))}
     return [cell for cell in cells if cell in wanted]
-
-
-def _add_cells_of_new_tasks(ledger: Ledger, run: Run, task_ids: set[str] | None, actor: Actor) -> None:
-    new = [
-        task for task in tasks_in(run.dag, run.run_type, run.logical_date) if task.id not in run.cells.by_task
-    ]
-    wanted = [task for task in new if task_ids is None or task.id in task_ids]
-    ledger.add_cells(run, [(task.id, index) for task in wanted for index in first_indexes(task)], actor)
 
 
 def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: bool = False) -> None:

@@ -10,7 +10,6 @@ from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.records import Cell
 from dagctl.core.model.settlements import Settlement
 from dagctl.core.model.states import FINAL, Actor, RunState, State
-from dagctl.core.rules.mapping import first_indexes
 from dagctl.core.rules.reach import blocked_below
 from dagctl.core.rules.runs import outcome
 from dagctl.core.text.naming import count
@@ -81,9 +80,7 @@ def _set_schedules_back(ledger: Ledger, holes: list[Hole]) -> None:
 def _apply(ledger: Ledger, plan: Repair) -> None:
     cells = list(plan.cells)
     for run, task_id in plan.added:
-        if task_id not in run.cells.by_task:
-            indexes = first_indexes(run.dag.graph.tasks[task_id])
-            cells += ledger.add_cells(run, [(task_id, index) for index in indexes], Actor.PERSON)
+        cells += creation.add_first_cells(ledger, run, [run.dag.graph.tasks[task_id]], Actor.PERSON)
     cells.sort(
         key=lambda cell: (
             cell.run.dag.dag_id,

@@ -156,10 +156,8 @@ class Refresh:
             else:
                 fresh.reports[path] = blank
         left, recorded, hanging = set(wanted), time.monotonic(), self.hanging
-        awaited, loader = (
-            self.awaited - hanging,
-            FileLoader(fork_servers, clock, answer or self._answer, self._with_cost),
-        )
+        awaited = self.awaited - hanging
+        loader = FileLoader(fork_servers, clock, answer or self._answer, self._with_cost)
         with closing(loader.load(wanted, self._urgent, hanging)) as loading:
             for results in loading:
                 for result in results:

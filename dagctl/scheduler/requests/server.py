@@ -268,12 +268,9 @@ class RequestServer:
     def _finish(self, handoff: Handoff, outcome: m.Outcome, seconds_ago: float) -> str | None:
         cell = self.ledger.cell_of(handoff)
         if cell is None or cell.state is not State.RUNNING:
-            repeated = (
-                self.ledger.reader.cell(handoff.cell)
-                if handoff.cell and handoff.phase == "reported"
-                else None
-            )
-            return tries.latest_try(self.store, repeated).outcome if repeated else None
+            # The same result is sent again if its answer was lost.
+            reported = self.ledger.reader.cell(handoff.cell or 0) if handoff.phase == "reported" else None
+            return tries.latest_try(self.store, reported).outcome if reported else None
         self._versioner.at_end(cell, outcome.code)
         result = self._result_of(cell, outcome, seconds_ago)
         if result.state in PASSED:

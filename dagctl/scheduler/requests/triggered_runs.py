@@ -39,13 +39,16 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
         return existing.run_id
     if cell and (link := _link_to_redo(ledger, cell, links, existing, request)):
         run = link.run
-        is_outdated = link.stale or json.loads(run.conf) != request.conf
         # A run that has ended while it awaited its trigger was skipped, as the trigger did not ask for it.
-        if (
-            run.state not in LIVE_RUNS
-            if link.awaited
-            else is_outdated or _inputs_ran_since(ledger, cell, link)
-        ):
+        if link.awaited:
+            must_clear = run.state not in LIVE_RUNS
+        else:
+            must_clear = (
+                bool(link.stale)
+                or json.loads(run.conf) != request.conf
+                or _inputs_ran_since(ledger, cell, link)
+            )
+        if must_clear:
             clear(ledger, Selection(dag, [run]), Actor.WORKER)
         _set_conf(ledger, run, request)
     elif existing is None:
@@ -54,11 +57,8 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
     elif request.reset:
         # Only a trigger's first request is new work, for which its file has asked.
         is_first = not (cell and (cell.cleared or ledger.view.links.triggered(cell, existing)))
-        clear(
-            ledger,
-            Selection(dag, [run := existing], by_name=dag.graph.tasks if is_first else ()),
-            Actor.WORKER,
-        )
+        run = existing
+        clear(ledger, Selection(dag, [run], by_name=dag.graph.tasks if is_first else ()), Actor.WORKER)
         # Outside a repair, a reset keeps the run's conf, as in Airflow.
         if cell and cell.in_repair:
             _set_conf(ledger, run, request)

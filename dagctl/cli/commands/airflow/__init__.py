@@ -11,8 +11,7 @@ from dagctl.core.errors import Refused
 
 
 def airflow(
-    session: Session,
-    passed_on: Annotated[list[str], argument("ARGS...", "What would follow `airflow`.")],
+    session: Session, passed_on: Annotated[list[str], argument("ARGS...", "What would follow `airflow`.")]
 ) -> int | None:
     """Take a command line of Airflow, with its flags, keys and exit codes.
 

@@ -162,11 +162,8 @@ def trigger_run(session: Session, given: Namespace) -> None:
 )
 def create_backfill(session: Session, given: Namespace) -> None:
     reprocess: Any = given.reprocess_behavior or "none"
-    if not (given.dag_id and given.from_date and given.to_date) or reprocess not in (
-        "none",
-        "failed",
-        "completed",
-    ):
+    has_range = given.dag_id and given.from_date and given.to_date
+    if not has_range or reprocess not in ("none", "failed", "completed"):
         raise Unsupported(
             "Give --dag-id, --from-date and --to-date. --reprocess-behavior is none, failed or completed."
         )

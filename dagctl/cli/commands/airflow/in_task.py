@@ -11,7 +11,7 @@ from dagctl.cli.app import Invocation, add_command, new_app, root
 from dagctl.cli.commands.airflow import airflow
 from dagctl.cli.commands.airflow.table import Unsupported, parse
 from dagctl.core.errors import DagctlError
-from dagctl.project.project import open_project
+from dagctl.project.opening import open_project
 from dagctl.protocol import marker
 
 
