@@ -37,14 +37,19 @@ class LedgerBase:
     def _record(self, change: Change) -> None:
         run, cell, old, new, actor, reason = change
         by, note = self.store.author
-        subject = {"run": run.id, "cell": cell and cell.id, "try_number": cell and cell.try_number}
-        move = {
-            "time": self.now,
-            "old": old,
-            "new": new,
-            "actor": actor,
-            "note": note or reason,
-            "by_user": by,
-        }
-        self.store.insert("event", {**subject, **move})
+        self.store.execute(
+            """INSERT INTO event (run, cell, time, try_number, old, new, actor, note, by_user)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                run.id,
+                cell and cell.id,
+                self.now,
+                cell and cell.try_number,
+                old,
+                new,
+                actor,
+                note or reason,
+                by,
+            ),
+        )
         self.changes.append(change)
