@@ -14,7 +14,7 @@ import msgspec
 
 from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.dag_filter import DagChoice
-from dagctl.core.model.records import Dag, Handoff
+from dagctl.core.model.records import Dag, Handoff, Run
 from dagctl.core.model.structure import DEFAULT_POOL, UNLIMITED_SLOTS
 from dagctl.core.settings import AirflowConfig, Settings
 from dagctl.core.text.commands import Command
@@ -22,6 +22,7 @@ from dagctl.core.text.naming import count, when
 from dagctl.core.text.warnings import warning_messages
 from dagctl.project import airflow_config, dag_folder
 from dagctl.project.config import with_airflow_config
+from dagctl.project.destinations import secrets_in_settings
 from dagctl.protocol import liveness
 from dagctl.runtimes.files import list_files
 from dagctl.scheduler.changes.batches import Batches
@@ -175,6 +176,11 @@ class Project:
         real = path.resolve()
         if real.parent == self.home.resolve() and real.name.startswith((FILE_NAME, "write.lock")):
             raise Refused(f"{path} is the store's own file. Choose another name.")
+
+    def secrets(self, run: Run | None = None) -> set[str]:
+        """Returns every spelling of what must be masked in anything that is shown, of this run too."""
+        of_run = variables.secrets_of_run(self.store, run) if run else set()
+        return variables.all_secrets(self.store) | secrets_in_settings(self.settings) | of_run
 
     def shell(self, command: Command) -> str:
         """Returns the command as it must be typed in this folder to reach the same store and files."""

@@ -11,12 +11,10 @@ from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.states import PASSED, State
 from dagctl.core.text.log_marks import without_values
 from dagctl.core.text.masking import mask
-from dagctl.project.destinations import secrets_in_settings
 from dagctl.project.project import Project
 from dagctl.queries.explaining import Explanations
 from dagctl.queries.results import CellExplanation, CellRef, RunInfo
 from dagctl.queries.timeline import CellKey, TimedTry, timeline
-from dagctl.store import variables
 from dagctl.store.reader import Reader
 
 _MOST_CELLS_OF_A_TASK = 100
@@ -70,7 +68,7 @@ class RunRecords:
 
     @cached_property
     def secrets(self) -> set[str]:
-        return variables.all_secrets(self._reader.store) | secrets_in_settings(self._project.settings)
+        return self._project.secrets()
 
     def of(self, run: Run, tries: dict[CellKey, list[TimedTry]]) -> RunRecord:
         drawn, links = timeline(run, tries, self._project.clock.now()), self._reader.view.links

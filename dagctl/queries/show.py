@@ -12,7 +12,7 @@ from dagctl.core.text.masking import MASK, is_secret, mask
 from dagctl.project.project import Project
 from dagctl.queries.explaining import Explanations
 from dagctl.queries.results import CellRef, RunInfo
-from dagctl.store import callbacks, tries, variables
+from dagctl.store import callbacks, tries
 from dagctl.store.reader import Reader
 
 
@@ -33,7 +33,7 @@ class CellRecord(Struct, frozen=True):
 
 
 def cell_record(project: Project, reader: Reader, cell: Cell) -> CellRecord:
-    secrets = variables.all_secrets(reader.store) | variables.secrets_of_run(reader.store, cell.run)
+    secrets = project.secrets(cell.run)
     xcoms = tries.xcoms_of(reader.store, cell)
     fields = json.loads(tries.of_latest(reader.store, cell, "rendered") or "{}")
     return CellRecord(

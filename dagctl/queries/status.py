@@ -18,13 +18,13 @@ from dagctl.core.rules.runs import dag_objection
 from dagctl.core.text.commands import Command
 from dagctl.core.text.masking import mask
 from dagctl.core.text.naming import cell_name, count, logs_command, run_name
-from dagctl.project.destinations import destinations, secrets_in_settings
+from dagctl.project.destinations import destinations
 from dagctl.project.project import Project
 from dagctl.protocol import liveness
 from dagctl.queries.results import CellRef, ProblemInfo, RunInfo
 from dagctl.queries.selecting import DagFilter, choose_dags
 from dagctl.scheduler.dag_files.reports import load_errors, stored_reports
-from dagctl.store import alerts, callbacks, imports, upkeep, variables
+from dagctl.store import alerts, callbacks, imports, upkeep
 from dagctl.store.callbacks import FailedCallback
 from dagctl.store.database import moment
 from dagctl.store.reader import Reader
@@ -97,7 +97,7 @@ class Findings:
 
     @cached_property
     def _secrets(self) -> set[str]:
-        return variables.all_secrets(self._project.store) | secrets_in_settings(self._project.settings)
+        return self._project.secrets()
 
     def _is_imported(self, problem: Problem) -> bool:
         evidence = [self._evidence(hole) for hole in problem.holes] or list(problem.held)

@@ -16,7 +16,7 @@ from dagctl.core.model.versions import Version, with_predecessors
 from dagctl.core.text.masking import mask
 from dagctl.project.project import Project
 from dagctl.runtimes.code_files import CodeFolder, digest_at
-from dagctl.store import variables, versions
+from dagctl.store import versions
 from dagctl.store.database import Store
 from dagctl.system import git
 
@@ -45,8 +45,8 @@ def versions_of(store: Store, dags: list[Dag]) -> tuple[list[VersionInfo], int]:
     return found, sum(sum(one.values()) for one in counts.values()) - sum(one.cells for one in found)
 
 
-def diff(store: Store, info: VersionInfo) -> Iterator[str]:
-    secrets = variables.all_secrets(store)
+def diff(project: Project, info: VersionInfo) -> Iterator[str]:
+    store, secrets = project.store, project.secrets()
     for path in info.changed_files:
         digests = (one.files.get(path) for one in (info.before, info.version) if one)
         old, new = (versions.text_of(store, digest) if digest else "" for digest in digests)

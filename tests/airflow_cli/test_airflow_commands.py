@@ -156,3 +156,13 @@ def test_a_backfill_waits_through_retries_and_judges_its_whole_range(project):
     project.set("mended")
     project.run(*backfill, "-e", "2026-01-02", code=1)
     project.run(*backfill, "-e", "2026-01-02", "--rerun-failed-tasks")
+
+
+def test_pools_mean_the_same_in_both_spellings(project):
+    project.dag('one = DAG("shop", schedule=None)')
+    project.run("airflow", "pools", "set", "wide", "-1", "no limit")
+    assert json.loads(project.out("airflow", "pools", "get", "wide", "-o", "json"))[0]["slots"] == "-1"
+    assert "not deleted" in project.run("airflow", "pools", "delete", "default_pool", code=1).stderr
+    exported = json.loads(project.out("pools", "export", "-"))
+    assert exported.keys() == {"default_pool", "wide"}
+    assert exported["wide"]["slots"] == -1

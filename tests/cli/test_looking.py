@@ -158,3 +158,17 @@ def test_the_holes_fit_a_narrow_terminal(failed):
     table = on_a_terminal(failed, "holes", env={"COLUMNS": "80", "NO_COLOR": "1"}).split("To repair")[0]
     assert " ".join(table.split()).count("counted by phone") == 8
     assert max(map(len, table.splitlines())) <= 80
+
+
+@pytest.mark.slow
+def test_a_token_from_the_settings_is_masked_in_a_page_and_a_log(project):
+    token = "T0123456789abcdefghijklm"
+    project.dag(f"""
+        with DAG("d", schedule="@once", start_date=START):
+            task(lambda: int("posting to {token}"), task_id="t")()
+    """)
+    project.tick()
+    project.write("dagctl.toml", f'notify = ["json://localhost/{token}"]')
+    project.run("grid", "--html", "grid.html")
+    for shown in ((project.folder / "grid.html").read_text(), project.out("logs", "d", "t", "latest")):
+        assert "posting to" in shown and token not in shown

@@ -11,7 +11,6 @@ from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.text.commands import Command
 from dagctl.project.project import Project
 from dagctl.queries.grid import Grid, Part, grids
-from dagctl.store import variables
 from dagctl.store.reader import Reader
 
 _RUNS_BY_DEFAULT = 50
@@ -114,7 +113,7 @@ def _write_page(path: Path, found: list[Grid], project: Project) -> None:
     from dagctl.cli.render.site.single_page import render_page
 
     project.require_outside_store(path)
-    page = render_page(found, variables.all_secrets(project.store), project.clock.now())
+    page = render_page(found, project.secrets(), project.clock.now())
     try:
         path.write_bytes(page)
     except OSError as error:

@@ -19,7 +19,7 @@ from dagctl.core.text.naming import cell_name, state_phrase
 from dagctl.project.project import Project
 from dagctl.queries import selecting
 from dagctl.queries.results import CellRef
-from dagctl.store import tries, variables
+from dagctl.store import tries
 
 _POLL_SECONDS = 0.1
 _CHUNK = 1 << 20
@@ -45,7 +45,7 @@ def logs(
     with session.reading() as reader:
         found = selecting.required_run(reader, session.project.dag(reader, dag), run, run_option)
         cell = selecting.find_cell(found, task, map_index)
-        secrets = variables.all_secrets(reader.store) | variables.secrets_of_run(reader.store, found)
+        secrets = session.project.secrets(found)
     log = _Log(session.project, cell, try_number)
     log.poll()
     if follow and log.attempt is None and cell.state not in FINAL:

@@ -16,7 +16,7 @@ from dagctl.cli.session import Session
 from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.connections import ConnectionInfo, connection_from_fields, parse_connection
 from dagctl.core.model.limits import Limit
-from dagctl.core.model.structure import DEFAULT_POOL
+from dagctl.core.model.structure import DEFAULT_POOL, UNLIMITED_SLOTS
 from dagctl.core.text import masking
 from dagctl.core.text.naming import count, some
 from dagctl.scheduler.dag_files.refresh import note_changed_values
@@ -54,8 +54,8 @@ class _Pools(_Kind):
             raise ValueError("include_deferred must be true or false")
         slots = str(given.get("slots") if isinstance(given, dict) else given).strip()
         if slots == "-1":
-            return 10**9
-        if not slots.isdecimal() or int(slots) > 10**9:
+            return UNLIMITED_SLOTS
+        if not slots.isdecimal() or int(slots) > UNLIMITED_SLOTS:
             raise ValueError(f"the number of slots must be a whole number from 0, not {slots!r}")
         return int(slots)
 
@@ -64,7 +64,11 @@ class _Pools(_Kind):
 
     def exported(self, name: str, value: Any, reader: Reader) -> object:
         includes = name in reader.view.pools_with_deferred
-        return {"slots": -1 if value == 10**9 else value, "description": "", "include_deferred": includes}
+        return {
+            "slots": -1 if value == UNLIMITED_SLOTS else value,
+            "description": "",
+            "include_deferred": includes,
+        }
 
 
 class _Variables(_Kind):
@@ -129,10 +133,6 @@ def _group(own: _Kind, about: str) -> typer.Typer:
         put(session, own, {name: _typed() if value == "-" else value}, dry_run=dry_run, merging=True)
 
     def delete(session: Session, name: Name, dry_run: DryRun = False) -> None:
-        if (own.kind, name) == ("pool", DEFAULT_POOL):
-            raise Refused(
-                f"{DEFAULT_POOL} holds every task that names no pool. It can be resized, but not deleted."
-            )
         put(session, own, {name: None}, dry_run=dry_run, deleting=True)
 
     def import_file(
@@ -246,6 +246,10 @@ def put(
     deleting: bool = False,
     merging: bool = False,
 ) -> None:
+    if deleting and own.kind == "pool" and DEFAULT_POOL in given:
+        raise Refused(
+            f"{DEFAULT_POOL} holds every task that names no pool. It can be resized, but not deleted."
+        )
     values: dict[str, str | int | None] = {}
     for name, value in given.items():
         try:

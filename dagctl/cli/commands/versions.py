@@ -30,7 +30,7 @@ def versions(
         found, unversioned = query.versions_of(reader.store, project.dags(reader, chosen))
         wanted = query.versions_named(project, [one.version for one in found], of)[0] if of else None
         shown = [one for one in found if wanted in (None, one.version)][-1:] if diff else []
-        lines = [line for one in shown for line in query.diff(reader.store, one)]
+        lines = [line for one in shown for line in query.diff(project, one)]
     if session.flags.json:
         output.document({"versions": list(map(_shape, found))} | ({"diff": "\n".join(lines)} if diff else {}))
     elif shown:

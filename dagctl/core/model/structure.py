@@ -11,7 +11,8 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 DEFAULT_POOL = "default_pool"
-UNLIMITED_SLOTS = 1_000_000
+# This stands for Airflow's -1.
+UNLIMITED_SLOTS = 10**9
 DEFAULT_QUEUE = "default"
 
 
