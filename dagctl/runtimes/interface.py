@@ -50,6 +50,8 @@ class Problem(NamedTuple):
 
 class Runtime(Protocol):
     name: RuntimeName
+    # The DAGs of the file last read, as the SDK's own objects with their structures, by id.
+    described: dict[str, tuple[Any, DagSpec]]
 
     def read(self, execute: Callable[[], ModuleType], gateway: Gateway) -> tuple[list[DagSpec], list[str]]:
         """Calls `execute`, which runs one DAG file, and returns the file's DAGs and warnings.
@@ -61,15 +63,17 @@ class Runtime(Protocol):
 
     def dags(self) -> list[Any]:
         """Returns the SDK's own objects for the DAGs of the file last read."""
+        return [dag for dag, _ in self.described.values()]
 
     def dag(self, dag_id: str) -> Any:
         """Returns one of them, or None. It touches no other, whose memory a fork would then have to copy."""
+        return self.described[dag_id][0] if dag_id in self.described else None
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         """Tells why `from module import name` would fail, for a module of `airflow`. It imports nothing."""
 
     def warm_up(self) -> None:
-        """Imports and computes once what each try would otherwise pay for."""
+        """Imports and computes once what each try would otherwise pay for. `run` needs this first."""
 
     def run(self, assignment: Assignment, gateway: Gateway) -> None:
         """Does one assignment in a process of its own, whose stdout and stderr are the log.

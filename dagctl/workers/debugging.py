@@ -41,12 +41,12 @@ def post_mortem() -> None:
         return
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     own = [frame for frame in frames if not frame.f_code.co_filename.startswith(tracebacks.hidden_folders)]
-    gateway = error.__traceback__
+    entry = error.__traceback__
     # The frames of dagctl or of Airflow's SDK that follow the task's last frame are cut off.
-    while gateway and own and gateway.tb_frame is not own[-1]:
-        gateway = gateway.tb_next
-    if gateway:
+    while entry and own and entry.tb_frame is not own[-1]:
+        entry = entry.tb_next
+    if entry:
         if own:
-            gateway.tb_next = None
+            entry.tb_next = None
         with suppress(bdb.BdbQuit):
             pdb.post_mortem(error.__traceback__)

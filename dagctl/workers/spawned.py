@@ -42,6 +42,7 @@ def _work(server: ServerSetup, path: str, descriptors: list[int]) -> None:
     runtime = start_runtime(server)
     if isinstance(runtime, str):
         raise SystemExit(runtime)
+    runtime.warm_up()
     gateway = Gateway(SocketTransport(None), server.settings, Clock())
     file = PreloadedFile(path, Importer(server.settings), runtime, gateway)
     worker.prepare(file, runtime, gateway)(descriptors)

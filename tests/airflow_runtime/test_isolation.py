@@ -36,3 +36,14 @@ def test_a_task_that_misuses_its_output_keeps_its_outcome(project):
 def test_multiprocessing_works_even_if_the_try_is_a_new_interpreter_itself(project):
     project.env["DAGCTL_START_METHOD"] = "spawn"
     processes.check_that_multiprocessing_works(project, ["forkserver"])
+
+
+def test_a_try_that_is_a_new_interpreter_keeps_what_its_task_logs(project):
+    project.env["DAGCTL_START_METHOD"] = "spawn"
+    project.dag("""
+        import logging
+        with DAG("d", schedule="@once", start_date=START):
+            task(lambda: logging.getLogger("mine").info("loaded %s rows", 3), task_id="load")()
+    """)
+    project.tick(None, "--check")
+    assert "INFO mine: loaded 3 rows" in project.out("logs", "d", "load", "latest")

@@ -1,6 +1,5 @@
-"""Runs one try with Airflow's task runner, or only the callbacks of a try or a run that has ended."""
+"""Runs one try with Airflow's task runner."""
 
-import os
 import signal
 import socket
 import sys
@@ -18,7 +17,13 @@ from dagctl.core.model.asset_uris import tidy_uri
 from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.watch import state_names
 from dagctl.protocol.client import Gateway
-from dagctl.protocol.messages import CALLBACK_STATES, AssetUpdate, Assignment, GetCells, Outcome, Watch
+from dagctl.protocol.messages import (
+    AssetUpdate,
+    Assignment,
+    CellInfo,
+    Outcome,
+    Watch,
+)
 from dagctl.runtimes.airflow import mapping, records
 from dagctl.runtimes.airflow.context import complete_context
 from dagctl.runtimes.airflow.deferral import (
@@ -28,19 +33,18 @@ from dagctl.runtimes.airflow.deferral import (
     ResumeState,
     Resumption,
     assignment_id,
-    class_at,
     run_trigger,
 )
 from dagctl.runtimes.airflow.describe import deadlines_of
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.airflow.task_instance import TaskInstance, end_on_sigterm
-from dagctl.runtimes.common import listeners, streams
+from dagctl.runtimes.common import streams
+from dagctl.runtimes.common.attempt import BaseTryRunner
 from dagctl.runtimes.common.kept_items import ListChanged, find_item
-from dagctl.runtimes.common.late_callbacks import notify_of_lateness
-from dagctl.runtimes.common.notify import call_back, notify_of_task
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk.context_values.asset_events import with_json_extras
 from dagctl.sdk.dates import plain_utc
+from dagctl.sdk.helpers import import_string
 
 
 class _RunnerLog:
@@ -73,33 +77,34 @@ def sleep(seconds: float) -> None:
     supervisor.gateway.sleep(seconds, watch)
 
 
-class TryRunner:
+class TryRunner(BaseTryRunner):
+    error_class, state_class = exceptions.AirflowException, TaskInstanceState
+
     def __init__(self, assignment: Assignment, dag: Any, spec: DagSpec, gateway: Gateway) -> None:
-        self.assignment, self.dag, self.spec, self.gateway = assignment, dag, spec, gateway
+        super().__init__(assignment, dag, spec, gateway)
         self.supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(gateway, assignment)
         self.resume_state = ResumeState.of(assignment, gateway)
         self.supervisor.redone_runs = self.resume_state.redone_runs
-        self.ti: Any = None
-        self.context: Any = None
         self.context_error: Exception | None = None
 
-    def run(self) -> None:
-        assignment, pid = self.assignment, os.getpid()
-        if assignment.callback in ("dag_success", "dag_failure"):
-            self._notify_of_run()
-            return
-        if assignment.callback in ("sla_miss", "deadline"):
-            notify_of_lateness(assignment, self.dag, deadlines_of(self.dag))
-            return
-        self.begin(assignment.task_id, assignment.map_index)
-        listeners.worker_starts()
-        if assignment.callback:
-            if assignment.callback != "task_success":
-                self.context.update(
-                    exception=exceptions.AirflowException(assignment.reason), reason=assignment.reason
-                )
-            self._end(CALLBACK_STATES[assignment.callback])
-            return
+    def begin(self, resumption: Resumption | None = None) -> None:
+        self._begin_cell(self.assignment.task_id, self.assignment.map_index, resumption)
+
+    def begin_for_run(self, last: CellInfo | None) -> None:
+        self.context = {"dag": self.dag, "run_id": self.assignment.run.run_id}
+        if last:
+            self._begin_cell(last.task_id, last.map_index, None)
+            self.ti.refresh_from_db()
+            self.ti.max_tries = self.ti.task.retries or 0
+
+    def deadlines(self) -> list[Any]:
+        return deadlines_of(self.dag)
+
+    def notify(self, state: str) -> None:
+        with set_current_context(self.context):
+            super().notify(state)
+
+    def run_task(self) -> Outcome:
         try:
             step = self.resume_state.deferral or self._start_from_trigger() or self._execute()
             while isinstance(step, Deferral):
@@ -109,19 +114,11 @@ class TryRunner:
             self.supervisor.result = None
         except exceptions.AirflowTaskTerminated as error:
             outcome = self._failure("error", error)
-        if os.getpid() != pid:
-            # The task forked, and this copy returned as well. Only the original reports.
-            os._exit(0)
+        # The result is about to be reported, and a request to stop must not cut that short.
         signal.signal(signal.SIGTERM, lambda *_: None)
-        self._end(self.gateway.finish(outcome))
+        return outcome
 
-    def _end(self, state: str | None) -> None:
-        """Tells the callbacks and the listeners. There is no state if the cell was cleared or marked."""
-        if state:
-            self._notify(state)
-        listeners.try_ended(state, self.ti, self.context.get("exception"))
-
-    def begin(self, task_id: str, map_index: int, resumption: Resumption | None = None) -> None:
+    def _begin_cell(self, task_id: str, map_index: int, resumption: Resumption | None) -> None:
         assignment, run = self.assignment, self.assignment.run
         self.ti = TaskInstance.model_construct(
             id=assignment_id(assignment, self.gateway),
@@ -246,7 +243,7 @@ class TryRunner:
                 name: task.render_template(value, self.context) if name in task.template_fields else value
                 for name, value in (given.trigger_kwargs or {}).items()
             }
-            path, arguments = class_at(given.trigger_cls)(**arguments).serialize()
+            path, arguments = import_string(given.trigger_cls)(**arguments).serialize()
             later = serde.serialize(given.next_kwargs or {})
             return self._deferral(path, serde.serialize(arguments), given.next_method, later, given.timeout)
         except Exception as error:
@@ -270,7 +267,7 @@ class TryRunner:
         if isinstance(fired, datetime):
             return self._suspend(fired, deferral)
         if isinstance(fired, Resumption):
-            self.begin(self.assignment.task_id, self.assignment.map_index, fired)
+            self.begin(fired)
             return self._execute()
         return self._ended_by_trigger(fired)
 
@@ -286,32 +283,6 @@ class TryRunner:
         if ending.state == "skipped":
             return Outcome("skipped", watch=self._sensed())
         return self._failure("error", exceptions.AirflowException("Its trigger reported a failure"))
-
-    def _notify(self, state: str) -> None:
-        self.ti.state, self.ti.end_date = TaskInstanceState(state), self.gateway.now()
-        with set_current_context(self.context):
-            notify_of_task(state, self.context)
-
-    def _notify_of_run(self) -> None:
-        # The context describes the task that ended the run: the last to fail, or else the last to end.
-        run = self.assignment.run
-        cells = [
-            one
-            for one in self.gateway.cells(GetCells(run.dag_id, (run.run_id,)))
-            if one.task_id in self.dag.task_dict
-        ]
-        last = max(
-            cells, key=lambda one: (one.state == "failed", one.end_date or run.run_after), default=None
-        )
-        self.context = {"dag": self.dag, "run_id": run.run_id}
-        if last:
-            self.begin(last.task_id, last.map_index)
-            self.ti.refresh_from_db()
-            self.ti.max_tries = self.ti.task.retries or 0
-        self.context["reason"] = self.assignment.reason
-        succeeded = self.assignment.callback == "dag_success"
-        call_back(self.dag.on_success_callback if succeeded else self.dag.on_failure_callback, self.context)
-        listeners.run_ended(succeeded, self.context.get("dag_run"), self.assignment.reason)
 
 
 def _waits_for_other_runs(task: Any) -> bool:

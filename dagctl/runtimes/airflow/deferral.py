@@ -11,7 +11,6 @@ import uuid
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from datetime import datetime, timedelta
-from importlib import import_module
 from typing import Any
 from unittest.mock import patch
 
@@ -26,6 +25,7 @@ from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.common.tracebacks import print_traceback
 from dagctl.sdk import current
 from dagctl.sdk.dates import plain_utc
+from dagctl.sdk.helpers import import_string
 
 STANDARD = "airflow.providers.standard."
 _TIDYING_SECONDS = 30
@@ -99,11 +99,6 @@ class _OwnSupervisor:
         return getattr(_supervisor.get(None) or Supervisor(self._gateway), name)
 
 
-def class_at(path: str) -> Any:
-    module, _, name = path.rpartition(".")
-    return getattr(import_module(module), name)
-
-
 async def await_for_tick(assignment: Assignment, gateway: Gateway, load: Callable[[], str | None]) -> Outcome:
     """`load` imports the try's DAG file, and returns its error if it has one."""
     state = ResumeState.of(assignment, gateway)
@@ -112,7 +107,7 @@ async def await_for_tick(assignment: Assignment, gateway: Gateway, load: Callabl
     gateway.hide(masking.named_secrets(run.conf))
     _supervisor.set(Supervisor(gateway, assignment))
     try:
-        class_at(state.deferral.trigger)
+        import_string(state.deferral.trigger)
         _decoded(state.deferral.trigger_arguments)
         _decoded(state.deferral.arguments)
     except ImportError:
@@ -152,7 +147,7 @@ def run_trigger(deferral: Deferral, ti: Any) -> Resumption | Ending | datetime:
 
 async def _await(deferral: Deferral, ti: Any) -> Resumption | Ending:
     try:
-        trigger = class_at(deferral.trigger)(**_decoded(deferral.trigger_arguments))
+        trigger = import_string(deferral.trigger)(**_decoded(deferral.trigger_arguments))
         trigger.task_instance = ti
         event = await _first_event(trigger, deferral)
         if event is None:
@@ -171,7 +166,9 @@ async def _await(deferral: Deferral, ti: Any) -> Resumption | Ending:
 def _decoded(arguments: dict[str, Any]) -> Any:
     """Those of a cell that was imported may be in the encoding of Airflow 2."""
     if arguments.keys() == {"__type", "__var"}:
-        return class_at("airflow.serialization.serialized_objects.BaseSerialization").deserialize(arguments)
+        return import_string("airflow.serialization.serialized_objects.BaseSerialization").deserialize(
+            arguments
+        )
     return serde.deserialize(arguments)
 
 

@@ -32,7 +32,7 @@ def install(dag_bag: type) -> None:
 
 def context_for(assignment: Assignment, dag: Any, spec: DagSpec, gateway: Gateway) -> Any:
     runner = TryRunner(assignment, dag, spec, gateway)
-    runner.begin(assignment.task_id, assignment.map_index)
+    runner.begin()
     if runner.context_error:
         raise runner.context_error
     return runner.context

@@ -17,7 +17,7 @@ from dagctl.runtimes.airflow.other_interpreter import with_a_supervisor
 from dagctl.runtimes.airflow.secrets import AirflowSecrets
 from dagctl.runtimes.common import listeners, plugins, policies
 from dagctl.runtimes.common.task_log import hide_secrets_in
-from dagctl.sdk import current
+from dagctl.sdk import current, removed
 from dagctl.sdk.running.xcom import is_for_airflow_2
 
 _HAVE_UTCNOW = (
@@ -28,26 +28,29 @@ _HAVE_UTCNOW = (
 _STANDARD = "airflow.providers.standard"
 
 
-class _Except:
-    """A copy of a module in which the given names are replaced."""
-
-    def __init__(self, module: ModuleType, **replaced: object) -> None:
-        vars(self).update(vars(module) | replaced)
+def _copy_of(module: ModuleType, **replaced: object) -> SimpleNamespace:
+    return SimpleNamespace(**vars(module) | replaced)
 
 
 def install(sleep: Callable[[float], None]) -> None:
     import_module("airflow.settings").configure_vars()
     block_orm_access()
+    _replace("airflow.settings", Session=removed.Session)
+    _replace(
+        "airflow.utils.session",
+        create_session=removed.create_session,
+        provide_session=removed.provide_session,
+    )
     current.airflow_secrets = AirflowSecrets()
     for module in _HAVE_UTCNOW:
         _replace(module, utcnow=current.now)
-    clock = _Except(time, sleep=sleep, monotonic=lambda: current.now().timestamp())
+    clock = _copy_of(time, sleep=sleep, monotonic=lambda: current.now().timestamp())
     _replace("airflow.sdk.bases.sensor", time=clock)
     _replace("airflow.sdk.execution_time.task_runner", time=clock)
     _replace(f"{_STANDARD}.sensors.time_delta", sleep=sleep)
     _replace(
         f"{_STANDARD}.operators.latest_only",
-        pendulum=_Except(pendulum, now=lambda zone: pendulum.instance(current.now()).in_timezone(zone)),
+        pendulum=_copy_of(pendulum, now=lambda zone: pendulum.instance(current.now()).in_timezone(zone)),
     )
     _replace(f"{_STANDARD}.hooks.subprocess", Popen=_in_this_session)
     python = import_module(f"{_STANDARD}.operators.python")

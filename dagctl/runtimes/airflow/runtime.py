@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 from airflow.sdk import DAG
 from airflow.sdk.definitions._internal.contextmanager import DagContext
@@ -13,24 +12,16 @@ from dagctl.core.model.structure import DagSpec
 from dagctl.core.settings import RuntimeName, Settings
 from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
-from dagctl.runtimes.airflow import (
-    attempt,
-    dialects,
-    import_check,
-    mapping,
-    messaging,
-    patches,
-    sessions,
-    xcom,
-)
+from dagctl.runtimes.airflow import attempt, dialects, import_check, mapping, messaging, patches, xcom
 from dagctl.runtimes.airflow.describe import dag_fields, task_fields
 from dagctl.runtimes.airflow.legacy import options, postgres_driver
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.archives import is_declared_in
-from dagctl.runtimes.common import listeners, policies, tracebacks
-from dagctl.runtimes.common.describe import assigned, describe_all
+from dagctl.runtimes.common import policies, tracebacks
+from dagctl.runtimes.common.attempt import assigned
+from dagctl.runtimes.common.describe import describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
-from dagctl.runtimes.interface import Problem
+from dagctl.runtimes.interface import Problem, Runtime
 from dagctl.sdk import current
 
 # What the runner would otherwise import, or look up, in every try.
@@ -41,23 +32,22 @@ _WARM = (
 )
 
 
-class AirflowRuntime:
+class AirflowRuntime(Runtime):
     name: RuntimeName = "airflow"
 
     def __init__(self, settings: Settings) -> None:
-        self._dags: dict[str, tuple[Any, DagSpec]] = {}
+        self.described = {}
         patches.install(attempt.sleep)
         mapping.install()
         messaging.install()
         dialects.install()
         options.install()
-        sessions.install()
         xcom.install()
         # Only the SDK's frames are hidden, since a provider's frames show its user what failed.
         tracebacks.hidden_folders += (f"{import_module('airflow.sdk').__path__[0]}/",)
 
     def read(self, execute: Callable[[], ModuleType], gateway: Gateway) -> tuple[list[DagSpec], list[str]]:
-        self._dags = {}
+        self.described = {}
         current.gateway, current.file = gateway, current.DagFile()
         task_runner.SUPERVISOR_COMMS = Supervisor(gateway)
         # The name only has to be a loaded module's: it turns on the listing of DAGs that are entered.
@@ -75,15 +65,8 @@ class AirflowRuntime:
         dags = policies.apply(dags, module)
         postgres_driver.choose_for(dags)
         for_airflow = not any("dagctl.sdk" in code.co_names for dag in dags for code in dag.origin.codes)
-        self._dags = describe_all(dags, dag_fields, task_fields, for_airflow)
-        specs = [listeners.with_listeners(spec) for _, spec in self._dags.values()]
-        return specs, list(current.file.warnings)
-
-    def dags(self) -> list[Any]:
-        return [dag for dag, _ in self._dags.values()]
-
-    def dag(self, dag_id: str) -> Any:
-        return self._dags[dag_id][0] if dag_id in self._dags else None
+        self.described = describe_all(dags, dag_fields, task_fields, for_airflow)
+        return [spec for _, spec in self.described.values()], list(current.file.warnings)
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         return import_check.import_problem(module, name)
@@ -97,4 +80,4 @@ class AirflowRuntime:
         import_module("jinja2").Environment().from_string("{{ ds }}")
 
     def run(self, assignment: Assignment, gateway: Gateway) -> None:
-        attempt.TryRunner(*assigned(self._dags, assignment, gateway), gateway).run()
+        attempt.TryRunner(*assigned(self.described, assignment, gateway), gateway).run()

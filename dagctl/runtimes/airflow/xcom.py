@@ -1,7 +1,6 @@
 """Has Airflow write XComs as the builtin runtime does, so that tasks of both can read each other's."""
 
 import inspect
-from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,6 +8,7 @@ from airflow.sdk.bases.xcom import BaseXCom
 
 from dagctl.runtimes.interface import InvalidDag
 from dagctl.sdk import current
+from dagctl.sdk.helpers import import_string
 from dagctl.sdk.running import xcom_json
 
 _LAZY = ("LazyXComSequence", "_ConcatResult", "_MapResult", "_ZipResult")
@@ -54,9 +54,8 @@ def load_backend() -> Any:
     """Returns the configured class, if any. It may be local code, so each file imports it anew."""
     if not (option := current.config.xcom_backend):
         return None
-    module, _, name = option.value.rpartition(".")
     try:
-        backend = getattr(import_module(module), name)
+        backend = import_string(option.value)
     except Exception as error:
         problem = f"{option.source}: the XCom backend {option.value} does not load: {error}"
         raise InvalidDag(problem).with_traceback(error.__traceback__) from None

@@ -1,4 +1,4 @@
-"""Runs one try of a task, or only the callbacks of a try or a run that has ended."""
+"""Runs one try with dagctl's own SDK."""
 
 import os
 from collections.abc import Mapping
@@ -6,13 +6,12 @@ from typing import Any
 
 import msgspec
 
-from dagctl.core.model.structure import DagSpec
-from dagctl.protocol.client import Gateway
-from dagctl.protocol.messages import CALLBACK_STATES, RETURN_KEY, AssetUpdate, Assignment, Outcome
+from dagctl.protocol.messages import RETURN_KEY, AssetUpdate, Assignment, CellInfo, Outcome
 from dagctl.runtimes.builtin.interrupts import Interrupts
 from dagctl.runtimes.common import listeners, policies, streams
+from dagctl.runtimes.common.attempt import BaseTryRunner
 from dagctl.runtimes.common.kept_items import find_item
-from dagctl.runtimes.common.notify import call_back, notify_of_task
+from dagctl.runtimes.common.notify import call_back
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk import current, dates, exceptions
 from dagctl.sdk.authoring.dag import DAG
@@ -24,81 +23,43 @@ from dagctl.sdk.enums import TaskInstanceState
 from dagctl.sdk.logs import logged_value
 from dagctl.sdk.running import xcom_json
 from dagctl.sdk.running.context import Context
-from dagctl.sdk.running.dag_run import DagRun
-from dagctl.sdk.running.task_instance import RunningTask
+from dagctl.sdk.running.task_instance import RunningTask, TaskInstance
 from dagctl.sdk.running.xcom import is_mappable
 
 _LONGEST_LOGGED_RESULT = 1000
 
 
-def do_assignment(assignment: Assignment, dag: DAG, spec: DagSpec, gateway: Gateway) -> None:
-    if assignment.callback in ("dag_success", "dag_failure"):
-        _notify_of_run(assignment, dag, spec)
-        return
-    if assignment.callback in ("sla_miss", "deadline"):
-        from dagctl.runtimes.common.late_callbacks import notify_of_lateness
+class TryRunner(BaseTryRunner):
+    error_class, state_class = exceptions.AirflowException, TaskInstanceState
+    dag: DAG
+    ti: RunningTask
+    context: Context
 
-        notify_of_lateness(assignment, dag, dag.deadline or [])
-        return
-    runner = TryRunner(assignment, dag, spec, gateway)
-    listeners.worker_starts()
-    if assignment.callback:
-        runner.notify_apart(CALLBACK_STATES[assignment.callback])
-    else:
-        runner.run()
-
-
-def _notify_of_run(assignment: Assignment, dag: DAG, spec: DagSpec) -> None:
-    # The context describes the task that ended the run: the last to fail, or else the last to end.
-    cells = [ti for ti in DagRun(assignment.run).get_task_instances() if ti.task_id in dag.task_dict]
-    ended_first = assignment.run.start_date or assignment.run.run_after
-    last = max(cells, key=lambda ti: (ti.state == "failed", ti.end_date or ended_first), default=None)
-    context = current.context = Context(ContextValues(assignment, dag, spec, last), reason=assignment.reason)
-    succeeded = assignment.callback == "dag_success"
-    call_back(dag.on_success_callback if succeeded else dag.on_failure_callback, context)
-    listeners.run_ended(succeeded, context["dag_run"], assignment.reason)
-
-
-class TryRunner:
-    def __init__(self, assignment: Assignment, dag: DAG, spec: DagSpec, gateway: Gateway) -> None:
-        self.assignment = assignment
-        self.spec = spec
-        self.gateway = gateway
-        self.declared = dag.get_task(assignment.task_id)
-        self.ti = RunningTask(assignment, self.declared)
-        self.values = ContextValues(assignment, dag, spec, self.ti)
+    def begin(self) -> None:
+        self.declared = self.dag.get_task(self.assignment.task_id)
+        self.ti = RunningTask(self.assignment, self.declared)
+        self.values = ContextValues(self.assignment, self.dag, self.spec, self.ti)
         self.context = current.context = Context(self.values)
 
-    def run(self) -> None:
-        pid = os.getpid()
+    def begin_for_run(self, last: CellInfo | None) -> None:
+        ti = TaskInstance(last) if last else None
+        self.context = current.context = Context(ContextValues(self.assignment, self.dag, self.spec, ti))
+
+    def deadlines(self) -> list[Any]:
+        return self.dag.deadline or []
+
+    def run_task(self) -> Outcome:
         try:
             with streams.restoring(), Interrupts(self.assignment.execution_timeout):
                 result = self._execute()
             outcome = self._success(result)
         except BaseException as error:
-            if os.getpid() != pid:
+            if os.getpid() != self.pid:
                 raise
             outcome = self._outcome_of(error)
-        if os.getpid() != pid:
-            # The task forked, and this copy returned as well. Only the original reports.
-            os._exit(0)
-        self._record_rendered()
-        self._notify(self.gateway.finish(outcome))
-
-    def notify_apart(self, state: str) -> None:
-        """Calls the callbacks of a try that did not run in this process."""
-        if state != "success":
-            self.context["exception"] = exceptions.AirflowException(self.assignment.reason)
-            self.context["reason"] = self.assignment.reason
-        self._notify(state)
-
-    def _notify(self, state: str | None) -> None:
-        """There is no state if the cell was cleared or marked."""
-        if state:
-            self.ti.state = TaskInstanceState(state)
-            self.ti.end_date = self.gateway.now()
-            notify_of_task(state, self.context)
-        listeners.try_ended(state, self.ti, self.context.get("exception"))
+        if os.getpid() == self.pid:
+            self._record_rendered()
+        return outcome
 
     def _execute(self) -> Any:
         task, context = self.declared, self.context

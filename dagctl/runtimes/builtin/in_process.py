@@ -40,7 +40,9 @@ def install(dag_bag: type) -> None:
 
 
 def context_for(assignment: Assignment, dag: DAG, spec: DagSpec, gateway: Gateway) -> Context:
-    return TryRunner(assignment, dag, spec, gateway).context
+    runner = TryRunner(assignment, dag, spec, gateway)
+    runner.begin()
+    return runner.context
 
 
 def leave_try(gateway: Gateway) -> None:

@@ -6,10 +6,11 @@ from types import FunctionType
 
 from dagctl.core.errors import suggestion
 from dagctl.runtimes.common import plugins
+from dagctl.runtimes.common.describe import operator_class
+from dagctl.runtimes.common.other_dags import arguments_of
 from dagctl.sdk import current
 from dagctl.sdk.authoring.arguments import HARMLESS_FOR_TASKS, UNSUPPORTED_FOR_TASKS, argument_names
 from dagctl.sdk.authoring.dag import DAG
-from dagctl.sdk.authoring.mapped import MappedOperator
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.authoring.origin import PACKAGE_FOLDER
 from dagctl.sdk.authoring.placeholders import atoms
@@ -38,7 +39,7 @@ def warn_of_unused_defaults(dag: DAG) -> None:
     unused = {*dag.default_args, *(name for group in groups for name in group.default_args)} - _ALWAYS_TAKEN
     if not unused:
         return
-    for cls in {_operator_class(task) for task in dag.tasks}:
+    for cls in {operator_class(task) for task in dag.tasks}:
         unused -= argument_names(cls)
     for name in sorted(unused, key=str):
         meant_for_dag = name in argument_names(DAG)
@@ -51,7 +52,7 @@ def warn_of_unused_defaults(dag: DAG) -> None:
 def refuse_deferring(dags: list[DAG]) -> None:
     """Only Airflow's SDK can run a trigger."""
     tasks = (task for dag in dags for task in dag.tasks if getattr(task, "deferrable", True))
-    for base in {base for cls in set(map(_operator_class, tasks)) for base in cls.__mro__}:
+    for base in {base for cls in set(map(operator_class, tasks)) for base in cls.__mro__}:
         for code in (each.__code__ for each in vars(base).values() if isinstance(each, FunctionType)):
             steps = pairwise(get_instructions(code)) if "defer" in code.co_names else ()
             if any(step.argval == "defer" and "self" in str(before.argval) for before, step in steps):
@@ -61,7 +62,7 @@ def refuse_deferring(dags: list[DAG]) -> None:
 def task_definitions(dags: list[DAG]) -> set[tuple[str, str]]:
     """Returns the file and the top-level name of each function and class that the tasks and plugins run."""
     tasks = [task for dag in dags for task in dag.tasks]
-    bases = {base for cls in set(map(_operator_class, tasks)) for base in cls.__mro__}
+    bases = {base for cls in set(map(operator_class, tasks)) for base in cls.__mro__}
     functions = [each for base in bases for each in vars(base).values()]
     for plugin in plugins.loaded:
         holders = [*plugin.listeners, *map(type, plugin.listeners)]
@@ -69,16 +70,10 @@ def task_definitions(dags: list[DAG]) -> set[tuple[str, str]]:
             *plugin.macros,
             *(each for one in holders for each in getattr(one, "__dict__", {}).values()),
         ]
-    for task in tasks:
-        arguments = task.partial_kwargs if isinstance(task, MappedOperator) else vars(task)
-        functions.append(arguments.get("python_callable"))
+    functions += [arguments_of(task).get("python_callable") for task in tasks]
     codes = (each.__code__ for each in functions if isinstance(each, FunctionType))
     return {
         (code.co_filename, code.co_qualname.partition(".")[0])
         for code in codes
         if not code.co_filename.startswith(PACKAGE_FOLDER)
     }
-
-
-def _operator_class(task: BaseOperator) -> type[BaseOperator]:
-    return task.operator_class if isinstance(task, MappedOperator) else type(task)

@@ -10,13 +10,13 @@ from dagctl.protocol.client import Gateway
 from dagctl.protocol.messages import Assignment
 from dagctl.runtimes.archives import is_declared_in
 from dagctl.runtimes.builtin import import_hook, review
-from dagctl.runtimes.common import listeners, policies
-from dagctl.runtimes.common.describe import DagFields, TaskFields, assigned, describe_all
+from dagctl.runtimes.common import policies
+from dagctl.runtimes.common.describe import DagFields, TaskFields, describe_all
 from dagctl.runtimes.common.task_log import log_to_stderr
 from dagctl.runtimes.compat import table
 from dagctl.runtimes.compat.locating import airflow_file
 from dagctl.runtimes.compat.problems import removal, without_airflow
-from dagctl.runtimes.interface import Problem
+from dagctl.runtimes.interface import Problem, Runtime
 from dagctl.sdk import current
 from dagctl.sdk.authoring.assets import Asset
 from dagctl.sdk.authoring.dag import DAG
@@ -28,6 +28,7 @@ _WARM = (
     "pendulum",
     "croniter",
     "dagctl.core.schedules.timetables",
+    "dagctl.runtimes.builtin.attempt",
     "dagctl.sdk.authoring.decorators",
     "dagctl.sdk.operators.bash",
     "dagctl.sdk.operators.process",
@@ -35,17 +36,16 @@ _WARM = (
 )
 
 
-class BuiltinRuntime:
+class BuiltinRuntime(Runtime):
     name: RuntimeName = "builtin"
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         import_hook.airflow_may_be_used = settings.runtime == "auto" and bool(airflow_file())
-        self._dags: dict[str, tuple[DAG, DagSpec]] = {}
-        self._do: Callable[[Assignment, DAG, DagSpec, Gateway], None] | None = None
+        self.described = {}
 
     def read(self, execute: Callable[[], ModuleType], gateway: Gateway) -> tuple[list[DagSpec], list[str]]:
-        self._dags = {}
+        self.described = {}
         current.gateway = gateway
         current.file = file = current.DagFile()
         file.loading = True
@@ -61,14 +61,8 @@ class BuiltinRuntime:
         for dag in dags:
             review.complete_edges(dag)
             review.warn_of_unused_defaults(dag)
-        self._dags = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
-        return [listeners.with_listeners(spec) for _, spec in self._dags.values()], list(file.warnings)
-
-    def dags(self) -> list[DAG]:
-        return [dag for dag, _ in self._dags.values()]
-
-    def dag(self, dag_id: str) -> DAG | None:
-        return self._dags[dag_id][0] if dag_id in self._dags else None
+        self.described = describe_all(dags, _dag_fields, _task_fields, written_for_airflow)
+        return [spec for _, spec in self.described.values()], list(file.warnings)
 
     def import_problem(self, module: str, name: str | None) -> Problem | None:
         if table.is_builtin(module, name):
@@ -80,21 +74,18 @@ class BuiltinRuntime:
         return without_airflow(module, name, should_install=should_install)
 
     def warm_up(self) -> None:
-        from dagctl.runtimes.builtin.attempt import do_assignment
-
         log_to_stderr()
         for module in _WARM:
             import_module(module)
         # Compiling anything builds Jinja's lexer.
         DAG("warm_up").get_template_env().from_string("{{ ds }}")
-        self._do = do_assignment
 
     def run(self, assignment: Assignment, gateway: Gateway) -> None:
-        if self._do is None:
-            self.warm_up()
-        assert self._do is not None
+        from dagctl.runtimes.builtin.attempt import TryRunner
+        from dagctl.runtimes.common.attempt import assigned
+
         current.gateway = gateway
-        self._do(*assigned(self._dags, assignment, gateway), gateway)
+        TryRunner(*assigned(self.described, assignment, gateway), gateway).run()
 
 
 def _dags_of(module: ModuleType) -> list[DAG]:

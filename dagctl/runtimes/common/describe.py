@@ -11,13 +11,11 @@ from msgspec import structs
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length, ParamSpec, Schedule, TaskSpec
 from dagctl.core.settings import Compat
-from dagctl.protocol.client import Gateway
-from dagctl.protocol.messages import Assignment
 from dagctl.protocol.messaging import is_messaging_operator
+from dagctl.runtimes.common.listeners import with_listeners
 from dagctl.runtimes.common.moving_start import start_date_moves
 from dagctl.runtimes.common.other_dags import senses, sensor_target, triggers, waits_for_triggered_run
-from dagctl.runtimes.common.own_timetables import with_manual_window, with_next_run
-from dagctl.runtimes.interface import InvalidDag, NotInFile
+from dagctl.runtimes.interface import InvalidDag
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.assets import AssetAll, BaseAsset
 from dagctl.sdk.authoring.dag import DAG
@@ -83,7 +81,7 @@ def describe_all(
         except (TypeError, ValueError, OverflowError) as error:
             raise InvalidDag(f"DAG {dag.dag_id} (line {line}): {error}") from None
         _warn_of_schedule(fields, spec, for_airflow)
-        described[dag.dag_id] = dag, spec
+        described[dag.dag_id] = dag, with_listeners(spec)
     return described
 
 
@@ -220,7 +218,7 @@ def _task(
             or task.on_retry_callback
             or (task.email and (task.email_on_failure or task.email_on_retry))
         ),
-        sends_message=is_messaging_operator(_operator_class(task)),
+        sends_message=is_messaging_operator(operator_class(task)),
         senses=senses(task),
         triggers=triggers(task),
         sensor_target=sensor_target(task),
@@ -238,7 +236,7 @@ def _check_executor(task: BaseOperator) -> None:
         )
 
 
-def _operator_class(task: Any) -> type:
+def operator_class(task: Any) -> type:
     kind: type = task.operator_class if task.is_mapped else type(task)
     return kind
 
@@ -263,15 +261,3 @@ def _backoff(task: BaseOperator) -> float:
     if not math.isfinite(factor):
         raise ValueError(f"task {task.task_id}: retry_exponential_backoff must be a finite number")
     return factor
-
-
-def assigned(
-    dags: Mapping[str, tuple[DAG, DagSpec]], assignment: Assignment, gateway: Gateway
-) -> tuple[Assignment, DAG, DagSpec]:
-    dag_id, task_id = assignment.run.dag_id, assignment.task_id
-    if dag_id not in dags:
-        raise NotInFile(f"DAG {dag_id}")
-    if task_id and task_id not in dags[dag_id][0].task_dict:
-        raise NotInFile(f"task {task_id} in the DAG {dag_id}")
-    assignment = with_manual_window(assignment, *dags[dag_id], gateway)
-    return with_next_run(assignment, *dags[dag_id]), *dags[dag_id]

@@ -19,13 +19,13 @@ def triggers(task: BaseOperator) -> str:
 
 
 def waits_for_triggered_run(task: BaseOperator) -> bool:
-    return _arguments(task).get("wait_for_completion") is True and bool(triggers(task))
+    return arguments_of(task).get("wait_for_completion") is True and bool(triggers(task))
 
 
 def sensor_target(task: BaseOperator) -> SensorTarget | None:
     if not senses(task) or hasattr(task, "partial_kwargs"):
         return None
-    given = _arguments(task)
+    given = arguments_of(task)
     task_ids = given.get("external_task_ids") or list(filter(None, [given.get("external_task_id")]))
     group, delta = given.get("external_task_group_id") or "", given.get("execution_delta") or timedelta()
     if given.get("execution_date_fn") or not isinstance(delta, timedelta):
@@ -36,7 +36,7 @@ def sensor_target(task: BaseOperator) -> SensorTarget | None:
 
 
 def _dag_named(task: BaseOperator, field: str) -> str:
-    dag_id = _arguments(task).get(field)
+    dag_id = arguments_of(task).get(field)
     return str(dag_id) if _is_id(dag_id) else ""
 
 
@@ -45,5 +45,5 @@ def _is_id(value: object) -> bool:
     return isinstance(value, str) and is_valid_id(value)
 
 
-def _arguments(task: BaseOperator) -> Mapping[str, Any]:
+def arguments_of(task: BaseOperator) -> Mapping[str, Any]:
     return getattr(task, "partial_kwargs", None) or vars(task)

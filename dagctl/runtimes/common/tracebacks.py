@@ -19,8 +19,8 @@ def one_line(error: BaseException) -> str:
 
 def print_traceback(error: BaseException) -> None:
     report = traceback.TracebackException.from_exception(error)
-    gateway: traceback.TracebackException | None = report
-    while gateway is not None:
-        gateway.stack[:] = [frame for frame in gateway.stack if not frame.filename.startswith(hidden_folders)]
-        gateway = gateway.__cause__ or gateway.__context__
+    cause: traceback.TracebackException | None = report
+    while cause is not None:
+        cause.stack[:] = [frame for frame in cause.stack if not frame.filename.startswith(hidden_folders)]
+        cause = cause.__cause__ or cause.__context__
     print("".join(report.format()), end="", file=sys.stderr, flush=True)

@@ -13,6 +13,7 @@ from dagctl.core.model.graph import Graph
 from dagctl.core.model.json_values import json_object
 from dagctl.core.schedules.timetables import Window
 from dagctl.protocol.messages import CellInfo, RunInfo
+from dagctl.runtimes.common.other_dags import arguments_of
 from dagctl.scheduler.changes.trigger import require_runnable
 from dagctl.scheduler.requests.lookups import run_info
 from dagctl.sdk import current, dates
@@ -102,8 +103,9 @@ def _test_dag(
 
 def _record_dags_named_by(dag: Any) -> None:
     """A task can trigger, or look for, only a DAG that the store knows."""
-    fields = [getattr(task, "partial_kwargs", None) or vars(task) for task in dag.tasks]
-    named = {one.get(name) for one in fields for name in ("trigger_dag_id", "external_dag_id")}
+    named = {
+        arguments_of(task).get(name) for task in dag.tasks for name in ("trigger_dag_id", "external_dag_id")
+    }
     if any(isinstance(name, str) and name not in current.tested_dags for name in named):
         others = DagBag().dags
         session.describe(*(others[dag_id] for dag_id in others.keys() - current.tested_dags.keys()))
