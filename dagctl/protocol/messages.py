@@ -12,6 +12,8 @@ from msgspec import DecodeError, Meta, Raw, Struct, json
 from dagctl.core.model.watch import Watch as Watch
 
 RETURN_KEY = "return_value"
+# Airflow keeps in these XComs what a branch has decided, and the id of the run that a task has triggered.
+SKIPS_KEY, TRIGGERED_KEY = "skipmixin_key", "trigger_run_id"
 # The number of characters that stand for one item of a mapped task.
 ITEM_WIDTH = 40
 Callback = Literal[
@@ -120,6 +122,11 @@ class Assignment(Message, frozen=True):
     reason: str = ""
     # The run is manual only because a test has made it, in place of a scheduled one.
     is_test_run: bool = False
+
+    @property
+    def began_at(self) -> datetime:
+        """A try that has been rescheduled or deferred began at its first poke."""
+        return self.first_poke_at or self.started_at
 
 
 class Outcome(Message, frozen=True):

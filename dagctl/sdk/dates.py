@@ -40,6 +40,11 @@ def plain_utc(moment: datetime) -> datetime:
     return wall_clock - (moment.utcoffset() or timedelta(0))
 
 
+def utc(moment: object, what: str) -> datetime:
+    """Reads a time as `aware` does, and returns it as `plain_utc` does."""
+    return plain_utc(aware(moment, what))
+
+
 def as_pendulum(moment: datetime | None) -> pendulum.DateTime | None:
     if moment is None:
         return None

@@ -13,7 +13,7 @@ from dagctl.core.model.tries import Try
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.retries import retry_delay
 from dagctl.core.schedules.timetables import Window
-from dagctl.protocol.messages import RETURN_KEY
+from dagctl.protocol.messages import RETURN_KEY, SKIPS_KEY, TRIGGERED_KEY
 from dagctl.scheduler.logs import try_log_path
 from dagctl.store.imports import ImportedCell, ImportedRun
 from dagctl.takeover.deferrals import Deferrals, Deferred
@@ -35,8 +35,6 @@ _RUN_TYPES = {
     "operator_triggered": RunType.OPERATOR_TRIGGERED,
 }
 _FINAL = {str(state): state for state in FINAL}
-# Airflow keeps what a branch or a short circuit decided under this key.
-_BRANCH_KEY = "skipmixin_key"
 _STANDARD_TRIGGERS = ("airflow.triggers.", "airflow.providers.standard.")
 _LOST = "Airflow was still running this try when its history was imported, so its result is unknown."
 
@@ -159,7 +157,7 @@ class Converter:
         elif deferred.trigger.startswith(_STANDARD_TRIGGERS):
             # The builtin sensors poke again, and a trigger that waits is told which run it has made.
             cell.state, cell.due_at = State.UP_FOR_RESCHEDULE, began
-            cell.resume = f"0 {json.loads(cell.xcoms.get('trigger_run_id', 'null')) or ''}"
+            cell.resume = f"0 {json.loads(cell.xcoms.get(TRIGGERED_KEY, 'null')) or ''}"
         else:
             self._lose(run, f"The trigger of {self._dag.dag_id} {cell.task_id}, since it needs Airflow's SDK")
             return
@@ -216,8 +214,8 @@ class Converter:
             cell.returned = True
             if cell.task_id in self._mapped_over:
                 cell.length = length_of(result) if source.length is None else source.length
-        if task and cell.state is State.SUCCESS and _BRANCH_KEY in cell.xcoms:
-            cell.skips = _ruled_out(json.loads(cell.xcoms[_BRANCH_KEY]), task)
+        if task and cell.state is State.SUCCESS and SKIPS_KEY in cell.xcoms:
+            cell.skips = _ruled_out(json.loads(cell.xcoms[SKIPS_KEY]), task)
 
 
 def _ruled_out(decision: object, task: Task) -> str | None:

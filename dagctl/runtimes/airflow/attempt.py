@@ -131,7 +131,7 @@ class TryRunner(BaseTryRunner):
             max_tries=assignment.last_try - 1,
             hostname=socket.gethostname(),
             task=self.dag.get_task(task_id),
-            start_date=assignment.first_poke_at or assignment.started_at,
+            start_date=assignment.began_at,
             state=TaskInstanceState.RUNNING,
             _ti_context_from_server=api.TIRunContext(
                 dag_run=records.run_fields(run, assignment.triggering_events),

@@ -19,13 +19,12 @@ from dagctl.protocol.client import Gateway, RequestRefused
 from dagctl.runtimes.airflow import records
 from dagctl.runtimes.airflow.state_requests import StateRequests
 from dagctl.sdk.dates import plain_utc
+from dagctl.sdk.running.task_instance import count_cells, tasks_named
 
 # These say how the try ended, which the runner also returns, or matter only to Airflow's web pages.
 _NEED_NO_ANSWER = frozenset(
     {"DeferTask", "RescheduleTask", "RetryTask", "SetRenderedMapIndex", "SucceedTask", "TaskState"}
 )
-_TRIGGERED_KEY = "trigger_run_id"
-_SKIPS_KEY = "skipmixin_key"
 
 
 class NotServed(Exception):
@@ -111,11 +110,11 @@ class Supervisor(StateRequests):
 
     def SetXCom(self, request: Any) -> None:
         self._require_own_cell(request)
-        if request.key == _SKIPS_KEY:
+        if request.key == m.SKIPS_KEY:
             self.branching = json.loads(request.value)
         elif request.key == m.RETURN_KEY:
             self.result, self.length = request.value, request.mapped_length
-        elif request.key == _TRIGGERED_KEY and self.redone_runs:
+        elif request.key == m.TRIGGERED_KEY and self.redone_runs:
             self.gateway.push_xcom(request.key, json.dumps(self._real_run_id(json.loads(request.value))))
         else:
             self.gateway.push_xcom(request.key, request.value)
@@ -196,9 +195,7 @@ class Supervisor(StateRequests):
         return comms.DRCount(count=sum(not request.states or run.state in request.states for run in runs))
 
     def GetTICount(self, request: Any) -> Any:
-        wanted = ["none" if state == "null" else state for state in request.states or ()]
-        states = [cell.state for cell in self._cells(request)]
-        return comms.TICount(count=sum(state in wanted if wanted else state != "removed" for state in states))
+        return comms.TICount(count=count_cells(self._cells(request), request.states))
 
     def GetTaskStates(self, request: Any) -> Any:
         states: dict[str, dict[str, str | None]] = {}
@@ -258,12 +255,8 @@ class Supervisor(StateRequests):
         )
 
     def _is_own_cell(self, request: Any) -> bool:
-        own = self.assignment
-        return (request.dag_id, request.run_id, request.task_id) == (
-            own.run.dag_id,
-            own.run.run_id,
-            own.task_id,
-        )
+        own = self.assignment.run.dag_id, self.assignment.run.run_id, self.assignment.task_id
+        return (request.dag_id, request.run_id, request.task_id) == own
 
     def _require_own_cell(self, request: Any) -> None:
         if not self._is_own_cell(request):
@@ -291,14 +284,11 @@ class Supervisor(StateRequests):
         raise _missing(f"{request.dag_id} has no run {request.run_id}.")
 
     def _cells(self, request: Any) -> list[m.CellInfo]:
-        task_ids = list(request.task_ids or ())
-        if group := request.task_group_id:
-            dag = self.gateway.dag(request.dag_id)
-            task_ids += [task_id for task_id, groups in (dag.tasks if dag else {}).items() if group in groups]
-            if not task_ids:
-                return []
+        task_ids = tasks_named(request.dag_id, request.task_ids, request.task_group_id)
+        if request.task_group_id and not task_ids:
+            return []
         run_ids, dates = tuple(request.run_ids or ()), _dates(request.logical_dates)
-        wanted = m.GetCells(request.dag_id, run_ids, dates, tuple(task_ids))
+        wanted = m.GetCells(request.dag_id, run_ids, dates, task_ids)
         self._note_watch(wanted)
         return [cell for cell in self.gateway.cells(wanted) if request.map_index in (None, cell.map_index)]
 

@@ -35,9 +35,6 @@ class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ig
             current.require_gateway().settings.home, task_runner.SUPERVISOR_COMMS.assignment.log
         )
 
-    def is_eligible_to_retry(self) -> bool:
-        return bool(self.try_number <= self.max_tries)
-
     def xcom_pull(
         self,
         task_ids: Any = None,

@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.sdk.bases.xcom import BaseXCom
 
+from dagctl.protocol.messages import SKIPS_KEY, TRIGGERED_KEY
 from dagctl.runtimes.interface import InvalidDag
 from dagctl.sdk import current
 from dagctl.sdk.helpers import import_string
@@ -13,7 +14,7 @@ from dagctl.sdk.running import xcom_json
 
 _LAZY = ("LazyXComSequence", "_ConcatResult", "_MapResult", "_ZipResult")
 # dagctl reads these itself, so they pass through no backend.
-_OWN_KEYS = ("skipmixin_key", "trigger_run_id")
+_OWN_KEYS = (SKIPS_KEY, TRIGGERED_KEY)
 
 
 class JsonXCom(BaseXCom):  # type: ignore[misc]

@@ -133,7 +133,7 @@ class TryRunner(BaseTryRunner):
 
     def _outcome_of(self, error: BaseException) -> Outcome:
         if isinstance(error, exceptions.AirflowRescheduleException):
-            again_at = dates.plain_utc(dates.aware(error.reschedule_date, "reschedule_date"))
+            again_at = dates.utc(error.reschedule_date, "reschedule_date")
             watch = error.watch and msgspec.structs.replace(
                 error.watch, what=self.gateway.mask(error.watch.what)
             )

@@ -171,7 +171,7 @@ def _timetable_of(dag: Any) -> Any:
 
 
 def _utc(moment: datetime) -> datetime:
-    return dates.plain_utc(dates.aware(moment, "each time of a window"))
+    return dates.utc(moment, "each time of a window")
 
 
 def _raised(error: BaseException) -> str:

@@ -19,7 +19,7 @@ class DeadlineReference:
 
     @staticmethod
     def FIXED_DATETIME(dt: datetime) -> DeadlineSpec:
-        return DeadlineSpec("fixed", fixed=dates.plain_utc(dates.aware(dt, "FIXED_DATETIME")))
+        return DeadlineSpec("fixed", fixed=dates.utc(dt, "FIXED_DATETIME"))
 
     @staticmethod
     def AVERAGE_RUNTIME(max_runs: int = 0, min_runs: int | None = None) -> DeadlineSpec:

@@ -51,9 +51,7 @@ class Renderer:
             ti.rendered.update({name: str(getattr(task, name)) for name in changed})
 
     def render_fields(self, owner: object) -> list[str]:
-        """Renders the owner's template fields in place, and returns the names of those that held a
-        template.
-        """
+        """Renders the owner's fields in place, and returns the names of those that held a template."""
         self._verbatim.add(id(owner))
         changed = []
         for name in nested_fields(owner):

@@ -233,7 +233,7 @@ class EventsTimetable(Timetable):
         presorted: bool = False,
         description: str | None = None,
     ) -> None:
-        events = {dates.plain_utc(dates.aware(event, "each of event_dates")) for event in event_dates}
+        events = {dates.utc(event, "each of event_dates") for event in event_dates}
         self.schedule = Schedule(
             "events", events=tuple(sorted(events)), restrict_to_events=restrict_to_events
         )
@@ -293,7 +293,7 @@ def span(delta: Any) -> Span:
 
 
 def _utc(moment: datetime) -> datetime:
-    return dates.plain_utc(dates.aware(moment, "the time"))
+    return dates.utc(moment, "the time")
 
 
 def _as_pendulum(moment: datetime) -> datetime:

@@ -32,17 +32,14 @@ class AssetEvent:
 
 
 class _ByAsset:
-    def __getitem__(self, key: Asset | str) -> Any:
-        raise NotImplementedError
-
-    def for_asset(self, *, name: str | None = None, uri: str | None = None) -> Any:
+    def for_asset(self: Any, *, name: str | None = None, uri: str | None = None) -> Any:
         return self[Asset(name, uri)]
 
-    def for_asset_alias(self, *, name: str) -> Any:
+    def for_asset_alias(self: Any, *, name: str) -> Any:
         return self[AssetAlias(name)]
 
 
-class TriggeringEvents(dict[Asset, list[AssetEvent]]):
+class TriggeringEvents(dict[Asset, list[AssetEvent]], _ByAsset):
     """The updates that started this run, by asset."""
 
     def __init__(self, events: Iterable[messages.AssetEvent]) -> None:
@@ -52,9 +49,6 @@ class TriggeringEvents(dict[Asset, list[AssetEvent]]):
 
     def __missing__(self, key: Asset | str) -> list[AssetEvent]:
         return [event for asset, events in self.items() if _is_known_as(asset, key) for event in events]
-
-    def for_asset(self, *, name: str | None = None, uri: str | None = None) -> list[AssetEvent]:
-        return self[Asset(name, uri)]
 
 
 class InletEvents(_ByAsset):

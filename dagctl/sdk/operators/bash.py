@@ -35,7 +35,7 @@ class BashOperator(BaseOperator):
         output_processor: Callable[[str], Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        # Older files use other names for two arguments.
+        # This is Airflow 1's name for do_xcom_push.
         if "xcom_push" in kwargs:
             kwargs["do_xcom_push"] = kwargs.pop("xcom_push")
         super().__init__(**kwargs)

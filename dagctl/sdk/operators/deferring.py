@@ -15,8 +15,9 @@ class Deadline:
     def __init__(self, context: Context) -> None:
         assignment = context["ti"].assignment
         self._seconds: float | None = assignment.execution_timeout
-        began: datetime = assignment.first_poke_at or assignment.started_at
-        self._end = None if self._seconds is None else began + timedelta(seconds=self._seconds)
+        self._end: datetime | None = (
+            None if self._seconds is None else assignment.began_at + timedelta(seconds=self._seconds)
+        )
 
     def check(self, error: type[BaseException] = AirflowTaskTimeout) -> None:
         if self._end and current.now() >= self._end:

@@ -10,7 +10,7 @@ from typing import Any
 
 from dagctl.core.model.json_values import json_object
 from dagctl.core.model.watch import state_names
-from dagctl.protocol.messages import GetRuns, TriggerRun, Watch
+from dagctl.protocol.messages import TRIGGERED_KEY, GetRuns, TriggerRun, Watch
 from dagctl.sdk import current, dates
 from dagctl.sdk.authoring.operator import BaseOperator
 from dagctl.sdk.enums import DagRunState
@@ -84,7 +84,7 @@ class TriggerDagRunOperator(BaseOperator):
         run_id = context["ti"].resume
         if not run_id:
             run_id = self._trigger()
-            context["ti"].xcom_push("trigger_run_id", run_id)
+            context["ti"].xcom_push(TRIGGERED_KEY, run_id)
         if _is_on(self.wait_for_completion):
             self._wait_for(run_id, Deadline(context))
             context["ti"].built_on = Watch("its run", self.trigger_dag_id, run_ids=(run_id,))
@@ -97,11 +97,11 @@ class TriggerDagRunOperator(BaseOperator):
         if target.paused and self.fail_when_dag_is_paused:
             raise AirflowException(f"DAG {dag_id!r} is paused. Run `dagctl unpause {dag_id}`.")
         now = gateway.now()
-        run_after = dates.plain_utc(dates.aware(self.run_after, "run_after")) if self.run_after else None
+        run_after = dates.utc(self.run_after, "run_after") if self.run_after else None
         given = self.logical_date
         if given is UNSET:
             given = None if run_after else now
-        logical_date = dates.plain_utc(dates.aware(given, "logical_date")) if given else None
+        logical_date = dates.utc(given, "logical_date") if given else None
         # Any number of runs with no logical date may be due at one time.
         suffix = f"_{os.urandom(4).hex()}" if run_after and not logical_date else ""
         wanted = str(

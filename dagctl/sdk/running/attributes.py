@@ -101,9 +101,8 @@ AIRFLOW_ONLY = {
     """,
     "dag_run": "clear_number consumed_asset_events",
     "dag": """
-        access_control add_result allowed_run_types disable_bundle_versioning edge_info
-        fail_fast get_edge_info get_serialized_fields last_loaded partial partial_subset
-        rerun_with_latest_version resolve_template_files set_edge_info
+        access_control add_result disable_bundle_versioning edge_info get_edge_info get_serialized_fields
+        last_loaded partial partial_subset rerun_with_latest_version resolve_template_files set_edge_info
         tasks_upstream_of_teardowns validate validate_setup_teardown
     """,
 }

@@ -94,6 +94,9 @@ class CellAttributes:
             return run
         return DagRun.find(self.dag_id, self.run_id)[0]
 
+    def is_eligible_to_retry(self: Any) -> bool:
+        return bool(self.try_number <= self.max_tries)
+
     def get_dagrun(self, session: object = None) -> DagRun:
         return self.dag_run
 

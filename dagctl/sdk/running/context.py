@@ -6,7 +6,6 @@ import copy
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any, Protocol
 
-from dagctl.sdk.missing import not_provided
 from dagctl.sdk.running import context_keys
 from dagctl.sdk.unset import UNSET
 
@@ -64,8 +63,8 @@ class Context(MutableMapping[str, Any]):
             return ""
         if key in context_keys.AIRFLOW_2 + context_keys.AIRFLOW_2_DATED and not self.source.airflow_2_names:
             return f" Airflow 3 removed {key}, so it is absent while the setting compat is airflow3."
-        if key in ("asset_state_store", "task_state_store"):
-            return f" {not_provided(key)}"
+        if key == "asset_state_store":
+            return " Only a task with inlets or outlets has an asset_state_store."
         if key in context_keys.DATED + context_keys.AIRFLOW_2_DATED:
             return f" This run has no logical date, so it has no {key}."
         return ""

@@ -2,8 +2,7 @@
 
 ALWAYS = (
     "conn", "dag", "dag_run", "expanded_ti_count", "inlet_events", "inlets", "macros", "map_index_template",
-    "outlet_events", "outlets", "params", "partition_date", "partition_key",
-    "prev_data_interval_end_success",
+    "outlet_events", "outlets", "params", "partition_date", "partition_key", "prev_data_interval_end_success",
     "prev_data_interval_start_success", "prev_end_date_success", "prev_start_date_success", "run_id", "task",
     "task_instance", "task_instance_key_str", "task_reschedule_count", "task_state_store", "test_mode", "ti",
     "triggering_asset_events", "var",

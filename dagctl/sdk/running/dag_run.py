@@ -161,4 +161,4 @@ def _several(given: Any) -> tuple[Any, ...]:
 
 
 def _utc(moment: datetime) -> datetime:
-    return dates.plain_utc(dates.aware(moment, "the logical date"))
+    return dates.utc(moment, "the logical date")

@@ -92,9 +92,6 @@ class TaskInstance(CellAttributes):
     def hostname(self) -> str:
         return os.uname().nodename
 
-    def is_eligible_to_retry(self) -> bool:
-        return self.try_number <= self.max_tries
-
     @staticmethod
     def get_dr_count(
         dag_id: str,
@@ -116,9 +113,7 @@ class TaskInstance(CellAttributes):
         run_ids: Iterable[str] | None = None,
         states: Iterable[str] | None = None,
     ) -> int:
-        wanted = ["none" if state == "null" else state for state in states or ()]
-        cells = _cells(dag_id, map_index, task_ids, task_group_id, logical_dates, run_ids)
-        return sum(cell.state in wanted if wanted else cell.state != "removed" for cell in cells)
+        return count_cells(_cells(dag_id, map_index, task_ids, task_group_id, logical_dates, run_ids), states)
 
     @staticmethod
     def get_dagrun_state(dag_id: str, run_id: str) -> str | None:
@@ -201,7 +196,7 @@ class RunningTask(TaskInstance):
                 "running",
                 assignment.try_number,
                 run.logical_date,
-                assignment.first_poke_at or assignment.started_at,
+                assignment.began_at,
             )
         )
         self.task = task
@@ -252,6 +247,18 @@ def _cell_of(task: BaseOperator, date: datetime | None, run_id: str | None, map_
     return next(iter(_cells(dag_id, map_index, [task.task_id], None, None, [run.run_id])), blank)
 
 
+def count_cells(cells: list[CellInfo], states: Iterable[str] | None) -> int:
+    """Counts those in the states or, with none given, all that are not removed."""
+    wanted = ["none" if state == "null" else state for state in states or ()]
+    return sum(cell.state in wanted if wanted else cell.state != "removed" for cell in cells)
+
+
+def tasks_named(dag_id: str, task_ids: Iterable[str] | None, group_id: str | None) -> tuple[str, ...]:
+    dag = current.require_gateway().dag(dag_id) if group_id else None
+    in_group = [task_id for task_id, groups in dag.tasks.items() if group_id in groups] if dag else []
+    return (*(task_ids or ()), *in_group)
+
+
 def _cells(
     dag_id: str,
     map_index: int | None,
@@ -260,12 +267,9 @@ def _cells(
     logical_dates: Iterable[datetime] | None,
     run_ids: Iterable[str] | None,
 ) -> list[CellInfo]:
-    gateway, wanted = current.require_gateway(), list(task_ids or ())
-    if group_id:
-        dag = gateway.dag(dag_id)
-        wanted += [task_id for task_id, groups in (dag.tasks if dag else {}).items() if group_id in groups]
-        if not wanted:
-            return []
+    wanted = tasks_named(dag_id, task_ids, group_id)
+    if group_id and not wanted:
+        return []
     moments = tuple(map(dates.plain_utc, logical_dates or ()))
-    cells = gateway.cells(GetCells(dag_id, tuple(run_ids or ()), moments, tuple(wanted)))
+    cells = current.require_gateway().cells(GetCells(dag_id, tuple(run_ids or ()), moments, wanted))
     return [cell for cell in cells if map_index in (None, cell.map_index)]

@@ -32,7 +32,7 @@ def trigger_dag(
     gateway = current.require_gateway()
     if gateway.dag(dag_id) is None:
         raise DagNotFound(f"There is no DAG {dag_id!r} to trigger. `dagctl dags` lists them.")
-    date = dates.plain_utc(dates.aware(logical_date or execution_date or gateway.now(), "execution_date"))
+    date = dates.utc(logical_date or execution_date or gateway.now(), "execution_date")
     if replace_microseconds:
         date = date.replace(microsecond=0)
     run_id = run_id or f"manual__{date.isoformat()}"

@@ -1,4 +1,4 @@
-"""Reads single items of what a task returned, without decoding the others."""
+"""Reads XComs: single items of a list without decoding the others, and pulls as Airflow 2 does them."""
 
 from __future__ import annotations
 
@@ -111,7 +111,9 @@ def pull_as_airflow_2(
             break
     if one_value and not texts:
         return default
-    if request.newest_only or (one_value and len(texts) == 1 and (index is not None or _is_plain(request))):
+    if request.newest_only or (
+        one_value and len(texts) == 1 and (index is not None or _is_unmapped(request))
+    ):
         return load(texts[-1])
     return [load(text) for text in texts]
 
@@ -129,7 +131,7 @@ def _last_to_run_first(request: PullXComs) -> list[str]:
     return _once_each(cell.task_id for cell in sorted(cells, key=ran_until))[::-1]
 
 
-def _is_plain(request: PullXComs) -> bool:
+def _is_unmapped(request: PullXComs) -> bool:
     cells = current.require_gateway().cells(
         GetCells(request.dag_id, (request.run_id,), (), (request.task_id,))
     )

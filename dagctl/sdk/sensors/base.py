@@ -125,7 +125,7 @@ class BaseSensorOperator(BaseOperator, SkipMixin):
 
 
 class DeferrableSensor(BaseSensorOperator):
-    """A sensor for which `deferrable` frees the worker by rescheduling, since there is no triggerer."""
+    """With `deferrable` it frees its worker by rescheduling, since this runtime runs no triggers."""
 
     def __init__(
         self,

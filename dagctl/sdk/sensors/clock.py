@@ -103,6 +103,5 @@ class TimeDeltaSensorAsync(TimeDeltaSensor):
 
 
 def _first_look(context: Context) -> datetime:
-    assignment = context["ti"].assignment
-    began: datetime = assignment.first_poke_at or assignment.started_at
+    began: datetime = context["ti"].assignment.began_at
     return began

@@ -145,7 +145,7 @@ class ExternalTaskSensor(DeferrableSensor):
             raise AirflowFailException("execution_date_fn returned None, and not a date or a list of dates")
         moments = given if isinstance(given, list | tuple | set) else [given]
         what = "what execution_date_fn returns"
-        return tuple(sorted({dates.plain_utc(dates.aware(moment, what)) for moment in moments}))
+        return tuple(sorted({dates.utc(moment, what) for moment in moments}))
 
 
 class ExternalTaskMarker(EmptyOperator):

@@ -50,7 +50,7 @@ def install(started: Session) -> None:
 
 
 def _utc(moment: Any) -> datetime:
-    return dates.plain_utc(dates.aware(moment, "the logical date"))
+    return dates.utc(moment, "the logical date")
 
 
 def _require_no_task(what: str) -> None:
