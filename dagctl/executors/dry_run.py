@@ -35,17 +35,7 @@ class DryRunExecutor:
     def served_queues(self) -> frozenset[str] | None:
         return None
 
-    def withdraw_queued(self) -> None:
+    def _do_nothing(self, *args: object, **kwargs: object) -> None:
         pass
 
-    def stop(self, handoff: Handoff, *, force: bool) -> None:
-        pass
-
-    def clean_up(self, handoff: Handoff, *, thorough: bool) -> None:
-        pass
-
-    def release_idle(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
+    withdraw_queued = stop = clean_up = release_idle = close = _do_nothing

@@ -17,15 +17,7 @@ from dagctl.protocol import liveness
 from dagctl.protocol.messages import Answer, Start
 from dagctl.system.clock import Clock
 from dagctl.workers.fork_servers import ChildChannel, ForkServer, ForkServers, Parser, fork_from
-from dagctl.workers.messages import (
-    Began,
-    Exited,
-    Kill,
-    Loaded,
-    Preload,
-    WorkerSetup,
-    reply,
-)
+from dagctl.workers.messages import Began, Exited, Kill, Loaded, Preload, WorkerSetup, reply
 
 _MOST_IDLE_PRELOADERS = 16
 _ORPHAN_POLL_SECONDS = 0.05
@@ -44,8 +36,9 @@ class _Preloader:
     def __init__(self, parser: Parser, job: Job) -> None:
         self.parser = parser
         self.job = job
-        # This is False once the executor has closed its channel.
+        # It has loaded all that its tries share, so workers may be forked from it.
         self.ready = False
+        # This is False once the executor has closed its channel.
         self.alive = True
         # The jobs that were submitted before the preloader was ready.
         self.waiting: list[Job] = []
@@ -208,12 +201,8 @@ class LocalExecutor:
                 self._start_worker(preloader, preloader.waiting.pop(0))
         elif message is None or isinstance(message, Loaded):
             if not preloader.ready:
-                self._messages.append(
-                    Unloadable(
-                        preloader.job,
-                        message or preloader.parser.kill_and_explain(preloader.job.path, self._settings),
-                    )
-                )
+                loaded = message or preloader.parser.kill_and_explain(preloader.job.path, self._settings)
+                self._messages.append(Unloadable(preloader.job, loaded))
             for job in preloader.waiting:
                 self._end(job.token, "could not load its file")
             self._retire(preloader)

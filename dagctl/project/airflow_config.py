@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from dagctl.core.errors import Refused
 from dagctl.core.settings import AirflowConfig, Option
 from dagctl.system.airflow_options import Row, current_name, rows
 
@@ -71,6 +72,14 @@ def own_settings(config: AirflowConfig) -> Iterator[tuple[str, object]]:
                 yield setting, _FOR_ZERO[setting]
             else:
                 yield setting, option.value
+
+
+def as_written(file: str, name: str) -> str:
+    """Reads one option of the file, even a secret one that `resolve` leaves out."""
+    try:
+        return next((option.value for written, option in _read_file(file) if written == name), "")
+    except _Fault as fault:
+        raise Refused(str(fault)) from None
 
 
 def _find_file(project: Path, home: str | None) -> str | None:

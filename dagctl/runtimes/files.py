@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from dagctl.core.errors import Refused
 from dagctl.core.settings import Settings
@@ -60,6 +61,15 @@ def stamp(path: str) -> str:
     except OSError:
         return ""
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def content_of(path: str | os.PathLike[str]) -> bytes:
+    """Returns nothing for a file that cannot be read."""
+    try:
+        # A user's test may have mocked the builtin `open`.
+        return Path(path).read_bytes()
+    except OSError:
+        return b""
 
 
 def have_changed(stamps: Mapping[str, str]) -> bool:

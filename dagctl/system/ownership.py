@@ -49,3 +49,12 @@ def give_to_folders_owner(path: str | Path) -> None:
         folder = os.stat(os.path.dirname(path))
         if folder.st_uid != 0:
             os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+
+
+def open_private(path: str, flags: int) -> int:
+    """Is an opener for `open`. It makes the file, and its folder if that is missing, for the owner alone."""
+    try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        return os.open(path, flags, 0o600)

@@ -138,11 +138,8 @@ class Converter:
         if cell.state is State.NONE:
             self._settle_unfinished(cell, latest, task, run)
         if cell.state is not State.NONE:
-            cell.queued_at, cell.started_at, cell.ended_at = (
-                latest.queued_at,
-                latest.started_at,
-                latest.ended_at,
-            )
+            cell.queued_at = latest.queued_at
+            cell.started_at, cell.ended_at = latest.started_at, latest.ended_at
         self._add_xcoms(cell, source, task, run)
         deferred = self._deferrals.get((self._dag.dag_id, run.run_id, cell.task_id, cell.map_index))
         if deferred and task and cell.tries and run.is_live:

@@ -76,9 +76,7 @@ class Importer:
                     note_changed_values(self._store)
                     self._report.counts[f"{kind}s"] += 1
                 elif present.get(name) != value:
-                    self._report.left_out[
-                        f"The {kind} {name}, since it has been set or deleted in dagctl"
-                    ] += 1
+                    self._leave_out(f"The {kind} {name}, since it has been set or deleted in dagctl")
                     continue
                 if kind == "pool" and includes_deferred[name]:
                     variables.put(self._store, kind, name, value)
@@ -92,9 +90,9 @@ class Importer:
                 continue
             imports.await_history(self._store, dag_id)
             if theirs.is_live:
-                report.left_out[f"The DAG {dag_id}, since no file that loads declares it"] += 1
+                self._leave_out(f"The DAG {dag_id}, since no file that loads declares it")
             else:
-                report.left_out["A DAG that is no longer in Airflow's own files"] += 1
+                self._leave_out("A DAG that is no longer in Airflow's own files")
         imported = {one.dag.dag_id for one in report.dags}
         events, pending = import_assets(self._database, self._ledger.reader, imported)
         report.counts.update(asset_events=events, pending_triggers=pending)
@@ -103,14 +101,12 @@ class Importer:
             report.left_out.update(what for _ in self._database.select(table, "id"))
         for one in report.dags:
             for sensor in link_history(self._store, one.dag, dags):
-                report.left_out[
+                self._leave_out(
                     f"What {one.dag.dag_id} {sensor} has waited for, since only its own code can tell"
-                ] += 1
+                )
         # The runs were written past the ledger, so its snapshot does not have them.
-        settled, owed = settle_old_failures(
-            Ledger(self._store, self._ledger.settings, self._ledger.now), self._stopped
-        )
-        report.settled_failures, report.owed_failures = settled, owed
+        ledger = Ledger(self._store, self._ledger.settings, self._ledger.now)
+        report.settled_failures, report.owed_failures = settle_old_failures(ledger, self._stopped)
         if self._logs:
             report.counts["logs"] = self._logs.found
             if self._logs.missing:
@@ -126,7 +122,7 @@ class Importer:
             if self._may_replace(f"state:{name}:{key}", present, value, is_new=present is None):
                 state_stores.put(self._store, name, key, value)
             elif present != value:
-                self._report.left_out[f"The state {key} of {name}, since it has changed in dagctl"] += 1
+                self._leave_out(f"The state {key} of {name}, since it has changed in dagctl")
 
     def _import_dag(self, dag: Dag, theirs: SourceDag, since: datetime | None) -> None:
         ledger, store = self._ledger, self._store
@@ -134,12 +130,8 @@ class Importer:
         wanted = _wanted(runs, since)
         if older := len(runs) - len(wanted):
             self._report.left_out["A run from before --since"] += older
-        converter = Converter(
-            dag,
-            lambda what: self._report.left_out.update([what]),
-            self._deferrals,
-            has_backend=bool(ledger.settings.airflow.xcom_backend),
-        )
+        has_backend = bool(ledger.settings.airflow.xcom_backend)
+        converter = Converter(dag, self._leave_out, self._deferrals, has_backend=has_backend)
         self._import_runs(dag, wanted, converter)
         last = next((window_of(dag, run) for run in reversed(runs) if run.run_type == "scheduled"), None)
         if last and (dag.last_window is None or last.start > dag.last_window.start):
@@ -168,9 +160,7 @@ class Importer:
                 run = converter.run(contents, stopped.get(contents.run.run_id))
                 result = imports.put_run(self._store, dag, run)
                 if result == "kept":
-                    self._report.left_out[
-                        f"A run of {dag.dag_id}, since dagctl has worked on its window"
-                    ] += 1
+                    self._leave_out(f"A run of {dag.dag_id}, since dagctl has worked on its window")
                     continue
                 if self._logs:
                     self._logs.copy(dag.dag_id, contents.run, run)
@@ -181,6 +171,9 @@ class Importer:
                         tries=sum(len(cell.tries) for cell in run.cells),
                         xcoms=sum(len(cell.xcoms) for cell in run.cells),
                     )
+
+    def _leave_out(self, what: str) -> None:
+        self._report.left_out[what] += 1
 
     def _set_paused(self, dag: Dag, reason: str | None, *, itself: bool) -> None:
         if self._may_replace(f"paused:{dag.dag_id}", dag.paused, bool(reason), is_new=True):

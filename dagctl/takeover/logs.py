@@ -10,6 +10,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from dagctl.core.errors import Refused
 from dagctl.store.imports import ImportedRun
+from dagctl.system.ownership import open_private
 from dagctl.takeover.database import AirflowDatabase
 from dagctl.takeover.source import SourceRun
 
@@ -95,8 +96,7 @@ class LogCopier:
         if self._home:
             target = self._home / name
             try:
-                target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with path.open("rb") as theirs, target.open("wb") as ours:
+                with path.open("rb") as theirs, open(target, "wb", opener=open_private) as ours:
                     ours.writelines(map(_as_text, theirs))
             except OSError as error:
                 raise Refused(f"{path} cannot be copied: {error.strerror}. Nothing was imported.") from None

@@ -1,6 +1,5 @@
 """Reads Airflow's Variables, Connections and pools, and decrypts them."""
 
-import configparser
 import os
 
 import msgspec
@@ -9,6 +8,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo
 from dagctl.core.model.structure import UNLIMITED_SLOTS
+from dagctl.project.airflow_config import as_written
 from dagctl.store.variables import Kind
 from dagctl.takeover.database import AirflowDatabase
 
@@ -22,19 +22,9 @@ def fernet_keys(airflow_home: str | None) -> str:
     """The environment overrides the file, as in Airflow."""
     if (keys := os.environ.get(_KEY_VARIABLE, "").strip()) or airflow_home is None:
         return keys
-    path, parser = (
-        os.path.join(os.path.expanduser(airflow_home), "airflow.cfg"),
-        configparser.RawConfigParser(strict=False),
-    )
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            parser.read_file(file)
-    except OSError as error:
-        raise Refused(f"{path} cannot be read: {error.strerror}. {_ADVICE}") from None
-    except (ValueError, configparser.Error):
-        # The parser's own message quotes lines, which may hold passwords.
-        raise Refused(f"{path} is not a configuration file in UTF-8. {_ADVICE}") from None
-    return parser.get("core", "fernet_key", fallback="").strip()
+    return as_written(
+        os.path.join(os.path.expanduser(airflow_home), "airflow.cfg"), "[core] fernet_key"
+    ).strip()
 
 
 def named_values(database: AirflowDatabase, keys: str, *, force: bool) -> tuple[NamedValues, list[str]]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import select
 import socket
 import subprocess
@@ -20,6 +21,7 @@ from dagctl.runtimes.files import have_changed, package_stamps
 from dagctl.system.ownership import give_to_folders_owner
 from dagctl.system.shortages import COULD_NOT_FORK, out_of_processes
 from dagctl.workers.messages import FROM_CHILD, Exited, Fork, FromChild, Kill, Loaded, ServerSetup
+from dagctl.workers.time_limit import still_loading
 
 ChildChannel = Channel[FromChild]
 _keys = itertools.count()
@@ -118,8 +120,6 @@ class Parser:
 
     def kill_and_explain(self, path: str, settings: Settings, *, overdue: bool = False) -> Loaded:
         """Kills the parser, and returns a load error that says where it died or hung."""
-        import re
-
         self.kill()
         exited, dump = self.exit(), ""
         if exited and exited.code == COULD_NOT_FORK:
@@ -131,11 +131,7 @@ class Parser:
         line = re.search(rf'{re.escape(ascii(path)[1:-1])}", line (\d+)', dump)
         place = f"{path}, line {line[1]}" if line else path
         if overdue or dump.startswith("Timeout"):
-            return Loaded(
-                error=f"{place}: still loading after {settings.import_timeout:g} s. "
-                "Move slow work into a task, or raise the setting import_timeout.",
-                timed_out=True,
-            )
+            return Loaded(error=f"{place}: {still_loading(settings.import_timeout)}", timed_out=True)
         return Loaded(
             error=f"{place}: the process {exited.describe() if exited else 'died'} while loading it"
         )

@@ -29,7 +29,10 @@ from dagctl.workers.messages import Loaded
 from dagctl.workers.module_names import module_name
 from dagctl.workers.scan.skimming import is_suspect
 
+_SPECS = msgspec.json.Decoder(DagSpec)
+# The stamp of each local file that the present import has loaded.
 _stamps: dict[str, str] = {}
+# The code and the digest of each local file, by its path and stamp.
 _compiled: dict[tuple[str, str], tuple[CodeType, str]] = {}
 # The digest of each local module that has been loaded since the last import of a DAG file began.
 loaded_modules: dict[str, str] = {}
@@ -221,6 +224,3 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, InvalidDag | NeedsAirflow):
         return str(error)
     return f"{type(error).__name__}: {error}"
-
-
-_SPECS = msgspec.json.Decoder(DagSpec)

@@ -20,16 +20,15 @@ from dagctl.workers.importing import Importer, loaded_modules
 from dagctl.workers.messages import Loaded
 from dagctl.workers.plain.reader import Reading, read_source
 
+# A file that reads a large tree has only the first of its data files in its version.
+_MOST_FILES = 2000
+
 
 def read_with_plugins(settings: Settings, path: str) -> Reading:
     reading = read_source(folder_of(settings.dags), path)
     if reading.not_plain_because or not plugins.are_present(settings):
         return reading
     return reading._replace(not_plain_because=f"{path}: plugins or cluster policies run with it")
-
-
-# A file that reads a large tree has only the first of its data files in its version.
-_MOST_FILES = 2000
 
 
 class PreloadedFile:
@@ -101,7 +100,4 @@ class PreloadedFile:
         return found
 
     def _give_up(self) -> None:
-        raise InvalidDag(
-            f"still loading after {self._gateway.settings.import_timeout:g} s. "
-            "Move slow work into a task, or raise the setting import_timeout."
-        )
+        raise InvalidDag(time_limit.still_loading(self._gateway.settings.import_timeout))

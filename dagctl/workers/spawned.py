@@ -18,11 +18,11 @@ from dagctl.workers.preloader import PreloadedFile
 
 def main() -> None:
     prepare_interpreter()
-    orders = spawning.take_orders()
-    if orders.path is None:
-        _parse_or_preload(orders.server, orders.descriptors)
+    launch = spawning.take_launch()
+    if launch.path is None:
+        _parse_or_preload(launch.server, launch.descriptors)
     else:
-        _work(orders.server, orders.path, orders.descriptors)
+        _work(launch.server, launch.path, launch.descriptors)
     # As in a forked child, a thread that the task has left must not keep the process alive.
     os._exit(0)
 

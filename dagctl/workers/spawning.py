@@ -15,11 +15,13 @@ from dagctl.protocol import marker
 from dagctl.protocol.spawn import command_for
 from dagctl.workers.messages import ServerSetup
 
-# The orders are not arguments, which other users could read, since settings may hold tokens.
+# Settings may hold tokens, so they travel in this variable: other users could read an argument.
 _VARIABLE = "DAGCTL_SPAWNED"
 
 
-class Orders(msgspec.Struct, frozen=True):
+class Launch(msgspec.Struct, frozen=True):
+    """What the new interpreter is to do."""
+
     server: ServerSetup
     # This is the DAG file of a worker. A parser has none.
     path: str | None
@@ -37,13 +39,13 @@ def become_new_interpreter(server: ServerSetup, path: str | None, descriptors: l
             return
     for descriptor in descriptors:
         os.set_inheritable(descriptor, True)
-    orders = msgspec.json.encode(Orders(server, path, descriptors)).decode()
-    environment = {**os.environ, marker.VARIABLE: marker.BLANK, _VARIABLE: orders}
+    launch = msgspec.json.encode(Launch(server, path, descriptors)).decode()
+    environment = {**os.environ, marker.VARIABLE: marker.BLANK, _VARIABLE: launch}
     os.execve(sys.executable, command_for("dagctl.workers.spawned"), environment)
 
 
-def take_orders() -> Orders:
-    orders = msgspec.json.decode(os.environ.pop(_VARIABLE), type=Orders)
-    for descriptor in orders.descriptors:
+def take_launch() -> Launch:
+    launch = msgspec.json.decode(os.environ.pop(_VARIABLE), type=Launch)
+    for descriptor in launch.descriptors:
         os.set_inheritable(descriptor, False)
-    return orders
+    return launch

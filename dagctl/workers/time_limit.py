@@ -16,3 +16,9 @@ def cancel() -> None:
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     faulthandler.cancel_dump_traceback_later()
+
+
+def still_loading(seconds: float) -> str:
+    return (
+        f"still loading after {seconds:g} s. Move slow work into a task, or raise the setting import_timeout."
+    )

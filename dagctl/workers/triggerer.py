@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import timedelta
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +18,7 @@ from msgspec import json
 from dagctl.protocol.client import Gateway, RequestRefused
 from dagctl.protocol.messages import Answer, AnyRequest, Outcome
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
+from dagctl.system.ownership import open_private
 from dagctl.workers.messages import Awaited, Loaded, Orders, Poll, TriggerCall
 
 _POLL_SECONDS = 0.25
@@ -39,7 +39,7 @@ class _Log(io.TextIOBase):
     def write(self, text: str) -> int:
         if awaited := _current.get():
             path = os.path.join(self._gateway.settings.home, awaited.assignment.log)
-            with suppress(OSError), open(path, "ab", opener=partial(os.open, mode=0o600)) as log:
+            with suppress(OSError), open(path, "ab", opener=open_private) as log:
                 log.write(self._gateway.mask(text).encode())
         return len(text)
 

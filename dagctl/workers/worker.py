@@ -22,6 +22,7 @@ from dagctl.protocol.transport import SocketTransport, StandIn
 from dagctl.runtimes.code_files import digest_at
 from dagctl.runtimes.common import streams
 from dagctl.runtimes.interface import NotInFile, Runtime
+from dagctl.system.ownership import open_private
 from dagctl.workers import hints, impersonation, multiprocess, time_limit
 from dagctl.workers.log_filter import LogFilter
 from dagctl.workers.messages import FROM_COMMAND, Began, Loaded, WorkerSetup
@@ -95,9 +96,7 @@ class _Worker:
             self.log_filter.catch_up()
 
     def in_forked_child(self) -> None:
-        """Closes the lock and the channel, since a child that kept the lock would make a dead try look
-        alive.
-        """
+        """Closes the channel, and the lock, with which a child would make a dead try look alive."""
         if self.lock is not None:
             os.close(self.lock)
             self.lock = None
@@ -127,7 +126,8 @@ class _Worker:
             return printed.read()
 
     def _open_log(self, assignment: Assignment, given: list[int]) -> None:
-        log = given[0] if given else _create(os.path.join(self.gateway.settings.home, assignment.log))
+        path = os.path.join(self.gateway.settings.home, assignment.log)
+        log = given[0] if given else open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.close(log)
@@ -147,8 +147,7 @@ class _Worker:
             self._limit_callbacks()
         elif assignment.execution_timeout is not None:
             self.deadline = time.monotonic() + assignment.execution_timeout
-            # This watchdog runs in C, so it ends a task that ignores its timeout. It logs where the task was
-            # stuck.
+            # This watchdog runs in C, so it ends a task that ignores its timeout, and logs where it was.
             limit = assignment.execution_timeout + gateway.settings.stop_grace
             faulthandler.dump_traceback_later(limit, exit=True, file=2)
         try:
@@ -242,14 +241,6 @@ class _Worker:
             debugging.post_mortem()
         if self.log_filter:
             self.log_filter.catch_up()
-
-
-def _create(path: str) -> int:
-    try:
-        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        return _create(path)
 
 
 def prepare(file: PreloadedFile, runtime: Runtime, gateway: Gateway) -> Callable[[list[int]], None]:

@@ -7,6 +7,7 @@ dagctl:stop:TOKEN    the signal that the try is to be sent
 dagctl:answer:ID     one answer, until its worker takes it
 dagctl:queues        the queues that have a worker, each with the time until which that holds
 dagctl:stores        the stores whose ticks have sent jobs here, each with the time at which it last did
+dagctl:since:RUN     the time at which this run of the Redis server was first seen
 dagctl:parts:ID      a large post or answer that is still arriving
 
 The option global_keyprefix of broker_url goes before each.
@@ -70,7 +71,6 @@ class Broker:
         self._lease = settings.worker_lease
         self._lease_ms = round(self._lease * 1000)
         self.address = parse_address(settings.broker_url)
-        self._prefix = self.address.prefix
         # These errors close the connection. After a failover, only a new one reaches the new primary.
         closing = redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError
         self._redis: Any = redis.Redis.from_url(
@@ -91,15 +91,15 @@ class Broker:
 
     def announce(self, worker: str, queues: Collection[str]) -> None:
         until = self._time() + _SERVED_SECONDS
-        self._redis.zadd(f"{self._prefix}queues", {f"{worker} {queue}": until for queue in queues})
+        self._redis.zadd(self._key("queues"), {f"{worker} {queue}": until for queue in queues})
 
     def retire(self, worker: str, queues: Collection[str]) -> None:
-        self._redis.zrem(f"{self._prefix}queues", *(f"{worker} {queue}" for queue in queues))
+        self._redis.zrem(self._key("queues"), *(f"{worker} {queue}" for queue in queues))
 
     def served_queues(self) -> frozenset[str]:
-        self._redis.zremrangebyscore(f"{self._prefix}queues", "-inf", self._time())
+        self._redis.zremrangebyscore(self._key("queues"), "-inf", self._time())
         return frozenset(
-            one.decode().partition(" ")[2] for one in self._redis.zrange(f"{self._prefix}queues", 0, -1)
+            one.decode().partition(" ")[2] for one in self._redis.zrange(self._key("queues"), 0, -1)
         )
 
     def earlier_store(self, store: str) -> str | None:
@@ -107,7 +107,7 @@ class Broker:
 
         A store that has only taken the place of another, as after a move, has none.
         """
-        key, now = f"{self._prefix}stores", self._time()
+        key, now = self._key("stores"), self._time()
         *_, rows = (
             self._redis.pipeline()
             .zadd(key, {f"first {store}": now}, nx=True)
@@ -131,43 +131,39 @@ class Broker:
 
         A running try may then have no lease, because its worker has not yet renewed it.
         """
-        key, now = f"{self._prefix}since:{self._redis.info('server')['run_id']}", self._time()
+        key, now = self._key("since", self._redis.info("server")["run_id"]), self._time()
         self._redis.set(key, now, nx=True)
         return now - float(self._redis.get(key) or now) < self._lease
 
     def offer(self, token: str) -> None:
-        self._redis.set(f"{self._prefix}sent:{token}", 1, ex=_KEPT_SECONDS)
+        self._redis.set(self._key("sent", token), 1, ex=_KEPT_SECONDS)
 
     def withdraw(self, token: str) -> bool:
-        return bool(self._redis.delete(f"{self._prefix}sent:{token}"))
+        return bool(self._redis.delete(self._key("sent", token)))
 
     def claim(self, token: str) -> bool:
-        return bool(
-            self._redis.eval(
-                _CLAIM, 2, f"{self._prefix}sent:{token}", f"{self._prefix}lease:{token}", self._lease_ms
-            )
-        )
+        keys = self._key("sent", token), self._key("lease", token)
+        return bool(self._redis.eval(_CLAIM, 2, *keys, self._lease_ms))
 
     def renew(self, token: str) -> tuple[bool, int | None, int]:
         """Returns whether the lease was still there, the signal to stop with, and the posts not yet read."""
         held, signal, unread = (
             self._redis.pipeline()
-            .set(f"{self._prefix}lease:{token}", 1, px=self._lease_ms, get=True)
-            .get(f"{self._prefix}stop:{token}")
-            .xlen(f"{self._prefix}posts:{token}")
+            .set(self._key("lease", token), 1, px=self._lease_ms, get=True)
+            .get(self._key("stop", token))
+            .xlen(self._key("posts", token))
             .execute()
         )
         return bool(held), signal and int(signal), unread
 
     def release(self, token: str) -> None:
-        self._redis.delete(f"{self._prefix}lease:{token}")
+        self._redis.delete(self._key("lease", token))
 
     def statuses(self, tokens: Collection[str]) -> dict[str, JobStatus]:
         batch = self._redis.pipeline()
         for token in tokens:
-            batch.exists(f"{self._prefix}sent:{token}").exists(f"{self._prefix}lease:{token}").xlen(
-                f"{self._prefix}posts:{token}"
-            )
+            batch.exists(self._key("sent", token)).exists(self._key("lease", token))
+            batch.xlen(self._key("posts", token))
         found = iter(batch.execute())
         return {token: JobStatus(bool(next(found)), bool(next(found)), next(found)) for token in tokens}
 
@@ -175,15 +171,15 @@ class Broker:
         return not self._redis.llen(self.address.celery_prefix + queue)
 
     def ask_to_stop(self, token: str, signal: int) -> None:
-        self._redis.set(f"{self._prefix}stop:{token}", signal, px=2 * self._lease_ms)
+        self._redis.set(self._key("stop", token), signal, px=2 * self._lease_ms)
 
     def post(self, token: str, post: Post) -> None:
-        key, batch = f"{self._prefix}posts:{token}", self._redis.pipeline()
+        key, batch = self._key("posts", token), self._redis.pipeline()
         self._execute_with(batch, ("XADD", key, "*", "json"), msgspec.json.encode(post), _KEPT_SECONDS * 1000)
 
     def read(self, cursors: Mapping[str, str], seconds: float) -> list[tuple[str, str, Post]]:
         """Returns the posts after each token's cursor, each with its token and its own cursor."""
-        streams = {f"{self._prefix}posts:{token}": cursor for token, cursor in cursors.items()}
+        streams = {self._key("posts", token): cursor for token, cursor in cursors.items()}
         return [
             (key.decode().rpartition(":")[2], cursor.decode(), decode_post(fields.get(b"json", b"")))
             for key, entries in self._redis.xread(streams, block=round(seconds * 1000) or None)
@@ -195,19 +191,19 @@ class Broker:
         return max(self._time() - int(cursor.partition("-")[0]) / 1000, 0)
 
     def acknowledge(self, token: str, cursor: str, answer: tuple[str, Answer] | None = None) -> None:
-        batch = self._redis.pipeline().xdel(f"{self._prefix}posts:{token}", cursor)
+        batch = self._redis.pipeline().xdel(self._key("posts", token), cursor)
         if answer:
-            key = f"{self._prefix}answer:{answer[0]}"
+            key = self._key("answer", answer[0])
             self._execute_with(batch, ("RPUSH", key), msgspec.json.encode(answer[1]), self._lease_ms)
         else:
             batch.execute()
 
     def await_answer(self, ask_id: str, seconds: float) -> Answer | None:
-        found = self._redis.blpop([f"{self._prefix}answer:{ask_id}"], seconds)
+        found = self._redis.blpop([self._key("answer", ask_id)], seconds)
         return msgspec.json.decode(found[1], type=Answer) if found else None
 
     def forget(self, token: str) -> None:
-        self._redis.delete(*(f"{self._prefix}{kind}:{token}" for kind in ("sent", "posts", "stop")))
+        self._redis.delete(*(self._key(kind, token) for kind in ("sent", "posts", "stop")))
 
     def _execute_with(self, batch: Any, command: tuple[str, ...], data: bytes, kept_ms: int) -> None:
         """Executes the batch, and with it a command whose last argument is `data` and whose key expires."""
@@ -215,7 +211,7 @@ class Broker:
         if len(data) <= _PART_BYTES:
             batch.execute_command(*command, data).pexpire(key, kept_ms).execute()
             return
-        parts = f"{self._prefix}parts:{os.urandom(8).hex()}"
+        parts = self._key("parts", os.urandom(8).hex())
         patience_ms = self._lease_ms + LONGEST_SILENCE_SECONDS * 1000
         try:
             for start in range(0, len(data), _PART_BYTES):
@@ -227,6 +223,9 @@ class Broker:
             with suppress(RedisError):
                 self._redis.delete(parts)
             raise
+
+    def _key(self, *parts: str) -> str:
+        return self.address.prefix + ":".join(parts)
 
     def _time(self) -> float:
         seconds, microseconds = self._redis.time()

@@ -22,6 +22,7 @@ from dagctl.protocol.messages import Answer, Finish, Start
 from dagctl.runtimes.files import folder_of
 from dagctl.system.airflow_options import is_local
 from dagctl.system.clock import Clock
+from dagctl.system.ownership import open_private
 from dagctl.workers.messages import Loaded
 
 if TYPE_CHECKING:
@@ -291,8 +292,7 @@ class CeleryExecutor:
         if not path.is_relative_to(logs):
             return
         try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(path, "ab", opener=partial(os.open, mode=0o600)) as file:
+            with open(path, "ab", opener=open_private) as file:
                 file.write(output.data)
         except OSError as error:
             raise StoreError(f"The log {path} cannot be written: {error.strerror}.") from error

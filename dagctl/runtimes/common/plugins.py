@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from dagctl.core.settings import Settings
 from dagctl.runtimes.common.web_stubs import without_web_pages
 from dagctl.runtimes.compat.locating import locate
-from dagctl.runtimes.files import config_folders, list_files, package_stamps, plugin_folders
+from dagctl.runtimes.files import config_folders, content_of, list_files, package_stamps, plugin_folders
 from dagctl.runtimes.interface import InvalidDag
 
 _LOCAL_SETTINGS = "airflow_local_settings"
@@ -69,12 +69,12 @@ def entry_points() -> list[Any]:
 def _entry_points(*stamps: str) -> list[Any]:
     """Asks importlib only if there is something to find, since that costs more than most DAG files do."""
     lists = (path for folder in sys.path for path in Path(folder).glob("*-info/entry_points.txt"))
-    if not any(b"[airflow.p" in _source(path) for path in lists):
+    if not any(b"[airflow.p" in content_of(path) for path in lists):
         return []
     from importlib import metadata
 
     def has_parts(entry: Any) -> bool:
-        source = _source(entry.dist.locate_file(f"{entry.module.replace('.', '/')}.py"))
+        source = content_of(entry.dist.locate_file(f"{entry.module.replace('.', '/')}.py"))
         return b"AirflowPlugin)" not in source or bool(_PARTS.search(source))
 
     declared = filter(has_parts, metadata.entry_points(group="airflow.plugins"))
@@ -84,7 +84,7 @@ def _entry_points(*stamps: str) -> list[Any]:
 def _has_local_settings(settings: Settings) -> bool:
     for folder in config_folders(settings):
         # Opening it makes it a hint, so that the DAG files are imported again when it appears.
-        _source(Path(folder, f"{_LOCAL_SETTINGS}.py"))
+        content_of(Path(folder, f"{_LOCAL_SETTINGS}.py"))
     # A finder would list each folder, and so make a hint of the DAG folder.
     places = (os.path.join(folder, _LOCAL_SETTINGS) for folder in sys.path)
     return any(os.path.isfile(f"{place}.py") or os.path.isdir(place) for place in places)
@@ -100,7 +100,7 @@ def _plugin_files(settings: Settings) -> list[tuple[str, str]]:
     else:
         return []
     paths = list_files(replace(settings, dags=folder))
-    sources = {path: _source(Path(folder, path)) for path in paths if path.endswith(".py")}
+    sources = {path: content_of(Path(folder, path)) for path in paths if path.endswith(".py")}
     return [
         (os.path.join(folder, path), path.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
         for path, source in sources.items()
@@ -135,10 +135,3 @@ def _register_macros() -> None:
         for home in (import_module("airflow.sdk").macros, *homes):
             vars(home)[plugin.name] = sys.modules[f"{home.__name__}.{plugin.name.lower()}"] = macros
             _macro_homes.append((home, plugin.name))
-
-
-def _source(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return b""

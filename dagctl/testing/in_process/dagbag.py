@@ -4,7 +4,6 @@ import os
 import sys
 import time
 import traceback
-import zlib
 from datetime import timedelta
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +18,7 @@ from dagctl.runtimes.files import folder_of, list_files, may_hold_dags
 from dagctl.runtimes.interface import InvalidDag, NeedsAirflow
 from dagctl.sdk.logs import LoggingMixin
 from dagctl.testing.in_process.session import Session
+from dagctl.workers.module_names import module_name
 
 PathLike = str | os.PathLike[str]
 
@@ -87,11 +87,8 @@ class DagBag(LoggingMixin):
             if not safe_mode or may_hold_dags(settings, path):
                 began = time.perf_counter()
                 dags = self.process_file(os.path.join(folder_of(given), path))
-                took, tasks = (
-                    timedelta(seconds=time.perf_counter() - began),
-                    sum(len(one.tasks) for one in dags),
-                )
-                ids = str([dag.dag_id for dag in dags])
+                took = timedelta(seconds=time.perf_counter() - began)
+                tasks, ids = sum(len(dag.tasks) for dag in dags), str([dag.dag_id for dag in dags])
                 self.dagbag_stats.append(FileLoadStat(path, took, len(dags), tasks, ids))
         self.dagbag_stats.sort(key=lambda stat: stat.duration, reverse=True)
 
@@ -122,8 +119,7 @@ def _execute(path: str) -> ModuleType:
     plugins.load(DagBag.session.settings)
     if is_archive(path):
         return execute_archive(path)
-    stem = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
-    module = ModuleType(f"dag_file_{zlib.crc32(os.fsencode(path)):08x}_{stem}")
+    module = ModuleType(module_name(path))
     module.__file__ = path
     sys.modules[module.__name__] = module
     with open(path, "rb") as file:

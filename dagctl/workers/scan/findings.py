@@ -12,11 +12,10 @@ from typing import NamedTuple
 from dagctl.runtimes.common.web_stubs import is_stubbed
 from dagctl.runtimes.compat.locating import local_source, locate
 from dagctl.runtimes.compat.problems import removal
-from dagctl.runtimes.files import stamp
+from dagctl.runtimes.files import content_of, stamp
 from dagctl.runtimes.interface import Problem, Runtime
 from dagctl.workers.scan.outline import Import, Outline, Scope
 from dagctl.workers.scan.removed_calls import calls_xcom, removed_calls
-from dagctl.workers.scan.skimming import read_source
 
 _REAL_XCOM = "airflow.sdk.execution_time.xcom", "XCom"
 
@@ -114,7 +113,7 @@ class Scan:
             if has_run and each.scope.definition is None and not each.scope.swallowed:
                 continue
             if is_stubbed(each.module) and (
-                path.endswith("airflow_local_settings.py") or b"AirflowPlugin" in read_source(path)
+                path.endswith("airflow_local_settings.py") or b"AirflowPlugin" in content_of(path)
             ):
                 continue
             if top == "airflow":
@@ -157,6 +156,6 @@ def _outline(path: str, version: str) -> Outline | None:
     """Returns None for a source that Python cannot read, which its import reports."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Outline(ast.parse(read_source(path)))
+            return Outline(ast.parse(content_of(path)))
     except (SyntaxError, ValueError, RecursionError):
         return None

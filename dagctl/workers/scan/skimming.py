@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from dagctl.runtimes.compat.locating import is_installed_library
-from dagctl.runtimes.files import stamp
+from dagctl.runtimes.files import content_of, stamp
 
 # These are Airflow's models whose every method opens its database.
 TABLES = ("DagModel", "DagTag", "Pool", "SerializedDagModel", "SlaMiss", "TaskFail", "TaskReschedule", "XCom")
@@ -19,17 +19,9 @@ def is_suspect(path: str) -> bool:
     return has_words or not all(map(is_installed_library, imported))
 
 
-def read_source(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""
-
-
 @cache
 def _skim(path: str, version: str) -> tuple[bool, set[str]]:
     """Returns whether the source may use what is removed, and the top names of its inner imports."""
-    source = read_source(path)
+    source = content_of(path)
     has_words = b"airflow" in source and any(word.encode() in source for word in _WORDS)
     return has_words, {name.decode() for name in _INNER_IMPORT.findall(source)}

@@ -9,6 +9,7 @@ from dagctl.runtimes.airflow.legacy.arguments import (
     accept_in_method,
     accepting,
     refuse_methods,
+    refusing,
 )
 from dagctl.sdk.authoring.old_arguments import Arguments, Kept, Refused, Renamed, Rewritten, Rules, Unused
 
@@ -86,14 +87,10 @@ def _hook_mixin(module: Any) -> None:
 
 PATCHES = {
     "amazon.aws.hooks.athena": _athena_hook,
-    "amazon.aws.hooks.eks": lambda module: refuse_methods(
-        module.EksHook, {"fetch_access_token_for_cluster": "generate_config_file"}
-    ),
+    "amazon.aws.hooks.eks": refusing("EksHook", {"fetch_access_token_for_cluster": "generate_config_file"}),
     "amazon.aws.hooks.emr": _emr_hooks,
     "amazon.aws.hooks.glue": _glue_hook,
-    "amazon.aws.hooks.quicksight": lambda module: refuse_methods(
-        module.QuickSightHook, {"sts_hook": "account_id"}
-    ),
+    "amazon.aws.hooks.quicksight": refusing("QuickSightHook", {"sts_hook": "account_id"}),
     "amazon.aws.hooks.redshift_cluster": lambda module: accept_in_method(
         module.RedshiftHook, "get_cluster_snapshot_status", {"cluster_identifier": Unused()}
     ),

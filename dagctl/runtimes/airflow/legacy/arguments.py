@@ -77,6 +77,11 @@ def refuse_methods(cls: type, advice: Mapping[str, str]) -> None:
                 setattr(cls, name, _RemovedMethod(f"{cls.__name__}.{name} was removed. Use {instead}."))
 
 
+def refusing(name: str, advice: Mapping[str, str]) -> Callable[[Any], None]:
+    """Returns a patch for a module, which refuses the removed methods of the named class."""
+    return lambda module: refuse_methods(getattr(module, name), advice)
+
+
 class _RemovedMethod:
     def __init__(self, message: str) -> None:
         self._message = message

@@ -7,7 +7,7 @@ from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
 from airflow.providers.google.cloud.operators.cloud_base import GoogleCloudBaseOperator
 
 from dagctl.runtimes.airflow.legacy.arguments import accept
-from dagctl.sdk.authoring.old_arguments import Refused, Renamed
+from dagctl.runtimes.airflow.legacy.google import BIGQUERY
 
 # Each argument, and the field of a job's query that it sets.
 _QUERY_FIELDS = {
@@ -129,7 +129,4 @@ class BigQueryExecuteQueryOperator(GoogleCloudBaseOperator):  # type: ignore[mis
         return {**extra, **labels, "query": {**query, **extra.get("query", {})}}
 
 
-accept(
-    BigQueryExecuteQueryOperator,
-    {"bigquery_conn_id": Renamed("gcp_conn_id"), "delegate_to": Refused("Pass impersonation_chain.")},
-)
+accept(BigQueryExecuteQueryOperator, BIGQUERY)

@@ -6,7 +6,7 @@ from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
 from airflow.providers.google.cloud.operators.bigquery import BigQueryCreateTableOperator
 
 from dagctl.runtimes.airflow.legacy.arguments import accept
-from dagctl.sdk.authoring.old_arguments import Refused, Renamed
+from dagctl.runtimes.airflow.legacy.google import BIGQUERY
 
 
 class BigQueryCreateEmptyTableOperator(BigQueryCreateTableOperator):  # type: ignore[misc]
@@ -41,13 +41,11 @@ class BigQueryCreateEmptyTableOperator(BigQueryCreateTableOperator):  # type: ig
 class BigQueryCreateExternalTableOperator(BigQueryCreateTableOperator):  # type: ignore[misc]
     template_fields = (
         *BigQueryCreateTableOperator.template_fields,
-        *(
-            "bucket",
-            "source_objects",
-            "schema_object",
-            "gcs_schema_bucket",
-            "destination_project_dataset_table",
-        ),
+        "bucket",
+        "source_objects",
+        "schema_object",
+        "gcs_schema_bucket",
+        "destination_project_dataset_table",
     )
 
     def __init__(
@@ -125,8 +123,5 @@ def _given(parts: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in parts.items() if value is not None}
 
 
-for _operator in (BigQueryCreateEmptyTableOperator, BigQueryCreateExternalTableOperator):
-    accept(
-        _operator,
-        {"bigquery_conn_id": Renamed("gcp_conn_id"), "delegate_to": Refused("Pass impersonation_chain.")},
-    )
+accept(BigQueryCreateEmptyTableOperator, BIGQUERY)
+accept(BigQueryCreateExternalTableOperator, BIGQUERY)

@@ -1,15 +1,15 @@
 """The old arguments and methods of the Google provider."""
 
-from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
 from airflow.sdk import BaseHook, BaseOperator, RetryPolicy
 
-from dagctl.runtimes.airflow.legacy.arguments import accept, accept_in_method, accepting, refuse_methods
+from dagctl.runtimes.airflow.legacy.arguments import accept, accept_in_method, accepting, refusing
 from dagctl.sdk.authoring.old_arguments import Arguments, Refused, Renamed, Rewritten, Rules, Unused
 
 _DELEGATE_TO: Rules = {"delegate_to": Refused("Pass impersonation_chain.")}
+BIGQUERY: Rules = {"bigquery_conn_id": Renamed("gcp_conn_id"), **_DELEGATE_TO}
 _SYNC: Rules = {"sync": Unused()}
 # The Google Ads API now fixes the size of a page, and the hook returns all pages as it always did.
 _PAGE_SIZE: Rules = {"page_size": Unused()}
@@ -36,10 +36,6 @@ def _retry_policy(policy: object, others: Arguments) -> Arguments:
     return {"message_retry_policy": policy, "retry_policy": None}
 
 
-def _without(hook: str, advice: Mapping[str, str]) -> Callable[[Any], None]:
-    return lambda module: refuse_methods(getattr(module, hook), advice)
-
-
 PATCHES = {
     "google.*.hooks.*": _delegate_to,
     "google.*.operators.*": _delegate_to,
@@ -47,7 +43,7 @@ PATCHES = {
     "google.*.transfers.*": _delegate_to,
     "google.ads.hooks.ads": _ads_hook,
     "google.ads.transfers.ads_to_gcs": accepting(GoogleAdsToGcsOperator=_PAGE_SIZE),
-    "google.cloud.hooks.bigquery": _without(
+    "google.cloud.hooks.bigquery": refusing(
         "BigQueryHook",
         {
             "cancel_query": "cancel_job",
@@ -61,17 +57,17 @@ PATCHES = {
             "run_table_delete": "delete_table",
         },
     ),
-    "google.cloud.hooks.cloud_build": _without(
+    "google.cloud.hooks.cloud_build": refusing(
         "CloudBuildHook", {"create_build": "create_build_without_waiting_for_result"}
     ),
-    "google.cloud.hooks.dataflow": _without(
+    "google.cloud.hooks.dataflow": refusing(
         "DataflowHook",
         {
             "start_java_dataflow start_python_dataflow": "BeamHook from apache-airflow-providers-apache-beam",
             "start_sql_job": "launch_beam_yaml_job",
         },
     ),
-    "google.cloud.hooks.kubernetes_engine": _without("GKEHook", {"get_client": "get_cluster_manager_client"}),
+    "google.cloud.hooks.kubernetes_engine": refusing("GKEHook", {"get_client": "get_cluster_manager_client"}),
     "google.cloud.operators.cloud_storage_transfer_service": accepting(
         CloudDataTransferServiceListOperationsOperator={"filter": Renamed("request_filter")}
     ),
