@@ -134,7 +134,7 @@ class Gateway:
     def start(self, request: m.Start) -> m.Assignment | None:
         assignment = self._ask(request, m.Assignment | None)
         if assignment:
-            self.hide(masking.named_secrets(assignment.run.conf))
+            self._hide_confs([assignment.run, *(event.source_run for event in assignment.triggering_events)])
         if assignment and not assignment.callback:
             run = assignment.run
             self._running = run.dag_id, run.run_id, assignment.task_id, assignment.map_index
@@ -237,7 +237,7 @@ class Gateway:
     def runs(self, request: m.GetRuns) -> list[m.RunInfo]:
         """Returns the runs with any of the ids or dates, oldest first, or all runs if none is given."""
         found = self._ask(request, list[m.RunInfo])
-        self.hide(masking.named_secrets([run.conf for run in found]))
+        self._hide_confs(found)
         return found
 
     def cells(self, request: m.GetCells) -> list[m.CellInfo]:
@@ -245,10 +245,14 @@ class Gateway:
         return self._ask(request, list[m.CellInfo])
 
     def previous_run(self, request: m.GetPreviousRun) -> m.RunInfo | None:
-        return self._ask(request, m.RunInfo | None)
+        found = self._ask(request, m.RunInfo | None)
+        self._hide_confs([found] if found else [])
+        return found
 
     def asset_events(self, name_or_uri: str) -> list[m.AssetEvent]:
-        return self._ask(m.GetAssetEvents(name_or_uri), list[m.AssetEvent])
+        events = self._ask(m.GetAssetEvents(name_or_uri), list[m.AssetEvent])
+        self._hide_confs(event.source_run for event in events)
+        return events
 
     def trigger_run(self, request: m.TriggerRun) -> str | None:
         """Returns the id of the run created or reset, or None if one has that id or date already."""
@@ -267,6 +271,10 @@ class Gateway:
                 f"A running task can set its own state to success, failed or skipped, not {request.state}. "
                 "To be tried again, raise an exception."
             )
+
+    def _hide_confs(self, runs: Iterable[m.RunInfo]) -> None:
+        """Is called for every run that the task is given, since it may print that run's conf."""
+        self.hide(masking.named_secrets([run.conf for run in runs]))
 
     def _ask(self, request: m.AnyRequest, kind: "TypeForm[T]") -> T:
         answer = self._exchange(request)

@@ -1,5 +1,31 @@
+import pytest
+
 from tests.sdk import secrets
 
 
 def test_secrets_are_masked_for_people_and_whole_for_tasks(project):
     secrets.check_that_secrets_are_masked_for_people_and_whole_for_tasks(project)
+
+
+@pytest.mark.slow
+def test_a_secret_in_the_conf_of_another_run_is_masked(project):
+    project.dag("""
+        from airflow.sdk import Asset
+        orders = Asset("orders")
+        with DAG("d", schedule=None, start_date=START):
+            @task(outlets=[orders])
+            def back(dag_run=None): print(getattr(dag_run.get_previous_dagrun(), "conf", None))
+            back()
+        with DAG("e", schedule=[orders], start_date=START):
+            @task
+            def cause(triggering_asset_events=None):
+                print([event.source_dag_run.conf for event in triggering_asset_events[orders]])
+            @task(inlets=[orders])
+            def history(inlet_events=None): print(inlet_events[orders][0].source_dag_run.conf)
+            cause(), history()
+    """)
+    project.run("trigger", "d", "--conf", '{"password": "hush-conf"}', "--tick", "--now", "2026-01-01")
+    logs = [project.out("logs", "e", "cause", "latest")]
+    project.run("trigger", "d", "--tick", "--now", "2026-01-02")
+    logs += [project.out("logs", "d", "back", "latest"), project.out("logs", "e", "history", "latest")]
+    assert ["{'password': '***'}" in log for log in logs] == [True] * 3, logs
