@@ -148,7 +148,7 @@ class DAG(DagAttributes, DagQueries):
         self.doc_md = doc_md
         self.dag_display_name = dag_display_name or dag_id
         self.auto_register = auto_register
-        self.fail_fast = self.fail_stop = bool(fail_fast or fail_stop)
+        self.fail_fast = bool(fail_fast or fail_stop)
         self.allowed_run_types = (
             [allowed_run_types] if isinstance(allowed_run_types, str) else allowed_run_types
         )

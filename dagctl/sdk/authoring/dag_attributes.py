@@ -35,6 +35,7 @@ class DagAttributes:
     schedule_interval = Derived(lambda dag: dag.schedule)
     normalized_schedule_interval = Derived(_normalized_schedule)
     concurrency = Derived(lambda dag: dag.max_active_tasks)
+    fail_stop = Derived(lambda dag: dag.fail_fast)
     full_filepath = Derived(lambda dag: dag.fileloc)
     filepath = relative_fileloc = Derived(relative_fileloc)
     safe_dag_id = Derived(lambda dag: dag.dag_id.replace(".", "__dot__"))
