@@ -68,8 +68,8 @@ def test_a_reload_keeps_the_search_the_focus_the_folds_and_the_place_in_a_log(br
     browser.one("#grid [data-fold=south]").click()
     browser.run("document.querySelector('.log').scrollTop = 100")
     browser.one("#find").send_keys("st\ue012")
-    example.report("place", "grouped --last 1")
-    await_reload(browser, lambda: browser.run("poll()"))
+    # The page also polls by itself, so it may reload as soon as the report is written.
+    await_reload(browser, lambda: (example.report("place", "grouped --last 1"), browser.run("poll()")))
     browser.one("#find:focus")
     browser.press("a")
     assert browser.one("#find").get_property("value") == "sat"
