@@ -16,7 +16,6 @@ def argument(metavar: str, help: str, **more: Any) -> Any:
 
 
 DagArgument = Annotated[str, argument("DAG", "A DAG's id.", autocompletion=completion.dag_ids)]
-MaybeDag = Annotated[str | None, argument("[DAG]", "A DAG's id.", autocompletion=completion.dag_ids)]
 MaybeDags = Annotated[
     str | None, argument("[DAG]", "A DAG's id, or a wildcard.", autocompletion=completion.dag_ids)
 ]

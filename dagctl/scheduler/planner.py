@@ -304,10 +304,10 @@ class Planner:
             self.ledger.start_timer(run)
         else:
             self.ledger.stop_timer(run)
-        if (deadline := runs.deadline(run)) and deadline <= self.ledger.now:
+        if (time := runs.timeout_at(run)) and time <= self.ledger.now:
             endings.time_out(self.ledger, run, self._warn)
         else:
-            self._run_timers.set(run, deadline)
+            self._run_timers.set(run, time)
 
     def _review_dag(self, dag: Dag) -> None:
         if not self._starting or runs.dag_objection(dag):
@@ -351,4 +351,4 @@ class Planner:
 
 def _time_awaited(run: Run) -> datetime | None:
     """Returns the date of a queued run, and the moment at which a running one times out."""
-    return run.run_after if run.state is RunState.QUEUED else runs.deadline(run)
+    return run.run_after if run.state is RunState.QUEUED else runs.timeout_at(run)

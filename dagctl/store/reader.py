@@ -72,8 +72,8 @@ class Reader:
 
     def select(self, clauses: str, *values: object) -> list[Run]:
         """Returns the runs that these SQL clauses choose."""
-        rows = RUNS.by_name(self.store, f"FROM run {clauses}", *values)
-        return [self.runs.get(row["id"]) or self._run(row) for row in rows]
+        rows = RUNS.in_order(self.store, f"FROM run {clauses}", *values)
+        return [self.runs.get(row[0]) or self._run(row) for row in rows]
 
     def first(self, clauses: str, *values: object) -> Run | None:
         # Only the id is read, since the run is often known already.
@@ -350,10 +350,11 @@ class Reader:
         link = self.cross_links[row["id"]] = CrossLink(**row)
         return link
 
-    def _run(self, row: dict[str, Any]) -> Run:
-        dag = self.view.dags[row.pop("dag_id")]
-        row["backfill"] = self._backfill(row["backfill"]) if row["backfill"] else None
-        run = self.runs[row["id"]] = Run(dag=dag, read_cells=self.read_cells, **row)
+    def _run(self, row: tuple[Any, ...]) -> Run:
+        *fields, dag_id, backfill = row
+        run = Run(self.view.dags[dag_id], self.read_cells, *fields)
+        run.backfill = self._backfill(backfill) if backfill else None
+        self.runs[run.id] = run
         return run
 
     def _backfill(self, key: int) -> Backfill:

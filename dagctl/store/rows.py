@@ -35,7 +35,7 @@ class Columns:
         return [dict(zip(self._types, row, strict=True)) for row in self.in_order(store, clauses, *values)]
 
 
-RUNS = Columns(Run, without=("dag", "read_cells"), dag_id=str, backfill=int | None)
+RUNS = Columns(Run, without=("dag", "read_cells", "backfill"), dag_id=str, backfill=int | None)
 BACKFILLS = Columns(Backfill)
 CROSS_LINKS = Columns(CrossLink, run=int, source_run=int)
 HANDOFFS = Columns(Handoff)

@@ -13,6 +13,8 @@ _COLOURS = {"sent": "green", "waiting": "yellow", "failed": "red", "dropped": "r
 
 
 class Listed(NamedTuple):
+    """All its fields but `alert` are keys of an alert in JSON."""
+
     time: datetime
     destination: str
     state: Literal["sent", "waiting", "failed", "dropped"]
@@ -23,23 +25,16 @@ class Listed(NamedTuple):
 
 
 def list_document(listed: list[Listed]) -> dict[str, Any]:
-    return {
-        "alerts": [
-            {
-                "time": one.time,
-                "destination": one.destination,
-                "state": one.state,
-                "attempts": one.attempts,
-                "error": one.error,
-                "sent_at": one.sent_at,
-                "title": one.alert.title,
-                "opened": list(map(shapes.problem, one.alert.opened)),
-                "still_open": list(map(shapes.problem, one.alert.still_open)),
-                "closed": list(map(shapes.problem, one.alert.closed)),
-            }
-            for one in listed
-        ]
-    }
+    return {"alerts": list(map(_shape, listed))}
+
+
+def _shape(one: Listed) -> dict[str, Any]:
+    shape = one._asdict()
+    alert = shape.pop("alert")
+    lists = {"opened": alert.opened, "still_open": alert.still_open, "closed": alert.closed}
+    return (
+        shape | {"title": alert.title} | {name: list(map(shapes.problem, own)) for name, own in lists.items()}
+    )
 
 
 def list_lines(listed: list[Listed]) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from msgspec.structs import asdict
+
 from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.core.text.naming import count, span, when
@@ -60,7 +62,7 @@ def document(summary: TickSummary) -> dict[str, Any]:
             shapes.cell(one.cell) | {"try_number": one.try_number, "error": one.error}
             for one in summary.cells
         ],
-        "warnings": [{"message": one.message, "fix": one.fix} for one in summary.warnings],
+        "warnings": list(map(asdict, summary.warnings)),
         "held": [shapes.cause(held.cause) | {"cells": held.count} for held in summary.held],
         "load_errors": shapes.load_errors(summary.load_errors),
         "next_wake_up": summary.next_wake_up,

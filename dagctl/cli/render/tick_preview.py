@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import asdict
+
 from dagctl.cli import output
 from dagctl.cli.render import shapes
 from dagctl.core.text.naming import count, some, span, when
@@ -47,7 +49,7 @@ def document(preview: TickPreview) -> dict[str, Any]:
         ],
         "catching_up": preview.catching_up,
         "paused": preview.paused,
-        "warnings": [{"message": one.message, "fix": one.fix} for one in preview.warnings],
+        "warnings": list(map(asdict, preview.warnings)),
         "held": [],
         "load_errors": shapes.load_errors(preview.load_errors),
         "next_wake_up": preview.next_wake_up,

@@ -74,7 +74,7 @@ class Backfill(Struct, frozen=True):
     backwards: bool
 
 
-class Run(Struct, eq=False, dict=True, kw_only=True):
+class Run(Struct, eq=False, dict=True):
     dag: Dag
     read_cells: Callable[["Run"], Iterable["Cell"]]
     id: int
@@ -90,7 +90,6 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     conf: str = "{}"
     # The digest of the structure that its cells were last matched with.
     digest: str = ""
-    backfill: Backfill | None = None
     ignore_past: bool = False
     # A cleared run is queued in order of its date, even if a backfill made it.
     cleared: bool = False
@@ -107,6 +106,8 @@ class Run(Struct, eq=False, dict=True, kw_only=True):
     note: str | None = None
     # The id of the run that newer asset events, or a newer try of its trigger, made in its place.
     replaced_by: str | None = None
+    # This stays last, since the store gives all the fields before it by their position.
+    backfill: Backfill | None = None
 
     @cached_property
     def cells(self) -> "Cells":

@@ -137,7 +137,7 @@ def outcome(run: Run) -> RunState | None:
     return RunState.SUCCESS if BROKEN.isdisjoint(states) else RunState.FAILED
 
 
-def deadline(run: Run) -> datetime | None:
+def timeout_at(run: Run) -> datetime | None:
     timeout = run.dag.spec.dagrun_timeout
     if timeout is None or run.timer_since is None:
         return None

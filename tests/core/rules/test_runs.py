@@ -101,10 +101,10 @@ def test_how_a_run_ends(scene, grid, only_leaves, expected):
 
 def test_a_run_times_out_by_its_stopwatch(scene):
     scene.add(ONE, "a none", dagrun_timeout=60).add(ONE, "a none", "e")
-    assert runs.deadline(scene.run()) is None
+    assert runs.timeout_at(scene.run()) is None
     scene.change("run", timer_since=NOW, timer_seconds=20)
-    assert runs.deadline(scene.run()) == NOW + timedelta(seconds=40)
-    assert runs.deadline(scene.run(dag_id="e")) is None
+    assert runs.timeout_at(scene.run()) == NOW + timedelta(seconds=40)
+    assert runs.timeout_at(scene.run(dag_id="e")) is None
 
 
 @pytest.mark.parametrize(
