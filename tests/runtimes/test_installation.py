@@ -3,7 +3,7 @@ import os
 import pytest
 
 from dagctl.core.model.asset_uris import tidy_uri
-from dagctl.store import format_3
+from dagctl.store import format_3_history
 from dagctl.store.library import Database
 from tests.project import eventually
 from tests.runtimes.installations import PLUGIN, STORIES
@@ -33,7 +33,7 @@ def test_stored_uris_are_tidied():
     db = Database(memory=True)
     db["asset_event"].insert({"uri": "s3://lake/a/", "event": {"asset": {"uri": "s3://lake/a/"}}})
     db["cross_link"].insert({"asset": "s3://lake/a/"})
-    format_3._tidy_asset_uris(db)
+    format_3_history._tidy_asset_uris(db)
     query = "SELECT uri, json_extract(event, '$.asset.uri'), asset FROM asset_event, cross_link"
     assert db.execute(query).fetchall() == [("s3://lake/a",) * 3]
     db.close()
