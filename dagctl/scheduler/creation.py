@@ -94,8 +94,14 @@ def _pass_over(ledger: Ledger, dag: Dag, first: Window, last: Window, by: Settle
 
 
 def unpause(ledger: Ledger, dag: Dag) -> None:
-    began, now = catalog.paused_since(ledger.store, dag), ledger.now
+    began = catalog.paused_since(ledger.store, dag)
     ledger.set_paused(dag, False)
+    resume_schedule(ledger, dag, began, "pause")
+
+
+def resume_schedule(ledger: Ledger, dag: Dag, began: datetime | None, by: SettledBy) -> None:
+    """Ends a stop that a person wanted. Without catchup or a chain, the windows within it are settled."""
+    now = ledger.now
     if dag.next_due is None or dag.next_due > now:
         return
     last = next_window(dag, now)
@@ -103,7 +109,7 @@ def unpause(ledger: Ledger, dag: Dag) -> None:
         # Its schedule begins only now.
         ledger.set_next_due(dag, last and last.due)
     elif not keeps_every_window(dag) and (first := next_window(dag, min(began or dag.next_due, now))):
-        _pass_over(ledger, dag, first, last or Window(now, now), "pause")
+        _pass_over(ledger, dag, first, last or Window(now, now), by)
 
 
 def set_schedule_back(ledger: Ledger, dag: Dag) -> None:

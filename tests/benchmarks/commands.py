@@ -133,6 +133,9 @@ def status_and_alerts(options):
         yield from tick_rows(project, "all well")
         for number in range(0, 200, 10):
             project.run("mark", "failed", f"d{number}", "t19", "latest")
+        # A mark is settled, so these are made to look like the failures of tries.
+        with closing(sqlite3.connect(project.home / "dagctl.db")) as db, db:
+            db.execute("UPDATE cell SET ending = NULL WHERE state = 'failed'")
         project.tick()
         name = f"{len(project.json('status')['problems'])} problems"
         yield status_row(project, name)

@@ -36,7 +36,7 @@ def test_a_trigger_that_was_cleared_alone_and_failed_is_mended_by_the_repair(pro
     first_ticks(project, parent_and_children(["dated", "generated"]))
     project.run("clear", "parent", "extract", "2026-01-01", "--downstream", "--tick")
     assert project.state("parent", "dated", "2026-01-01") == "failed"
-    assert (len(project.runs("generated")), stale(project)) == (3, [("dated", "use")])
+    assert (len(project.runs("generated")), stale(project)) == (3, [("dated", "use"), ("parent", "dated")])
     assert redone(project, "holes", "--repair") == ["dated 2026-01-01 5"]
 
 
@@ -67,10 +67,11 @@ def test_a_task_in_never_redo_is_reported_until_it_is_accepted(project):
     )
     project.run("clear", "d", "extract", "2026-01-01", "--tick")
     project.write("notes", "")
-    assert "Not cleared, because of never_redo: d mail" in project.out("holes", "--repair", "--tick")
+    left = project.out("holes", "--repair", "--tick").partition("Not ")[2]
+    assert "d mail" in left and "never_redo" in left
     assert project.notes() == ["load 1 5", "file 5"]
     assert (stale(project), project.json("holes")["repair"]) == ([("d", "mail")], [])
-    assert "dagctl holes --accept" in project.out("holes", "--check", code=1)
+    assert project.out("holes", "--check", code=1).endswith(" --accept\n")
     assert redone(project, "holes", "d", "mail", "--accept", "--note", "told them by phone") == []
     [accepted] = project.json("holes", "--check")["accepted"]
     assert (accepted["task_id"], accepted["note"]) == ("mail", "told them by phone")

@@ -102,6 +102,22 @@ def test_maintenance_holds_work_and_becomes_a_problem(project):
     assert project.notes() == ["ran"]
 
 
+def test_maintenance_settles_only_the_windows_within_it_and_none_of_a_chain(project):
+    project.dag("""
+        for name in ("plain", "chain"):
+            with DAG(name, schedule="@daily", start_date=START):
+                task(print, depends_on_past=name == "chain")()
+    """)
+    project.tick("2026-01-02 01:00")
+    project.run("maintenance", "on", "--now", "2026-01-04 01:00")
+    project.run("maintenance", "off", "--now", "2026-01-07 01:00", "--tick")
+    assert "maintenance" in project.out("holes", "plain", "--all")
+    for dag_id, code in (("plain", 0), ("chain", 1)):
+        project.run("holes", dag_id, "--check", code=1)
+        project.run("backfill", dag_id, "--from", "2026-01-02", "--to", "2026-01-02", "--tick")
+        project.run("holes", dag_id, "--check", code=code)
+
+
 @pytest.mark.parametrize("fault", ["raise ValueError", "os._exit(3)"])
 def test_a_try_whose_file_does_not_load_uses_no_try(project, fault):
     project.dag(f"""

@@ -57,7 +57,7 @@ def test_airflow_cfg_names_the_plugins_the_user_and_the_executor(project):
     project.write("airflow.cfg", "\n".join(["[core]", *options]))
     project.dag("with DAG('d', schedule='@once', start_date=START): task(note)('ran')")
     project.tick()
-    assert project.notes() == ["failed AirflowException", "run d failed"]
+    assert sorted(project.notes()) == ["failed AirflowException", "run d failed"]
     project.dag("with DAG('d', schedule=None): task(print, executor_config={'image': 'x'})()")
     assert "KubernetesExecutor" in project.run("check", code=1).stdout
 

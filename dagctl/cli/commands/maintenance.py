@@ -7,7 +7,9 @@ from dagctl.cli.session import Session
 from dagctl.core.errors import Refused
 from dagctl.core.text.naming import some
 from dagctl.project.project import Project
+from dagctl.scheduler.creation import resume_schedule
 from dagctl.store import history, revisions
+from dagctl.store.ledger import Ledger
 
 _GLANCE_SECONDS = 0.2
 
@@ -30,8 +32,11 @@ def maintenance(
     if wait and not is_on:
         raise Refused("--wait waits for running tries, so it goes with `maintenance on`.")
     with session.writing(dry_run=dry_run) as store:
-        now = project.clock.now()
-        if changed := is_on != bool(store.meta("maintenance")):
+        ledger = Ledger(store, project.settings, now := project.clock.now())
+        began = ledger.view.maintenance_since
+        if changed := is_on != bool(began):
+            for dag in ledger.view.dags.values() if began else ():
+                resume_schedule(ledger, dag, began, "maintenance")
             store.set_meta("maintenance", now.isoformat() if is_on else None)
             history.record_change(store, now, f"maintenance {switch}")
             revisions.revise_all(store)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-SettledBy = Literal["person", "import", "pause", "max_active_runs"]
+SettledBy = Literal["person", "import", "pause", "maintenance", "max_active_runs"]
 
 
 class Settlement(Struct, frozen=True, array_like=True):

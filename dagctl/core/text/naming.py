@@ -23,6 +23,7 @@ _SETTLERS = {
     "person": "a person, who accepted it",
     "import": "the import from Airflow",
     "pause": "a pause",
+    "maintenance": "maintenance",
     "max_active_runs": "max_active_runs",
 }
 
