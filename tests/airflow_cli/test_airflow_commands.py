@@ -133,6 +133,17 @@ def test_with_no_store_in_reach_as_on_a_celery_worker_it_fails_clearly():
     assert "Celery worker" in done.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("compat", "limit"), [("airflow2", '{\n  "value": 5\n}'), ("airflow3", "5")])
+def test_imported_variables_have_the_text_that_airflow_gives_them(project, compat, limit):
+    project.dag('one = DAG("one", schedule=None)')
+    project.env["DAGCTL_COMPAT"] = compat
+    project.write("values.json", '{"regions": ["east"], "limit": {"value": 5}}')
+    project.run("airflow", "variables", "import", "values.json")
+    stored = {one["key"]: one["value"] for one in project.json("variables", "list")["variables"]}
+    assert stored == {"regions": '[\n  "east"\n]', "limit": limit}
+
+
 def test_words_after_two_dashes_are_values():
     given = parse(["variables", "set", "--", "flags", "-x"])[1]
     assert (given.key, given.value) == ("flags", "-x")

@@ -91,7 +91,16 @@ def _import(session: Session, kind: stored_values.Kind, file: str, on_existing: 
             raise Refused(f"The {kind} {name} exists, so nothing was imported.")
         output.warn(f"The {kind} {name} exists, and is left as it is.")
         del values[name]
+    if kind == "variable":
+        values = {name: _variable_text(session, value) for name, value in values.items()}
     put(session, KINDS[kind], values)
+
+
+def _variable_text(session: Session, value: object) -> str:
+    """Tasks see this text, so it is laid out as Airflow's. Only Airflow 3 takes a value out of an object."""
+    if isinstance(value, dict) and session.project.settings.compat != "airflow2":
+        value = value.get("value", value)
+    return value if isinstance(value, str) else json.dumps(value, indent=2)
 
 
 @command("variables export, pools export", "file")
