@@ -24,13 +24,12 @@ _MOST_STEPS = 50
 
 
 def window_dates(dag: Dag, window: Window) -> RunDates:
-    following = dag.graph.following(window)
     return RunDates(
         run_after=window.due,
         logical_date=window.start,
         interval_start=window.start,
         interval_end=window.end,
-        covers_until=following.start if following else None,
+        covers_until=dag.graph.covers_until(window),
     )
 
 

@@ -28,6 +28,7 @@ class ImportedCell(Struct, kw_only=True):
     retry_base: int
     note: str | None
     tries: list[Try]
+    ending: Ending | None = None
     due_at: datetime | None = None
     queued_at: datetime | None = None
     started_at: datetime | None = None
@@ -96,7 +97,8 @@ def _add_cells(store: Store, dag: Dag, run_key: int, run: ImportedRun) -> None:
     for cell in run.cells:
         is_ruled_out = cell.state in _RULED_OUT and not (cell.state is State.SKIPPED and cell.tries)
         columns = _columns(cell, "tries", "first_poke_at", "watch", "resume", "xcoms", "kept_state")
-        key = store.insert("cell", columns | of_run | {"ending": Ending.RULE if is_ruled_out else None})
+        ending = cell.ending or (Ending.RULE if is_ruled_out else None)
+        key = store.insert("cell", columns | of_run | {"ending": ending})
         move = {"time": cell.ended_at or run.run_after, "try_number": cell.try_number, "new": cell.state}
         store.insert("event", _EVENT | {"run": run_key, "cell": key} | move)
         for one in cell.tries:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Callable
+from datetime import timedelta
 
 import msgspec
 from msgspec.structs import replace
 
 from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag
-from dagctl.core.model.states import FINAL, RunState, RunType, State
+from dagctl.core.model.states import FINAL, Ending, RunState, RunType, State
+from dagctl.core.model.structure import DagSpec
 from dagctl.core.model.tries import Try
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.retries import retry_delay
@@ -86,12 +88,15 @@ class Converter:
         if window := window_of(dag, source):
             start, end = window
             is_plain = date == start < end and not _as_listed(dag, window)
-            following = None if is_plain else dag.graph.following(window)
-            covers_until = following.start if following else end if start < end else None
+            covers_until = None if is_plain else dag.graph.covers_until(window)
+            covers_until = covers_until or (end if start < end else None)
         elif run_type is RunType.ASSET_TRIGGERED and not dag.spec.dates_asset_runs:
             date = start = end = None
         elif run_type in (RunType.SCHEDULED, RunType.BACKFILL):
             run_type = RunType.MANUAL
+        cells = [self._cell(cell, source) for cell in contents.cells]
+        if source.state == "failed":
+            _find_cut_short(cells, dag.spec, source)
         return ImportedRun(
             run_id=source.run_id,
             run_type=run_type,
@@ -105,7 +110,7 @@ class Converter:
             started_at=source.started_at,
             ended_at=None if source.is_live else source.ended_at or source.started_at or source.run_after,
             note=note,
-            cells=[self._cell(cell, source) for cell in contents.cells],
+            cells=cells,
         )
 
     def _conf(self, contents: RunContents) -> str:
@@ -213,6 +218,21 @@ class Converter:
                 cell.length = length_of(result) if source.length is None else source.length
         if task and cell.state is State.SUCCESS and SKIPS_KEY in cell.xcoms:
             cell.skips = _ruled_out(json.loads(cell.xcoms[SKIPS_KEY]), task)
+
+
+def _find_cut_short(cells: list[ImportedCell], spec: DagSpec, run: SourceRun) -> None:
+    """Airflow skips what is left of a run that it stops, and only the times tell that from other skips."""
+    failures = [cell.ended_at for cell in cells if cell.state is State.FAILED and cell.ended_at]
+    limit = run.started_at and spec.dagrun_timeout and run.started_at + timedelta(seconds=spec.dagrun_timeout)
+    if spec.fail_fast and failures:
+        stopped_at, ending, why = min(failures), Ending.FAILED_FAST, "a task failed under fail_fast"
+    elif limit and run.ended_at and run.ended_at >= limit:
+        stopped_at, ending, why = limit, Ending.TIMED_OUT, "the run outlasted its dagrun_timeout"
+    else:
+        return
+    for cell in cells:
+        if cell.state is State.SKIPPED and (cell.ended_at or stopped_at) >= stopped_at:
+            cell.ending, cell.note = ending, cell.note or why
 
 
 def _ruled_out(decision: object, task: Task) -> str | None:

@@ -176,7 +176,9 @@ class Importer:
         self._report.left_out[what] += 1
 
     def _set_paused(self, dag: Dag, reason: str | None, *, itself: bool) -> None:
-        if self._may_replace(f"paused:{dag.dag_id}", dag.paused, bool(reason), is_new=True):
+        # The reasons are compared, since a new DAG may be paused already just for being new.
+        present = dag.paused and (dag.pause_note or True)
+        if self._may_replace(f"paused:{dag.dag_id}", present, reason or False, is_new=True):
             self._ledger.set_paused(dag, bool(reason), Actor.PERSON, reason, itself=itself)
 
     def _may_replace(self, name: str, present: object, value: object, *, is_new: bool) -> bool:

@@ -150,7 +150,21 @@ def a_timetables_last_run_knows_the_next_date(project):
     assert sorted(project.notes()) == ["2026-01-01 2026-01-03", "2026-01-03 2026-01-05"]
 
 
+def fail_stop_skips_the_rest_until_the_failure_is_cleared(project):
+    project.dag("""
+        with DAG("d", schedule="@once", start_date=START, fail_stop=True, max_active_tasks=1):
+            task(lambda: 1 / flag("mended"), task_id="check", priority_weight=9)()
+            task(lambda: note("shipped"), task_id="ship")()
+    """)
+    project.tick("2026-01-02")
+    assert project.rows("d") == {"run": ["failed"], "check": ["failed"], "ship": ["skipped"]}
+    project.set("mended")
+    project.run("clear", "d", "check", "latest", "--tick")
+    assert project.notes() == ["shipped"]
+
+
 STORIES = [
+    fail_stop_skips_the_rest_until_the_failure_is_cleared,
     runs_have_airflow_2s_names,
     a_timetables_last_run_knows_the_next_date,
     plugins_and_policies_hold,

@@ -71,6 +71,20 @@ def test_a_faulty_timetable_stops_only_its_dag(project, fault, said):
     assert said in project.run("status", "--check", code=1).stdout
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("schedule", ["OpenDays(), end_date=DAYS[-1]", "EventsTimetable(DAYS)"])
+def test_windows_that_are_added_after_the_last_one_leave_no_hole(project, schedule):
+    ending = "if restriction.latest and day > restriction.latest: return None"
+    text = OPEN_DAYS.format(closed=(), catchup=True, fault=ending).replace("OpenDays(),", f"{schedule},")
+    for last in (2, 4):
+        project.dag(f"""
+    from airflow.timetables.events import EventsTimetable
+    DAYS = [START.replace(day=day + 1) for day in range({last})]{text}""")
+        project.tick(f"2026-01-0{last + 1} 09:00")
+    assert project.rows("d")["t"] == ["success"] * 4
+    assert project.json("holes")["holes"] == []
+
+
 def test_continuous_runs_cover_all_time(project):
     project.dag("""
         with DAG("d", schedule="@continuous", start_date=START, max_active_runs=1):

@@ -273,3 +273,28 @@ def test_a_continuous_dag_goes_on_from_the_end_of_its_last_run(project, airflow)
     project.run("tick")
     assert project.notes()[0] == "2026-03-02 11:03"
     project.run("holes", "--check")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("option", "check"), [("fail_fast=True", "failed"), ("dagrun_timeout=timedelta(hours=1)", "success")]
+)
+def test_what_airflow_skipped_as_it_stopped_a_run_is_owed_and_the_fix_runs_it(
+    project, airflow, option, check
+):
+    project.dag(f"""
+        with DAG("d", schedule="@once", start_date=START, {option}):
+            for name in ("check", "ship", "unwanted"):
+                task(lambda ti: note(ti.task_id), task_id=name)()
+    """)
+    airflow.dag()
+    cells = {"check": check, "ship": "skipped", "unwanted": "skipped"}
+    airflow.run(FIRST, FIRST, "failed", cells=cells, start_date=FIRST, end_date=SECOND)
+    for name, time in {"unwanted": "00:10", "check": "00:20", "ship": "02:00"}.items():
+        airflow.database.execute(
+            "UPDATE task_instance SET end_date = ? WHERE task_id = ?", f"{FIRST} {time}", name
+        )
+    airflow.take_over()
+    [problem] = project.json("status")["problems"]
+    project.shell(f"{problem['fix']}; dagctl tick; dagctl status --check")
+    assert sorted(project.notes()) == (["check", "ship"] if check == "failed" else ["ship"])

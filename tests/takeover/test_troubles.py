@@ -179,11 +179,16 @@ def test_a_deferred_cell_goes_on_with_its_try(takeover, runtime):
 
 
 def test_a_dag_whose_next_run_differs_comes_paused(takeover):
+    takeover.project.env["AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION"] = "True"
     file = takeover.project.folder / "dags" / "shop.py"
     file.write_text(file.read_text().replace('"orders", schedule="@daily"', '"orders", schedule="@hourly"'))
     [differing] = [dag for dag in takeover.report()["dags"] if not dag["agrees"]]
     assert (differing["dag_id"], differing["paused"]) == ("orders", True)
     assert "Check that its file" in differing["message"]
+    problems = takeover.project.json("status")["problems"]
+    assert ["Check that its file" in one["message"] for one in problems if one["dag_id"] == "orders"] == [
+        True
+    ]
     assert takeover.tick() == ([], [])
 
 

@@ -2,13 +2,13 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import cached_property, lru_cache
 
 import msgspec
 
 from dagctl.core.model.structure import DagSpec, Length, TaskSpec
-from dagctl.core.schedules.fire_times import zone_named
+from dagctl.core.schedules.fire_times import INSTANT, zone_named
 from dagctl.core.schedules.timetables import Timetable, Window, timetable_for
 
 NOBODY: frozenset[str] = frozenset()
@@ -110,6 +110,14 @@ class Graph:
     def following(self) -> Callable[[Window], Window | None]:
         """The timetable's `following`, cached because every try of a run asks about the same window."""
         return lru_cache(maxsize=256)(self.timetable.following)
+
+    def covers_until(self, window: Window) -> datetime | None:
+        """Returns where a gap after this window would begin. A list of windows may get more later."""
+        if following := self.following(window):
+            return following.start
+        if self.spec.schedule.kind not in ("listed", "events"):
+            return None
+        return max(window.end, window.start + INSTANT)
 
     def comes_after(self, task: Task, other: Task) -> bool:
         return self.position[task.id] > self.position[other.id] and task.id in self.below([other.id])
