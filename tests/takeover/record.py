@@ -40,7 +40,7 @@ AT_REST = {
 }
 
 
-def configure(home, url, file):
+def environment(home, url):
     port = free_port()
     settings = {
         "API__HOST": "127.0.0.1",
@@ -62,11 +62,18 @@ def configure(home, url, file):
         "WORKERS__EXECUTION_API_RETRY_WAIT_MAX": 1,
         "WORKERS__EXECUTION_API_TIMEOUT": 60,
     }
-    os.environ.update({f"AIRFLOW__{key}": str(value) for key, value in settings.items()})
-    os.environ.update(AIRFLOW_HOME=str(home), DO_NOT_TRACK="1", no_proxy="127.0.0.1", SHOP_IS_BROKEN="1")
+    return {f"AIRFLOW__{key}": str(value) for key, value in settings.items()} | {
+        "AIRFLOW_HOME": str(home),
+        "DO_NOT_TRACK": "1",
+        "no_proxy": "127.0.0.1",
+        # Airflow 2's other executor for SQLite starts a new Python for each task.
+        "_AIRFLOW__SKIP_DATABASE_EXECUTOR_COMPATIBILITY_CHECK": "1",
+    }
+
+
+def configure(home, url, file):
+    os.environ.update(environment(home, url), SHOP_IS_BROKEN="1")
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    # Airflow 2's other executor for SQLite starts a new Python for each task.
-    os.environ["_AIRFLOW__SKIP_DATABASE_EXECUTOR_COMPATIBILITY_CHECK"] = "1"
     (home / "dags").mkdir()
     shutil.copy(Path(__file__).parent / "dags" / f"{file}.py", home / "dags")
 
