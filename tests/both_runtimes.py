@@ -4,6 +4,9 @@ import json
 import sqlite3
 from contextlib import closing
 
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Sink
+
 from tests.project import PATIENCE, eventually
 from tests.servers import free_port
 
@@ -222,6 +225,35 @@ def messages_and_cursors_make_cells_once_only(project):
     assert found == cursors | {"hook": "message", "mail": "message"}
     assert [task["sends_message"] for task in json.loads(spec)["tasks"]] == [True, True]
     assert [name for name, row in project.rows("d").items() if row != ["success"]] == ["run", "mail"]
+
+
+def plain_mail_webhooks_and_scripts_make_cells_once_only(project):
+    project.dag("""
+        import os, smtplib, sys
+        from airflow.providers.standard.operators.bash import BashOperator
+        def run(name, code, **more): return task(code, task_id=name, **more)()
+        def server(): return smtplib.SMTP("127.0.0.1", int(os.environ["MAIL_PORT"]))
+        def mail(context=None): server().sendmail("a@example.org", "b@example.org", "Pay")
+        with DAG("d", schedule="@once", start_date=START):
+            run("mail", mail)
+            run("greets", lambda: server().ehlo()[0])
+            run("callbacks", lambda: 0, on_execute_callback=mail, on_success_callback=mail)
+            # This is the event that a request to that host begins with.
+            run("chat", lambda: sys.audit("socket.getaddrinfo", "hooks.slack.com", 443, 0, 0, 0))
+            move = "airflow variables set at $(airflow variables get at -d 0)1"
+            BashOperator(task_id="script", bash_command=move)
+            BashOperator(task_id="sets", bash_command="airflow variables set other 1")
+    """)
+    server = Controller(Sink(), hostname="127.0.0.1", port=free_port())
+    project.env["MAIL_PORT"] = str(server.port)
+    server.start()
+    try:
+        project.tick("2026-01-01", "--check")
+    finally:
+        server.stop()
+    with closing(sqlite3.connect(project.home / "dagctl.db")) as db:
+        found = dict(db.execute("SELECT task_id, once_only FROM cell WHERE once_only IS NOT NULL"))
+    assert found == {"mail": "message", "chat": "message", "script": "cursor"}
 
 
 def a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(project):

@@ -14,7 +14,7 @@ from dagctl.core.model.dag_filter import DagChoice, DagFilter
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import State
 from dagctl.core.text.commands import Command
-from dagctl.core.text.naming import cell_name, command_on, state_phrase
+from dagctl.core.text.naming import cell_name, command_on, some, state_phrase
 from dagctl.project.choosing import check_choice
 from dagctl.project.destinations import idle_routes
 from dagctl.project.project import Project
@@ -143,8 +143,11 @@ class Session:
         if dry_run or (not yes and self._can_ask()):
             preview = project.batches(preview=True)
             result = action(preview)
-            if dry_run or preview.cells_changed > 1:
+            # A fix from an old alert may name a cell that has since sent its mail, or been done by hand.
+            if dry_run or preview.cells_changed > 1 or preview.repeats:
                 report(result, False)
+                if preview.repeats:
+                    output.warn(f"This repeats what is once-only: {some(preview.repeats, 3)}.")
                 if dry_run or not self._confirm():
                     self._mention_new_store()
                     return

@@ -10,10 +10,7 @@ from msgspec import Struct, structs
 from dagctl.core.model.dag_filter import DagFilter
 from dagctl.core.model.records import Dag
 from dagctl.core.settings import Route, Settings
-from dagctl.core.text.masking import mask, spellings
-
-# A host, or a channel that is named after a DAG, must stay readable in an error.
-_TOKEN = re.compile(r"(?=.*[\dA-Z])[\w-]{20,}")
+from dagctl.core.text.masking import TOKEN, mask, spellings
 
 
 class Destination(Struct, frozen=True):
@@ -96,7 +93,7 @@ def secrets_in_settings(settings: Settings) -> set[str]:
     """Returns what may be tokens in the URLs. A task that posts to the same webhook can quote them."""
     urls = [*(one.target for one in destinations(settings) if not one.is_command), settings.ping_url]
     parts = [part for url in urls for part in _parts(url)]
-    return spellings(part for part in parts if _TOKEN.fullmatch(part))
+    return spellings(part for part in parts if TOKEN.fullmatch(part))
 
 
 def mask_url(text: str, url: str) -> str:

@@ -107,6 +107,13 @@ class Gateway:
         if messaging.is_messaging_connection(conn_type, host):
             self.note_message()
 
+    def note_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Python's audit events show a message that is sent with no help from Airflow."""
+        if event == "smtplib.send" and arguments[1][:6].lower() == b"data\r\n":
+            self.note_message()
+        elif event == "socket.getaddrinfo":
+            self.note_connection(None, str(arguments[0]))
+
     def kept_item(self) -> str | None:
         return self._ask(m.GetItem(), str | None)
 

@@ -166,10 +166,3 @@ def relapse(store: Store, cells: list[Cell]) -> datetime | None:
         )"""
     values = {"cells": keys, "dag": newest.run.dag.dag_id, "task": newest.task_id, "newest": newest.ended_at}
     return moment(store.execute(sql, values).fetchall()[0][0])
-
-
-def has_sent_messages(store: Store, cell: Cell) -> bool:
-    """Returns whether the code of the cell's task has sent a message in any run."""
-    sql = """SELECT 1 FROM run JOIN cell ON cell.run = run.id
-        WHERE run.dag_id = ? AND task_id = ? AND once_only = 'message' LIMIT 1"""
-    return bool(store.value(sql, cell.run.dag.dag_id, cell.task_id))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from dagctl.core.errors import Refused
 from dagctl.core.model.records import Dag
+from dagctl.core.model.states import OnceOnly
 from dagctl.store.database import Store
 from dagctl.store.reader import DATE, LIVE
 from dagctl.store.retention import Kept, first_needed
@@ -57,7 +58,7 @@ class Pruned(NamedTuple):
     logs: list[str]
 
 
-def backup(store: Store, target: Path) -> None:
+def backup(store: Store, target: Path, *, to_restore: bool = False) -> None:
     """The copy appears whole or not at all, and is as private as the store."""
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
@@ -65,6 +66,11 @@ def backup(store: Store, target: Path) -> None:
         with closing(sqlite3.connect(draft)) as copy:
             copy.execute("PRAGMA fullfsync = ON")
             store.db.conn.backup(copy)
+            if to_restore:
+                copy.execute(
+                    "UPDATE cell SET once_only = ? WHERE state = 'running'", [OnceOnly.RAN_AT_BACKUP]
+                )
+                copy.commit()
         draft.replace(target)
     except (OSError, sqlite3.OperationalError) as error:
         raise Refused(f"{target} cannot be written: {getattr(error, 'strerror', error)}.") from error

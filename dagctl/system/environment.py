@@ -33,7 +33,8 @@ def load_env_file(path: Path) -> None:
     from dotenv.variables import parse_variables
 
     try:
-        text = path.read_text("utf-8-sig")
+        # Tasks get the bytes of the file, as from a shell, whatever the locale.
+        text = os.fsdecode(path.read_text("utf-8-sig").encode())
     except (OSError, UnicodeDecodeError) as error:
         why = getattr(error, "strerror", "it is not UTF-8")
         raise Refused(

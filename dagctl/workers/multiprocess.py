@@ -83,6 +83,7 @@ def _adopt(encoded: bytes) -> None:
     # An empty file connects the runtime to the gateway, for a function that comes from another module.
     runtime.read(lambda: ModuleType("empty"), gateway)
     sys.meta_path.append(_DagFileFinder(parentage.path, Importer(parentage.settings), runtime, gateway))
+    sys.addaudithook(gateway.note_audit_event)
     install()
     pass_on(parentage)
 

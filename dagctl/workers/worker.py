@@ -143,6 +143,7 @@ class _Worker:
             self._fail_unloaded(assignment, refusal)
             return
         self._allow_multiprocessing()
+        sys.addaudithook(gateway.note_audit_event)
         if assignment.callback:
             self._limit_callbacks()
         elif assignment.execution_timeout is not None:

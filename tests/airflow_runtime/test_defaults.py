@@ -202,6 +202,14 @@ def test_mapped_cells_keep_their_items(forced):
     both_runtimes.mapped_cells_keep_their_items(forced)
 
 
+def test_secrets_in_arguments_urls_and_lines_are_masked(forced):
+    secrets.check_that_secrets_in_arguments_urls_and_lines_are_masked(forced)
+
+
+def test_plain_mail_webhooks_and_scripts_make_cells_once_only(forced):
+    both_runtimes.plain_mail_webhooks_and_scripts_make_cells_once_only(forced)
+
+
 def test_messages_and_cursors_make_cells_once_only(forced):
     both_runtimes.messages_and_cursors_make_cells_once_only(forced)
 

@@ -8,6 +8,7 @@ from dagctl.core.lineage.lookalikes import lookalike
 from dagctl.core.model.structure import DagSpec, Schedule
 from tests.alerts.playing import hourly
 from tests.core.scene import task
+from tests.terminal import on_a_terminal
 
 BILLING = """
     with DAG("{}", schedule="@daily", start_date=START, catchup=True):
@@ -76,3 +77,64 @@ def test_after_a_restore_no_log_is_lost_and_a_once_only_cell_waits(billing, is_o
         billing.shell(f"{problem['message'].splitlines()[-1]} --tick")
     logs = list(billing.home.glob(f"logs/billing/*{DAYS[2]}*/*"))
     assert [log.read_text().count("charging") for log in logs] == [1, 1]
+
+
+def restore(project):
+    project.shell("rm .dagctl/dagctl.db*; cp copy.db .dagctl/dagctl.db")
+
+
+def held(project):
+    return sorted(one["cell"]["dag_id"] for one in project.json("status")["problems"] if not one["fix"])
+
+
+@pytest.mark.slow
+def test_after_a_restore_a_once_only_cell_waits_in_a_run_that_is_made_anew(project):
+    project.write("dagctl.toml", 'never_redo = ["triggered.*"]')
+    project.dag("""
+        from airflow.sdk import Asset, Variable
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+        with DAG("source", schedule="@daily", start_date=START, catchup=True):
+            task(lambda: 0, task_id="make", outlets=[Asset("rows")])()
+        with DAG("user", schedule=[Asset("rows")]):
+            Trigger(task_id="go", trigger_dag_id="triggered")
+            @task
+            def load(): note("load"), Variable.set("at", Variable.get("at", "") + "x")
+            load()
+        with DAG("triggered", schedule=None):
+            task(lambda x: note("pay"), task_id="pay").expand(x=[1, 2])
+    """)
+    project.tick("2026-01-01")
+    project.shell("dagctl db backup copy.db; dagctl tick --now 2026-01-02")
+    restore(project)
+    project.tick("2026-01-02T01:00")
+    assert (held(project), sorted(project.notes())) == (["triggered", "user"], ["load", "pay", "pay"])
+    project.shell("dagctl mark success user load latest; dagctl clear triggered pay latest")
+    project.tick("2026-01-03")
+    assert (held(project), project.notes().count("load"), project.notes().count("pay")) == ([], 2, 6)
+    project.shell("rm -r .dagctl/logs/*; dagctl db prune --before 2026-01-01 --logs-only")
+    assert list(project.home.glob("once_only/*/*/*")) == []
+
+
+@pytest.mark.slow
+def test_a_once_only_cell_that_ran_during_the_backup_is_not_retried_after_a_restore(project):
+    project.write("dagctl.toml", 'never_redo = ["d.pay"]')
+    project.dag("""
+        import subprocess
+        with DAG("d", schedule="@once", start_date=START):
+            @task(retries=1, retry_delay=timedelta(0))
+            def pay(): note("pay"), subprocess.run(["dagctl", "db", "backup", "copy.db"], check=True)
+            pay()
+    """)
+    project.tick("2026-01-01")
+    restore(project)
+    project.tick("2026-01-02")
+    assert (held(project), project.notes()) == (["d"], ["pay"])
+
+
+@pytest.mark.slow
+def test_an_old_fix_asks_before_it_repeats_what_has_become_once_only(billing):
+    fix = ("clear", "billing", "charge", "latest")
+    assert "Go ahead?" not in on_a_terminal(billing, *fix)
+    billing.run("mark", "success", "billing", "charge", "latest")
+    shown = on_a_terminal(billing, *fix, typed="n\n", env={"COLUMNS": "200"})
+    assert "a person has marked it" in shown and "Nothing was changed" in shown

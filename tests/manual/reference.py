@@ -14,7 +14,7 @@ INTRODUCTION = """\
 
 This is the output of `--help`. The options of the first block work before or after any command, and are left
 out of the others. [Settings](settings.md#naming-cells-and-times) says how to name a cell or a time.
-A change to more than one cell asks first on a terminal, and never in a script.
+A change to several cells, or that repeats a once-only one, asks first on a terminal, and never in a script.
 """
 
 

@@ -68,6 +68,47 @@ def check_that_secrets_are_masked_for_people_and_whole_for_tasks(project):
     ]
 
 
+def check_that_secrets_in_arguments_urls_and_lines_are_masked(project):
+    project.dag("""
+        from urllib.parse import urlsplit
+        from airflow.sdk import BaseHook, Variable
+        from airflow.providers.standard.operators.bash import BashOperator
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+        with DAG("d", schedule=None, params={"api_token": "hush-param", "secret_name": "shown-name"}):
+            command = 'echo $DB_PASS $STRIPE_KEY $S3_KEY $DB_URL $LOCAL_URL $OWN_PASSWORD "$KEY"'
+            env = {"OWN_PASSWORD": "{{ var.value.plain }}", "KEY": "{{ var.value.private_key }}"}
+            BashOperator(task_id="bash", bash_command=command, env=env, append_env=True)
+            Trigger(task_id="pass_on", trigger_dag_id="e", conf={"x": "{{ var.value.api_key }}"})
+            @task
+            def post(params=None):
+                urls = Variable.get("chat"), Variable.get("webhook_url"), BaseHook.get_connection("chat").host
+                raise OSError(params, [urlsplit(url).path for url in urls])
+            post()
+        with DAG("e", schedule=None):
+            task(lambda dag_run=None: print(dag_run.conf), task_id="use")()
+    """)
+    token = "hush0" * 4
+    project.env |= {
+        "DB_PASS": "hush-pass",
+        "STRIPE_KEY": f"{token}a",
+        "S3_KEY": "shown-key",
+        "DB_URL": "mysql://app:hush-url@db/x",
+        "LOCAL_URL": "postgres://postgres:postgres@db/x",
+        "AIRFLOW_VAR_PLAIN": "hush-plain",
+        "AIRFLOW_VAR_PRIVATE_KEY": f"{token}b\n{token}c",
+        "AIRFLOW_VAR_CHAT": f"https://hooks.chat.invalid/services/{token}d",
+        "AIRFLOW_VAR_WEBHOOK_URL": f"https://chat.invalid/{token}e",
+    }
+    project.run("variables", "set", "api_key", "hush-stored")
+    host = f"https://hooks.chat.invalid/{token}f"
+    project.run("connections", "set", "chat", json.dumps({"conn_type": "http", "host": host}))
+    said = project.run("trigger", "d", "--tick").stderr + project.out("connections", "list")
+    said += "".join(path.read_text("utf-8") for path in project.home.rglob("*.log"))
+    assert re.findall(".{0,20}hush.{0,20}", said) == []
+    kept = ("shown-name", "shown-key", "postgres://postgres:", "/services/***", "{'x': '***'}")
+    assert [one for one in kept if one not in said] == []
+
+
 def check_that_the_site_has_what_tasks_printed_and_no_value_logged_for_them(project, cluster=None):
     project.dag("""
         import logging

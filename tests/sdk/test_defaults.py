@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests import both_runtimes
 
 
@@ -105,6 +107,11 @@ def test_mapped_cells_keep_their_items(project):
 
 def test_messages_and_cursors_make_cells_once_only(project):
     both_runtimes.messages_and_cursors_make_cells_once_only(project)
+
+
+@pytest.mark.slow
+def test_plain_mail_webhooks_and_scripts_make_cells_once_only(project):
+    both_runtimes.plain_mail_webhooks_and_scripts_make_cells_once_only(project)
 
 
 def test_a_dag_with_no_schedule_is_daily_only_as_in_airflow_2(project):

@@ -29,3 +29,8 @@ def test_a_secret_in_the_conf_of_another_run_is_masked(project):
     project.run("trigger", "d", "--tick", "--now", "2026-01-02")
     logs += [project.out("logs", "d", "back", "latest"), project.out("logs", "e", "history", "latest")]
     assert ["{'password': '***'}" in log for log in logs] == [True] * 3, logs
+
+
+@pytest.mark.slow
+def test_secrets_in_arguments_urls_and_lines_are_masked(project):
+    secrets.check_that_secrets_in_arguments_urls_and_lines_are_masked(project)

@@ -14,6 +14,7 @@ from dagctl.core.model.records import Dag
 from dagctl.core.text.naming import count
 from dagctl.project.times import parse_time_or_age
 from dagctl.scheduler.changes.batches import Batches, split
+from dagctl.scheduler.traces import prune_traces
 from dagctl.store import retention, upkeep, versions
 from dagctl.store.database import Store
 
@@ -39,7 +40,7 @@ def backup(
     store, target = _store(session), Path(file)
     session.project.require_outside_store(target)
     with store.explained():
-        upkeep.backup(store, target)
+        upkeep.backup(store, target, to_restore=True)
     if session.flags.json:
         output.document({"path": str(target.absolute())})
     else:
@@ -130,6 +131,8 @@ def prune(
 
     def report(pruned: tuple[int, int, int], made: bool) -> None:
         runs, tries, logs = pruned
+        if made:
+            prune_traces(home)
         if session.flags.json:
             output.document({"dry_run": not made, "runs": runs, "tries": tries, "logs": logs})
         else:

@@ -65,6 +65,8 @@ class OnceOnly(StrEnum):
     MESSAGE = "message"
     # It changed a Variable or an asset's state that had been read.
     CURSOR = "cursor"
+    # A backup was made while it ran, so the copy does not know how that try ended.
+    RAN_AT_BACKUP = "ran_at_backup"
     # It has a log that the store does not know of, as after a restore, so it waits for a person.
     RAN_BEFORE = "ran_before"
     # A person has since said that it may run.

@@ -107,7 +107,11 @@ def has_run_before(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wai
     if cell.once_only is not OnceOnly.RAN_BEFORE:
         return None
     message = "it is once-only, and has a log that the store does not know of, as after a restore"
-    advice = "Read that log. If its work was done, mark it success. Only if it must run again, run"
+    advice = (
+        f"Read that log, in the store's logs/{cell.run.dag.dag_id}, perhaps under another run id. "
+        "If its work was done, mark it success, and set any cursor that it moved. "
+        "Only if it must run again, run"
+    )
     return Wait(
         "once_only",
         message,

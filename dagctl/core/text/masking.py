@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from dagctl.core.model.connections import ConnectionInfo, parse_connection
 
@@ -24,9 +24,15 @@ _MOST_IN_A_VALUE = 50
 # Such a value is a switch, as in TOKENIZERS_PARALLELISM=false, or a word that is in every traceback.
 _COMMON_WORDS = ("true", "false", "none", "null", "airflow")
 _PLACES = ("_dir", "_directory", "_file", "_folder", "_path", "application_credentials")
+_NAMES = ("conn_id", "secret_id", "secret_name")
+_SHORTEST_LINE = 20
 _SEPARATORS = re.compile(r"\W+")
 # An error often quotes a URL whose password the store has never seen.
 _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/\"]+(?=@)")
+_URL = re.compile(r"[\w+.:-]{1,40}://(?:[^\s/:@]*:(?P<password>[^\s/\"]+)@)?[^\s/\"']*(?P<path>[^\s\"']*)")
+# A host, or a channel that is named after a DAG, must stay readable in an error.
+TOKEN = re.compile(r"(?=.*[\dA-Z])[\w-]{20,}")
+_WEBHOOK = re.compile(r"hook|api\.telegram\.org")
 
 
 def looks_secret(name: str) -> bool:
@@ -62,11 +68,22 @@ def json_secrets(text: str, name: str = "") -> set[str]:
 
 
 def variable_secrets(key: str, value: str) -> set[str]:
-    return json_secrets(value, key) | ({value} if looks_secret(key) else set())
+    return json_secrets(value, key) | _in_urls(value) | ({value} if looks_secret(key) else set())
 
 
 def connection_secrets(connection: ConnectionInfo) -> set[str]:
-    return {connection.password or ""} | json_secrets(connection.extra or "")
+    address = f"{connection.host or ''} {connection.extra or ''}"
+    with_scheme = address if "://" in (connection.host or "") else f"{connection.conn_type}://{address}"
+    return {connection.password or ""} | json_secrets(connection.extra or "") | _in_urls(with_scheme)
+
+
+def argument_secrets(arguments: Mapping[str, object]) -> set[str]:
+    """Looks at a task's arguments, and into those that are dicts. Deeper down may be a great deal of data."""
+    dicts = [arguments, *(one for one in arguments.values() if isinstance(one, dict))]
+    named = ((str(name), value) for one in dicts for name, value in one.items() if isinstance(value, str))
+    return _unless_a_table(
+        {value for name, value in named if looks_secret(name) and not _is_a_setting(name, value)}
+    )
 
 
 def xcom_secrets(key: str, text: str) -> set[str]:
@@ -88,8 +105,9 @@ def environment_secrets(environment: Mapping[str, str]) -> set[str]:
         elif name.startswith("AIRFLOW_CONN_"):
             with suppress(ValueError):
                 found |= connection_secrets(parse_connection(value))
-        elif is_secret(name, 0 if value.isdigit() else value) and not _is_a_setting(name, value):
+        elif _is_secret_in_environment(name, value) and not _is_a_setting(name, value):
             found |= {value} | json_secrets(value)
+        found |= _in_urls(value)
     return found
 
 
@@ -97,7 +115,8 @@ def spellings(secrets: Iterable[str]) -> set[str]:
     """Returns each secret as it is, in a repr and in JSON, and each of those as a URI would quote it."""
     return {
         spelling
-        for secret in secrets
+        for whole in secrets
+        for secret in (whole, *_parts_of(whole))
         if len(secret.strip()) >= SHORTEST
         # A log writes what is not valid UTF-8 with a backslash.
         for logged in [secret.encode(errors="backslashreplace").decode()]
@@ -118,10 +137,41 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     return _PASSWORD_IN_URL.sub(lambda found: found[1] + MASK, text)
 
 
+def _in_urls(text: str) -> set[str]:
+    """Returns the passwords of the URLs in a text, and the tokens of those that are webhooks."""
+    found = set()
+    for url in _URL.finditer(text) if "://" in text else ():
+        # A password such as `postgres`, which is also the user's name, is in every message.
+        if url["password"] and url[0].count(url["password"]) == 1:
+            found |= {url["password"], unquote(url["password"])}
+        if _WEBHOOK.search(url[0]):
+            found |= _tokens(url["path"])
+    return _unless_a_table(found)
+
+
+def _parts_of(secret: str) -> set[str]:
+    """An error quotes a URL's path without its host, and a command's output is logged line by line."""
+    if url := _URL.fullmatch(secret):
+        return _in_urls(secret) | _tokens(url["path"])
+    return {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST_LINE}
+
+
+def _tokens(path: str) -> set[str]:
+    return set(filter(TOKEN.fullmatch, re.split("[/?&#=@:,]", path)))
+
+
+def _is_secret_in_environment(name: str, value: str) -> bool:
+    """A name that ends in _KEY may also be that of a file or a partition."""
+    is_key = name.upper().endswith("_KEY") and bool(TOKEN.fullmatch(value))
+    return (
+        is_key or name.upper().endswith(("_PASS", "_PWD")) or is_secret(name, 0 if value.isdigit() else value)
+    )
+
+
 def _is_a_setting(name: str, value: str) -> bool:
     """A variable may only say where a secret is kept, or which hosts need no proxy."""
     is_path = value.startswith("/") and name.lower().endswith(_PLACES)
-    return is_path or value.lower() in _COMMON_WORDS or name.lower().endswith("no_proxy")
+    return is_path or value.lower() in _COMMON_WORDS or name.lower().endswith(("no_proxy", *_NAMES))
 
 
 def _unless_a_table(found: set[str]) -> set[str]:

@@ -13,6 +13,7 @@ from airflow.sdk.execution_time import task_runner
 from dagctl.protocol.messages import RETURN_KEY, PullXComs
 from dagctl.runtimes.airflow.supervisor import Supervisor
 from dagctl.runtimes.airflow.xcom import read_xcom
+from dagctl.runtimes.common.task_log import hide_arguments_of
 from dagctl.sdk import current
 from dagctl.sdk.running.attributes import missing_attribute
 from dagctl.sdk.running.cell_attributes import CellAttributes
@@ -63,7 +64,9 @@ class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ig
         # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to
         # replace it.
         end_on_sigterm(self)
-        return super().render_templates(*args, **kwargs)
+        task = super().render_templates(*args, **kwargs)
+        hide_arguments_of(self.task, self.get_template_context()["params"])
+        return task
 
 
 def end_on_sigterm(ti: Any) -> None:

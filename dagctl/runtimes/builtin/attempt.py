@@ -12,6 +12,7 @@ from dagctl.runtimes.common import listeners, policies, streams
 from dagctl.runtimes.common.attempt import BaseTryRunner
 from dagctl.runtimes.common.kept_items import find_item
 from dagctl.runtimes.common.notify import call_back
+from dagctl.runtimes.common.task_log import hide_arguments_of
 from dagctl.runtimes.common.tracebacks import one_line, print_traceback
 from dagctl.sdk import current, dates, exceptions
 from dagctl.sdk.authoring.dag import DAG
@@ -75,6 +76,7 @@ class TryRunner(BaseTryRunner):
             # The params are read now, so that an invalid one fails the task whether or not its code reads it.
             context["params"] = self.values.params
         task.render_template_fields(context)
+        hide_arguments_of(task, context["params"] if task.params else {})
         self._record_rendered()
         for name, value in policies.context_variables(context).items():
             os.environ[f"AIRFLOW_CTX_{name.removeprefix('AIRFLOW_CTX_').upper()}"] = value

@@ -5,8 +5,9 @@ import re
 import traceback
 from datetime import UTC, datetime
 from types import FrameType
+from typing import Any
 
-from dagctl.core.text.masking import logged_secrets
+from dagctl.core.text.masking import argument_secrets, logged_secrets
 from dagctl.runtimes.common import streams
 from dagctl.sdk import current
 from dagctl.sdk.logs import logged_value
@@ -62,6 +63,12 @@ def _module(frame: FrameType) -> str:
 def hide_secrets_in(arguments: object) -> None:
     if arguments and current.gateway:
         current.gateway.hide(logged_secrets(arguments))
+
+
+def hide_arguments_of(task: Any, params: Any) -> None:
+    """Is called once the task's fields are rendered."""
+    fields = {name: getattr(task, name, None) for name in task.template_fields}
+    current.require_gateway().hide(argument_secrets(fields) | argument_secrets(params))
 
 
 def log_to_stderr() -> None:

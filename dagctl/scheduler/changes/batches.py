@@ -7,6 +7,7 @@ from typing import TypeVar
 from dagctl.core.model.records import Dag
 from dagctl.core.model.states import State
 from dagctl.core.settings import Settings
+from dagctl.core.text.naming import cell_name
 from dagctl.store import locks
 from dagctl.store.database import Store
 from dagctl.store.ledger import Ledger
@@ -27,6 +28,8 @@ class Batches:
         self._store, self._settings, self._clock, self._simulated = store, settings, clock, simulated
         self.preview = preview
         self.cells_changed = 0
+        # These name the once-only cells that are to run again.
+        self.repeats: list[str] = []
         # The work that the change has asked for: task ids by the id of their run, and whole DAGs.
         self.tasks_asked_for: dict[int, set[str]] = {}
         self.dags_asked_for: set[str] = set()
@@ -50,6 +53,7 @@ class Batches:
         for one in ledger.changes:
             if one.cell and one.new == State.NONE:
                 self.tasks_asked_for.setdefault(one.run.id, set()).add(one.cell.task_id)
+        self.repeats += [f"{cell_name(cell)} ({reason})" for cell, reason in ledger.repeats.items()]
         self.cells_changed += len({one.cell for one in ledger.changes if one.cell}) + ledger.cells_deleted
 
     def holding(self, dag: Dag, batch_count: int) -> AbstractContextManager[None]:

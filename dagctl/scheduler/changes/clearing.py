@@ -177,6 +177,8 @@ def reset(ledger: Ledger, cells: Iterable[Cell], actor: Actor, *, in_repair: boo
     number = ledger.next_clear_number()
     changed: dict[Run, None] = {}
     for cell in unique:
+        if reason := once_only(cell, ledger.view):
+            ledger.repeats[cell] = reason
         if cell.once_only is OnceOnly.RAN_BEFORE:
             ledger.set_once_only(cell, OnceOnly.ALLOWED)
         if cell.state is State.NONE and cell.try_number == cell.retry_base:

@@ -5,6 +5,7 @@ from datetime import timedelta
 import msgspec
 
 from dagctl.core.errors import Refused
+from dagctl.core.lineage.once_only import by_its_task
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.states import PASSED, SUSPENDED, Actor, Ending, OnceOnly, RunType, State
 from dagctl.core.rules.assets import assets_named
@@ -12,14 +13,14 @@ from dagctl.core.rules.decision import Hold, decide
 from dagctl.core.rules.retries import last_try, retry_at
 from dagctl.core.rules.watching import news, watch_of
 from dagctl.core.schedules.timetables import Window
-from dagctl.core.text.masking import mask
+from dagctl.core.text.masking import held_in, mask
 from dagctl.core.text.naming import cell_name, run_name
 from dagctl.protocol import messages as m
 from dagctl.protocol.checks import problem_with
 from dagctl.scheduler import lineage
 from dagctl.scheduler.changes.clearing import Selection, clear, mark
 from dagctl.scheduler.endings import fail_unreported, owe_task_callback
-from dagctl.scheduler.logs import log_path, may_be_a_repeat, new_log
+from dagctl.scheduler.logs import log_path, new_log
 from dagctl.scheduler.requests.lookups import (
     LOOKUPS,
     answer_while_loading,
@@ -30,6 +31,7 @@ from dagctl.scheduler.requests.lookups import (
 )
 from dagctl.scheduler.requests.triggered_runs import trigger_for_task
 from dagctl.scheduler.requests.versioning import Versioner
+from dagctl.scheduler.traces import leave_trace, may_be_a_repeat
 from dagctl.store import assets, callbacks, cell_reads, mapped_items, state_stores, tries, variables
 from dagctl.store.ledger import Ledger, TryResult
 
@@ -67,7 +69,11 @@ class RequestServer:
             run = deferred.run
             handoff = Handoff(token, run.dag.dag_id, run.id, deferred.id, None, "", "", "started")
         if isinstance(request, m.Start):
-            return granted(handoff and self._start(handoff, request))
+            assignment = handoff and self._start(handoff, request)
+            # A trigger may have put a stored secret into the conf, under any name.
+            conf = assignment and assignment.run.conf
+            secrets = held_in(_json(conf), variables.all_secrets(self.store)) if conf else ()
+            return granted(assignment, secrets)
         if isinstance(request, m.Finish):
             return granted(handoff and self._finish(handoff, request.outcome, request.seconds_ago))
         if isinstance(request, m.Sleep):
@@ -79,8 +85,7 @@ class RequestServer:
             pulled = tries.pull_xcoms(self.store, request)
             lineage.link_pull(self.ledger, cell, request, pulled.dates)
             return granted(pulled.values, pulled.secrets)
-        if (cell := self.ledger.cell_of(handoff)) and cell.state is State.RUNNING:
-            self._note_once_only(cell, request)
+        self.take_note(handoff, request)
         if isinstance(request, LOOKUPS):
             return look_up(self.ledger.reader, request)
         try:
@@ -142,12 +147,18 @@ class RequestServer:
                 raise Refused("Only a task can do this, not a callback that runs apart from it.")
         return None
 
+    def take_note(self, handoff: Handoff, request: m.AnyRequest) -> None:
+        """Records what makes a cell once-only, without serving the request."""
+        if (cell := self.ledger.cell_of(handoff)) and cell.state is State.RUNNING:
+            self._note_once_only(cell, request)
+
     def _note_once_only(self, cell: Cell, request: m.AnyRequest) -> None:
         named = getattr(request, "asset", None)
         asset = asset_name(self.ledger.reader, named) if isinstance(named, m.AssetRef) else None
         match request:
             case m.Sending():
                 self.ledger.set_once_only(cell, OnceOnly.MESSAGE)
+                leave_trace(self.ledger, cell)
             case m.GetVariable(key) | m.GetState(key, m.AssetRef()):
                 cell_reads.record(self.store, cell, asset, key)
             case m.SetVariable(key, aside=False) | m.SetState(key, asset=m.AssetRef(), aside=False):
@@ -167,6 +178,7 @@ class RequestServer:
             for cell in behind | {writer}:
                 if cell.once_only not in (OnceOnly.MESSAGE, OnceOnly.CURSOR):
                     self.ledger.set_once_only(cell, OnceOnly.CURSOR)
+                    leave_trace(self.ledger, cell)
 
     def _push(self, cell: Cell, key: str, value: str | None, secrets: tuple[str, ...]) -> None:
         tries.set_xcom(self.store, cell, key, value, secrets)
@@ -226,6 +238,8 @@ class RequestServer:
             cell_reads.forget(self.store, cell)
         if cell.map_index >= 0:
             mapped_items.forget_if_unused(self.store, cell)
+        if by_its_task(cell, self.view):
+            leave_trace(self.ledger, cell)
         self.ledger.start_try(cell, host, new_log(self.ledger, cell), lineage.prepare_try(self.ledger, cell))
 
     def try_assignment(self, cell: Cell) -> m.Assignment:

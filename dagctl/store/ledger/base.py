@@ -33,6 +33,8 @@ class LedgerBase:
         # The runs whose links have changed, so that the planner must look at them again.
         self.woken_runs: list[Run] = []
         self.cells_deleted = 0
+        # The once-only cells that have been cleared, each with why it is once-only.
+        self.repeats: dict[Cell, str] = {}
 
     def _record(self, change: Change) -> None:
         run, cell, old, new, actor, reason = change

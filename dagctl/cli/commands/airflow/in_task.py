@@ -12,7 +12,11 @@ from dagctl.cli.commands.airflow import airflow
 from dagctl.cli.commands.airflow.table import Unsupported, parse
 from dagctl.core.errors import DagctlError
 from dagctl.project.opening import open_project
+from dagctl.project.project import Project
 from dagctl.protocol import marker
+from dagctl.protocol.messages import AnyRequest, GetVariable, SetVariable
+from dagctl.scheduler.requests.server import RequestServer
+from dagctl.store.ledger import Ledger
 
 
 def main() -> None:
@@ -38,6 +42,19 @@ def main() -> None:
         output.error(str(error))
         sys.exit(error.exit_code)
     project.clock.offset = timedelta(seconds=offset)
+    if entry.name == "variables get":
+        _take_note(project, GetVariable(given.key))
+    elif entry.name in ("variables set", "variables delete"):
+        _take_note(project, SetVariable(given.key, None))
     app = new_app(root)
     add_command(app, "airflow", airflow)
     app(["airflow", *sys.argv[1:]], obj=Invocation(project))
+
+
+def _take_note(project: Project, request: AnyRequest) -> None:
+    """A cursor that a script moves makes its cell once-only, as one that Python code moves does."""
+    if token := os.environ.get(marker.VARIABLE):
+        with project.store.write():
+            ledger = Ledger(project.store, project.settings, project.clock.now())
+            if handoff := ledger.view.handoffs.get(token):
+                RequestServer(ledger).take_note(handoff, request)
