@@ -60,6 +60,8 @@ def test_the_env_file_reaches_files_and_tasks_and_its_secrets_are_masked(project
     """)
     project.tick()
     assert "got *** ééé" in project.json("logs", "d", "t", "latest")["log"]
+    project.write(".env", "NAME=d\nTOWN=Köln")
+    project.run("tick", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
     project.write(".env", "NAME=d\n\nAPI_TOKEN='hunter2\n")
     assert "line 3" in (said := project.run("tick", code=2).stderr) and "hunter2" not in said
 

@@ -112,6 +112,18 @@ def test_a_repair_starts_no_second_asset_run_that_would_send_again(world, others
     assert tries(world, "mail") == 2
 
 
+@pytest.mark.parametrize("fails", ["read", "make"])
+def test_the_fix_of_a_repair_that_failed_starts_no_second_asset_run(world, fails):
+    world.deploy(hourly("maker", task("read"), task("make", "read", outlets=(("rows", "rows"),))))
+    world.deploy(DagSpec("user", (task("mail", sends_message=True),), assets=AssetCondition("asset", "rows")))
+    play(world, 1, make=UPDATE)
+    world.command("dagctl clear maker read latest --across-dags")
+    play(world, **{fails: BADLY})
+    world.command(problems(world)[0]["fix"])
+    play(world, make=UPDATE)
+    assert (tries(world, "mail"), states(world, "maker", "make")) == (1, ["success"])
+
+
 def test_a_preview_counts_the_runs_that_it_starts_in_other_dags(world):
     world.deploy(hourly("maker", task("make", outlets=(("rows", "rows"),))))
     rows, rates = AssetCondition("asset", "rows"), AssetCondition("asset", "rates")

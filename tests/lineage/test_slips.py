@@ -111,6 +111,8 @@ def test_after_a_restore_a_once_only_cell_waits_in_a_run_that_is_made_anew(proje
     project.shell("dagctl mark success user load latest; dagctl clear triggered pay latest")
     project.tick("2026-01-03")
     assert (held(project), project.notes().count("load"), project.notes().count("pay")) == ([], 2, 6)
+    warned = project.run("clear", "source", "make", "latest", "--dry-run").stderr
+    assert "This repeats what is once-only: user load" in warned and "triggered pay[0]" in warned
     project.shell("rm -r .dagctl/logs/*; dagctl db prune --before 2026-01-01 --logs-only")
     assert list(project.home.glob("once_only/*/*/*")) == []
 

@@ -1,16 +1,19 @@
 """The cells that no repair, and no fix that dagctl prints, may run again."""
 
+from collections.abc import Iterable
+
 from dagctl.core.model.cross_links import LinkKind
 from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, Ending, OnceOnly, State
-from dagctl.core.rules.reach import broken_above
+from dagctl.core.rules.reach import blocked_below, broken_above
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import command_on
 
 # A mapped cell fails with these words when its item has left the list.
 NO_ITEM = "has no item for index"
+_MAKE_RUNS = LinkKind.TRIGGER, LinkKind.ASSET
 _SEEN = {
     OnceOnly.MESSAGE: "it has sent a message",
     OnceOnly.CURSOR: "it has moved a cursor that it would read again",
@@ -86,12 +89,28 @@ def what_to_check(reason: str) -> str:
 
 
 def redo_command(cell: Cell, view: Snapshot) -> Command:
-    """After a plain clear, a trigger would fail on the run that it has made, or make a second one."""
+    """After a plain clear, a trigger or an asset would make a second run, or fail on the first."""
     if cell.task and _has_lost_item(cell, view):
         # The tasks of a mapped group share their items, so they get new ones only together.
         group = cell.task.spec.mapped_group
         return Command(
             "clear", (cell.run.dag.dag_id, f"{group}.*" if group else cell.task_id, cell.run.run_id)
         )
-    has_triggered = view.links.from_cell(cell, LinkKind.TRIGGER)
-    return command_on("clear", cell, *(["--across-dags"] if has_triggered else []))
+    # Only after a clear can a cell that is kept from running have run before.
+    below = blocked_below([cell], lambda one: one.state is State.UPSTREAM_FAILED) if cell.cleared else []
+    has_made_runs = any(view.links.from_cell(one, *_MAKE_RUNS) for one in (cell, *below))
+    return command_on("clear", cell, *(["--across-dags"] if has_made_runs else []))
+
+
+def in_runs_made_by(cells: Iterable[Cell], view: Snapshot) -> list[Cell]:
+    """Returns the once-only cells of the runs that these have led to, through triggers and assets."""
+    found, frontier, seen = [], list(cells), set()
+    while frontier:
+        for run in {
+            link.run for link in view.links.from_cell(frontier.pop(), *_MAKE_RUNS) if not link.awaited
+        }:
+            if run not in seen:
+                seen.add(run)
+                frontier += run.cells
+                found += [cell for cell in run.cells if once_only(cell, view)]
+    return found

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from dagctl.core.lineage.once_only import once_only
+from dagctl.core.lineage.once_only import in_runs_made_by, once_only
 from dagctl.core.lineage.staleness import inherited
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, OnceOnly, State
@@ -38,6 +38,9 @@ def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> 
     spared = {cell: None for cell in cells if cell.task_id not in asked_for and once_only(cell, ledger.view)}
     cells = [cell for cell in cells if cell not in spared]
     cells += _never_ran_below(cells)
+    if actor is Actor.PERSON:
+        anew = "if its run is made anew, which --across-dags prevents"
+        ledger.repeats |= dict.fromkeys(in_runs_made_by(cells, ledger.view), anew)
     reset(ledger, [*cells, *_torn_down_for(ledger, cells)], actor)
     return list(spared)
 

@@ -33,7 +33,7 @@ class LedgerBase:
         # The runs whose links have changed, so that the planner must look at them again.
         self.woken_runs: list[Run] = []
         self.cells_deleted = 0
-        # The once-only cells that have been cleared, each with why it is once-only.
+        # The once-only cells that a clear runs again, each with a remark.
         self.repeats: dict[Cell, str] = {}
 
     def _record(self, change: Change) -> None:
