@@ -64,21 +64,19 @@ def add_dag(
 def set_file(store: Store, dag_id: str, path: str, runtime: str, problem: str | None) -> None:
     """Records the file that declares the DAG."""
     present = {"gone": False, "retired": False, "absent_since": None}
-    store.update("dag", dag_id, {"path": path, "runtime": runtime, "problem": problem, **present})
+    _update(store, dag_id, {"path": path, "runtime": runtime, "problem": problem, **present})
 
 
 def set_absent(store: Store, dag: Dag, problem: str, now: datetime, *, gone: bool) -> None:
     """Records that no file declares the DAG. It is not `gone` if its file only fails to load."""
-    store.update(
-        "dag", dag.dag_id, {"problem": problem, "gone": gone, "absent_since": dag.absent_since or now}
-    )
+    _update(store, dag.dag_id, {"problem": problem, "gone": gone, "absent_since": dag.absent_since or now})
 
 
 def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_due: datetime | None) -> None:
     if before := store.value("SELECT spec FROM dag_structure WHERE dag_id = ?", dag_id):
         absences.record(store, *(msgspec.json.decode(text, type=DagSpec) for text in (before, spec_json)))
-    store.replace("dag_structure", {"dag_id": dag_id, "spec": spec_json})
-    store.update("dag", dag_id, {"digest": digest, "next_due": next_due})
+    store.execute("REPLACE INTO dag_structure (dag_id, spec) VALUES (?, ?)", (dag_id, spec_json))
+    _update(store, dag_id, {"digest": digest, "next_due": next_due})
 
 
 def dags_that_may_have_work(store: Store, now: datetime) -> list[str]:
@@ -94,7 +92,7 @@ def dags_that_may_have_work(store: Store, now: datetime) -> list[str]:
 
 
 def set_late_from(store: Store, dag_id: str, now: datetime) -> None:
-    store.update("dag", dag_id, {"late_from": now})
+    _update(store, dag_id, {"late_from": now})
 
 
 def set_paused(
@@ -102,8 +100,8 @@ def set_paused(
 ) -> None:
     by, why = store.author
     shown = note or (by and f"by {by}{f': {why}' if why else ''}")
-    store.update(
-        "dag",
+    _update(
+        store,
         dag_id,
         {"paused": paused, "pause_note": shown, "paused_itself": itself, "resembles": None, "late_from": now},
     )
@@ -112,7 +110,7 @@ def set_paused(
 
 
 def set_resembles(store: Store, dag_id: str, former_id: str) -> None:
-    store.update("dag", dag_id, {"resembles": former_id})
+    _update(store, dag_id, {"resembles": former_id})
 
 
 def paused_since(store: Store, dag: Dag) -> datetime | None:
@@ -135,4 +133,8 @@ def digests(store: Store) -> dict[str, str]:
 def set_fault(store: Store, dag: Dag, fault: str | None) -> None:
     if fault != dag.fault:
         dag.fault = fault
-        store.update("dag", dag.dag_id, {"fault": fault})
+        _update(store, dag.dag_id, {"fault": fault})
+
+
+def _update(store: Store, dag_id: str, columns: dict[str, object]) -> None:
+    store.update_where("dag", columns, "dag_id = ?", dag_id)

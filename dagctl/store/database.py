@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
@@ -185,7 +184,7 @@ class Store:
         return self.db.conn.execute(sql, [*row.values()]).lastrowid or 0
 
     # The next three methods use sqlite-utils' table API. It is about 40 times slower than plain SQL,
-    # so what is written for every cell or run uses `execute`, `insert` and `update_where` instead.
+    # so what is written for every cell, run or DAG uses `execute`, `insert` and `update_where` instead.
 
     def replace(self, table: str, row: Mapping[str, object]) -> None:
         """Inserts the row, in place of any that has its primary key."""
@@ -304,8 +303,7 @@ class Store:
 
     @contextmanager
     def _holding_write_lock(self) -> Iterator[None]:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        if not self._write_lock.acquire(lambda: time.monotonic() < deadline or self.keep_waiting()):
+        if not self._write_lock.acquire(PATIENCE_SECONDS, self.keep_waiting):
             raise StoreError(self._locked())
         try:
             yield

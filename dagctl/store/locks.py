@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,19 +12,35 @@ from pathlib import Path
 from dagctl.system.ownership import give_to_folders_owner
 
 _GIVE_WAY_SECONDS = 1.0
+# The thread of this process that holds each store's write lock.
+_holders: dict[Path, int] = {}
 
 
 class WriteLock:
     """Lets in one writer at a time, which also avoids the WAL-reset bug of SQLite before 3.51.3."""
 
     def __init__(self, home: Path) -> None:
-        self._lock = _open(home / "write.lock")
+        self._home, self._lock = home, _open(home / "write.lock")
         # Each writer that is waiting for the lock holds a shared lock on this file.
         self._waiting = _open(home / "write.lock.waiting")
 
-    def acquire(self, keep_trying: Callable[[], bool]) -> bool:
-        if _try_lock(self._lock, fcntl.LOCK_EX):
-            return True
+    def acquire(self, patience: float, keep_waiting: Callable[[], bool]) -> bool:
+        """The wait for another thread of this process is not counted, since that cannot be suspended."""
+        deadline = time.monotonic() + patience
+
+        def keep_trying() -> bool:
+            nonlocal deadline
+            if _holders.get(self._home) not in (None, threading.get_ident()):
+                deadline = time.monotonic() + patience
+                return True
+            return time.monotonic() < deadline or keep_waiting()
+
+        if not (_try_lock(self._lock, fcntl.LOCK_EX) or self._wait(keep_trying)):
+            return False
+        _holders[self._home] = threading.get_ident()
+        return True
+
+    def _wait(self, keep_trying: Callable[[], bool]) -> bool:
         try:
             _poll(self._waiting, fcntl.LOCK_SH, keep_trying)
             return _poll(self._lock, fcntl.LOCK_EX, keep_trying)
@@ -31,6 +48,7 @@ class WriteLock:
             fcntl.flock(self._waiting, fcntl.LOCK_UN)
 
     def release(self) -> None:
+        _holders.pop(self._home, None)
         fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     def give_way(self) -> None:

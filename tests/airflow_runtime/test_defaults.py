@@ -82,7 +82,8 @@ def test_listeners_hear_each_end_and_errors_beside_the_task_are_only_logged(forc
         "bad starting running ZeroDivisionError",
         "bad starting running ZeroDivisionError",
         "dead starting AirflowException",
-        "job starting running running success",
+        "job starting running",
+        "job starting running success",
         "skip starting running skipped",
     ]
     logs = {log.name: log.read_text() for log in forced.home.rglob("*.log")}

@@ -15,7 +15,7 @@ def test_an_engine_and_a_polars_frame_made_at_the_top_serve_every_try(project):
     check_that_tries_share_no_connection(project)
 
 
-def test_a_plain_file_with_a_provider_sees_a_variable_that_was_set_upstream(project):
+def test_a_file_with_a_provider_sees_a_variable_that_was_set_upstream(project):
     project.dag("""
         from airflow.providers.postgres.hooks.postgres import PostgresHook
         from airflow.sdk import Variable
@@ -24,7 +24,6 @@ def test_a_plain_file_with_a_provider_sees_a_variable_that_was_set_upstream(proj
         with DAG("d", schedule="@once", start_date=START):
             task(choose)() >> task(lambda: note(BATCH), task_id="load")()
     """)
-    assert project.json("check")["files"][0]["plain"]
     project.tick(None, "--check")
     assert project.notes() == ["old", "new"]
 

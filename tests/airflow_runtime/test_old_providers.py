@@ -142,9 +142,10 @@ def test_old_sql_and_http_operators_fill_the_tables(project, postgres, web, tmp_
                 task_id="elsewhere", database="shop", runtime_parameters={"application_name": "old dag"},
                 sql="SELECT current_database() || ', ' || current_setting('application_name')",
             )
-            SqliteOperator(
-                task_id="lite", sqlite_conn_id="lite", sql="CREATE TABLE t AS SELECT ? AS what",
-                parameters=[fetch.output],
+            # As in Airflow 2, it renders only its SQL.
+            fetch >> SqliteOperator(
+                task_id="lite", sqlite_conn_id="lite", parameters=["{{ ds }}"],
+                sql="CREATE TABLE t AS SELECT '{{ ti.xcom_pull('fetch') }}' AS what, ? AS plain",
             )
             @task
             def read():
@@ -168,7 +169,7 @@ def test_old_sql_and_http_operators_fill_the_tables(project, postgres, web, tmp_
     assert returned(project, "ask", "old") == ["psycopg2", "psycopg2", "default", 8080]
     assert returned(project, "ask", "new") == ["psycopg", "psycopg", "default", 8080]
     with closing(sqlite3.connect(tmp_path / "lite.db")) as lite:
-        assert lite.execute("SELECT what FROM t").fetchall() == [("fetched",)]
+        assert lite.execute("SELECT * FROM t").fetchall() == [("fetched", "{{ ds }}")]
 
 
 def test_old_slack_forms_reach_slack_and_keep_their_tokens_secret(project, web):

@@ -12,7 +12,7 @@ import pytest
 from dagctl.core.model.structure import DagSpec, Schedule, TaskSpec
 from dagctl.protocol.messages import Outcome
 from dagctl.scheduler.changes import batches
-from dagctl.store import database, upkeep
+from dagctl.store import database, locks, upkeep
 from tests.project import eventually
 from tests.simulation.world import START, World
 
@@ -182,8 +182,8 @@ def test_a_result_outwaits_a_locked_store(project, stop):
         from dagctl.store import locks
         database.PATIENCE_SECONDS, acquire = 0, locks.WriteLock.acquire
         record = Path({str(project.folder / "waited")!r})
-        def watched(self, keep_trying):
-            return acquire(self, lambda: keep_trying() and not record.touch())
+        def watched(self, patience, keep_waiting):
+            return acquire(self, patience, lambda: keep_waiting() and not record.touch())
         locks.WriteLock.acquire = watched
         """,
     )
@@ -204,3 +204,19 @@ def test_a_result_outwaits_a_locked_store(project, stop):
     project.tick()
     assert project.rows("d")["work"] == ["success"]
     assert project.notes() == ["started"]
+
+
+def test_a_writer_outwaits_another_thread_of_its_process(tmp_path):
+    """A tick's reader of files may hold the lock for long, when it records thousands of DAGs."""
+    holder, waiter, got = locks.WriteLock(tmp_path), locks.WriteLock(tmp_path), []
+    assert holder.acquire(0, bool)
+    assert not waiter.acquire(0, bool)
+    released = threading.Event()
+    thread = threading.Thread(target=lambda: got.append(waiter.acquire(0, released.is_set)))
+    thread.start()
+    thread.join(0.1)
+    released.set()
+    holder.release()
+    thread.join()
+    assert got == [True]
+    waiter.release()
