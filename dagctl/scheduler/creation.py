@@ -10,7 +10,8 @@ from dagctl.core.model.settlements import SettledBy
 from dagctl.core.model.states import Actor, RunType
 from dagctl.core.rules.due import asset_run_is_due
 from dagctl.core.rules.mapping import first_indexes
-from dagctl.core.rules.runs import next_window, tasks_in, window_objection
+from dagctl.core.rules.membership import tasks_in
+from dagctl.core.rules.runs import next_window, window_objection
 from dagctl.core.schedules.timetables import LAST_DATE, Window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import when
@@ -61,7 +62,7 @@ def create_scheduled_runs(ledger: Ledger, dag: Dag, warn: Warn) -> datetime | No
             run = ledger.create_run(
                 dag, run_id, RunType.SCHEDULED, window_dates(dag, window), Actor.SCHEDULER
             )
-            add_missing_cells(ledger, run, Actor.SCHEDULER)
+            furnish(ledger, run, Actor.SCHEDULER)
             _warn_of_gap(ledger, dag, window, warn)
             passed = 0
         elif taken and taken[0].interval_end != window.end:
@@ -145,7 +146,7 @@ def create_asset_run(ledger: Ledger, dag: Dag) -> None:
         run_id = unused_run_id(ledger, dag, f"{kind}__{ledger.now.replace(microsecond=0).isoformat()}")
         dates = _asset_run_dates(ledger, dag) if dag.spec.dates_asset_runs else RunDates(ledger.now)
         run = ledger.create_run(dag, run_id, RunType.ASSET_TRIGGERED, dates, Actor.SCHEDULER)
-        add_missing_cells(ledger, run, Actor.SCHEDULER)
+        furnish(ledger, run, Actor.SCHEDULER)
         assets.deliver(ledger.store, run)
         lineage.link_asset_run(ledger, run)
 
@@ -168,6 +169,12 @@ def unused_run_id(ledger: Ledger, dag: Dag, wanted: str) -> str:
         number += 1
         run_id = f"{wanted}_{number}"
     return run_id
+
+
+def furnish(ledger: Ledger, run: Run, actor: Actor) -> None:
+    """Gives a new run its cells, and its links to the sensors that came too early for it."""
+    add_missing_cells(ledger, run, actor)
+    lineage.link_early_sensors(ledger, run)
 
 
 def add_missing_cells(ledger: Ledger, run: Run, actor: Actor) -> None:

@@ -1,17 +1,19 @@
 """Records, as it happens, what each success and each run was built on in other runs."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 
 from msgspec import structs
 
 from dagctl.core.lineage import relation, staleness
+from dagctl.core.lineage.linked_runs import leaves_nothing_undone
 from dagctl.core.model.cross_links import PULLS, CrossLink, LinkKind
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import FINAL, PASSED, Ending, State
 from dagctl.core.model.watch import Watch
 from dagctl.core.rules.assets import assets_named
 from dagctl.core.rules.forced_states import End
+from dagctl.core.rules.watching import watch_of
 from dagctl.core.schedules.fire_times import INSTANT
 from dagctl.core.schedules.timetables import FIRST_DATE
 from dagctl.protocol.messages import AssetEvent, PullXComs
@@ -77,7 +79,7 @@ def pull_to_answer(ledger: Ledger, puller: Cell, pull: PullXComs) -> PullXComs:
     if ledger.reader.run_with_id(pull.dag_id, pull.run_id):
         return pull
     dag, own = ledger.view.dags.get(pull.dag_id), puller.run
-    cell_reads.record_early_pull(ledger.store, puller, pull.dag_id, pull.run_id, pull.task_id, pull.key)
+    cell_reads.record_early(ledger.store, puller, pull.dag_id, pull.run_id, pull.task_id, pull.key)
     # Airflow 2 finds the latest value of a DAG with another schedule, by the date of the puller's own run.
     goes_by_date = pull.newest_only and pull.run_id == own.run_id
     latest = ledger.reader.run_before(dag, own.date + INSTANT) if dag and goes_by_date else None
@@ -138,7 +140,7 @@ def _add_pull(ledger: Ledger, puller: Cell, link: CrossLink) -> None:
 def outdate_pullers(ledger: Ledger, origin: Cell, key: str) -> None:
     """Flags the cells that have pulled an XCom before this cell pushed it."""
     xcom = origin.run.dag.dag_id, origin.run.run_id, origin.task_id, key
-    for puller in filter(None, map(ledger.reader.cell, cell_reads.take_early_pullers(ledger.store, *xcom))):
+    for puller in filter(None, map(ledger.reader.cell, cell_reads.take_early(ledger.store, *xcom))):
         link_pull(ledger, puller, PullXComs(*xcom), [])
     for link in staleness.pulls_of(origin, key, ledger.view):
         outdated = list(staleness.built_through([link], ledger.view))
@@ -162,7 +164,10 @@ def link_sensor(ledger: Ledger, sensor: Cell, watch: Watch | None) -> list[Cross
         ledger.drop_link(link)
     if watch is None or sensor.run.is_replaced or (dag := view.dags.get(watch.dag_id or "")) is None:
         return []
-    for run in ledger.reader.runs_named(dag, watch.run_ids, watch.logical_dates):
+    runs = ledger.reader.runs_named(dag, watch.run_ids, watch.logical_dates)
+    for date in set(watch.logical_dates) - {run.logical_date for run in runs}:
+        cell_reads.record_early(ledger.store, sensor, *_name_of_run(dag, date))
+    for run in runs:
         # A sensor cannot be built on the whole of its own run.
         for task_id in watch.task_ids or ([] if run is sensor.run else [None]):
             link = CrossLink(
@@ -176,6 +181,25 @@ def link_sensor(ledger: Ledger, sensor: Cell, watch: Watch | None) -> list[Cross
             link.tries = sum(cell.try_number for cell in link.sources())
             ledger.add_link(link)
     return view.links.of_cell(sensor, LinkKind.SENSOR)
+
+
+def link_early_sensors(ledger: Ledger, run: Run) -> None:
+    """Links a new run to the sensors that gave up waiting for it, so that its work makes them stale."""
+    if run.logical_date:
+        early = cell_reads.take_early(ledger.store, *_name_of_run(run.dag, run.logical_date))
+        for sensor in filter(None, map(ledger.reader.cell, early)):
+            if sensor.state is State.SKIPPED and (watch := watch_of(sensor)):
+                link_sensor(ledger, sensor, watch)
+
+
+def _name_of_run(dag: Dag, date: datetime) -> tuple[str, str]:
+    return dag.dag_id, date.astimezone(UTC).isoformat()
+
+
+def source_at_work(links: list[CrossLink]) -> int | None:
+    """A sensor that gives up on a try which is going on has missed its start, which would make it stale."""
+    sources = (cell for link in links if link.source_run is not link.run for cell in link.sources())
+    return next((cell.id for cell in sources if cell.state in relation.AT_WORK), None)
 
 
 def staleness_of_sources(ledger: Ledger, links: list[CrossLink], seen_at: datetime) -> int | None:
@@ -195,12 +219,12 @@ def staleness_of_sources(ledger: Ledger, links: list[CrossLink], seen_at: dateti
 def link_asset_run(ledger: Ledger, run: Run) -> None:
     """Links a new run to the producers of its events. It replaces the runs that they made before."""
     latest = {_source_of(ledger, run.dag, event): event for event in assets.delivered_to(ledger.store, run)}
+    outdated: list[Run] = []
     for (source, asset), event in latest.items():
         if source is None:
             continue
         earlier = ledger.view.links.from_cell(source, LinkKind.ASSET)
-        for old in dict.fromkeys(link.run for link in earlier if link.stale and link.run.dag is run.dag):
-            replace_run(ledger, old, run)
+        outdated += [link.run for link in earlier if link.stale and link.run.dag is run.dag]
         tries = event.source_try or source.try_number
         # The producer may have been cleared, and have run again or been skipped, while the event waited.
         overtaken = tries != source.try_number or source.state in FINAL - {State.SUCCESS}
@@ -208,6 +232,9 @@ def link_asset_run(ledger: Ledger, run: Run) -> None:
         link.tries, link.asset = tries, asset
         link.stale = source.id if overtaken else staleness.passed_on(source, ledger.view)
         add_link_into_run(ledger, link)
+    for old in dict.fromkeys(outdated):
+        if old is not run and leaves_nothing_undone(old, ledger.view):
+            replace_run(ledger, old, run)
 
 
 def renew_asset_links(ledger: Ledger, run: Run) -> None:

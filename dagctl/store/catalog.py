@@ -91,6 +91,10 @@ def dags_that_may_have_work(store: Store, now: datetime) -> list[str]:
     )
 
 
+def set_first_date(store: Store, dag_id: str, date: datetime | None) -> None:
+    store.update("dag", dag_id, {"first_date": date})
+
+
 def set_late_from(store: Store, dag_id: str, now: datetime) -> None:
     _update(store, dag_id, {"late_from": now})
 

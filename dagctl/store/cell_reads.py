@@ -1,4 +1,4 @@
-"""What each cell has read in its latest try: Variables, assets' states, and XComs of runs yet to come."""
+"""What each cell has read in its latest try: Variables, assets' states, and runs that are yet to come."""
 
 import json
 
@@ -11,12 +11,12 @@ def record(store: Store, cell: Cell, asset: str | None, key: str) -> None:
     store.execute("INSERT OR IGNORE INTO cell_read VALUES (?, ?)", (cell.id, _name(asset, key)))
 
 
-def record_early_pull(store: Store, cell: Cell, *xcom: str) -> None:
-    """Takes the ids of the DAG, the run and the task, and the key."""
+def record_early(store: Store, cell: Cell, *xcom: str) -> None:
+    """A pull gives the ids of the DAG, the run and the task, and the key. A sensor gives a DAG and a date."""
     store.execute("INSERT OR IGNORE INTO cell_read VALUES (?, ?)", (cell.id, json.dumps({"xcom": xcom})))
 
 
-def take_early_pullers(store: Store, *xcom: str) -> list[int]:
+def take_early(store: Store, *xcom: str) -> list[int]:
     """Returns the ids of the cells, which it then forgets."""
     where, name = "name GLOB '{*' AND name = ?", json.dumps({"xcom": xcom})
     if found := store.column(f"SELECT cell FROM cell_read WHERE {where}", name):

@@ -14,7 +14,7 @@ _INSERT = """INSERT INTO cross_link
 _IMPORTED = "SELECT id FROM run JOIN imported_run ON imported_run.run = id WHERE replaced_by IS NULL"
 
 
-def unlinked_successes(store: Store, dag_id: str, task_id: str) -> list[tuple[int, int, str]]:
+def _unlinked_successes(store: Store, dag_id: str, task_id: str) -> list[tuple[int, int, str]]:
     """Returns the key of each such cell in an imported run, with its run's key and date."""
     return store.rows(
         """SELECT cell.id, run.id, coalesce(run.logical_date, run_after)
@@ -30,12 +30,43 @@ def link_sensors(
     store: Store, dag_id: str, task_id: str, source: str, source_tasks: Sequence[str], delta: timedelta
 ) -> None:
     """With no `source_tasks`, the sensor waited for the whole run."""
-    for cell, run, date in unlinked_successes(store, dag_id, task_id):
+    for cell, run, date in _unlinked_successes(store, dag_id, task_id):
         sql = "SELECT id FROM run WHERE dag_id = ? AND logical_date = ?"
         if source_run := store.value(sql, source, datetime.fromisoformat(date) - delta):
             whole_run = [] if source_run == run else [None]
             for source_task in source_tasks or whole_run:
                 _link_sensor(store, run, cell, source_run, source_task)
+
+
+def link_sensors_widely(
+    store: Store, dag_id: str, task_id: str, source: str, source_tasks: Sequence[str], delta: timedelta | None
+) -> bool:
+    """Links sensors whose tasks or dates are not known to what had ended before them. Returns if any is.
+
+    With no `delta`, the runs count from the source's last by the date of the sensor's previous run,
+    up to the end of the sensor's own window.
+    """
+    candidates = """WITH sensor AS (
+            SELECT cell.ended_at, max(:date, ifnull(interval_end, '')) AS until
+            FROM cell JOIN run ON run.id = cell.run WHERE cell.id = :cell
+        ), previous AS (
+            SELECT ifnull(max(logical_date), :date) AS date FROM run
+            WHERE dag_id = :dag AND logical_date < :date
+        )
+        SELECT DISTINCT run.id, task_id FROM sensor CROSS JOIN run CROSS JOIN cell ON cell.run = run.id
+        WHERE run.dag_id = :source AND cell.ended_at <= sensor.ended_at AND cell.id != :cell
+            AND run.logical_date <= ifnull(:exact, until) AND run.logical_date >= coalesce(:exact, (
+                SELECT max(logical_date) FROM run
+                WHERE dag_id = :source AND logical_date <= (SELECT date FROM previous)
+            ), '')"""
+    sensors = _unlinked_successes(store, dag_id, task_id)
+    for cell, run, date in sensors:
+        exact = None if delta is None else datetime.fromisoformat(date) - delta
+        values = {"cell": cell, "dag": dag_id, "date": date, "source": source, "exact": exact}
+        for source_run, source_task in store.execute(candidates, values).fetchall():
+            if source_task in source_tasks or not source_tasks:
+                _link_sensor(store, run, cell, source_run, source_task)
+    return bool(sensors)
 
 
 def link_triggered_runs(store: Store, dag_id: str, task_id: str, target: str, *, waits: bool) -> None:

@@ -73,6 +73,9 @@ def rename_dag(store: Store, old: str, new: str, *, keep_pause: bool) -> None:
             for table in _tables_with(store, "dag_id")
             if table != "dag"
         ),
+        # The new id was paused while the old one was given the same events.
+        """DELETE FROM missed_update
+        WHERE dag_id = :new AND event IN (SELECT event FROM asset_delivery WHERE dag_id = :new)""",
         """UPDATE cell SET watch = json_set(watch, '$.dag_id', :new)
         WHERE json_extract(watch, '$.dag_id') = :old""",
         """UPDATE asset_event SET event = json_set(event, '$.source_run.dag_id', :new)

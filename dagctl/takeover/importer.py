@@ -102,7 +102,8 @@ class Importer:
         for one in report.dags:
             for sensor in link_history(self._store, one.dag, dags):
                 self._leave_out(
-                    f"What {one.dag.dag_id} {sensor} has waited for, since only its own code can tell"
+                    f"Just what {one.dag.dag_id} {sensor} has waited for, since only its own code can tell. "
+                    "It counts as built on all that it is likely to have matched"
                 )
         # The runs were written past the ledger, so its snapshot does not have them.
         ledger = Ledger(self._store, self._ledger.settings, self._ledger.now)

@@ -10,7 +10,8 @@ from tests.takeover.takeover import Takeover
 def test_late_data_in_an_imported_run_is_repaired_in_every_linked_dag(project, tmp_path):
     takeover = Takeover(project, "2.11-linked", SQLite(tmp_path), "linked.py")
     assert takeover.report()["left_out"] == [
-        "What by_function wait has waited for, since only its own code can tell"
+        "Just what by_function wait has waited for, since only its own code can tell. "
+        "It counts as built on all that it is likely to have matched"
     ]
     # Airflow goes on, so that a second import replaces some runs and leaves others.
     takeover.database.execute("UPDATE dag_run SET conf = NULL, end_date = start_date WHERE dag_id LIKE 's%'")
@@ -20,7 +21,9 @@ def test_late_data_in_an_imported_run_is_repaired_in_every_linked_dag(project, t
     project.env["SHOP_ROWS"] = "more"
     project.run("clear", "source", "group.load", "2024-01-01", "--across-dags", "--tick")
     project.run("tick", "--wait", "--check")
-    assert sorted(project.notes()) == ["child more", "consumer", "next_day", "same_day", "whole_run"]
+    # The function may as well have named the day before, so both of its runs are redone.
+    redone = ["by_function", "by_function", "child more", "consumer", "next_day", "same_day", "whole_run"]
+    assert sorted(project.notes()) == redone
     assert project.rows("child")["run"] == ["success"] * 2
     project.shell("dagctl holes --check; dagctl db check")
 

@@ -18,8 +18,8 @@ from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, UNSTARTED, Ending, State
 from dagctl.core.rules.due import due_since
+from dagctl.core.rules.membership import tasks_in
 from dagctl.core.rules.reach import broken_above
-from dagctl.core.rules.runs import tasks_in
 from dagctl.core.text.naming import settler
 
 _ENDINGS_OF_DONE_CELLS = frozenset({None, Ending.RULE, Ending.NOT_TRIGGERED, Ending.DONE_ELSEWHERE})

@@ -71,6 +71,15 @@ def passed_over(dag: Dag, view: Snapshot, now: datetime) -> list[Stretch]:
     return stretches
 
 
+def first_window_gained(dag: Dag, known: Dag) -> datetime | None:
+    """Catchup never goes back, so the windows that an earlier start_date adds become a gap."""
+    if not (dag.spec.catchup and known.first_date) or dag.spec.start_date_moves:
+        return None
+    earliest, before = dag.graph.timetable.earliest, known.graph.timetable.earliest
+    first = _first_from(dag, earliest) if earliest and before and earliest < before else None
+    return first if first and first < known.first_date else None
+
+
 def _before_the_end(dag: Dag, view: Snapshot) -> list[tuple[datetime, datetime]]:
     """Without catchup, a schedule's last windows may pass with no later run to show the gap."""
     if dag.next_due or dag.spec.catchup or not dag.last_window or not (end := _first_after_end_date(dag)):
@@ -88,6 +97,9 @@ def _settled(dag: Dag, view: Snapshot, stretches: list[Stretch]) -> Iterator[Str
         yield Stretch(FIRST_DATE, min(_first_from(dag, earliest) or LAST_DATE, max(early)), "its start_date")
     if end := _first_after_end_date(dag):
         yield Stretch(end, LAST_DATE, "its end_date")
+    # A backfill into pruned history has left this gap. Only a chain needs those windows again.
+    if not dag.graph.chains and (pruned := view.source.pruned_before(dag)):
+        yield Stretch(FIRST_DATE, pruned, "the prune that took its runs")
     if not keeps_every_window(dag):
         yield Stretch(FIRST_DATE, dag.first_date or LAST_DATE, "catchup being off when its schedule began")
     for one in view.source.settlements(dag):

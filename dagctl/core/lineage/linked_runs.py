@@ -1,6 +1,6 @@
 """The rules for a run that a trigger or an asset made, once what it was built on is being redone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from dagctl.core.lineage.staleness import passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
@@ -24,12 +24,33 @@ def gets_replaced(run: Run, view: Snapshot, runs_again: Callable[[Cell], bool]) 
         return False
     pending, links = view.source.undelivered_assets(run.dag), view.links.of_run(run)
     renewed = {
-        link.asset
+        link: link.asset
         for link in links
         if link.asset and (any(map(runs_again, link.sources())) or (link.stale and link.asset in pending))
     }
     # Other events that are waiting do not count, since another run may take them first.
-    return bool(renewed) and assets_satisfy(condition, renewed)
+    is_due = bool(renewed) and assets_satisfy(condition, set(renewed.values()))
+    return is_due and leaves_nothing_undone(run, view, renewed)
+
+
+def events_left(run: Run, view: Snapshot, renewed: Collection[CrossLink] = ()) -> list[CrossLink]:
+    """Returns the links of an asset run whose producers have given no later run a new event."""
+
+    def is_taken_over(link: CrossLink) -> bool:
+        others = (one for source in link.sources() for one in view.links.from_cell(source, LinkKind.ASSET))
+        return any(one.run.dag is run.dag and one.run.id > run.id for one in others)
+
+    return [link for link in view.links.of_run(run) if link not in renewed and not is_taken_over(link)]
+
+
+def leaves_nothing_undone(run: Run, view: Snapshot, renewed: Collection[CrossLink] = ()) -> bool:
+    """A new run gets only the new events. For the others, the old run must have done its work."""
+    causes = {None, *(link.stale for link in view.links.of_run(run))}
+    has_done_its_work = all(
+        cell.accepted or (cell.state in PASSED and not cell.is_broken and cell.stale in causes)
+        for cell in run.cells
+    )
+    return has_done_its_work or not events_left(run, view, renewed)
 
 
 def is_being_replaced(run: Run, view: Snapshot, _asked: frozenset[Run] = frozenset()) -> bool:

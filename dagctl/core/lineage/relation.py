@@ -3,6 +3,7 @@
 Staleness, the repair and the rules that order a repair all follow this one relation.
 """
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -10,7 +11,8 @@ from dagctl.core.lineage.once_only import once_only
 from dagctl.core.model.cross_links import CrossLink
 from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import SUSPENDED, Ending, State
+from dagctl.core.model.states import SUSPENDED, UNSTARTED, Ending, State
+from dagctl.core.rules.membership import belongs_in
 
 # A try that has put off its next look has read its inputs too.
 AT_WORK = SUSPENDED | {State.RUNNING}
@@ -49,6 +51,32 @@ def above(cell: Cell, view: Snapshot) -> list[Cell]:
 def below(cell: Cell) -> Iterator[Cell]:
     for task_id in sorted(cell.task.users) if cell.task else ():
         yield from cell.run.cells.paired_with(cell, task_id)
+
+
+def behind_new_tasks(cell: Cell) -> Iterator[Cell]:
+    """Yields the cells that ran on this one before a deploy put new tasks between, if those have not run."""
+    run, tasks = cell.run, cell.run.dag.graph.tasks
+
+    def is_untouched(task_id: str) -> bool:
+        cells = run.cells.by_task.get(task_id)
+        if not cells:
+            return belongs_in(run, task_id)
+        return all(one.state in UNSTARTED and not (one.try_number or one.cleared) for one in cells.values())
+
+    def age(task_id: str) -> float:
+        """A run's first cells are made in the order of their tasks, so a higher id above means a new task."""
+        return min((one.id for one in run.cells.of(task_id)), default=math.inf)
+
+    frontier = list(filter(is_untouched, cell.task.users if cell.task else ()))
+    seen = set(frontier)
+    while frontier:
+        new = frontier.pop()
+        for task_id in sorted(tasks[new].users - seen):
+            if is_untouched(task_id):
+                seen.add(task_id)
+                frontier.append(task_id)
+            elif age(task_id) < age(new):
+                yield from run.cells.paired_with(cell, task_id)
 
 
 def before(cell: Cell, view: Snapshot) -> list[Cell]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from dagctl.core.lineage import relation
 from dagctl.core.lineage.classifier import Classifier, Standing
 from dagctl.core.lineage.holes import Hole
-from dagctl.core.lineage.linked_runs import gets_replaced, is_being_replaced
+from dagctl.core.lineage.linked_runs import events_left, gets_replaced, is_being_replaced
 from dagctl.core.lineage.once_only import failures_awaited_by, once_only
 from dagctl.core.lineage.staleness import built_on, passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
@@ -15,8 +15,8 @@ from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, UNSTARTED, State
 from dagctl.core.rules.forced_states import forced_state
+from dagctl.core.rules.membership import belongs_in
 from dagctl.core.rules.reach import broken_above, with_setups
-from dagctl.core.rules.runs import tasks_in
 
 
 def plan_repair(holes: list[Hole], reruns: list[Cell], classifier: Classifier) -> "Repair":
@@ -167,7 +167,7 @@ class Repair:
         self._whole_tasks.add((run, task_id))
         for cell in run.cells.of(task_id):
             self.add(cell)
-        if task_id not in run.cells.by_task and _belongs_in(run, task_id):
+        if task_id not in run.cells.by_task and belongs_in(run, task_id):
             self.added[run, task_id] = None
             self._reopen(run)
             self._follow_task(run, task_id)
@@ -225,6 +225,11 @@ class Repair:
     def _gets_replaced(self, run: Run) -> bool:
         """A new run would repeat the once-only cells of the old one, so such a run is redone in place."""
         view = self._view
+        # So is one that must itself be redone, for events that no new run would get.
+        if any(cell in self.cells for cell in run.cells):
+            renewed = [link for link in view.links.of_run(run) if any(map(self._runs_again, link.sources()))]
+            if events_left(run, view, renewed):
+                return False
         return gets_replaced(run, view, self._runs_again) and not any(
             once_only(cell, view) for cell in run.cells
         )
@@ -241,7 +246,7 @@ class Repair:
             twin = task.id in run.dag.graph.tasks[task_id].paired and run.cells.get(task_id, cell.map_index)
             if twin:
                 self.add(twin)
-            elif task_id in run.cells.by_task:
+            else:
                 self.add_task(run, task_id)
         if self._is_kept(cell):
             self.kept[cell] = None
@@ -305,7 +310,3 @@ class Repair:
                 self.add_consumer(link.run)
             elif link.kind is LinkKind.TRIGGER:
                 self._await(link)
-
-
-def _belongs_in(run: Run, task_id: str) -> bool:
-    return any(task.id == task_id for task in tasks_in(run.dag, run.run_type, run.logical_date))

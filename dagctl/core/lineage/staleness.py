@@ -143,7 +143,9 @@ def _outdated_below(origin: Cell) -> list[Built]:
 def _users_below(cell: Cell) -> list[Cell]:
     """Work is not built on its setup, unless that has ruled it out, and a teardown is built on nothing."""
     task = cell.task
-    if task is None or (PASSED | AT_WORK).isdisjoint(cell.run.cells.states(task.users)):
+    if task is None:
         return []
-    users = (user for user in relation.below(cell) if user.task and not user.task.spec.is_teardown)
+    any_built = not (PASSED | AT_WORK).isdisjoint(cell.run.cells.states(task.users))
+    below = (*(relation.below(cell) if any_built else ()), *relation.behind_new_tasks(cell))
+    users = (user for user in below if user.task and not user.task.spec.is_teardown)
     return [user for user in users if user.ending is Ending.RULE or not task.spec.is_setup]

@@ -116,7 +116,10 @@ class SensorTarget(Spec, frozen=True):
 
     task_ids: tuple[str, ...] = ()
     group: str = ""
-    seconds_before: float = 0
+    # This is None if only the sensor's own code can tell.
+    seconds_before: float | None = 0
+    # Its tasks are templates, or differ between its mapped cells.
+    any_task: bool = False
 
 
 class TaskSpec(Spec, frozen=True):

@@ -150,7 +150,7 @@ def _a_clear_mends(hole: Hole, classifier: Classifier) -> bool:
         return False
     plan = plan_repair([hole], [], classifier)
     # A clear takes setups and teardowns along.
-    return not plan.replaced and not any(
+    return not (plan.replaced or plan.awaited) and not any(
         one.state in PASSED and one.task and not (one.task.spec.is_setup or one.task.spec.is_teardown)
         for one in plan.cells
     )

@@ -9,7 +9,8 @@ from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import PASSED, RunState, RunType
 from dagctl.core.model.structure import DeadlineSpec, deadline_terms
-from dagctl.core.rules.runs import next_window, tasks_in
+from dagctl.core.rules.membership import tasks_in
+from dagctl.core.rules.runs import next_window
 from dagctl.core.schedules.timetables import Window
 
 # A long catch-up is looked at this far ahead of its newest run.

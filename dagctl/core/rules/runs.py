@@ -4,10 +4,9 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from dagctl.core.lineage.linked_runs import source_objection
-from dagctl.core.model.graph import Task
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.snapshot import Snapshot, rank
-from dagctl.core.model.states import BROKEN, FINAL, RunState, RunType, State
+from dagctl.core.model.states import BROKEN, FINAL, RunState, State
 from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
@@ -142,17 +141,3 @@ def timeout_at(run: Run) -> datetime | None:
     if timeout is None or run.timer_since is None:
         return None
     return run.timer_since + timedelta(seconds=timeout - run.timer_seconds)
-
-
-def tasks_in(dag: Dag, run_type: RunType, date: datetime | None) -> list[Task]:
-    """The tasks that have a cell in a run of this date. A backfill or an asset asks for all of them."""
-    tasks = list(dag.graph.tasks.values())
-    if date is None or run_type in (RunType.BACKFILL, RunType.ASSET_TRIGGERED):
-        return tasks
-    first, last = dag.spec.start_date, dag.spec.end_date
-    if run_type is RunType.SCHEDULED:
-        # A trigger's first window may reach back to before start_date.
-        date = max(date, first or dag.graph.timetable.earliest or date)
-    elif not (first or date) <= date <= (last or date):
-        return []
-    return [task for task in tasks if (task.spec.start_date or date) <= date <= (task.spec.end_date or date)]

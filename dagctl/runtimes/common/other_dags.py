@@ -23,16 +23,17 @@ def waits_for_triggered_run(task: BaseOperator) -> bool:
 
 
 def sensor_target(task: BaseOperator) -> SensorTarget | None:
-    if not senses(task) or hasattr(task, "partial_kwargs"):
+    if not senses(task):
         return None
-    given = arguments_of(task)
+    given, is_mapped = arguments_of(task), hasattr(task, "partial_kwargs")
     task_ids = given.get("external_task_ids") or list(filter(None, [given.get("external_task_id")]))
-    group, delta = given.get("external_task_group_id") or "", given.get("execution_delta") or timedelta()
-    if given.get("execution_date_fn") or not isinstance(delta, timedelta):
-        return None
+    group, delta = given.get("external_task_group_id") or "", given.get("execution_delta")
+    if delta is None and not is_mapped and not given.get("execution_date_fn"):
+        delta = timedelta()
+    seconds = delta.total_seconds() if isinstance(delta, timedelta) else None
     if not isinstance(task_ids, list | tuple | set) or not all(map(_is_id, [*task_ids, group or "none"])):
-        return None
-    return SensorTarget(tuple(sorted(task_ids)), group, delta.total_seconds())
+        return SensorTarget(seconds_before=seconds, any_task=True)
+    return SensorTarget(tuple(sorted(task_ids)), group, seconds, is_mapped and not (task_ids or group))
 
 
 def _dag_named(task: BaseOperator, field: str) -> str:

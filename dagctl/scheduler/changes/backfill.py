@@ -22,7 +22,7 @@ from dagctl.core.text.naming import cell_name, some, when
 from dagctl.scheduler.changes.batches import Batches, split
 from dagctl.scheduler.changes.clearing import Selection, clear, conclude
 from dagctl.scheduler.changes.trigger import require_allowed, require_runnable
-from dagctl.scheduler.creation import add_missing_cells, unused_run_id, window_dates
+from dagctl.scheduler.creation import furnish, unused_run_id, window_dates
 from dagctl.store.ledger import Ledger
 from dagctl.store.reader import Reader
 
@@ -186,11 +186,11 @@ def _fill(
                 backfill=progress.group,
                 ignore_past=ignore_past,
             )
-            add_missing_cells(ledger, run, Actor.PERSON)
+            furnish(ledger, run, Actor.PERSON)
         else:
             result.spared.extend(map(cell_name, clear(ledger, Selection(dag, [run]))))
-            # A run on schedule keeps the window that it ran for, which an earlier schedule may have given it.
-            if not run.on_schedule:
+            # A run on schedule keeps the window that it ran for, unless that has left this gap.
+            if request.gaps or not run.on_schedule:
                 ledger.put_on_schedule(run, window_dates(dag, window))
             ledger.join_backfill(run, progress.group, conf or run.conf, ignore_past=ignore_past)
         if request.mark_success:

@@ -9,7 +9,8 @@ from dagctl.core.lineage.staleness import inherited
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import LIVE_RUNS, Actor, Ending, OnceOnly, State
 from dagctl.core.rules import reach
-from dagctl.core.rules.runs import outcome, tasks_in
+from dagctl.core.rules.membership import tasks_in
+from dagctl.core.rules.runs import outcome
 from dagctl.scheduler.changes.batches import Batches, split
 from dagctl.scheduler.creation import add_first_cells, match_structure
 from dagctl.store.ledger import Change, Ledger

@@ -8,10 +8,11 @@ from dagctl.core.errors import Refused
 from dagctl.core.model.params import conf_problems
 from dagctl.core.model.records import Dag, Run
 from dagctl.core.model.states import Actor, RunType
-from dagctl.core.rules.runs import next_window, tasks_in
+from dagctl.core.rules.membership import tasks_in
+from dagctl.core.rules.runs import next_window
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import when
-from dagctl.scheduler.creation import add_missing_cells, unused_run_id
+from dagctl.scheduler.creation import furnish, unused_run_id
 from dagctl.store.ledger import Ledger, RunDates
 
 _RESERVED = ("scheduled__", "backfill__", "asset_triggered__", "dataset_triggered__")
@@ -70,7 +71,7 @@ def trigger(
             ledger, dag, f"manual__{(date or ledger.now.replace(microsecond=0)).isoformat()}"
         )
     run = ledger.create_run(dag, run_id, run_type, dates, actor, conf=json.dumps(conf))
-    add_missing_cells(ledger, run, actor)
+    furnish(ledger, run, actor)
     return run
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from dagctl.core.lineage.gaps import first_window_gained
 from dagctl.core.model.graph import graph_of
 from dagctl.core.model.records import Dag
 from dagctl.core.rules.assets import assets_named
@@ -206,6 +207,8 @@ def _record_structure(
     catalog.set_structure(store, dag.dag_id, dag.spec_json, dag.digest, due)
     if known and dag.spec.has_time_limits and not known.spec.has_time_limits:
         catalog.set_late_from(store, dag.dag_id, now)
+    if known and (first := first_window_gained(dag, known)):
+        catalog.set_first_date(store, dag.dag_id, first)
     if events_after is not None and dag.spec.assets:
         gained = assets_named(dag.spec.assets) - assets_named(known.spec.assets if known else None)
         assets.deliver_late(store, dag, gained, events_after)

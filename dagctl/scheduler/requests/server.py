@@ -304,7 +304,10 @@ class RequestServer:
         """A cleared sensor that has matched a stale cell goes back to waiting, and a rule then holds it."""
         links = lineage.link_sensor(self.ledger, cell, watch)
         if result.state is State.SKIPPED:
-            return result
+            if not cell.stale and (missed := lineage.source_at_work(links)):
+                self.ledger.set_stale(cell, missed)
+            # It keeps its watch for a run that does not exist yet.
+            return result._replace(watch=_json(watch) if watch else None)
         others = [link for link in links if not self.view.links.triggered(cell, link.source_run)]
         if cell.cleared and lineage.staleness_of_sources(self.ledger, others, result.ended_at):
             return TryResult(

@@ -28,7 +28,7 @@ class DagMoves(LedgerBase):
         dag.retired = True
 
     def set_first_date(self, dag: Dag, date: datetime | None) -> None:
-        self.store.execute("UPDATE dag SET first_date = ? WHERE dag_id = ?", (date, dag.dag_id))
+        catalog.set_first_date(self.store, dag.dag_id, date)
         dag.first_date = date
 
     def set_last_window(self, dag: Dag, window: Window | None) -> None:

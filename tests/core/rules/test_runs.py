@@ -7,6 +7,7 @@ import pytest
 from dagctl.core.model.states import RunType
 from dagctl.core.model.structure import AssetCondition, Length, Schedule, Span
 from dagctl.core.rules import assets, deadlock, runs
+from dagctl.core.rules.membership import tasks_in
 from tests.core.scene import HOUR, NOW, START, chain, task
 
 ONE = [task("a")]
@@ -128,7 +129,7 @@ def test_which_tasks_have_a_cell_in_a_run(scene, kind, hour, expected):
         task("late", start_date=START + HOUR),
     ]
     scene.add(tasks, end_date=START + 5 * HOUR)
-    found = runs.tasks_in(scene.dag, RunType(kind), None if hour is None else START + hour * HOUR)
+    found = tasks_in(scene.dag, RunType(kind), None if hour is None else START + hour * HOUR)
     assert [one.id for one in found] == expected.split()
 
 
@@ -236,7 +237,7 @@ def test_of_the_runs_dated_ahead_the_nearest_comes_first(scene):
 def test_which_start_date_counts_for_a_first_window(scene, dag_start, task_start, kind, expected):
     dag_start, task_start = (hour and START + hour * HOUR for hour in (dag_start, task_start))
     scene.add([task("a", start_date=task_start, end_date=task_start)], start_date=dag_start)
-    assert len(runs.tasks_in(scene.dag, RunType(kind), START)) == expected
+    assert len(tasks_in(scene.dag, RunType(kind), START)) == expected
 
 
 def test_the_first_run_counts_from_when_the_dag_was_first_seen(scene):

@@ -142,6 +142,10 @@ class Oracle:
         is_before_first_seen = not dag.catchup and date < START - HOUR
         return not (is_before_first_seen or (dag.dag_id, date) in self._books.settled_windows)
 
+    def _gets_no_try(self, key):
+        books = self._books
+        return key in books.marked or books.task(key).once_only or books.states[key] in ("skipped", "removed")
+
     def _updates(self):
         books = self._books
         for dag_id, made_by in books.updates.items():
@@ -149,8 +153,8 @@ class Oracle:
             runs = [run for run in books.dates if run[0] == dag_id]
             if dag_id in books.paused | books.retired or not all(books.producers[run] for run in runs):
                 continue
-            # A run whose cells a person has all marked takes its new events without a try.
-            closed = [run for run in runs if books.marked.issuperset(books.cells_of(*run))]
+            # A run with no cell for a repair to start takes its new events without a try.
+            closed = [run for run in runs if all(map(self._gets_no_try, books.cells_of(*run)))]
             made_by = made_by.difference(*(books.producers[run] for run in closed))
             condition, updated = books.dags[dag_id].condition, {books.task(key).asset for key in made_by}
             if {"all": all, "any": any}[condition.kind](one.asset in updated for one in condition.of):
