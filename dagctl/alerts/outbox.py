@@ -103,10 +103,12 @@ def _news_for(
         bool(repeat) and is_due and all(one.reached for one in alerts.waiting(store, destination.key))
     )
     news = _News(Alert(place_of(project), is_reminder=is_reminder, base_url=project.settings.base_url), [])
+    listed: set[int] = set()
     for key, problem in current.items():
         row, info = told.get(key), findings.describe(problem)
         known = _WORK.decode(row.work) if row else Work()
         work = known.with_that_of(problem)
+        listed |= work.cells | work.blocked
         is_new = row is None or _has_relapsed(problem, row.time, store)
         (news.alert.opened if is_new else news.alert.still_open).append(info)
         if row is None or is_new or is_reminder:
@@ -115,9 +117,19 @@ def _news_for(
             news.told.append(msgspec.structs.replace(row, work=_json(work)))
     for key, row in told.items():
         if key not in current:
-            is_over = _WORK.decode(row.work).is_over(findings.classifier, reader)
-            (news.alert.closed if is_over else news.alert.still_open).append(_PROBLEM.decode(row.problem))
+            work, info = _WORK.decode(row.work), _PROBLEM.decode(row.problem)
+            if work.is_over(findings.classifier, reader):
+                news.alert.closed.append(info)
+            # After a rename, or once a DAG is back, another problem stands for the same cells.
+            elif not (work.cells and work.cells <= listed):
+                news.alert.still_open.append(_without_advice(info))
     return news
+
+
+def _without_advice(problem: ProblemInfo) -> ProblemInfo:
+    """The commands of a problem that is being mended would stop that work, or repeat it."""
+    message = f"{problem.message.splitlines()[0]}\nThat has changed since, and its work is not yet done"
+    return msgspec.structs.replace(problem, message=message, fix=None, accept=None)
 
 
 def _has_relapsed(problem: Problem, told_at: datetime, store: Store) -> bool:

@@ -13,6 +13,7 @@ import yaml
 from dagctl.core.errors import Refused
 
 _ASSIGNMENT = re.compile(r"(?:export +)?([^\s=]+) *= *(.*)")
+_COMMENT_AFTER_URI = re.compile(r"^(['\"]?[\w+.-]+://\S*)\s+#.*")
 
 
 class _Loader(yaml.SafeLoader):
@@ -89,10 +90,11 @@ def _is_env(file: str) -> bool:
 def _assignments(name: str, text: str) -> dict[str, str]:
     """Airflow quotes nothing there, so a dotenv library would cut a value at its `#`."""
     found: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, re.split("\r\n?|\n", text)), 1):
         if line and not line.startswith("#"):
             if not (match := _ASSIGNMENT.fullmatch(line)) or match[1] in found:
                 raise Refused(f"{name}, line {number}: write it as NAME=value, and each name only once.")
-            is_quoted = len(match[2]) > 1 and match[2][0] == match[2][-1] in "'\""
-            found[match[1]] = match[2][1:-1] if is_quoted else match[2]
+            value = _COMMENT_AFTER_URI.sub(r"\1", match[2])
+            is_quoted = len(value) > 1 and value[0] == value[-1] in "'\""
+            found[match[1]] = value[1:-1] if is_quoted else value
     return found

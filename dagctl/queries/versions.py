@@ -13,7 +13,7 @@ from msgspec import Struct
 from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.records import Dag
 from dagctl.core.model.versions import Version, with_predecessors
-from dagctl.core.text.masking import mask
+from dagctl.core.text.masking import mask, mask_assignments
 from dagctl.project.project import Project
 from dagctl.runtimes.code_files import CodeFolder, digest_at
 from dagctl.store import versions
@@ -54,7 +54,8 @@ def diff(project: Project, info: VersionInfo) -> Iterator[str]:
             yield f"{path} has changed. Its text was not kept: it is large, not UTF-8, or may be private."
         else:
             lines = (mask(text, secrets).splitlines() for text in (old, new))
-            yield from unified_diff(next(lines), next(lines), f"a/{path}", f"b/{path}", lineterm="")
+            for line in unified_diff(next(lines), next(lines), f"a/{path}", f"b/{path}", lineterm=""):
+                yield mask_assignments(line, is_code=path.endswith((".py", ".sql")))
 
 
 def versions_named(project: Project, everything: list[Version], name: str) -> list[Version]:

@@ -1,7 +1,7 @@
-"""What once-only cells leave outside the database, so that a store from a backup does not repeat them.
+"""Finds the once-only work that a cell's own history lacks: from before a restore, or under another id.
 
-A task that has had such a cell has a folder. A run that an asset or a trigger makes anew gets another id,
-so the folder links each cause of such a run to the logs of the first run that it led to.
+For a restore, each task that has had a once-only cell has a folder outside the database. A run that an asset
+or a trigger makes anew gets another id, so the folder links each cause of such a run to that run's logs.
 """
 
 import hashlib
@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from dagctl.core.lineage.once_only import by_its_task
+from dagctl.core.lineage.once_only import by_its_task, once_only, possible_forerunners
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import OnceOnly
 from dagctl.scheduler.logs import file_name, log_path
+from dagctl.store import history
 from dagctl.store.ledger import Ledger
 
 _FOLDER = "once_only"
@@ -34,11 +35,23 @@ def leave_trace(ledger: Ledger, cell: Cell) -> None:
 
 
 def may_be_a_repeat(ledger: Ledger, cell: Cell) -> bool:
-    """Returns whether the cell's task is once-only, and may have done work that the store has lost."""
+    """Returns whether the cell may repeat once-only work that its own history does not show."""
     if cell.first_poke_at or cell.once_only is OnceOnly.ALLOWED:
         return False
-    if not (by_its_task(cell, ledger.view) or os.path.exists(_folder(ledger, cell))):
-        return False
+    is_once_only = bool(by_its_task(cell, ledger.view)) or os.path.exists(_folder(ledger, cell))
+    return (is_once_only and _ran_before_restore(ledger, cell)) or _may_have_new_id(
+        ledger, cell, is_once_only
+    )
+
+
+def _may_have_new_id(ledger: Ledger, cell: Cell, is_once_only: bool) -> bool:
+    """Its task has joined the run after one that has since left had run there."""
+    former = [] if cell.try_number else possible_forerunners(cell)
+    former = [one for one in former if is_once_only or once_only(one, ledger.view)]
+    return bool(former) and history.joined_after(ledger.store, cell, former)
+
+
+def _ran_before_restore(ledger: Ledger, cell: Cell) -> bool:
     earlier = {unquote(link.readlink().name) for link in _links(ledger, cell) if link.exists()}
     earlier.discard(unquote(file_name(cell.run.run_id)))
     return (

@@ -166,3 +166,12 @@ def relapse(store: Store, cells: list[Cell]) -> datetime | None:
         )"""
     values = {"cells": keys, "dag": newest.run.dag.dag_id, "task": newest.task_id, "newest": newest.ended_at}
     return moment(store.execute(sql, values).fetchall()[0][0])
+
+
+def joined_after(store: Store, cell: Cell, others: list[Cell]) -> bool:
+    """Returns whether the cell's task got its first cell in the run after one of the others had begun."""
+    first = cell.id if cell.map_index < 0 else min(one.id for one in cell.run.cells.of(cell.task_id))
+    sql = """SELECT 1 FROM event WHERE run = ?1 AND cell IN (SELECT value FROM json_each(?2))
+        AND new NOT IN ('none', 'scheduled', 'queued')
+        AND id < (SELECT min(id) FROM event WHERE run = ?1 AND cell = ?3) LIMIT 1"""
+    return bool(store.value(sql, cell.run.id, json.dumps([one.id for one in others]), first))

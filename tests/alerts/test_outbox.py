@@ -127,3 +127,17 @@ def test_a_text_fits_and_never_has_half_a_command(most):
     assert body.count(fix) == shown
     assert shown in (0, 50) or f"And {50 - shown} more" in body
     assert (shown == 50) == (most == 10**6)
+
+
+def test_an_alert_repeats_no_outdated_fix_and_counts_a_renamed_failure_once(world):
+    world.deploy(hourly("d", task("a")))
+    world.deploy(hourly("e", task("a")))
+    tick(world, 1, fail={"a"})
+    news(world)
+    world.command("dagctl clear e a latest")
+    world.deploy(hourly("d", task("b")))
+    world.command("dagctl rename d a b")
+    assert news(world) == ["1 new problem, 1 still open"]
+    with world.store.read():
+        sent = [msgspec.json.decode(one.alert, type=Alert) for one in alerts.newest(world.store, None)]
+    assert [(one.id, one.fix) for alert in sent for one in alert.still_open] == [("task:e:a", None)]

@@ -107,3 +107,8 @@ def test_yaml_values_are_imported_as_they_were_typed(tmp_path):
     file = tmp_path / "values.yaml"
     file.write_text("".join(f"{name}: {text}\n" for name, text in typed.items()) + "port: 5432\nshare: 0.5")
     assert read_export(str(file)) == typed | {"port": 5432, "share": 0.5}
+
+
+def test_a_comment_after_a_uri_is_no_part_of_it_and_any_line_ending_will_do(tmp_path):
+    (file := tmp_path / "values.env").write_bytes(b"a=mysql://h/x  # old\rb='ftp://h' # new\r\nc=room #1\n")
+    assert read_export(str(file)) == {"a": "mysql://h/x", "b": "ftp://h", "c": "room #1"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dagctl.core.model.structure import AssetCondition, DagSpec
+from dagctl.core.model.structure import AssetCondition, DagSpec, Length
 from dagctl.protocol.messages import Outcome
 from tests.alerts.playing import hourly, problems, tick
 from tests.core.scene import task
@@ -93,6 +93,29 @@ def test_the_fix_of_a_failure_spares_its_setup(world):
     assert (tries(world, "open"), states(world, "d", "work")) == (1, ["success"])
 
 
+def test_a_teardown_that_is_spared_is_owed_once_its_setup_has_run_again(world):
+    close = task("close", "open work", is_teardown=True, trigger_rule="all_done", sends_message=True)
+    world.deploy(hourly("d", task("open", is_setup=True), task("work", "open"), close))
+    play(world, 1, work=BADLY)
+    world.command(problems(world)[0]["fix"])
+    tick(world)
+    assert (tries(world, "open"), tries(world, "close"), holes(world)) == (2, 1, ["stale close@00"])
+    world.command(world.command("dagctl holes")["choices"][0]["do"])
+    tick(world)
+    assert (tries(world, "close"), problems(world)) == (2, [])
+
+
+def test_a_fix_does_not_repeat_a_task_that_is_no_longer_mapped(world):
+    configure(world, never_redo=("d.pay",))
+    world.deploy(hourly("d", task("pay", length=Length("literal", 2)), task("side")))
+    play(world, 1, side=BADLY)
+    world.deploy(hourly("d", task("pay"), task("side")))
+    world.command(problems(world)[0]["fix"])
+    tick(world)
+    [problem] = problems(world)
+    assert (tries(world, "pay"), problem["fix"]) == (2, None) and "as a mapped task" in problem["message"]
+
+
 @pytest.mark.parametrize("others", [(), (task("draw"),)])
 def test_a_repair_starts_no_second_asset_run_that_would_send_again(world, others):
     world.deploy(hourly("maker", task("read"), task("make", "read", outlets=(("rows", "rows"),))))
@@ -138,6 +161,37 @@ def test_a_preview_counts_the_runs_that_it_starts_in_other_dags(world):
     assert starts(f"backfill maker --from {at(-5)} --to {at(-1)}") == {"user": 5, "last": 5}
     assert starts(f"backfill maker --from {at(-5)} --to {at(-1)} --mark-success") == {}
     assert starts("clear maker make latest --across-dags") == {"user": 1, "last": 1}
+
+
+@pytest.mark.parametrize("covered", ["d.pay", "d.shop.pay"])
+@pytest.mark.parametrize(("choice", "times"), [("rename d pay shop.pay", 1), ("clear d shop.pay latest", 2)])
+def test_a_fix_does_not_repeat_a_cell_under_its_new_id(world, covered, choice, times):
+    configure(world, never_redo=(covered,))
+    world.deploy(hourly("d", task("pay"), task("side"), task("after", "side")))
+    play(world, 1, side=BADLY)
+    world.deploy(hourly("d", task("shop.pay"), task("side"), task("after", "side")))
+    world.command(problems(world)[0]["fix"])
+    tick(world)
+    [problem] = problems(world)
+    assert (problem["fix"], tries(world, "shop.pay"), tries(world, "after")) == (None, 0, 1)
+    assert "dagctl rename d pay shop.pay" in problem["message"]
+    configure(world, never_redo=("*.*pay",))
+    world.command(f"dagctl {choice}")
+    tick(world)
+    assert ((tries(world, "pay") or 0) + tries(world, "shop.pay"), problems(world)) == (times, [])
+
+
+def test_a_rename_frees_the_new_task_that_was_not_the_one(world):
+    world.deploy(hourly("d", task("mail", sends_message=True), task("side")))
+    play(world, 1, side=BADLY)
+    configure(world, never_redo=("d.*mail",))
+    world.deploy(hourly("d", task("send_mail"), task("side"), task("new")))
+    world.command("dagctl holes --repair")
+    tick(world)
+    assert len(problems(world)) == 2
+    world.command("dagctl rename d mail send_mail")
+    tick(world)
+    assert (tries(world, "send_mail"), tries(world, "new"), problems(world)) == (1, 1, [])
 
 
 def test_rename_refuses_until_never_redo_covers_the_new_id(world):

@@ -84,6 +84,7 @@ def check_that_secrets_in_arguments_urls_and_lines_are_masked(project):
                 urls = Variable.get("chat"), Variable.get("webhook_url"), BaseHook.get_connection("chat").host
                 raise OSError(params, [urlsplit(url).path for url in urls])
             post()
+            task(lambda login: print(login), task_id="nested")({"shop": {"password": "hush-nested"}})
         with DAG("e", schedule=None):
             task(lambda dag_run=None: print(dag_run.conf), task_id="use")()
     """)
@@ -103,8 +104,9 @@ def check_that_secrets_in_arguments_urls_and_lines_are_masked(project):
     host = f"https://hooks.chat.invalid/{token}f"
     project.run("connections", "set", "chat", json.dumps({"conn_type": "http", "host": host}))
     said = project.run("trigger", "d", "--tick").stderr + project.out("connections", "list")
+    said += project.out("airflow", "connections", "list")
     said += "".join(path.read_text("utf-8") for path in project.home.rglob("*.log"))
-    assert re.findall(".{0,20}hush.{0,20}", said) == []
+    assert not (leaks := re.findall(".{0,20}hush.{0,20}", said)), leaks
     kept = ("shown-name", "shown-key", "postgres://postgres:", "/services/***", "{'x': '***'}")
     assert [one for one in kept if one not in said] == []
 

@@ -1,5 +1,6 @@
 import pytest
 
+from dagctl.core.text.masking import mask_assignments
 from tests.sdk import secrets
 
 
@@ -34,3 +35,17 @@ def test_a_secret_in_the_conf_of_another_run_is_masked(project):
 @pytest.mark.slow
 def test_secrets_in_arguments_urls_and_lines_are_masked(project):
     secrets.check_that_secrets_in_arguments_urls_and_lines_are_masked(project)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_code", "shown"),
+    [
+        ('+{"api_token": "hush", "max_tokens": 4096}', False, '+{"api_token": ***, "max_tokens": 4096}'),
+        ("-db: {password: hush, user: ann}", False, "-db: {password: ***, user: ann}"),
+        ("+os.environ['API_TOKEN'] = 'hush'", True, "+os.environ['API_TOKEN'] = ***"),
+        ("+token = log_in(password='hush')", True, "+token = log_in(password=***)"),
+        ('+token="{{ var.value.t }}", secret_name="shop"', True, None),
+    ],
+)
+def test_a_diff_hides_what_a_secret_name_is_set_to(line, is_code, shown):
+    assert mask_assignments(line, is_code=is_code) == (shown or line)

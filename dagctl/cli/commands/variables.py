@@ -99,9 +99,7 @@ class _Connections(_Kind):
             shape["password"] = found.password and masking.MASK
             secrets = masking.spellings(masking.connection_secrets(found))
             shape["extra"] = found.extra and masking.mask(found.extra, secrets)
-            # A webhook's token is in its host, which may also be the very word that is the password.
-            if found.host and "/" in found.host:
-                shape["host"] = masking.mask(found.host, secrets)
+            shape["host"] = masking.shown_host(found)
         return shape
 
     def exported(self, name: str, value: Any, reader: Reader) -> object:

@@ -17,7 +17,7 @@ _MAKE_RUNS = LinkKind.TRIGGER, LinkKind.ASSET
 _SEEN = {
     OnceOnly.MESSAGE: "it has sent a message",
     OnceOnly.CURSOR: "it has moved a cursor that it would read again",
-    OnceOnly.RAN_BEFORE: "its log shows that it has run, which the store does not know",
+    OnceOnly.RAN_BEFORE: "it may have run already, before a restore or under another id",
 }
 
 
@@ -40,6 +40,14 @@ def by_its_task(cell: Cell, view: Snapshot) -> str | None:
     if task_matches(cell.run.dag.dag_id, cell.task_id, view.settings.never_redo):
         return "its task is in never_redo"
     return "its task sends a message" if cell.task and cell.task.spec.sends_message else None
+
+
+def possible_forerunners(cell: Cell) -> list[Cell]:
+    """Returns what has run in its run, of tasks that have since left the file, or of its own when mapped."""
+    task_ids = sorted(cell.run.cells.by_task.keys() - cell.run.dag.graph.tasks.keys())
+    task_ids += [cell.task_id] if cell.map_index < 0 else []
+    cells = (one for task_id in task_ids for one in cell.run.cells.of(task_id) if one is not cell)
+    return [one for one in cells if one.try_number or one.marked]
 
 
 def once_only_obstacle(cell: Cell, view: Snapshot) -> Cell | None:

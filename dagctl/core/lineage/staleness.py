@@ -106,6 +106,7 @@ class _Walk:
         # A manual run is not made stale by the window that was still open when it was triggered.
         in_turn = not origin.cleared and origin.run.run_type is RunType.SCHEDULED
         found: list[Built] = [*relation.after(origin, view, on_schedule=in_turn), *_outdated_below(origin)]
+        found += _spared_teardowns(origin, view)
         found += [link for link in view.links.from_cell(origin) if self._outdates(origin, link)]
         return [*found, *self._pullers.of_cell(origin)] if origin.try_number else found
 
@@ -138,6 +139,17 @@ class _Walk:
 def _outdated_below(origin: Cell) -> list[Built]:
     # On a first try, whatever has started already did not need the cell.
     return [cell for cell in _users_below(origin) if cell.cleared < origin.cleared] if origin.cleared else []
+
+
+def _spared_teardowns(origin: Cell, view: Snapshot) -> list[Cell]:
+    """A once-only teardown is not cleared with its setup, so what that makes again would be left standing."""
+    if not (origin.cleared and origin.task and origin.task.spec.is_setup):
+        return []
+    below = (
+        cell for task_id in origin.task.downstream for cell in origin.run.cells.paired_with(origin, task_id)
+    )
+    teardowns = (cell for cell in below if cell.task and cell.task.spec.is_teardown)
+    return [cell for cell in teardowns if cell.cleared < origin.cleared and once_only(cell, view)]
 
 
 def _users_below(cell: Cell) -> list[Cell]:

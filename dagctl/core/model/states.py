@@ -67,7 +67,7 @@ class OnceOnly(StrEnum):
     CURSOR = "cursor"
     # A backup was made while it ran, so the copy does not know how that try ended.
     RAN_AT_BACKUP = "ran_at_backup"
-    # It has a log that the store does not know of, as after a restore, so it waits for a person.
+    # It may have run before a restore, or under another id, so it waits for a person.
     RAN_BEFORE = "ran_before"
     # A person has since said that it may run.
     ALLOWED = "allowed"

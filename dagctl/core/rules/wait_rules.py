@@ -9,6 +9,7 @@ from datetime import datetime
 
 from dagctl.core.lineage import relation
 from dagctl.core.lineage.linked_runs import repair_of
+from dagctl.core.lineage.once_only import once_only, possible_forerunners
 from dagctl.core.lineage.staleness import passed_on
 from dagctl.core.model.cross_links import PULLS, LinkKind
 from dagctl.core.model.graph import Task
@@ -112,6 +113,14 @@ def has_run_before(cell: Cell, task: Task, view: Snapshot, now: datetime) -> Wai
         "If its work was done, mark it success, and set any cursor that it moved. "
         "Only if it must run again, run"
     )
+    if former := possible_forerunners(cell):
+        old = next((one for one in former if once_only(one, view)), former[0]).task_id
+        rename = Command("rename", (cell.run.dag.dag_id, old, task.id)).render()
+        message = f"it may repeat {old}, which has run here and has since left the file"
+        advice = f"If it is that task under a new id, run `{rename}`. Only if it must run here, run"
+        if old == task.id:
+            message = "it is once-only, and has run here as a mapped task"
+            advice = "If that did its work, mark it success. Only if it must run again, run"
     return Wait(
         "once_only",
         message,

@@ -26,12 +26,16 @@ _COMMON_WORDS = ("true", "false", "none", "null", "airflow")
 _PLACES = ("_dir", "_directory", "_file", "_folder", "_path", "application_credentials")
 _NAMES = ("conn_id", "secret_id", "secret_name")
 _SHORTEST_LINE = 20
+_MOST_ARGUMENTS = 1000
 _SEPARATORS = re.compile(r"\W+")
 # An error often quotes a URL whose password the store has never seen.
 _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/\"]+(?=@)")
 _URL = re.compile(r"[\w+.:-]{1,40}://(?:[^\s/:@]*:(?P<password>[^\s/\"]+)@)?[^\s/\"']*(?P<path>[^\s\"']*)")
 # A host, or a channel that is named after a DAG, must stay readable in an error.
 TOKEN = re.compile(r"(?=.*[\dA-Z])[\w-]{20,}")
+_ASSIGNMENT = re.compile(
+    r"""(?P<lead>\b(?P<name>\w[\w.-]{0,80})["']?\]?\s*[:=]\s*)(?P<value>"[^"]+"|'[^']+'|[^\s,{}[("']+)"""
+)
 _WEBHOOK = re.compile(r"hook|api\.telegram\.org")
 
 
@@ -77,12 +81,20 @@ def connection_secrets(connection: ConnectionInfo) -> set[str]:
     return {connection.password or ""} | json_secrets(connection.extra or "") | _in_urls(with_scheme)
 
 
+def shown_host(connection: ConnectionInfo) -> str | None:
+    """A webhook's token is in its host."""
+    return connection.host and mask(connection.host, _in_urls(connection.host))
+
+
 def argument_secrets(arguments: Mapping[str, object]) -> set[str]:
-    """Looks at a task's arguments, and into those that are dicts. Deeper down may be a great deal of data."""
-    dicts = [arguments, *(one for one in arguments.values() if isinstance(one, dict))]
-    named = ((str(name), value) for one in dicts for name, value in one.items() if isinstance(value, str))
+    """Looks at a task's arguments, and into their dicts and lists. It gives up on a great deal of data."""
+    named: list[tuple[object, object]] = list(arguments.items())
+    for name, value in named:
+        if isinstance(value, dict | list | tuple) and len(named) + len(value) <= _MOST_ARGUMENTS:
+            named += value.items() if isinstance(value, dict) else ((name, one) for one in value)
+    texts = ((str(name), value) for name, value in named if isinstance(value, str))
     return _unless_a_table(
-        {value for name, value in named if looks_secret(name) and not _is_a_setting(name, value)}
+        {value for name, value in texts if looks_secret(name) and not _is_a_setting(name, value)}
     )
 
 
@@ -135,6 +147,18 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _PASSWORD_IN_URL.sub(lambda found: found[1] + MASK, text)
+
+
+def mask_assignments(line: str, *, is_code: bool) -> str:
+    """Hides what a line of a file sets a secret-looking name to. In code, only a quoted value is one."""
+
+    def hidden(found: re.Match[str]) -> str:
+        name, value = found["name"], found["value"].strip("'\"")
+        is_literal = (value != found["value"] or not is_code) and not value.startswith(("{{", "$"))
+        is_hidden = is_literal and is_secret(name, 0 if value.isdigit() else value)
+        return found["lead"] + MASK if is_hidden and not _is_a_setting(name, value) else found[0]
+
+    return _ASSIGNMENT.sub(hidden, line)
 
 
 def _in_urls(text: str) -> set[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dagctl.core.errors import Refused, suggestion
 from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Cell, Dag, Run
-from dagctl.core.model.states import Actor, Ending, RunType
+from dagctl.core.model.states import Actor, Ending, OnceOnly, RunType
 from dagctl.core.rules.runs import next_window
 from dagctl.core.text.naming import count, run_name, some
 from dagctl.scheduler.changes import clearing
@@ -44,6 +44,9 @@ def rename_task(ledger: Ledger, dag: Dag, old: str, new: str) -> Renamed:
     discarded: list[Cell] = []
     resumed: list[Cell] = []
     for run in shared:
+        # Another new task may have waited only because it could have been this one.
+        for cell in (cell for cell in run.cells if cell.once_only is OnceOnly.RAN_BEFORE):
+            ledger.set_once_only(cell, None)
         if _has_work(run.cells.of(old)):
             discarded += run.cells.of(new)
             resumed += [cell for cell in run.cells.of(old) if cell.ending is Ending.TASK_LEFT]

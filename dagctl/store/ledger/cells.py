@@ -201,7 +201,7 @@ class CellMoves(HandoffMoves):
         self.set_stale(cell, None)
         self._update_cell(cell, {"accepted": settlement_id})
 
-    def set_once_only(self, cell: Cell, reason: OnceOnly) -> None:
+    def set_once_only(self, cell: Cell, reason: OnceOnly | None) -> None:
         self._update_cell(cell, {"once_only": reason})
 
     def set_watch(self, cell: Cell, watch: str) -> None:

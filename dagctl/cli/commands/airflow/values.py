@@ -15,6 +15,7 @@ from dagctl.cli.session import Session
 from dagctl.core.errors import Refused
 from dagctl.core.model.connections import ConnectionInfo, connection_uri, extra_of, parse_connection
 from dagctl.core.model.structure import UNLIMITED_SLOTS
+from dagctl.core.text.masking import shown_host
 from dagctl.project.exports import read_export
 from dagctl.store import variables as stored_values
 
@@ -171,7 +172,8 @@ def _connection(name: str, text: str, *, reveal: bool) -> dict[str, Any]:
         "extra_dejson": extra_of(row.pop("extra")),
         "get_uri": connection_uri(found),
     }
-    return row | {"is_encrypted": False, "is_extra_encrypted": False} | (secrets if reveal else {})
+    row |= {"is_encrypted": False, "is_extra_encrypted": False}
+    return row | (secrets if reveal else {"host": shown_host(found)})
 
 
 @command("pools list", "-o")
