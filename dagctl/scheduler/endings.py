@@ -5,6 +5,7 @@ from datetime import timedelta
 from dagctl.core.model.records import Cell, Handoff, Run
 from dagctl.core.model.states import FINAL, Actor, Ending, RunState, State
 from dagctl.core.rules.retries import retry_at
+from dagctl.core.rules.runs import FAILURE_LIMIT
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import run_name, some, span, task_name
 from dagctl.scheduler.creation import Warn
@@ -64,7 +65,7 @@ def end_run(ledger: Ledger, run: Run, state: RunState, warn: Warn, note: str | N
         and not dag.paused
         and history.latest_states(ledger.store, dag, limit).count(state) == limit
     ):
-        why = f"its last {limit} runs failed: max_consecutive_failed_dag_runs"
+        why = f"its last {limit} runs failed: {FAILURE_LIMIT}"
         ledger.set_paused(dag, True, Actor.SCHEDULER, why, itself=True)
         warn(f"{dag.dag_id} is now paused: its last {limit} runs failed.", Command("unpause", (dag.dag_id,)))
 

@@ -175,3 +175,15 @@ def joined_after(store: Store, cell: Cell, others: list[Cell]) -> bool:
         AND new NOT IN ('none', 'scheduled', 'queued')
         AND id < (SELECT min(id) FROM event WHERE run = ?1 AND cell = ?3) LIMIT 1"""
     return bool(store.value(sql, cell.run.id, json.dumps([one.id for one in others]), first))
+
+
+def take_unwatched(store: Store, cell: Cell) -> list[int]:
+    """Returns the cells of its task whose last tries have no version. It reads a task's history only once."""
+    dag_id = cell.run.dag.dag_id
+    if store.meta(key := f"unwatched {dag_id} {cell.task_id}"):
+        return []
+    store.set_meta(key, "taken")
+    sql = """SELECT cell.id FROM run JOIN cell ON cell.run = run.id
+        JOIN try ON try.cell = cell.id AND number = try_number
+        WHERE run.dag_id = ? AND task_id = ? AND once_only IS NULL AND version IS NULL"""
+    return store.column(sql, dag_id, cell.task_id)

@@ -3,10 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
+from dagctl.core.model.states import Actor
 from dagctl.core.model.structure import AssetCondition, DagSpec, Schedule
 from dagctl.core.model.watch import Watch
 from dagctl.protocol.messages import Outcome
-from tests.alerts.playing import hourly, tick
+from dagctl.store import catalog
+from tests.alerts.playing import hourly, problems, tick
 from tests.core.scene import HOUR, task
 from tests.lineage.person import UPDATE, at, deploy_producer_and_consumer, follow, holes, ids, play, remove
 from tests.simulation.world import START
@@ -100,3 +102,13 @@ def test_a_backfill_into_pruned_history_makes_no_hole_of_the_rest(world):
     world.command(f"dagctl db prune --before {at(5)}")
     world.command(f"dagctl backfill d --from {at(0)} --to {at(0)} --reprocess completed")
     assert (play(world, a=DONE), ids(world)) == (["a"], [])
+
+
+def test_to_unpause_is_no_fix_for_a_dag_that_waits_for_its_history(world):
+    world.deploy(hourly("d", task("a")))
+    with world.store.write():
+        catalog.set_paused(world.store, "d", True, world.time, Actor.SCHEDULER, "it lacks that", itself=True)
+    tick(world, 0.5)
+    world.command("dagctl trigger d")
+    [problem] = problems(world)
+    assert (problem["fix"], problem["message"].splitlines()[-1]) == (None, "dagctl unpause d")

@@ -155,6 +155,16 @@ def test_only_latest_matters_settles_no_other_task(world, patterns, left):
         assert states(world, "d", "load") == ["success"] * 2
 
 
+def test_only_latest_matters_does_not_settle_a_failure_with_a_manual_run_from_before_it(world):
+    configure(world, only_latest_matters=("d.*",))
+    world.deploy(hourly("d", task("refresh")))
+    tick(world, 0.5)
+    world.command("dagctl trigger d")
+    tick(world)
+    tick(world, 1, fail={"refresh"})
+    assert ids(world) == ["task:d:refresh"]
+
+
 def test_a_dag_that_left_the_files_is_one_problem_until_it_is_retired(world):
     world.deploy(hourly("d", task("a")))
     tick(world, 2, fail={"a"})

@@ -1,5 +1,8 @@
 """Which commands may run a once-only cell again, and what a preview says of the runs that it starts."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from dagctl.core.model.structure import AssetCondition, DagSpec, Length
@@ -202,3 +205,24 @@ def test_rename_refuses_until_never_redo_covers_the_new_id(world):
     assert world.command("dagctl rename d pay charge") is None
     configure(world, never_redo=("d.pay", "d.charge"))
     assert world.command("dagctl rename d pay charge")["cells"] == 1
+
+
+@pytest.mark.slow
+def test_history_that_nobody_watched_is_once_only_once_its_task_is_seen_to_be(project):
+    project.dag("""
+        from airflow.sdk import Variable
+        with DAG("d", schedule="@daily", start_date=START, catchup=True):
+            @task
+            def move(ds=None):
+                note(ds)
+                if flag("watched"): Variable.set("at", Variable.get("at", "") + ds)
+            task(print, task_id="load")() >> move()
+    """)
+    project.tick("2026-01-02")
+    # Tries from Airflow and from earlier releases have no version.
+    with closing(sqlite3.connect(project.home / "dagctl.db")) as db, db:
+        db.execute("UPDATE try SET version = NULL")
+    project.set("watched")
+    project.tick("2026-01-03")
+    project.run("clear", "d", "load", "2026-01-01", "--across-dags", "--tick")
+    assert project.notes() == ["2026-01-01", "2026-01-02"]

@@ -122,7 +122,8 @@ class Classifier:
             return "its task leaving the file"
         if cell.is_broken and task_matches(dag.dag_id, cell.task_id, self.view.settings.only_latest_matters):
             latest = self._latest_success(dag, cell.task_id)
-            if latest and latest.date > run.date:
+            # A manual run of yesterday evening has a later date than the run that was due last night.
+            if latest and latest.run_after > run.run_after:
                 return f"only_latest_matters, since {latest.run_id} has succeeded"
         if cell.is_in_chain or (cell.stale and cell.state in PASSED):
             return None

@@ -16,7 +16,7 @@ from dagctl.core.model.records import Cell, Dag
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import FINAL, PASSED, State
 from dagctl.core.problems.problem import Kind, Problem
-from dagctl.core.rules.runs import dag_objection, window_objection
+from dagctl.core.rules.runs import dag_objection, is_held_back, window_objection
 from dagctl.core.rules.watching import watch_of
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import count, run_name, some, task_name, when
@@ -255,8 +255,12 @@ def _schedule_stopped(dag: Dag, classifier: Classifier, groups: dict[str, _Group
     """Returns the problem of a DAG that is meant to get runs and will get none, with its group's waits."""
     view, now, dag_id = classifier.view, classifier.now, dag.dag_id
     key, since, fix, accept = f"held:{dag_id}", dag.next_due or dag.first_seen, None, None
+    do = None
     if dag.fault:
         message = dag.fault
+    elif is_held_back(dag):
+        since, message = dag.late_from or dag.first_seen, f"{dag_id} is paused, since {dag.pause_note}"
+        do, accept = Command("unpause", (dag_id,)), Command("pause", (dag_id,))
     elif dag.paused_itself:
         key, since = f"held:unpause:{dag_id}", dag.late_from or dag.first_seen
         message = f"{dag_id} has paused itself, and gets no runs: {dag.pause_note}"
@@ -276,5 +280,6 @@ def _schedule_stopped(dag: Dag, classifier: Classifier, groups: dict[str, _Group
         return None
     held = list(groups.pop(key, _Group()).held)
     message += f"\n{_what_it_holds(held, dag)}" if held else ""
+    message += "\nAs it is, it may repeat or leave out work. Only if it must go on so, run" if do else ""
     others = frozenset(cell.run.dag for cell in held)
-    return Problem(key, "held", since, message, dag, None, fix, others, accept=None if held else accept)
+    return Problem(key, "held", since, message, dag, None, fix, others, do, None if held else accept)

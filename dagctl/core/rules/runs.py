@@ -11,9 +11,17 @@ from dagctl.core.rules.waits import Wait
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.commands import Command
 
+# The note of a DAG that has paused itself for its failures ends with this.
+FAILURE_LIMIT = "max_consecutive_failed_dag_runs"
+
 # However high max_active_runs is, catchup keeps to these, so that no loop creates runs for long.
 _MOST_CATCHUP_RUNS = 1000
 _MOST_CATCHUP_CELLS = 50_000
+
+
+def is_held_back(dag: Dag) -> bool:
+    """Returns whether it was paused to wait for an import or a rename, so that to unpause it is no fix."""
+    return dag.paused_itself and not (dag.pause_note or "").endswith(FAILURE_LIMIT)
 
 
 def dag_objection(dag: Dag) -> Wait | None:
@@ -21,7 +29,8 @@ def dag_objection(dag: Dag) -> Wait | None:
         return Wait("file", dag.problem, needs_person=True)
     if dag.paused:
         message = f"{dag.dag_id} is paused" + (f" ({dag.pause_note})" if dag.pause_note else "")
-        return Wait("paused", message, needs_person=True, fix=Command("unpause", (dag.dag_id,)))
+        fix = None if is_held_back(dag) else Command("unpause", (dag.dag_id,))
+        return Wait("paused", message, needs_person=True, fix=fix)
     if dag.in_maintenance:
         return Wait("maintenance", "maintenance is on", fix=Command("maintenance off"))
     if dag.held:

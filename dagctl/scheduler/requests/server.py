@@ -32,7 +32,7 @@ from dagctl.scheduler.requests.lookups import (
 from dagctl.scheduler.requests.triggered_runs import trigger_for_task
 from dagctl.scheduler.requests.versioning import Versioner
 from dagctl.scheduler.traces import leave_trace, may_be_a_repeat
-from dagctl.store import assets, callbacks, cell_reads, mapped_items, state_stores, tries, variables
+from dagctl.store import assets, callbacks, cell_reads, history, mapped_items, state_stores, tries, variables
 from dagctl.store.ledger import Ledger, TryResult
 
 WORKER = Actor.WORKER
@@ -157,8 +157,7 @@ class RequestServer:
         asset = asset_name(self.ledger.reader, named) if isinstance(named, m.AssetRef) else None
         match request:
             case m.Sending():
-                self.ledger.set_once_only(cell, OnceOnly.MESSAGE)
-                leave_trace(self.ledger, cell)
+                self._set_once_only(cell, OnceOnly.MESSAGE)
             case m.GetVariable(key) | m.GetState(key, m.AssetRef()):
                 cell_reads.record(self.store, cell, asset, key)
             case m.SetVariable(key, aside=False) | m.SetState(key, asset=m.AssetRef(), aside=False):
@@ -177,8 +176,14 @@ class RequestServer:
         if behind := earlier.intersection(readers):
             for cell in behind | {writer}:
                 if cell.once_only not in (OnceOnly.MESSAGE, OnceOnly.CURSOR):
-                    self.ledger.set_once_only(cell, OnceOnly.CURSOR)
-                    leave_trace(self.ledger, cell)
+                    self._set_once_only(cell, OnceOnly.CURSOR)
+
+    def _set_once_only(self, cell: Cell, reason: OnceOnly) -> None:
+        self.ledger.set_once_only(cell, reason)
+        leave_trace(self.ledger, cell)
+        # Nobody has watched what the task did in Airflow or in an earlier release, so it counts as the same.
+        for earlier in filter(None, map(self.ledger.reader.cell, history.take_unwatched(self.store, cell))):
+            self.ledger.set_once_only(earlier, reason)
 
     def _push(self, cell: Cell, key: str, value: str | None, secrets: tuple[str, ...]) -> None:
         tries.set_xcom(self.store, cell, key, value, secrets)
