@@ -165,7 +165,21 @@ def a_new_asset_run_replaces_the_stale_one_and_one_that_cannot_come_is_redone(pr
     assert project.json("holes")["holes"] == []
 
 
+def a_deferred_sensor_that_gave_up_is_stale_once_its_source_comes(project):
+    project.dag("""
+        from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
+        with DAG("source", schedule=None): task(lambda: 0, task_id="load")()
+        with DAG("d", schedule="@once", start_date=START):
+            soft = dict(soft_fail=True, deferrable=True, timeout=600, poke_interval=900)
+            ExternalTaskSensor(task_id="wait", external_dag_id="source", external_task_id="load", **soft)
+    """)
+    project.tick("2026-01-02", "--until", "2026-01-02 01:00")
+    project.run("trigger", "source", "--logical-date", "2026-01-01", "--tick")
+    assert stale(project) == [("d", "wait")]
+
+
 STORIES = [
+    a_deferred_sensor_that_gave_up_is_stale_once_its_source_comes,
     a_sensor_carries_staleness_and_the_repair_redoes_each_cell_once_in_order,
     a_triggered_run_is_redone_with_its_new_conf_and_not_doubled,
     a_trigger_that_waited_is_stale_with_its_run_and_does_not_redo_it,

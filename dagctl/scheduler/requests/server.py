@@ -307,6 +307,9 @@ class RequestServer:
 
     def _link_to_sensed_cells(self, cell: Cell, watch: m.Watch | None, result: TryResult) -> TryResult:
         """A cleared sensor that has matched a stale cell goes back to waiting, and a rule then holds it."""
+        if watch is None and result.state is State.SKIPPED:
+            # A deferred sensor that has timed out gives up without another look.
+            watch = watch_of(cell)
         links = lineage.link_sensor(self.ledger, cell, watch)
         if result.state is State.SKIPPED:
             if not cell.stale and (missed := lineage.source_at_work(links)):
