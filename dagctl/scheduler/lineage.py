@@ -7,6 +7,7 @@ from msgspec import structs
 
 from dagctl.core.lineage import relation, staleness
 from dagctl.core.lineage.linked_runs import leaves_nothing_undone
+from dagctl.core.lineage.once_only import once_only
 from dagctl.core.model.cross_links import PULLS, CrossLink, LinkKind
 from dagctl.core.model.records import UNMAPPED, Cell, Dag, Run
 from dagctl.core.model.states import FINAL, PASSED, Ending, State
@@ -24,6 +25,13 @@ from dagctl.store.ledger import Ledger
 def outdate_users(ledger: Ledger, origin: Cell) -> None:
     """Flags all that was built on a cell whose earlier result no longer holds."""
     _flag(ledger, list(staleness.built_on([origin], ledger.view)), origin.id)
+
+
+def outdate_spared(ledger: Ledger, trigger: Cell, run: Run) -> None:
+    """Flags the once-only cells that a repair has left in a run, as its trigger fires again."""
+    work = (cell for cell in run.cells if cell.task and not cell.task.spec.is_teardown)
+    spared = [cell for cell in work if once_only(cell, ledger.view)]
+    _flag(ledger, list(staleness.built_through(spared, ledger.view)), trigger.id)
 
 
 def prepare_try(ledger: Ledger, cell: Cell) -> int | None:

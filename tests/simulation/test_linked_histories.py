@@ -54,7 +54,7 @@ def test_history(seed, tmp_path):
     LinkedHistory(seed, tmp_path).play()
 
 
-@pytest.mark.parametrize("seed", [7, 15, 16])
+@pytest.mark.parametrize("seed", [7, 15, 16, 129, 134, 153])
 def test_history_with_once_only_tasks(seed, tmp_path):
     OnceOnlyHistory(seed, tmp_path).play()
 

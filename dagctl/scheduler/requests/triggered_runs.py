@@ -50,6 +50,8 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
             )
         if must_clear:
             clear(ledger, Selection(dag, [run]), Actor.WORKER)
+        if must_clear or link.awaited:
+            lineage.outdate_spared(ledger, cell, run)
         _set_conf(ledger, run, request)
     elif existing is None:
         run = trigger(ledger, dag, date, request.run_id, request.conf, Actor.WORKER, request.run_after)
