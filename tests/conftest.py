@@ -18,6 +18,15 @@ def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start a new interpreter for every dagctl command")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "airflow_runtime":
+            item.add_marker("airflow")
+        if item.get_closest_marker("airflow"):
+            item.add_marker("integration")
+
+
 @pytest.fixture(scope="session")
 def warm(pytestconfig):
     with (

@@ -10,7 +10,7 @@ from dagctl.store.database import Store
 from dagctl.system.clock import Clock
 from dagctl.workers.fork_servers import ForkServers
 
-_STAND_IN = "dagctl.scheduler.requests.stand_in"
+_STAND_IN = "dagctl.scheduler.stand_in"
 
 
 def open_executors(

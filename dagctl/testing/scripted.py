@@ -16,7 +16,7 @@ Script = Callable[[Assignment], Outcome | None]
 
 class ScriptedExecutor(LocalExecutor):
     def __init__(self, fork_servers: ForkServers, clock: Clock, script: Script) -> None:
-        super().__init__(fork_servers, clock, "dagctl.scheduler.requests.stand_in")
+        super().__init__(fork_servers, clock, "dagctl.scheduler.stand_in")
         self.clock_jumps = True
         self._script = script
         self._results: list[ExecutorMessage] = []

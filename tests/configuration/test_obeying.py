@@ -7,7 +7,7 @@ import pytest
 from dagctl.system.airflow_options import rows
 from tests.configuration.airflow_options import STOCK, options_in
 
-RUNTIMES = ["builtin", pytest.param("airflow", marks=pytest.mark.integration)]
+RUNTIMES = ["builtin", pytest.param("airflow", marks=pytest.mark.airflow)]
 CHANGES = {
     "default_timezone = utc": "default_timezone = Asia/Tokyo",
     "catchup_by_default = True": "catchup_by_default = False",
@@ -75,7 +75,7 @@ def test_an_xcom_backend_is_an_error_on_the_builtin_runtime(project):
     assert "only Airflow's own SDK can use an XCom backend" in file["errors"][0]
 
 
-@pytest.mark.integration
+@pytest.mark.airflow
 def test_an_xcom_backend_carries_the_values(project):
     project.write("extras/backend.py", BACKEND)
     project.write(
@@ -94,13 +94,13 @@ def test_an_xcom_backend_carries_the_values(project):
     assert (project.folder / "make.json").read_text() == "[1, 2]"
 
 
-@pytest.mark.integration
+@pytest.mark.airflow
 def test_the_table_has_every_option_of_the_installed_airflow():
     template = Path(find_spec("airflow").origin).parent / "config_templates/config.yml"
     assert {f"[{section}] {key}" for section, key, _ in options_in(template)} <= rows().keys()
 
 
-@pytest.mark.integration
+@pytest.mark.airflow
 def test_a_command_and_a_secrets_backend_give_options(project):
     project.write(
         "plugins/vault.py",

@@ -158,7 +158,7 @@ def test_a_working_airflow_is_refused_and_with_force_its_tries_are_lost(takeover
     assert "its result is unknown" in cell["tries"][0]["error"]
 
 
-@pytest.mark.parametrize("runtime", ["builtin", pytest.param("airflow", marks=pytest.mark.integration)])
+@pytest.mark.parametrize("runtime", ["builtin", pytest.param("airflow", marks=pytest.mark.airflow)])
 def test_a_deferred_cell_goes_on_with_its_try(takeover, runtime):
     takeover.project.env["DAGCTL_RUNTIME"] = runtime
     moment = {"__var": 1e9, "__type": "datetime"}

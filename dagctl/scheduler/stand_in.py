@@ -1,4 +1,7 @@
-"""Serves one worker from the store after its tick has gone, so that its result is still recorded."""
+"""Serves one worker from the store after its tick has gone, so that its result is still recorded.
+
+A try that outlives both its tick and an upgrade starts this module by name, so it must not move.
+"""
 
 import math
 import time
