@@ -1,6 +1,8 @@
 """Records when tasks leave their DAGs, and when they come back."""
 
-from dagctl.core.model.structure import DagSpec
+import json
+
+from dagctl.core.model.structure import DagSpec, TaskSpec
 from dagctl.store.database import Store
 
 
@@ -11,6 +13,7 @@ def record(store: Store, before: DagSpec, after: DagSpec) -> None:
     came = [task for task_id, task in new.items() if task_id not in old]
     left = [task for task_id, task in old.items() if task_id not in new]
     for task in came:
+        _flag_outdated_cells(store, after, task)
         end(store, after.dag_id, task.task_id)
     chains_came = [task.task_id for task in came if task.depends_on_past]
     is_one_for_one = len(chains_came) == sum(task.depends_on_past for task in left) == 1
@@ -21,6 +24,25 @@ def record(store: Store, before: DagSpec, after: DagSpec) -> None:
             VALUES (?, ?, ?, ?, ?)""",
             (after.dag_id, task.task_id, _last_run_id(store), task.depends_on_past, successor),
         )
+
+
+def _flag_outdated_cells(store: Store, dag: DagSpec, task: TaskSpec) -> None:
+    """While the task was away it was below nothing, so no rerun above it has made its cells stale."""
+    was_away = "SELECT 1 FROM task_absence WHERE dag_id = ? AND task_id = ? AND last_run IS NULL"
+    if task.is_teardown or not store.value(was_away, dag.dag_id, task.task_id):
+        return
+    inputs = [one.task_id for one in dag.tasks if one.task_id in task.upstream and not one.is_setup]
+    outdated = store.rows(
+        """SELECT above.id, above.started_at, cell.id
+        FROM run JOIN cell ON cell.run = run.id JOIN cell AS above ON above.run = run.id
+        WHERE run.dag_id = ? AND run.cleared AND replaced_by IS NULL AND cell.task_id = ?
+            AND cell.state IN ('success', 'skipped') AND ifnull(cell.ending, 'rule') = 'rule'
+            AND cell.stale IS NULL AND cell.accepted IS NULL AND above.cleared > cell.cleared
+            AND above.started_at IS NOT NULL AND above.task_id IN (SELECT value FROM json_each(?))""",
+        *(dag.dag_id, task.task_id, json.dumps(inputs)),
+    )
+    for row in outdated:
+        store.execute("UPDATE cell SET stale = ?, stale_since = ? WHERE id = ?", row)
 
 
 def end(store: Store, dag_id: str, task_id: str) -> None:

@@ -43,6 +43,15 @@ def test_the_windows_that_are_passed_over_without_catchup_are_called_back(world)
     assert owed(world, 4.6) == []
 
 
+def test_a_run_whose_failures_are_accepted_is_no_longer_late(world):
+    world.deploy(hourly("d", task("a"), task("b", "a", sla=600)))
+    tick(world, 1, fail={"a"})
+    tick(world, 1.5)
+    assert kinds(world) == ["failed", "late"]
+    world.command("dagctl holes --accept")
+    assert kinds(world) == []
+
+
 def test_a_pause_a_backfill_and_a_rerun_are_not_late(world):
     world.deploy(hourly("d", task("a", sla=600), has_sla_callback=True))
     tick(world, 1)

@@ -26,6 +26,18 @@ def test_a_cell_stays_built_on_what_is_above_tasks_that_were_put_between(world, 
     assert (ran, holes(world)) == ((list("abcz"), []) if words else (list("abc"), ["stale z@00"]))
 
 
+def test_a_task_that_comes_back_is_stale_where_its_input_has_run_again(world):
+    whole = hourly("d", task("a"), task("b", "a"))
+    world.deploy(whole)
+    tick(world, 2)
+    world.deploy(hourly("d", task("a")))
+    world.command(f"dagctl clear d a {at(0)}")
+    tick(world)
+    world.deploy(whole)
+    assert holes(world) == ["stale b@00"]
+    follow(world)
+
+
 def test_a_new_event_does_not_replace_a_run_that_failed_on_other_events_too(world):
     deploy_producer_and_consumer(world)
     world.command("dagctl pause user")

@@ -122,7 +122,14 @@ def _runs_without_success(dag: Dag, view: Snapshot, now: datetime, references: l
     runs = dict.fromkeys(
         [*live.running, *live.lanes.get(None, []), *view.source.latest_failures(dag), *recent]
     )
-    return [run for run in runs if run.state is not RunState.SUCCESS and run.run_type is not RunType.BACKFILL]
+    return [run for run in runs if not _is_done_with(run) and run.run_type is not RunType.BACKFILL]
+
+
+def _is_done_with(run: Run) -> bool:
+    """Nobody waits any more for a run whose failures have been accepted, or that another has replaced."""
+    if run.state is RunState.FAILED:
+        return run.is_replaced or all(cell.accepted for cell in run.cells if cell.is_broken)
+    return run.state is RunState.SUCCESS
 
 
 def _windows_without_runs(dag: Dag, view: Snapshot, now: datetime) -> Iterator[Window]:
