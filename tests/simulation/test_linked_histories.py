@@ -47,6 +47,7 @@ REGRESSIONS = {
 }
 HISTORIES = [(PlainHistory, *one) for one in PLAIN_REGRESSIONS.items()]
 HISTORIES += [(LinkedHistory, *one) for one in REGRESSIONS.items()]
+HISTORIES += [(OnceOnlyHistory, "a once-only cell that a reset has spared is repeated on the new conf", 221)]
 
 
 @pytest.mark.parametrize("seed", range(15))

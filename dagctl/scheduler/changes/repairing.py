@@ -66,6 +66,9 @@ def accept_cell(ledger: Ledger, cell: Cell, settlement_id: int) -> None:
     blocked = blocked_below([cell], lambda one: one.state is State.UPSTREAM_FAILED) if cell.is_broken else []
     for one in (cell, *blocked):
         ledger.accept(one, settlement_id)
+    # The run's other stale cells would still be built on old data, if they were only cleared.
+    if any(one.stale for one in cell.run.cells):
+        return
     for link in ledger.view.links.of_run(cell.run):
         # While its source is still being redone, whatever starts in the run is built on old data.
         if all(source.state in FINAL for source in link.sources()):

@@ -60,10 +60,13 @@ def trigger_for_task(ledger: Ledger, handoff: Handoff, request: TriggerRun) -> s
         # Only a trigger's first request is new work, for which its file has asked.
         is_first = not (cell and (cell.cleared or ledger.view.links.triggered(cell, existing)))
         run = existing
-        clear(ledger, Selection(dag, [run], by_name=dag.graph.tasks if is_first else ()), Actor.WORKER)
-        # Outside a repair, a reset keeps the run's conf, as in Airflow.
-        if cell and cell.in_repair:
+        selection = Selection(dag, [run], by_name=dag.graph.tasks if is_first else ())
+        spared = clear(ledger, selection, Actor.WORKER)
+        # A reset keeps the run's conf, as in Airflow. But a repair needs the new one, and so does a person
+        # who then chooses to repeat a once-only cell.
+        if cell and (cell.in_repair or spared) and json.loads(run.conf) != request.conf:
             _set_conf(ledger, run, request)
+            lineage.outdate_spared(ledger, cell, run)
     else:
         return None
     if cell:
