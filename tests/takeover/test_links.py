@@ -36,3 +36,14 @@ def test_late_data_in_an_imported_run_is_repaired_in_every_linked_dag(project, t
         ("whole_run", "wait", "2024-01-02"),
         ("whole_run", "use", "2024-01-02"),
     }
+
+
+@pytest.mark.slow
+def test_a_sensor_whose_task_is_a_template_is_linked_to_its_own_date_only(project, tmp_path):
+    takeover = Takeover(project, "2.11-linked", SQLite(tmp_path), "linked.py")
+    file = project.folder / "dags/linked.py"
+    file.write_text(file.read_text().replace('"group.load"},', "\"{{ 'group.load' }}\"},"))
+    assert any("same_day wait" in line for line in takeover.report()["left_out"])
+    project.run("clear", "source", "group.load", "2024-01-01", "--tick")
+    holes = project.json("holes", "same_day", "wait")["holes"]
+    assert [hole["logical_date"][:10] for hole in holes] == ["2024-01-01"]
