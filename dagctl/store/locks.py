@@ -25,7 +25,7 @@ class WriteLock:
         self._waiting = _open(home / "write.lock.waiting")
 
     def acquire(self, patience: float, keep_waiting: Callable[[], bool]) -> bool:
-        """The wait for another thread of this process is not counted, since that cannot be suspended."""
+        """It never gives up on another thread of this process, since that cannot have been suspended."""
         deadline = time.monotonic() + patience
 
         def keep_trying() -> bool:

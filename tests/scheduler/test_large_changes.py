@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from contextlib import closing, contextmanager
 from datetime import timedelta
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -117,7 +118,9 @@ def test_a_killed_backwards_backfill_has_stored_its_newest_runs(world):
     assert first + finish_work(world) == list(range(29, 19, -1))
 
 
-def test_a_waiting_writer_goes_before_the_next_batch(world):
+def test_a_waiting_writer_goes_before_the_next_batch(world, monkeypatch):
+    # The other thread stands for another process, which could not know who holds the lock.
+    monkeypatch.setattr(locks, "_holders", MagicMock(get=lambda home: None))
     waiting, order = threading.Event(), []
 
     def other_writer():

@@ -60,7 +60,7 @@ SABOTAGE = {
     "task limit": (without_the_limit_for_one_run, "max_active_tis_per_dagrun", 4),
     "deadlock": (replaced(deadlock, "swap"), "wait on each other", 1),
     "staleness": (replaced(staleness, "built_on", ()), "read old data", 20),
-    "timeout": (replaced(runs, "deadline"), "outlasted its dagrun_timeout", 8),
+    "timeout": (replaced(runs, "timeout_at"), "outlasted its dagrun_timeout", 8),
     "callback": (replaced(endings, "owe_task_callback"), "callbacks never called", 5),
     "assets": (replaced(creation, "create_asset_run"), "asset updates got no run", 1),
     "wake-up": (replaced(wakeups.Subscriptions, "add"), "a fresh planner has work", 0),

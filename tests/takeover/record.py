@@ -25,11 +25,9 @@ from pathlib import Path
 from tests.servers import free_port
 from tests.takeover.databases import DATABASES, FERNET_KEY, HISTORIES
 
-VERSION = version("apache-airflow")
-IS_2 = VERSION.startswith("2.")
 # The log server would listen on every interface.
 SCHEDULER = ["scheduler", "--skip-serve-logs"]
-COMPONENTS = [SCHEDULER] if IS_2 else [["api-server", "--apps", "execution"], SCHEDULER]
+API_SERVER = ["api-server", "--apps", "execution"]
 # The states of each file's cells and runs, once nothing more happens.
 AT_REST = {
     "shop": (
@@ -105,7 +103,7 @@ def is_at_rest(file):
 
 def schedule(file):
     with ExitStack() as stack:
-        for words in COMPONENTS:
+        for words in [SCHEDULER] if version("apache-airflow").startswith("2.") else [API_SERVER, SCHEDULER]:
             stack.callback(stack.enter_context(subprocess.Popen(["airflow", *words])).terminate)
         deadline = time.monotonic() + 600
         while not is_at_rest(file):
@@ -165,7 +163,7 @@ def save_logs(home, target):
 
 
 def record(home, kind, file="shop"):
-    name = f"{'.'.join(VERSION.split('.')[:2])}-{kind if file == 'shop' else file}"
+    name = f"{'.'.join(version('apache-airflow').split('.')[:2])}-{kind if file == 'shop' else file}"
     with closing(DATABASES[kind](home)) as database:
         configure(home, database.url, file)
         make_history(file)
