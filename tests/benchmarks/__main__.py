@@ -42,8 +42,9 @@ parser.add_argument("--airflow", type=Path, help="a virtual environment with Air
 parser.add_argument(
     "--airflow-runtime",
     type=Path,
-    help="a virtual environment with dagctl[airflow], pandas, astronomer-cosmos and the postgres provider",
+    help="a virtual environment with dagctl[airflow], pandas and the postgres provider",
 )
+parser.add_argument("--cosmos", type=Path, help="one with dagctl[airflow] and astronomer-cosmos")
 parser.add_argument("--waits", type=int, nargs="+", default=[100, 1000], help="how many tasks defer")
 options = parser.parse_args()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -173,7 +173,7 @@ def generated_dags(options):
         project.write("dags/d.py", GENERATED)
 
     def by_cosmos(project, tasks):
-        project.env["PATH"] = f"{options.airflow_runtime / 'bin'}:{os.environ['PATH']}"
+        project.env["PATH"] = f"{options.cosmos / 'bin'}:{os.environ['PATH']}"
         model = {
             "resource_type": "model",
             "package_name": "shop",
@@ -189,9 +189,7 @@ def generated_dags(options):
         project.write("dags/d.py", COSMOS)
         project.write("dagctl.toml", 'share_imports = ["d.py"]')
 
-    kinds = {"from a JSON file": from_json} | (
-        {"by cosmos, shared": by_cosmos} if options.airflow_runtime else {}
-    )
+    kinds = {"from a JSON file": from_json} | ({"by cosmos, shared": by_cosmos} if options.cosmos else {})
     for name, write in kinds.items():
         took = medians({tasks: partial(tick, write, tasks) for tasks in (1000, 100)}, options.rounds)
         yield f"1,000 tasks generated {name}", took[1000], "100 tasks", took[100]

@@ -71,8 +71,13 @@ def faults_are_load_errors(project):
     project.dag("with DAG('d', schedule=None): task(lambda: 0, task_id='t', owner='nobody')()")
     project.write("config/airflow_local_settings.py", POLICY)
     assert "airflow_local_settings.py, line 8): AirflowClusterPolicyViolation: needs an owner" in errors()
-    project.write("config/airflow_local_settings.py", "def task_instance_mutation_hook(task_instance): pass")
-    assert "airflow_local_settings.py, line 1) cannot be obeyed" in errors()
+    hook = "def task_instance_mutation_hook(ti):\n    if {}: ti.pool = 'other'"
+    project.write("config/airflow_local_settings.py", hook.format("ti.try_number >= 1"))
+    assert "airflow_local_settings.py, line 1) sets the pool of t, and cannot be obeyed" in errors()
+    project.write("config/airflow_local_settings.py", hook.format("getattr(ti, 'run_id', '') == 'x'"))
+    assert "reads the run_id of t, and cannot be obeyed" in errors()
+    project.write("config/airflow_local_settings.py", hook.format("ti.task.owner == 'dbt'"))
+    project.run("check")
     project.write("plugins/broken.py", "from airflow.plugins_manager import AirflowPlugin\nmacros = [gone]")
     assert "plugins/broken.py, line 2): NameError" in errors()
 
