@@ -37,6 +37,8 @@ class _Worker:
         self.runtime = runtime
         self.gateway = gateway
         self.host = socket.gethostname()
+        # The file may put secrets into the environment, so these are sought after each import of it.
+        self.environment_secrets = environment_secrets(os.environ)
         self.transport: SocketTransport | None = None
         self.lock: int | None = None
         self.log_filter: LogFilter | None = None
@@ -66,8 +68,7 @@ class _Worker:
             printed = None
         start = Start(os.urandom(8).hex(), pid, self.host, self.file.code, tuple(gateway.read_while_loading))
         assignment = None if printed is None else gateway.start(start)
-        # The file may have put secrets into the environment.
-        gateway.hide(environment_secrets(os.environ))
+        gateway.hide(self.environment_secrets)
         if assignment is None:
             if setup.lock:
                 liveness.remove(setup.lock)
@@ -122,6 +123,7 @@ class _Worker:
                 return None
             # Loading the file again restores the preloader's environment.
             marker.mark(token)
+            self.environment_secrets = environment_secrets(os.environ)
             printed.seek(0)
             return printed.read()
 

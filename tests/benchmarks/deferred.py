@@ -7,7 +7,7 @@ import time
 from tests.benchmarks.timing import cpu_seconds, new_project
 from tests.project import eventually
 
-IDLE_SECONDS = 10
+IDLE_SECONDS = 30
 DAGS = """
 import asyncio, time
 from airflow.sdk import BaseOperator
@@ -38,7 +38,7 @@ def _with_deferred(count, environment):
         project.dag(DAGS.replace("COUNT", str(count)))
         project.start("tick", stdout=subprocess.DEVNULL)
         eventually(lambda: len(project.notes()) >= count, patience=60 + count)
-        time.sleep(2)
+        time.sleep(5)
         before = cpu_seconds(project)
         time.sleep(IDLE_SECONDS)
         share = (cpu_seconds(project) - before) / IDLE_SECONDS

@@ -30,6 +30,7 @@ _WARM = (
     "dagctl.core.schedules.timetables",
     "dagctl.runtimes.builtin.attempt",
     "dagctl.sdk.authoring.decorators",
+    "dagctl.sdk.authoring.templating",
     "dagctl.sdk.operators.bash",
     "dagctl.sdk.operators.process",
     "dagctl.sdk.variables",
