@@ -174,6 +174,8 @@ def generated_dags(options):
 
     def by_cosmos(project, tasks):
         project.env["PATH"] = f"{options.cosmos / 'bin'}:{os.environ['PATH']}"
+        # Otherwise cosmos reports each task to its maker.
+        project.env["DO_NOT_TRACK"] = "1"
         model = {
             "resource_type": "model",
             "package_name": "shop",
@@ -182,7 +184,8 @@ def generated_dags(options):
             "depends_on": {"nodes": []},
         }
         nodes = {f"model.shop.m{n}": model | {"original_file_path": f"models/m{n}.sql"} for n in range(tasks)}
-        project.write("dags/shop/manifest.json", json.dumps({"nodes": nodes}))
+        metadata = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json"}
+        project.write("dags/shop/manifest.json", json.dumps({"metadata": metadata, "nodes": nodes}))
         project.write("dags/shop/dbt_project.yml", "name: shop")
         project.write("dags/shop/models/m0.sql", "select 1")
         project.write("dags/shop/profiles.yml", "shop: {outputs: {dev: {type: duckdb}}}")
