@@ -168,18 +168,33 @@ def test_a_tick_that_is_never_idle_does_not_keep_every_run(new_world, monkeypatc
     assert 0 < sum(type(one) is Run and one.dag.dag_id == "busy" for one in gc.get_objects()) < 20
 
 
+def held_chain(world, hours):
+    first = f"{START - timedelta(hours=hours):%FT%R}"
+    world.deploy(hourly_chain(hours))
+    world.command(f"dagctl backfill d -s {first} -e 2026-01-01")
+    world.command(f"dagctl mark failed d b {first}")
+    world.command("dagctl mark success d b latest")
+    world.loop()
+    return world
+
+
 @pytest.mark.parametrize("command", ["why", "holes"])
 def test_a_held_chain_is_walked_once(new_world, command):
     def cost(hours):
-        world, first = new_world(), f"{START - timedelta(hours=hours):%FT%R}"
-        world.deploy(hourly_chain(hours))
-        world.command(f"dagctl backfill d -s {first} -e 2026-01-01")
-        world.command(f"dagctl mark failed d b {first}")
-        world.command("dagctl mark success d b latest")
-        world.loop()
+        world = held_chain(new_world(), hours)
         return calls(lambda: world.command(f"dagctl {command}"))
 
     assert cost(1000) <= 12 * cost(100)
+
+
+def test_holes_asks_the_store_nothing_for_each_held_run(new_world):
+    def statements(hours):
+        world, asked = held_chain(new_world(), hours), []
+        world.store.db.conn.set_trace_callback(asked.append)
+        world.command("dagctl holes")
+        return len(asked)
+
+    assert 0 < statements(100) == statements(30)
 
 
 def test_clearing_ten_times_the_dags_is_ten_times_the_calls(new_world):

@@ -5,7 +5,7 @@ from enum import Flag, auto
 
 from msgspec import Struct
 
-from dagctl.core.explain.why import Explainer, rank_causes, waiting_cells
+from dagctl.core.explain.why import Explainer, rank_causes, waiting_in
 from dagctl.core.lineage.gaps import Gap, gaps_in
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
@@ -160,7 +160,7 @@ def _held_chains(project: Project, dag: Dag, view: Snapshot, explainer: Explaine
     if not dag.graph.chains:
         return []
     chains: dict[str, list[Cell]] = {}
-    for cell in waiting_cells(view.live(dag)):
+    for cell in waiting_in(dag, view):
         if cell.task_id in dag.graph.chains:
             chains.setdefault(cell.task_id, []).append(cell)
     found = []

@@ -63,7 +63,7 @@ class TaskStats(Struct, frozen=True):
         for runs in range(min(_LONGEST_SLOWDOWN, len(series) - _FEWEST_EARLIER_RUNS), 0, -1):
             before, quickest = series[:-runs], min(series[-runs:])
             usual = median(before)
-            if quickest > max(usual * _SLOWED_FACTOR, usual + _SLOWED_SECONDS, _p90(before)):
+            if quickest > max(usual * _SLOWED_FACTOR, usual + _SLOWED_SECONDS) and quickest > _p90(before):
                 return Slowdown(runs, median(series[-runs:]), usual)
         return None
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from dagctl.core.explain.next_run import NextRun, next_run
-from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_in
 from dagctl.core.lineage.classifier import Standing
 from dagctl.core.model.dag_filter import DagChoice
 from dagctl.core.model.records import Cell, Dag, Run
@@ -133,7 +133,7 @@ def _chosen_cells(
     if run:
         unfinished = [cell for cell in run.cells if cell.state not in FINAL]
         return unfinished or [cell for cell in run.cells if cell.state in BROKEN]
-    waiting = [cell for dag in dags for cell in waiting_cells(reader.view.live(dag))]
+    waiting = [cell for dag in dags for cell in waiting_in(dag, reader.view)]
     if task is None:
         return waiting
     task_ids = set(selecting.find_tasks(dags[0], task))

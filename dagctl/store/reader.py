@@ -1,15 +1,15 @@
 """Turns rows into the snapshot that the rules read."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from datetime import datetime
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import Any, Literal
 
 from dagctl.core.model.absences import Absence
 from dagctl.core.model.cross_links import CrossLink, with_linked
-from dagctl.core.model.records import Backfill, Cell, Dag, Handoff, Run
+from dagctl.core.model.records import Backfill, Cell, Cells, Dag, Handoff, Run
 from dagctl.core.model.settlements import MissedUpdate, Settlement
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import RunState, State
@@ -140,7 +140,7 @@ class Reader:
             self._lone_cell(cell)
             for holding in (active, "FROM cell INDEXED BY cell_deferred WHERE state = 'deferred'")
             for run in self.select(f"WHERE id IN (SELECT run {holding})")
-            for cell in select_cells(self.store, run, f"{holding} AND run = ?")
+            for cell in select_cells(self.store, self.runs, f"{holding} AND run = ?", run.id)
         ]
 
     def runs_not_done(self, dag: Dag, *, with_accepted: bool = False) -> list[Run]:
@@ -331,7 +331,22 @@ class Reader:
 
     def read_cells(self, run: Run) -> list[Cell]:
         known = self._lone_cells.pop(run.id, {})
-        return [known.get(cell.id, cell) for cell in select_cells(self.store, run, "FROM cell WHERE run = ?")]
+        cells = select_cells(self.store, {run.id: run}, "FROM cell WHERE run = ?", run.id)
+        return [known.get(cell.id, cell) for cell in cells]
+
+    def with_cells(self, runs: Iterable[Run]) -> list[Run]:
+        wanted = list(runs)
+        unread = {
+            run.id: run for run in wanted if "cells" not in vars(run) and run.id not in self._lone_cells
+        }
+        if len(unread) > 1:
+            clauses = (
+                "FROM cell WHERE run IN (SELECT value FROM json_each(?)) ORDER BY run, task_id, map_index"
+            )
+            cells = select_cells(self.store, unread, clauses, json.dumps(list(unread)))
+            for run, own in groupby(cells, lambda cell: cell.run):
+                run.cells = Cells(own)
+        return wanted
 
     def _lone_cell(self, cell: Cell) -> Cell:
         if "cells" in vars(cell.run):

@@ -1,6 +1,6 @@
 """Reads the columns of DAGs, runs, cells, links and hand-offs. Each record's own fields name them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from types import GenericAlias
 from typing import Any
@@ -23,13 +23,14 @@ class Columns:
         }
         self._types = own | stored
         self._select = f"SELECT {', '.join(self._types)} "
-        self._result: Any = GenericAlias(list, GenericAlias(tuple, tuple(self._types.values())))
+        # msgspec studies a struct's types once, and a tuple's at every call.
+        row = msgspec.defstruct("Row", self._types.items(), array_like=True)
+        self._result: Any = GenericAlias(list, row)
 
     def in_order(self, store: Store, clauses: str, *values: object) -> list[tuple[Any, ...]]:
         """The clauses begin with FROM."""
         rows = store.rows(self._select + clauses, *values)
-        converted: list[tuple[Any, ...]] = msgspec.convert(rows, self._result, strict=False)
-        return converted
+        return list(map(msgspec.structs.astuple, msgspec.convert(rows, self._result, strict=False)))
 
     def by_name(self, store: Store, clauses: str, *values: object) -> list[dict[str, Any]]:
         return [dict(zip(self._types, row, strict=True)) for row in self.in_order(store, clauses, *values)]
@@ -39,7 +40,7 @@ RUNS = Columns(Run, without=("dag", "read_cells", "backfill"), dag_id=str, backf
 BACKFILLS = Columns(Backfill)
 CROSS_LINKS = Columns(CrossLink, run=int, source_run=int)
 HANDOFFS = Columns(Handoff)
-_CELLS = Columns(Cell, without=("run",), skips=str | None)
+_CELLS = Columns(Cell, run=int, skips=str | None)
 _DAGS = Columns(
     Dag,
     without=("spec_json", "file_problem", "last_window", "held", "in_maintenance"),
@@ -49,9 +50,9 @@ _DAGS = Columns(
 )
 
 
-def select_cells(store: Store, run: Run, clauses: str) -> list[Cell]:
-    """The clauses begin with FROM, and take the run's id."""
-    cells = [Cell(run, *row) for row in _CELLS.in_order(store, clauses, run.id)]
+def select_cells(store: Store, runs: Mapping[int, Run], clauses: str, *values: object) -> list[Cell]:
+    """The clauses begin with FROM. `runs` has the run of each cell that they choose."""
+    cells = [Cell(runs[row[0]], *row[1:]) for row in _CELLS.in_order(store, clauses, *values)]
     for cell in cells:
         cell.skips = frozenset(str(cell.skips).split()) if cell.skips else NOBODY
     return cells

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.model.structure import DagSpec, Length, Schedule
 from dagctl.core.model.watch import Watch
 from dagctl.protocol.messages import Outcome
@@ -143,6 +144,17 @@ def test_accepting_a_dropped_hole_settles_that_task_alone(story):
     story.file(EXTRACT, task("a"), task("b"))
     story.do("holes d a --accept")
     assert story.holes() == ["dropped b@0"]
+
+
+def test_each_held_cell_is_overtaken_by_the_first_mark_after_it(story):
+    story.file(chain("total"))
+    story.tick(7, fail="total@0")
+    for hour in (2, 5):
+        story.do(f"mark success d total {START + hour * HOUR:%FT%R}")
+    view = story.view()
+    holes = Classifier(view, story.time).holes(view.dags["d"])
+    passed = {hole.date.hour: hole.overtaker.run.date.hour for hole in holes if hole.kind == "overtaken"}
+    assert passed == {0: 2, 1: 2, 3: 5, 4: 5}
 
 
 def test_a_mapping_that_shrank_is_no_hole(story):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dagctl.core.explain.sensors import sensor_waits
 from dagctl.core.lineage.holes import overtaken_by
 from dagctl.core.lineage.once_only import caution, once_only_obstacle, redo_command
-from dagctl.core.model.records import Cell, Handoff, Run
+from dagctl.core.model.records import Cell, Dag, Handoff, Run
 from dagctl.core.model.snapshot import Snapshot
 from dagctl.core.model.states import BROKEN, FINAL, PASSED, UNSTARTED, State
 from dagctl.core.rules.deadlock import may_free_a_slot
@@ -79,6 +79,8 @@ class Explainer:
 
     def causes(self, cell: Cell) -> tuple[Cause, ...]:
         """Returns each root cause once. Empty if the cell succeeded or was skipped."""
+        if known := self._causes.get(cell):
+            return known
         # Depth first, with a stack of our own: a chain may be 10,000 long.
         stack: list[tuple[Node, list[Node] | None]] = [(cell, None)]
         open_nodes, closed, circular = set(), [], False
@@ -337,6 +339,10 @@ def _is_shared(wait: Wait) -> bool:
 
 def _holders(nodes: list[Node]) -> list[Cell | Run]:
     return [node for node in nodes if not isinstance(node, Wait)]
+
+
+def waiting_in(dag: Dag, view: Snapshot) -> list[Cell]:
+    return waiting_cells(view.source.with_cells(view.live(dag)))
 
 
 def waiting_cells(runs: Iterable[Run]) -> list[Cell]:

@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import cache
 
-from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_cells
+from dagctl.core.explain.why import Cause, Explainer, rank_causes, waiting_in
 from dagctl.core.lineage.gaps import gaps_in, passed_over
-from dagctl.core.lineage.holes import Hole, kind_of, overtaker
+from dagctl.core.lineage.holes import Hole, Overtakers, kind_of
 from dagctl.core.lineage.linked_runs import is_being_replaced
 from dagctl.core.model.dag_filter import task_matches
 from dagctl.core.model.records import Cell, Dag, Handoff, Run
@@ -46,6 +46,7 @@ class Classifier:
         self._latest_success = cache(view.source.latest_success)
         self._is_being_replaced = cache(lambda run: is_being_replaced(run, view))
         self._cell_with_id = cache(view.source.cell)
+        self._overtakers = Overtakers(view)
         self._failures: dict[Cell, list[Cell]] = {}
         self.overdue_since = cache(self._overdue_since)
 
@@ -72,7 +73,7 @@ class Classifier:
     def holds(self) -> list[tuple[Cause, list[Cell]]]:
         """Returns each cause that will not end by itself, with the waiting cells that are owed for it."""
         dags = (dag for dag in self.view.dags.values() if not dag.retired)
-        waiting = [cell for dag in dags for cell in waiting_cells(self.view.live(dag))]
+        waiting = [cell for dag in dags for cell in waiting_in(dag, self.view)]
         return [
             (cause, held)
             for cause, held in rank_causes(self.explainer, waiting)
@@ -169,28 +170,37 @@ class Classifier:
         if self.schedule_is_ahead(dag):
             last_closed = source.run_before(dag, self.now, on_schedule=True)
             runs += source.runs_between(dag, last_closed.date if last_closed else None)
-        for run in dict.fromkeys(runs):
+        for run in source.with_cells(dict.fromkeys(runs)):
             for cell in run.cells:
                 if not self._is_done(cell) and (hole := self._hole_at(cell)):
                     yield hole
 
     def _hole_at(self, cell: Cell) -> Hole | None:
-        view, run, is_early = self.view, cell.run, self._is_early(cell)
+        run, is_early, overtaker = cell.run, self._is_early(cell), self._overtakers.of(cell)
         settled_by = self._settled_by(cell)
         if cell.state not in FINAL:
             # A waiting cell is a hole only if later work has gone on without it.
-            if not (is_early or (overtaker(cell, view) if cell.task else not settled_by)):
+            if not (is_early or (overtaker if cell.task else not settled_by)):
                 return None
         elif not settled_by and self._is_under_way(cell):
             return None
-        kind = "stale" if is_early else kind_of(cell, view)
+        kind = "stale" if is_early else kind_of(cell, overtaker)
         cause = self._cell_with_id(cell.stale) if kind == "stale" and cell.stale else None
         if not settled_by and not is_early:
             cause = next((one for one in self._failures_above(cell) if not self._settled_by(one)), cause)
         # What could not run is part of the failure above it, unless its chain has gone on without it.
         if kind == "failed" and (cause or (settled_by and self._failures_above(cell))):
             return None
-        return Hole(kind, run.dag, run.date, cell=cell, cause=cause, is_early=is_early, settled_by=settled_by)
+        return Hole(
+            kind,
+            run.dag,
+            run.date,
+            cell=cell,
+            cause=cause,
+            overtaker=overtaker,
+            is_early=is_early,
+            settled_by=settled_by,
+        )
 
     def _windows(self, dag: Dag) -> Iterator[Hole]:
         for start, end, settled_by in passed_over(dag, self.view, self.now):

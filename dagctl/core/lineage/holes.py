@@ -30,6 +30,8 @@ class Hole(Struct, frozen=True, eq=False):
     absent: tuple[Run, str] | None = None
     # The other cell that has made it a hole, by failing or by running again.
     cause: Cell | None = None
+    # The later cell of its chain that has passed it.
+    overtaker: Cell | None = None
     # A wrong clock let its run start before its window had closed.
     is_early: bool = False
     # This completes "settled by". It is None if the hole is owed.
@@ -82,7 +84,7 @@ class Hole(Struct, frozen=True, eq=False):
             )
         if self.kind == "dropped":
             return "removed while its task was missing from the file"
-        if later := overtaker(cell, view):
+        if later := self.overtaker:
             ignored_past = later.run.ignore_past and not later.marked
             how = "ran with --ignore-past" if ignored_past else state_phrase(later)
             return f"it {state_phrase(cell)}, yet {cell_name(later, self.dag)} {how}"
@@ -108,25 +110,44 @@ def problem_id_of(cell: Cell, *, stale: bool = False) -> str:
     return f"{kind}:{cell.run.dag.dag_id}:{cell.task_id}"
 
 
-def kind_of(cell: Cell, view: Snapshot) -> Kind:
+def kind_of(cell: Cell, overtaker: Cell | None) -> Kind:
     if cell.state in PASSED:
         if cell.is_cut_short or cell.ending is Ending.TASK_LEFT:
             return "dropped" if cell.task else "overtaken"
         return "marked" if cell.marked and (cell.is_in_chain or not cell.stale) else "stale"
-    return "failed" if cell.state in BROKEN and not overtaker(cell, view) else "overtaken"
+    return "failed" if cell.state in BROKEN and not overtaker else "overtaken"
 
 
-def overtaker(cell: Cell, view: Snapshot) -> Cell | None:
-    """Returns the later cell of its chain that has passed a failed or waiting one."""
-    if cell.state in PASSED or cell.state is State.RUNNING or not cell.is_in_chain:
+class Overtakers:
+    """It is valid until its snapshot changes."""
+
+    def __init__(self, view: Snapshot) -> None:
+        self._view = view
+        # For each chain: the date that was last looked up, and the first run after it that has passed.
+        self._last: dict[tuple[Dag, str], tuple[datetime, Run | None]] = {}
+
+    def of(self, cell: Cell) -> Cell | None:
+        """Returns the later cell of its chain that has passed a failed or waiting one."""
+        if cell.state in PASSED or cell.state is State.RUNNING or not cell.is_in_chain:
+            return None
+        run = self._next_passed(cell)
+        for later in run.cells.of(cell.task_id) if run else ():
+            # A success from before this cell was cleared or filled in has passed nothing; it becomes stale.
+            jumped = (
+                later.state is State.SKIPPED or later.marked or later.run.ignore_past or not later.try_number
+            )
+            if later.state in (State.SUCCESS, State.SKIPPED) and (jumped or cell.state in BROKEN):
+                return later
         return None
-    run = view.source.along_chain(cell, "passed", later=True, on_schedule=True)
-    for later in run.cells.of(cell.task_id) if run else ():
-        # A success from before this cell was cleared or filled in has passed nothing; it becomes stale.
-        jumped = later.state is State.SKIPPED or later.marked or later.run.ignore_past or not later.try_number
-        if later.state in (State.SUCCESS, State.SKIPPED) and (jumped or cell.state in BROKEN):
-            return later
-    return None
+
+    def _next_passed(self, cell: Cell) -> Run | None:
+        """One answer holds for every date up to the run that it names."""
+        chain, date = (cell.run.dag, cell.task_id), cell.run.date
+        since, run = self._last.get(chain, (None, None))
+        if since is None or date < since or (run and date >= run.date):
+            run = self._view.source.along_chain(cell, "passed", later=True, on_schedule=True)
+            self._last[chain] = date, run
+        return run
 
 
 def overtaken_by(cell: Cell, view: Snapshot) -> Iterator[Cell]:

@@ -1,6 +1,5 @@
 """DAGs, runs and cells as the rules see them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, KeysView
 from datetime import datetime
 from functools import cached_property
@@ -287,9 +286,10 @@ class Cells:
     def states(self, task_ids: frozenset[str]) -> KeysView[State]:
         """Returns the distinct states among the cells of these tasks."""
         if task_ids not in self._tallies:
-            tally = dict(Counter(cell.state for task_id in task_ids for cell in self.of(task_id)))
-            self._tallies[task_ids] = tally
+            tally = self._tallies[task_ids] = {}
             for task_id in task_ids:
+                for cell in self.of(task_id):
+                    tally[cell.state] = tally.get(cell.state, 0) + 1
                 self._tallies_with.setdefault(task_id, []).append(tally)
         return self._tallies[task_ids].keys()
 

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Protocol
 
 from dagctl.core.model.absences import Absence
@@ -28,6 +28,9 @@ class Source(Protocol):
         """Returns whether the run still holds a mapped cell to an item of an earlier list."""
 
     def live_runs(self, dag: Dag) -> list[Run]: ...
+
+    def with_cells(self, runs: Iterable[Run]) -> list[Run]:
+        """Returns the same runs. It reads their cells together, which costs less than run by run."""
 
     def run_before(self, dag: Dag, date: datetime, *, on_schedule: bool = False) -> Run | None: ...
 
@@ -143,8 +146,11 @@ class LiveRuns:
         self.lanes: dict[int | None, list[Run]] = {}
         # The queued runs that have given up their slots, and so may have tries between two looks.
         self.displaced: dict[Run, None] = {}
+        # One sort costs less than finding each run's place.
         for run in runs:
-            self.add(run)
+            self._add(run, list.append)
+        for lane in self.lanes.values():
+            lane.sort(key=rank)
 
     def __iter__(self) -> Iterator[Run]:
         yield from self.running
@@ -152,12 +158,15 @@ class LiveRuns:
             yield from lane
 
     def add(self, run: Run) -> None:
+        self._add(run, partial(insort, key=rank))
+
+    def _add(self, run: Run, put: Callable[[list[Run], Run], None]) -> None:
         lane = _lane_of(run)
         if run.state is RunState.RUNNING:
             self.running[run] = None
             self.running_by_backfill[lane] += 1
         elif run.state is RunState.QUEUED:
-            insort(self.lanes.setdefault(lane, []), run, key=rank)
+            put(self.lanes.setdefault(lane, []), run)
             if run.displaced:
                 self.displaced[run] = None
 

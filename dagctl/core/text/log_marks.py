@@ -8,12 +8,13 @@ LEFT_OUT = "(left out)"
 _MARKED = re.compile(f"{_OPEN}.*?(?:{_CLOSE}|\\Z)|\\A(?:(?!{_OPEN}).)*?{_CLOSE}", re.DOTALL)
 # A log with no marks gives only its wording to go by, and nothing in it says where a Bash command ends.
 _BY_WORDING = re.compile(
-    r"^(Returned |Waiting for )[^\n]*"
+    # Trying only the letters that can begin a match makes the search more than twice as fast.
+    r"(?=[IRW])(?:^(Returned |Waiting for )[^\n]*"
     r"|^(Running: ).*?(?=\nTraceback |\Z)"
     r"|(\b(?:INFO|WARNING) +(?:- |[\w.]+: )?(?:Done\. Returned value was:|Condition result is|Branch \w+"
     r"|Running|Executing|Exporting|Poking|Found File|Record|Result|Sending|Uploading|Downloading|Calling))"
     r".*?(?=\n[\d:.]{12}Z |\n(?:INFO|WARNING|ERROR) |"
-    r"\n\[?\d{4}-\d\d-\d\d[T ,]+\d\d:\d\d[^\n]{0,25} [{A-Z]|\Z)",
+    r"\n\[?\d{4}-\d\d-\d\d[T ,]+\d\d:\d\d[^\n]{0,25} [{A-Z]|\Z))",
     re.DOTALL | re.MULTILINE,
 )
 # These are the sentences in which a sensor's reason or error quotes its rendered field.
