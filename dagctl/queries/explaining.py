@@ -4,7 +4,7 @@ from dagctl.core.explain.why import Cause
 from dagctl.core.lineage.classifier import Classifier
 from dagctl.core.model.records import Cell, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, RunType, State
+from dagctl.core.model.states import FINAL, LIVE_RUNS, PASSED, RunState, State
 from dagctl.core.text.commands import Command
 from dagctl.core.text.naming import (
     cell_name,
@@ -103,7 +103,7 @@ class Explanations:
 
     def run_summary(self, run: Run) -> str:
         """Returns one sentence that says how a run ended, or whether it is waiting or working."""
-        by_hand = run.cleared or run.run_type is not RunType.SCHEDULED
+        by_hand = run.cleared or not run.came_in_turn
         return self._how_run_stands(run) + (self._who_changed(run, None) if by_hand else "")
 
     def _how_run_stands(self, run: Run) -> str:

@@ -44,6 +44,32 @@ def test_a_pause_settles_no_window_of_a_chain(world):
     assert states(world, "d", "a") == ["success"] * 6
 
 
+@pytest.mark.parametrize("has_chain", [True, False])
+def test_the_fix_of_missing_windows_keeps_to_the_dates_of_each_task(world, has_chain):
+    make = chain if has_chain else task
+    old, new = make("old", end_date=START + 2 * HOUR), make("new", start_date=START + 5 * HOUR)
+    world.deploy(without_catchup("d", old, new))
+    tick(world, 1)
+    tick(world, 8)
+    assert holes(world) == ["missing d@01", "missing d@05"]
+    found = world.command("dagctl holes")
+    for command in found["repair"] or [choice["do"] for choice in found["choices"]]:
+        world.command(command)
+    tick(world)
+    assert (states(world, "d", "old"), states(world, "d", "new")) == (["success"] * 3, ["success"] * 3)
+    assert settlers(world) == ["the start_date and end_date of its tasks"]
+    assert holes(world) == []
+
+
+def test_windows_to_which_no_task_belongs_are_no_hole(world):
+    world.deploy(hourly("d", task("old", end_date=START + HOUR), task("new", start_date=START + 3.5 * HOUR)))
+    tick(world, 6)
+    assert (holes(world), ids(world)) == ([], [])
+    world.command(f"dagctl backfill d --from {at(0)} --to {at(5)} --gaps")
+    tick(world)
+    assert (states(world, "d", "old"), states(world, "d", "new")) == (["success"] * 2, ["success"] * 2)
+
+
 def test_a_short_pause_does_not_settle_the_outage_before_it(world):
     world.deploy(without_catchup("d", task("a")))
     tick(world, 1)

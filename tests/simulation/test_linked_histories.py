@@ -45,9 +45,17 @@ REGRESSIONS = {
     "a stale cell of a replaced run holds nothing": 2549,
     "a waiting cell goes stale with its chain while its run has given up its slot": 3221,
 }
+ONCE_ONLY_REGRESSIONS = {
+    "a once-only cell that a reset has spared is repeated on the new conf": 221,
+    "the fix of a failure spares a sensor that became upstream_failed between two pokes": 789,
+    "a wildcard spares a sensor that became upstream_failed between two pokes": 862,
+    "a trigger's advice names the once-only failure in its run first": 810,
+    "a once-only trigger and a once-only cell of its run do not outdate each other for ever": 893,
+    "such a trigger redoes its run if it has new inputs too": 494,
+}
 HISTORIES = [(PlainHistory, *one) for one in PLAIN_REGRESSIONS.items()]
 HISTORIES += [(LinkedHistory, *one) for one in REGRESSIONS.items()]
-HISTORIES += [(OnceOnlyHistory, "a once-only cell that a reset has spared is repeated on the new conf", 221)]
+HISTORIES += [(OnceOnlyHistory, *one) for one in ONCE_ONLY_REGRESSIONS.items()]
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -55,7 +63,7 @@ def test_history(seed, tmp_path):
     LinkedHistory(seed, tmp_path).play()
 
 
-@pytest.mark.parametrize("seed", [7, 15, 16, 129, 134, 153])
+@pytest.mark.parametrize("seed", [7, 15, 16, 129, 134, 153, 497, 963, 990, 995])
 def test_history_with_once_only_tasks(seed, tmp_path):
     OnceOnlyHistory(seed, tmp_path).play()
 

@@ -38,7 +38,7 @@ def choice_for(hole: Hole, view: Snapshot) -> Choice | None:
             f"No repair makes runs of {dag.dag_id}, as its catchup is off. If they are still wanted, run"
         )
         return Choice(message, hole.gap.fill, _accept(hole))
-    for one in (cell, once_only_obstacle(cell, view) if cell and cell.is_broken else None):
+    for one in (once_only_obstacle(cell, view) if cell and cell.is_broken else None, cell):
         if one and (words := caution(one, view)):
             return Choice(f"No repair runs {cell_name(one)}. {words}", redo_command(one, view), _accept(hole))
     return None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dagctl.core.model.records import Dag
 from dagctl.core.model.snapshot import Snapshot
+from dagctl.core.rules.membership import leaves_tasks_out
 from dagctl.core.rules.runs import next_window
 from dagctl.core.schedules.fire_times import INSTANT
 from dagctl.core.schedules.timetables import FIRST_DATE, LAST_DATE, Window
@@ -48,7 +49,10 @@ def gaps_in(dag: Dag, uncovered: Iterable[tuple[datetime, datetime]]) -> Iterato
         anchor = dag.last_window.end if dag.last_window else None
         whole: list[Window] = list(islice(timetable.between(start, owed[-1].start, anchor), _MOST_COUNTED))
         dates = date_range(start, owed[-1].start if counted else end - INSTANT)
-        options = dates if counted and whole == owed and dag.spec.allows("backfill") else (*dates, "--gaps")
+        is_plain = counted and whole == owed and dag.spec.allows("backfill")
+        # A task's dates are one range, so if any window lacks it, the first or the last does.
+        is_narrowed = any(leaves_tasks_out(dag, window.start) for window in (owed[0], owed[-1]))
+        options = dates if is_plain and not is_narrowed else (*dates, "--gaps")
         yield Gap(start, end, message, Command("backfill", (dag.dag_id,), options))
 
 
@@ -92,11 +96,12 @@ def _settled(dag: Dag, view: Snapshot, stretches: list[Stretch]) -> Iterator[Str
     earliest = dag.graph.timetable.earliest
     if dag.spec.start_date_moves:
         yield Stretch(FIRST_DATE, dag.first_date or LAST_DATE, "its start_date")
-    elif earliest and (early := [one.end for one in stretches if one.start < earliest]):
-        # A new schedule's first window may lie beyond gaps that the old one has left after its start_date.
-        yield Stretch(FIRST_DATE, min(_first_from(dag, earliest) or LAST_DATE, max(early)), "its start_date")
+    elif earliest:
+        yield Stretch(FIRST_DATE, _owed_from(dag, earliest, stretches), "its start_date")
     if end := _first_after_end_date(dag):
         yield Stretch(end, LAST_DATE, "its end_date")
+    if dag.spec.tasks and not dag.spec.start_date_moves:
+        yield from _without_tasks(dag, stretches)
     # A backfill into pruned history has left this gap. Only a chain needs those windows again.
     if not dag.graph.chains and (pruned := view.source.pruned_before(dag)):
         yield Stretch(FIRST_DATE, pruned, "the prune that took its runs")
@@ -105,6 +110,24 @@ def _settled(dag: Dag, view: Snapshot, stretches: list[Stretch]) -> Iterator[Str
     for one in view.source.settlements(dag):
         if one.until:
             yield Stretch(one.date, one.until, settler(one))
+
+
+def _owed_from(dag: Dag, start_date: datetime, stretches: list[Stretch]) -> datetime:
+    """A new schedule's first window may lie beyond gaps that the old one has left after the start_date."""
+    early = [one.end for one in stretches if one.start < start_date]
+    return min(_first_from(dag, start_date) or LAST_DATE, max(early)) if early else FIRST_DATE
+
+
+def _without_tasks(dag: Dag, stretches: list[Stretch]) -> Iterator[Stretch]:
+    """Yields the windows that lie outside the dates of every task, and so get no run from the schedule."""
+    by, reached = "the start_date and end_date of its tasks", FIRST_DATE
+    for task in sorted(dag.spec.tasks, key=lambda task: task.start_date or FIRST_DATE):
+        if task.start_date and task.start_date > reached:
+            yield Stretch(reached, _owed_from(dag, task.start_date, stretches), by)
+        if not task.end_date or task.end_date >= LAST_DATE:
+            return
+        reached = max(reached, _first_from(dag, task.end_date + INSTANT) or LAST_DATE)
+    yield Stretch(reached, LAST_DATE, by)
 
 
 def _first_after_end_date(dag: Dag) -> datetime | None:

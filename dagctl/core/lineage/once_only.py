@@ -52,18 +52,17 @@ def possible_forerunners(cell: Cell) -> list[Cell]:
 
 def once_only_obstacle(cell: Cell, view: Snapshot) -> Cell | None:
     """Returns the failure that a person must choose to redo before this cell can pass. It may be the cell."""
-    frontier, seen = [cell], {cell}
+    found, frontier, seen = None, [cell], {cell}
     while frontier:
-        if caution(one := frontier.pop(), view) and one.state is not State.UPSTREAM_FAILED:
-            return one
-        behind = (
-            _kept_from_running_by(one)
-            if one.state is State.UPSTREAM_FAILED
-            else failures_awaited_by(one, view)
-        )
+        one = frontier.pop()
+        could_not_run = one.state is State.UPSTREAM_FAILED
+        behind = _kept_from_running_by(one) if could_not_run else failures_awaited_by(one, view)
+        if caution(one, view) and not (could_not_run and behind):
+            # It would only fail again while another such failure is behind it.
+            found, frontier = one, []
         frontier += [other for other in behind if other not in seen]
         seen.update(behind)
-    return None
+    return found
 
 
 def _kept_from_running_by(cell: Cell) -> list[Cell]:

@@ -8,7 +8,7 @@ from dagctl.core.lineage import relation
 from dagctl.core.lineage.classifier import Classifier, Standing
 from dagctl.core.lineage.holes import Hole
 from dagctl.core.lineage.linked_runs import events_left, gets_replaced, is_being_replaced
-from dagctl.core.lineage.once_only import failures_awaited_by, once_only
+from dagctl.core.lineage.once_only import failures_awaited_by, in_runs_made_by, once_only
 from dagctl.core.lineage.staleness import built_on, passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
@@ -122,6 +122,17 @@ def _only_waits_again(cell: Cell, view: Snapshot) -> bool:
     return is_hole and not cell.marked and bool(links) and not any(link.stale for link in links)
 
 
+def _is_behind_its_run(cell: Cell, view: Snapshot) -> bool:
+    """Returns whether it is a once-only trigger that is stale for a once-only cell of the run that it made.
+
+    Redoing that run would make the other cell stale in turn, and neither could ever be done.
+    """
+    if not (cell.stale and once_only(cell, view) and _only_waits_again(cell, view)):
+        return False
+    gets_new_inputs = any(link.awaited or link.stale for link in view.links.of_run(cell.run))
+    return not gets_new_inputs and any(one.id == cell.stale for one in in_runs_made_by([cell], view))
+
+
 class Repair:
     """Is given the cells to start from, and then asked to `finish`. It changes nothing."""
 
@@ -151,7 +162,7 @@ class Repair:
         if asked_for:
             self._asked_for.add(cell)
         self.add_waiting_trigger(cell)
-        if cell.task and not self._is_kept(cell):
+        if cell.task and not self._is_kept(cell) and not _is_behind_its_run(cell, self._view):
             for link in self._view.links.from_cell(cell, LinkKind.TRIGGER):
                 self._await(link)
 

@@ -12,7 +12,7 @@ from dagctl.core.lineage.relation import AT_WORK, Pullers, has_read, is_built
 from dagctl.core.model.cross_links import PULLS, CrossLink, LinkKind
 from dagctl.core.model.records import Cell
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import PASSED, Ending, RunType, State
+from dagctl.core.model.states import PASSED, Ending, State
 
 # What can be flagged stale. A link is flagged for the whole run that a trigger or an asset made, or for
 # an XCom pull whose try is still going on and may pull again.
@@ -76,13 +76,17 @@ class _Walk:
     def spread(self, frontier: list[Built]) -> Iterator[Built]:
         view = self._view
         while frontier:
-            built = frontier.pop()
+            built, flagged_too = frontier.pop(), self._flagged_too
             if isinstance(built, Cell):
                 if not is_built(built):
                     continue
-                # Its own inputs have changed, so the runs that it triggered are outdated in any case.
-                if has_read(built) and not once_only(built, view):
-                    frontier += view.links.from_cell(built, LinkKind.TRIGGER)
+                triggered = view.links.from_cell(built, LinkKind.TRIGGER) if has_read(built) else []
+                if triggered and once_only(built, view):
+                    # Its runs are not flagged, so only its own flag can show that it has new inputs.
+                    flagged_too = True
+                else:
+                    # Its own inputs have changed, so the runs that it triggered are outdated in any case.
+                    frontier += triggered
             elif built.cell:
                 reader = view.source.cell(built.cell)
                 if reader is None or not (built.kind in PULLS or reader.state in PASSED):
@@ -96,7 +100,7 @@ class _Walk:
                 elif reader.state not in AT_WORK:
                     frontier.append(reader)
                     continue
-            if built not in self._seen and (self._flagged_too or not built.stale):
+            if built not in self._seen and (flagged_too or not built.stale):
                 self._seen.add(built)
                 yield built
                 frontier += self._users(built)
@@ -104,7 +108,7 @@ class _Walk:
     def outdated_by(self, origin: Cell) -> list[Built]:
         view = self._view
         # A manual run is not made stale by the window that was still open when it was triggered.
-        in_turn = not origin.cleared and origin.run.run_type is RunType.SCHEDULED
+        in_turn = not origin.cleared and origin.run.came_in_turn
         found: list[Built] = [*relation.after(origin, view, on_schedule=in_turn), *_outdated_below(origin)]
         found += _spared_teardowns(origin, view)
         found += [link for link in view.links.from_cell(origin) if self._outdates(origin, link)]

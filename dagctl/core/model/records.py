@@ -121,6 +121,11 @@ class Run(Struct, eq=False, dict=True):
         return self.replaced_by is not None
 
     @property
+    def came_in_turn(self) -> bool:
+        """Returns whether a tick made it. A repair may make a scheduled run too, as part of a backfill."""
+        return self.run_type is RunType.SCHEDULED and self.backfill is None
+
+    @property
     def on_schedule(self) -> bool:
         return self.run_type in ON_SCHEDULE
 

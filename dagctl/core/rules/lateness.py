@@ -104,7 +104,7 @@ def _dues_of(dag: Dag, window: Window | None, run: Run | None, references: list[
         if time := reference.time_for(window, run):
             yield Due(time, window, run, None, place, deadline_terms(dag.spec.deadlines, place))
     # As in Airflow 2, an sla holds only for the runs of a schedule that repeats.
-    if window is None or (run and run.run_type is not RunType.SCHEDULED) or dag.spec.schedule.kind == "once":
+    if window is None or (run and not run.came_in_turn) or dag.spec.schedule.kind == "once":
         return
     for task in tasks_in(dag, RunType.SCHEDULED, window.start):
         if task.spec.sla and (run is None or any(cell.state not in PASSED for cell in run.cells.of(task.id))):
@@ -122,7 +122,8 @@ def _runs_without_success(dag: Dag, view: Snapshot, now: datetime, references: l
     runs = dict.fromkeys(
         [*live.running, *live.lanes.get(None, []), *view.source.latest_failures(dag), *recent]
     )
-    return [run for run in runs if not _is_done_with(run) and run.run_type is not RunType.BACKFILL]
+    backfilled = {run for run in runs if run.on_schedule and not run.came_in_turn}
+    return [run for run in runs if not _is_done_with(run) and run not in backfilled]
 
 
 def _is_done_with(run: Run) -> bool:

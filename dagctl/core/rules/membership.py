@@ -21,5 +21,13 @@ def tasks_in(dag: Dag, run_type: RunType, date: datetime | None) -> list[Task]:
     return [task for task in tasks if (task.spec.start_date or date) <= date <= (task.spec.end_date or date)]
 
 
+def leaves_tasks_out(dag: Dag, date: datetime) -> bool:
+    """Returns whether the schedule's run of this date lacks a task that a backfill's would have."""
+    # Dates that move with the clock do not say which tasks an old window had.
+    if dag.spec.start_date_moves:
+        return False
+    return len(tasks_in(dag, RunType.SCHEDULED, date)) < len(dag.graph.tasks)
+
+
 def belongs_in(run: Run, task_id: str) -> bool:
     return any(task.id == task_id for task in tasks_in(run.dag, run.run_type, run.logical_date))

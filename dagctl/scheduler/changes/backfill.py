@@ -16,6 +16,7 @@ from dagctl.core.lineage.gaps import Gap, uncovered
 from dagctl.core.model.records import Backfill, Dag, Run
 from dagctl.core.model.states import FINAL, LIVE_RUNS, Actor, Ending, RunState, RunType, State
 from dagctl.core.rules.mapping import first_indexes
+from dagctl.core.rules.membership import leaves_tasks_out, tasks_in
 from dagctl.core.rules.runs import next_window
 from dagctl.core.schedules.timetables import Window
 from dagctl.core.text.naming import cell_name, some, when
@@ -176,10 +177,13 @@ def _fill(
         conf = None if request.conf is None else json.dumps(request.conf)
         listed = result.repeated if run else result.created
         if run is None:
+            # A backfill run has every task. A gap owes only those that the schedule would have run.
+            is_narrowed = request.gaps and leaves_tasks_out(dag, window.start)
+            run_type = RunType.SCHEDULED if is_narrowed else RunType.BACKFILL
             run = ledger.create_run(
                 dag,
-                unused_run_id(ledger, dag, f"backfill__{window.start.isoformat()}"),
-                RunType.BACKFILL,
+                unused_run_id(ledger, dag, f"{run_type}__{window.start.isoformat()}"),
+                run_type,
                 window_dates(dag, window),
                 Actor.PERSON,
                 conf=conf or "{}",
@@ -280,6 +284,8 @@ def _choose(
         run = by_date.get(window.start)
         if window.due > ledger.now:
             left["not closed yet"] += 1
+        elif request.gaps and not tasks_in(dag, RunType.SCHEDULED, window.start):
+            left["outside the dates of every task"] += 1
         elif run is None and dag.graph.timetable.has_windows and _overlaps(window, covering):
             left["covered by runs of an earlier schedule"] += 1
         elif run and group and run.backfill == group:

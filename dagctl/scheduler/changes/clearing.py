@@ -36,9 +36,14 @@ class Selection(NamedTuple):
 def clear(ledger: Ledger, selection: Selection, actor: Actor = Actor.PERSON) -> list[Cell]:
     """Returns the once-only cells that it has spared."""
     asked_for, cells = tasks_asked_for(selection), cells_to_clear(ledger, selection, actor)
-    spared = {cell: None for cell in cells if cell.task_id not in asked_for and once_only(cell, ledger.view)}
+
+    def is_spared(cell: Cell) -> bool:
+        return cell.task_id not in asked_for and bool(once_only(cell, ledger.view))
+
+    # A cell may have started, and have become upstream_failed while it waited to go on.
+    cells += _upstream_failed_below([cell for cell in cells if not is_spared(cell)])
+    spared = dict.fromkeys(filter(is_spared, cells))
     cells = [cell for cell in cells if cell not in spared]
-    cells += _never_ran_below(cells)
     if actor is Actor.PERSON:
         anew = "if its run is made anew, which --across-dags prevents"
         ledger.repeats |= dict.fromkeys(in_runs_made_by(cells, ledger.view), anew)
@@ -66,7 +71,7 @@ def _failed_fast(cell: Cell) -> bool:
     return cell.state is State.FAILED and cell.run.dag.spec.fail_fast
 
 
-def _never_ran_below(cells: list[Cell]) -> list[Cell]:
+def _upstream_failed_below(cells: list[Cell]) -> list[Cell]:
     broken = (cell for cell in cells if cell.is_broken)
     return reach.blocked_below(broken, lambda cell: cell.state is State.UPSTREAM_FAILED)
 

@@ -5,6 +5,13 @@ class Fix(str):
     """A command that is printed as safe to run unread, and so may repeat no once-only cell."""
 
 
+class NeverAccepts:
+    """Stands in for the dice, and takes the first command of each choice, which does the work."""
+
+    def choice(self, commands):
+        return commands[0]
+
+
 def from_status(dice, person, problems):
     return [problem["fix"] for problem in problems if problem["fix"]]
 

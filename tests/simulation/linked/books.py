@@ -124,6 +124,7 @@ class Books:
             self.timed_out.discard(key)
         if state in ("skipped", "removed") and key not in self.marked:
             self.written.pop(key, None)
+        if state in ("skipped", "removed", "upstream_failed") and key not in self.marked:
             self.pushed.pop(key, None)
 
     def _drop(self, key):
@@ -206,7 +207,17 @@ class Books:
         return [run for run, its_date in self.dates.items() if run[0] == dag_id and its_date == date]
 
     def runs_before(self, dag_id, date):
-        return sorted(run for run, other in self.dates.items() if run[0] == dag_id and other and other < date)
+        """Returns the oldest first."""
+        runs = (run for run, other in self.dates.items() if run[0] == dag_id and other and other < date)
+        return sorted(runs, key=self.dates.get)
+
+    def with_successors(self, cells):
+        """Returns the cells, and those that have taken their place in the runs that replaced theirs."""
+        found = list(cells)
+        for key in found:
+            if successor := self.successors.get(key.run):
+                found += self.cells_of(key.dag_id, successor, [key.task_id])
+        return found
 
     def counts(self, run):
         """Returns whether anything is expected of the run."""

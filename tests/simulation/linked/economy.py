@@ -52,6 +52,7 @@ class Economy:
         if max(books.redelivered[key.run], books.given_old_events[key]) > before:
             return True
         read = [*self._inputs(key), *values.awaited(key), *values.pulled(key, books.pulled_from.get(key))]
+        read += books.with_successors(books.producers[key.run])
         if any(books.touched[cell] > before for cell in read):
             return True
         trigger = books.trigger_of.get(key.run)

@@ -147,7 +147,9 @@ class LinkedHistory:
         self.tries.broken.clear()
         reader = self.dice.choice(advice.READERS)
         problems = self.look()
-        for number in range(MOST_ROUNDS_OF_ADVICE):
+        # Each once-only cell of a chain takes one round to redo, and one to repair what is below it.
+        once_only = [key for key in self.books.cells() if self.books.task(key).once_only]
+        for number in range(MOST_ROUNDS_OF_ADVICE + 2 * len(once_only)):
             if not problems:
                 return
             # No command mends a task that fails because the DAG that it triggers is gone.
@@ -155,7 +157,9 @@ class LinkedHistory:
                 self.files.deploy(dag_id)
                 problems = self.look()
             if problems:
-                self.follow(advice.next_commands(self.dice, reader, self.person, problems), problems)
+                # Nothing is accepted in those further rounds, so that luck ends no circle of advice.
+                dice = self.dice if number < MOST_ROUNDS_OF_ADVICE else advice.NeverAccepts()
+                self.follow(advice.next_commands(dice, reader, self.person, problems), problems)
             problems = self.check()
         raise AssertionError(f"the printed fixes do not get to quiet: {problems}")
 

@@ -155,7 +155,7 @@ class Oracle:
                 continue
             # A run with no cell for a repair to start takes its new events without a try.
             closed = [run for run in runs if all(map(self._gets_no_try, books.cells_of(*run)))]
-            made_by = made_by.difference(*(books.producers[run] for run in closed))
+            made_by = made_by.difference(*(books.with_successors(books.producers[run]) for run in closed))
             condition, updated = books.dags[dag_id].condition, {books.task(key).asset for key in made_by}
             if {"all": all, "any": any}[condition.kind](one.asset in updated for one in condition.of):
                 yield f"{dag_id} has had no run for the updates of {sorted(made_by)}"

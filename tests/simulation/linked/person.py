@@ -33,7 +33,7 @@ class Person:
             books.paused.discard(first_id(words[2]))
         elif words[1] == "retire":
             books.retired.add(first_id(words[2]))
-            books.updates[first_id(words[2])].clear()
+            books.updates.pop(first_id(words[2]), None)
         elif "--accept" in words:
             self._note_accepted(printed["holes"])
         books.read_states()

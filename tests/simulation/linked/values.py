@@ -34,8 +34,10 @@ class Values:
         """Returns the cells that it reads as it starts. In a chain, that includes all before it."""
         books = self._books
         earlier = books.runs_before(key.dag_id, books.dates[key.run]) if books.task(key).chain else []
-        # Staleness stops at a once-only cell, so its chain is built on the cell before it alone.
-        earlier = earlier[-1:] if books.task(key).once_only else earlier
+        # Staleness stops at a once-only cell, so its chain is built on the last cell that began alone.
+        if books.task(key).once_only:
+            begun = [run for run in earlier if any(map(books.began.get, books.cells_of(*run, [key.task_id])))]
+            earlier = begun[-1:]
         before = [cell for run in earlier for cell in books.cells_of(*run, [key.task_id])]
         return [*self.above(key), *before, *books.producers[key.run]]
 
