@@ -210,7 +210,7 @@ def test_mysqls_ssl_mode_keeps_its_checks(mode, checks):
     assert (context.verify_mode, context.check_hostname) == checks
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("query", "cause"), [("ssl_mode=REQUIRED&compress=1", "connect"), ("colour=red", "colour")]
 )

@@ -60,12 +60,14 @@ class TaskInstance(CellAttributes, task_runner.RuntimeTaskInstance):  # type: ig
             partial(read_xcom, key=key),
         )
 
-    def render_templates(self, *args: Any, **kwargs: Any) -> Any:
+    def render_templates(self, context: Any = None, jinja_env: Any = None) -> Any:
         # The runner has just set a SIGTERM handler that lets the task go on, and this is the first chance to
         # replace it.
         end_on_sigterm(self)
-        task = super().render_templates(*args, **kwargs)
-        hide_arguments_of(self.task, self.get_template_context()["params"])
+        # Asking for the context again would undo what dagctl has put into it.
+        context = context or self.get_template_context()
+        task = super().render_templates(context, jinja_env)
+        hide_arguments_of(self.task, context["params"])
         return task
 
 
