@@ -81,15 +81,14 @@ def _try_of(assignment):
 
 
 class AssetUpdates:
-    """Each update that a DAG is awake for goes to exactly one of its runs, once its condition is met."""
+    """Each update goes to one run, once the condition is met. A repair brings those that a pause dropped."""
 
     def __init__(self, store):
         self._store, self._sent = store, Counter()
 
     def note_update(self, specs, name):
         for spec in specs.values():
-            paused = self._store.value("SELECT paused FROM dag WHERE dag_id = ?", spec.dag_id)
-            if spec.assets and not paused:
+            if spec.assets:
                 self._sent[spec.dag_id, name] += 1
 
     def each_reached_one_run(self, spec):

@@ -121,6 +121,9 @@ class History:
             if not fixes and self.world.store.value("SELECT max(run_after) > ? FROM run", self.world.time):
                 self.world.time += HOUR
                 continue
+            # A once-only cell has no fix. Its message ends in the command that a person may choose to run.
+            last_lines = (cause["message"].splitlines()[-1] for cause in causes)
+            fixes = fixes or [line for line in last_lines if line.startswith("dagctl clear ")]
             assert fixes or self.unpause(), f"runs wait, and why has no fix: {causes}"
             for fix in dict.fromkeys(fixes):
                 assert self.world.command(fix) is not None, "a fix was refused"

@@ -9,7 +9,7 @@ from dagctl.scheduler import creation, endings, wakeups
 from tests.simulation.history import History
 
 # Each of these once found a fault. A change to the random DAGs or moves gives a seed another history.
-REGRESSIONS = [178, 367, 589, 726, 1280]
+REGRESSIONS = [142, 178, 367, 589, 726, 1280]
 
 
 @pytest.mark.parametrize("seed", [*range(15), *REGRESSIONS])

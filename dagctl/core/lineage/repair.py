@@ -13,7 +13,7 @@ from dagctl.core.lineage.staleness import built_on, passed_on
 from dagctl.core.model.cross_links import CrossLink, LinkKind
 from dagctl.core.model.records import Cell, Dag, Run
 from dagctl.core.model.snapshot import Snapshot
-from dagctl.core.model.states import FINAL, UNSTARTED, State
+from dagctl.core.model.states import FINAL, UNSTARTED, Ending, State
 from dagctl.core.rules.forced_states import forced_state
 from dagctl.core.rules.membership import belongs_in
 from dagctl.core.rules.reach import broken_above, with_setups
@@ -267,6 +267,10 @@ class Repair:
             for other in run.cells.paired_with(cell, task_id):
                 if other not in self.cells and not self._is_kept(other):
                     self._clear(other)
+                    # What a setup has ruled out becomes stale when that is decided again.
+                    for below in relation.below(other) if other.state is State.SKIPPED else ():
+                        if below.ending is Ending.RULE:
+                            self.add(below)
 
     def _clear(self, cell: Cell) -> None:
         """Clears a cell, and adds what was built on it in other runs."""
