@@ -35,6 +35,7 @@ PLAIN_REGRESSIONS = {
 }
 REGRESSIONS = {
     "a window that is passed over again writes nothing": 29,
+    "a repair leaves a waiting trigger that a spared failure would fail again": 858,
     "no backfill is printed for a sensor on a pruned run": 1,
     "no run is triggered by hand that a task will trigger": 447,
     "a trigger whose run has a marked failure is not cleared again and again": 95,

@@ -289,8 +289,11 @@ class Repair:
 
     def _add_reader(self, link: CrossLink) -> None:
         if reader := self._view.source.cell(link.cell or 0):
-            is_its_trigger = self._view.links.triggered(reader, link.source_run)
-            (self.add_waiting_trigger if is_its_trigger else self.add)(reader)
+            if not self._view.links.triggered(reader, link.source_run):
+                self.add(reader)
+            # It would fail again for a failure that is spared, and its retry might reset the whole run.
+            elif not any(map(self._is_kept, failures_awaited_by(reader, self._view))):
+                self.add_waiting_trigger(reader)
 
     def _follow_task(self, run: Run, task_id: str) -> None:
         """Adds what comes after a task that is about to get its first cell in the run."""
