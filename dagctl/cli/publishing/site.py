@@ -83,6 +83,7 @@ class _Publisher:
             ascii((dag.path, dag.paused, dag.pause_note, dag.problem, dag.held, shown.problems, shown.links)),
             [link.source in self._dag_ids and link.target in self._dag_ids for link in shown.links],
             list(map(_signs_of, shown.runs)),
+            shown.older,
             shown.history_signs,
         )
         name, page = page_of(dag.dag_id), partial(self._dag_page, shown, version)
