@@ -16,7 +16,7 @@ def a_pull_from_another_run_or_dag_is_owed_once_the_value_is_redone(project):
     with DAG("d", max_active_runs=1, **DAILY):
         @task
         def total(ti=None, ds=None):
-            if ds == "2026-01-01": Path("first").write_text(ti.run_id)
+            if not flag("first"): Path("first").write_text(ti.run_id)
             write("total", day_of(ds), ti.xcom_pull(task_ids="extract", run_id=Path("first").read_text()))
         extract() >> total()
     with DAG("other", schedule="@once", start_date=datetime(2026, 1, 3, 0, 10)):
