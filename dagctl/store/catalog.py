@@ -75,7 +75,7 @@ def set_absent(store: Store, dag: Dag, problem: str, now: datetime, *, gone: boo
 def set_structure(store: Store, dag_id: str, spec_json: str, digest: str, next_due: datetime | None) -> None:
     if before := store.value("SELECT spec FROM dag_structure WHERE dag_id = ?", dag_id):
         absences.record(store, *(msgspec.json.decode(text, type=DagSpec) for text in (before, spec_json)))
-    store.execute("REPLACE INTO dag_structure (dag_id, spec) VALUES (?, ?)", (dag_id, spec_json))
+    store.execute("INSERT OR REPLACE INTO dag_structure (dag_id, spec) VALUES (?, ?)", (dag_id, spec_json))
     _update(store, dag_id, {"digest": digest, "next_due": next_due})
 
 
@@ -92,7 +92,7 @@ def dags_that_may_have_work(store: Store, now: datetime) -> list[str]:
 
 
 def set_first_date(store: Store, dag_id: str, date: datetime | None) -> None:
-    store.update("dag", dag_id, {"first_date": date})
+    _update(store, dag_id, {"first_date": date})
 
 
 def set_late_from(store: Store, dag_id: str, now: datetime) -> None:

@@ -98,7 +98,7 @@ def built_since(store: Store, dag: Dag, since: datetime) -> list[tuple[int, int,
     """
     usual = f"""SELECT used FROM {_LAST_TRY} WHERE dag_id = own.dag_id AND task_id = own.task_id
         AND state = 'success' ORDER BY try.started_at DESC LIMIT 1"""
-    tries = "cell AS own JOIN try ON try.cell = own.id AND try.number = try_number"
+    last_tries = "cell AS own JOIN try ON try.cell = own.id AND try.number = try_number"
     chosen = """run IN (SELECT id FROM run WHERE dag_id = :dag) AND ending IS NULL AND (
         state IN ('success', 'running')
         OR first_poke_at IS NOT NULL AND state IN ('deferred', 'up_for_reschedule', 'scheduled', 'queued')
@@ -108,9 +108,9 @@ def built_since(store: Store, dag: Dag, since: datetime) -> list[tuple[int, int,
         f"""SELECT run, cell, version, used FROM (
             SELECT try.started_at, run, cell, version,
                 coalesce(used, CASE state WHEN 'running' THEN ({usual}) END, '[]') AS used
-            FROM {tries} WHERE {chosen} AND version IS NOT NULL
+            FROM {last_tries} WHERE {chosen} AND version IS NOT NULL
             UNION ALL SELECT try.started_at, run, cell, earlier.version, earlier.used
-            FROM {tries} JOIN earlier_version AS earlier USING (cell, number) WHERE {chosen}
+            FROM {last_tries} JOIN earlier_version AS earlier USING (cell, number) WHERE {chosen}
         ) WHERE started_at >= :since OR version IN (SELECT value FROM json_each(:newer))""",
         {"dag": dag.dag_id, "since": since, "newer": json.dumps(newer)},
     ).fetchall()
